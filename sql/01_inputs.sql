@@ -1,0 +1,110 @@
+-- binmetrics: binary-classification metrics as DuckDB macros. Run the files in order.
+--
+-- This one holds the rules for labels, scores, thresholds and weights. Each rule is a check, which is true
+-- or raises, and a conversion, which never raises. They are apart because DuckDB shares a repeated
+-- expression only if it holds no error(). Conditions on typeof() are constants, and cost nothing.
+
+CREATE OR REPLACE MACRO _bm_refuse(is_bad, message) AS
+    CASE WHEN is_bad THEN error('binmetrics: ' || message) ELSE true END;
+
+-- An optional column defaults to [], as NULL is a value that a row can hold.
+CREATE OR REPLACE MACRO _bm_is_omitted(x) AS typeof([x]) = '"NULL"[][]';
+
+-- Names a value, so that it is bound and computed once however often the body uses it.
+CREATE OR REPLACE MACRO _bm_let(x, body) AS list_transform([x], body)[1];
+
+CREATE OR REPLACE MACRO _bm_is_number(x) AS
+    typeof([x]) SIMILAR TO '(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|BIGNUM|"NULL")\[\]';
+
+-- The direct cast of a long decimal, such as the literal 0.9550000000000001, can miss the nearest float.
+CREATE OR REPLACE MACRO _bm_double(x) AS
+    CASE
+        WHEN typeof([x]) SIMILAR TO 'DECIMAL\((1[6-9]|[23]\d),\d+\)\[\]' THEN x::VARCHAR::DOUBLE
+        ELSE TRY_CAST(x AS DOUBLE)
+    END;
+
+CREATE OR REPLACE MACRO _bm_check_label(x, argument, hint := '') AS
+    _bm_refuse(
+        CASE
+            WHEN typeof([x]) = 'BOOLEAN[]' THEN false
+            WHEN _bm_is_number(x) THEN x::DOUBLE <> 0 AND x::DOUBLE <> 1
+            ELSE true
+        END,
+        argument || ' must be Boolean, or numbers that are all 0 or 1. '
+        || 'Say what is positive with a comparison, such as label = ''fraud''.' || hint
+    );
+
+CREATE OR REPLACE MACRO _bm_label(x) AS TRY_CAST(x AS BOOLEAN);
+
+CREATE OR REPLACE MACRO _bm_check_number(x, argument) AS
+    _bm_refuse(NOT _bm_is_number(x), argument || ' must be numeric. Name a column without '' '', or cast it.');
+
+CREATE OR REPLACE MACRO _bm_check_score(x, argument) AS
+    _bm_check_number(x, argument) AND _bm_refuse(
+        isnan(TRY_CAST(x AS DOUBLE)),
+        argument || ' contains NaN. To leave those rows out, make them null with nullif(x, ''NaN'').'
+    );
+
+-- A weight or a count.
+CREATE OR REPLACE MACRO _bm_check_amount(x, argument) AS
+    _bm_check_number(x, argument) AND _bm_refuse(
+        TRY_CAST(x AS DOUBLE) < 0 OR NOT isfinite(TRY_CAST(x AS DOUBLE)),
+        argument || ' must not be negative, NaN or infinite.'
+    );
+
+CREATE OR REPLACE MACRO _bm_check_weight(weight) AS
+    CASE WHEN _bm_is_omitted(weight) THEN true ELSE _bm_check_amount(weight, 'weight') END;
+
+-- A DOUBLE, or the BIGINT 1 without a weight: from here on, the type tells the two apart.
+-- Picking a struct's field chooses between types, where CASE would merge them.
+CREATE OR REPLACE MACRO _bm_weight(weight) AS
+    cast_to_type(
+        CASE WHEN _bm_is_omitted(weight) THEN 1 ELSE _bm_double(weight) END,
+        struct_extract({unit: 0::BIGINT, given: 0::DOUBLE}, CASE WHEN _bm_is_omitted(weight) THEN 'unit' ELSE 'given' END)
+    );
+
+CREATE OR REPLACE MACRO _bm_is_weighted(w) AS typeof(w) = 'DOUBLE';
+
+-- A threshold rounded as FLOAT scores were, so that a score of 0.7 reaches 0.7.
+CREATE OR REPLACE MACRO _bm_in_precision_of(score_type, threshold) AS
+    CASE
+        WHEN score_type = 'FLOAT' THEN coalesce(TRY_CAST(threshold AS FLOAT), threshold * 'inf'::DOUBLE)
+        ELSE threshold
+    END;
+
+CREATE OR REPLACE MACRO _bm_check_prediction(y_pred, threshold) AS
+    CASE
+        WHEN _bm_is_omitted(threshold)
+            THEN _bm_check_label(y_pred, 'y_pred', hint := ' If it holds scores, pass a threshold.')
+        ELSE _bm_check_score(y_pred, 'y_pred') AND _bm_check_score(threshold, 'threshold')
+    END;
+
+CREATE OR REPLACE MACRO _bm_prediction(y_pred, threshold) AS
+    CASE
+        WHEN _bm_is_omitted(threshold) THEN _bm_label(y_pred)
+        ELSE _bm_double(y_pred) >= _bm_in_precision_of(typeof(y_pred), _bm_double(threshold))
+    END;
+
+CREATE OR REPLACE MACRO _bm_check_predicted_row(y_true, y_pred, threshold, weight) AS
+    _bm_check_label(y_true, 'y_true') AND _bm_check_prediction(y_pred, threshold) AND _bm_check_weight(weight);
+
+CREATE OR REPLACE MACRO _bm_check_scored_row(y_true, y_score, weight) AS
+    _bm_check_label(y_true, 'y_true') AND _bm_check_score(y_score, 'y_score') AND _bm_check_weight(weight);
+
+-- A constant that is NULL, or lies in an interval written as '(0, 1]' or '[0, inf)'.
+CREATE OR REPLACE MACRO _bm_check_range(x, argument, bounds) AS
+    _bm_check_number(x, argument) AND _bm_refuse(
+        _bm_let(
+            {number: _bm_double(x), ends: string_split(bounds[2:-2], ', ')::DOUBLE[]},
+            lambda r: r['number'] NOT BETWEEN r['ends'][1] AND r['ends'][2]
+                OR (r['number'] = r['ends'][1] AND bounds[1] = '(')
+                OR (r['number'] = r['ends'][2] AND bounds[-1] = ')')
+        ),
+        argument || ' must be in ' || bounds || ', not ' || x::VARCHAR || '.'
+    );
+
+CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum) AS
+    _bm_check_number(x, argument) AND _bm_refuse(
+        _bm_double(x) < minimum OR _bm_double(x) % 1 <> 0,
+        argument || ' must be a whole number of at least ' || minimum || ', not ' || x::VARCHAR || '.'
+    );

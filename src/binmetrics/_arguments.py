@@ -1,0 +1,88 @@
+"""Checks on a call's arguments. They raise at the call, before any row is read."""
+
+import math
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import TypeAlias
+
+import polars as pl
+
+Column: TypeAlias = str | pl.Expr
+Threshold: TypeAlias = float | Column
+Names: TypeAlias = str | Iterable[str]
+
+
+def described(value: object) -> str:
+    """The type of `value` as users write it, such as `pandas.DataFrame`."""
+    package = type(value).__module__.partition(".")[0]
+    return type(value).__name__ if package == "builtins" else f"{package}.{type(value).__name__}"
+
+
+def as_column(value: object, argument: str) -> pl.Expr:
+    if isinstance(value, pl.Expr):
+        return value
+    if not isinstance(value, str):
+        raise TypeError(
+            f"{argument} must be a column name or a Polars expression, not {described(value)}. "
+            'Put arrays in a Polars frame first: pl.DataFrame({"label": labels, "score": scores}), '
+            "or pl.from_pandas(frame)."
+        )
+    is_pattern_to_polars = value == "*" or (value.startswith("^") and value.endswith("$"))
+    return pl.col(f"^{pl.escape_regex(value)}$" if is_pattern_to_polars else value)
+
+
+def as_lazy(data: object) -> pl.LazyFrame:
+    if not isinstance(data, pl.DataFrame | pl.LazyFrame):
+        raise TypeError(
+            f"data must be a Polars DataFrame or LazyFrame, not {described(data)}. Convert it with "
+            "pl.from_pandas(frame), pl.from_numpy(array, schema=names) or pl.DataFrame(data)."
+        )
+    return data.lazy()
+
+
+def as_names(value: object, argument: str) -> list[str]:
+    if value is None:
+        return []
+    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(
+                f"{argument} must be a column name or a list of names, not {described(name)}. "
+                "Add a computed column with with_columns first."
+            )
+        if names.count(name) > 1:
+            raise ValueError(f"{argument} names the column {name!r} twice.")
+    return names
+
+
+def as_number(value: object, argument: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
+        raise TypeError(f"{argument} must be a number, not {described(value)}.")
+    if math.isnan(value):
+        raise ValueError(f"{argument} must be a number, not NaN.")
+    return float(value)
+
+
+def as_numbers(values: object, argument: str) -> list[float]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"{argument} must be a list of numbers, not {described(values)}.")
+    return [as_number(value, f"each of {argument}") for value in values]
+
+
+def as_integer(value: object, argument: str, *, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{argument} must be a whole number, not {described(value)}.")
+    if int(value) < least:
+        raise ValueError(f"{argument} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def in_range(value: object, argument: str, interval: str) -> float:
+    """`value` as a float, if it lies in an interval written as `(0, 1]` or `[0, inf)`."""
+    number = as_number(value, argument)
+    low, high = map(float, interval[1:-1].split(","))
+    on_open_end = (number == low and interval[0] == "(") or (number == high and interval[-1] == ")")
+    if on_open_end or not low <= number <= high:
+        raise ValueError(f"{argument} must be in {interval}, not {value}.")
+    return number

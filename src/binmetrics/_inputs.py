@@ -1,0 +1,166 @@
+"""The rules for labels, scores, thresholds and weights.
+
+Each rule pairs a clean value per row with an aggregate that says what is wrong, if anything.
+Raising once on that aggregate costs far less than raising row by row.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+import polars.selectors as cs
+
+from binmetrics._arguments import Column, Threshold, as_column, as_number
+
+_NUMERIC = cs.numeric() | cs.by_dtype(pl.Null)
+
+
+@dataclass(frozen=True)
+class Checked:
+    value: pl.Expr
+    problem: pl.Expr  # one message or null for each group
+
+
+def _raise_first(problems: pl.Series) -> pl.Series:
+    if problems.null_count() < problems.len():
+        raise ValueError(f"binmetrics: {problems.drop_nulls()[0]}")
+    return problems.is_null()
+
+
+def passes(*problems: pl.Expr) -> pl.Expr:
+    """True, or an error when it is computed. Python sees all groups' messages in one call."""
+    return pl.coalesce(problems).map_batches(_raise_first, pl.Boolean, is_elementwise=True)
+
+
+def problem_if(is_bad: pl.Expr, message: str) -> pl.Expr:
+    return pl.when(is_bad).then(pl.lit(message))
+
+
+def _has_type(column: pl.Expr, types: cs.Selector) -> pl.Expr:
+    """A constant of the query plan, so Polars drops the branches that it rules out."""
+    return pl.dtype_of(column).matches(types)
+
+
+def _as_float(column: pl.Expr, types: cs.Selector = _NUMERIC) -> pl.Expr:
+    return (
+        # The direct cast of a long decimal can miss the nearest float, and so its threshold.
+        pl.when(_has_type(column, cs.decimal()))
+        .then(column.cast(pl.String).cast(pl.Float64))
+        .when(_has_type(column, types))
+        .then(column.cast(pl.Float64))
+    )
+
+
+def label(column: Column, argument: str, *, hint: str = "") -> Checked:
+    raw = as_column(column, argument)
+    types = _NUMERIC | cs.boolean()
+    number = _as_float(raw, types)
+    is_boolean = _has_type(raw, cs.boolean())
+    is_other = pl.when(is_boolean).then(False).otherwise(((number != 0) & (number != 1)).any())
+    return Checked(
+        pl.when(is_boolean).then(raw.cast(pl.Boolean)).otherwise(number == 1),
+        problem_if(
+            ~_has_type(raw, types) | is_other,
+            f"{argument} must be Boolean, or numbers that are all 0 or 1. "
+            f'Say what is positive with a comparison, such as pl.col("label") == "fraud".{hint}',
+        ),
+    )
+
+
+def _number(column: Column, argument: str) -> Checked:
+    raw = as_column(column, argument)
+    return Checked(
+        _as_float(raw),
+        problem_if(~_has_type(raw, _NUMERIC), f"{argument} must be numeric: cast it first."),
+    )
+
+
+def score(column: Column, argument: str) -> Checked:
+    number = _number(column, argument)
+    has_nan = problem_if(
+        number.value.is_nan().any(),
+        f"{argument} contains NaN. To leave those rows out, make them null with .fill_nan(None).",
+    )
+    return Checked(number.value, pl.coalesce(number.problem, has_nan))
+
+
+def amount(column: Column, argument: str, *, each_row: bool = False) -> Checked:
+    """A weight or a count."""
+    number = _number(column, argument)
+    is_bad = (number.value < 0) | ~number.value.is_finite()
+    out_of_range = problem_if(
+        is_bad if each_row else is_bad.any(), f"{argument} must not be negative, NaN or infinite."
+    )
+    return Checked(number.value, pl.coalesce(number.problem, out_of_range))
+
+
+def in_precision_of(scores: pl.Expr, threshold: pl.Expr) -> pl.Expr:
+    """`threshold` rounded as Float32 scores were, so that a score of 0.7 reaches 0.7."""
+    return (
+        pl.when(_has_type(scores, cs.by_dtype(pl.Float32)))
+        .then(threshold.cast(pl.Float32).cast(pl.Float64))
+        .otherwise(threshold)
+    )
+
+
+def prediction(column: Column, threshold: Threshold | None, argument: str = "y_pred") -> Checked:
+    if threshold is None:
+        return label(column, argument, hint=" If it holds scores, pass a threshold.")
+    if not isinstance(threshold, str | pl.Expr):
+        threshold = pl.lit(as_number(threshold, "threshold"), pl.Float64)
+    scores, cut = score(column, argument), score(threshold, "threshold")
+    return Checked(
+        scores.value >= in_precision_of(as_column(column, argument), cut.value),
+        pl.coalesce(scores.problem, cut.problem),
+    )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Checked rows: a label, what the model said (a prediction or a score) and maybe a weight."""
+
+    label: pl.Expr
+    output: pl.Expr
+    weight: pl.Expr | None
+    problem: pl.Expr
+
+    @classmethod
+    def of(cls, y_true: Column, output: Checked, weight: Column | None) -> "Rows":
+        truth = label(y_true, "y_true")
+        problem = pl.coalesce(truth.problem, output.problem)
+        if weight is None:
+            return cls(truth.value, output.value, None, problem)
+        weights = amount(weight, "weight")
+        return cls(truth.value, output.value, weights.value, pl.coalesce(problem, weights.problem))
+
+    @property
+    def is_complete(self) -> pl.Expr:
+        complete = self.label.is_not_null() & self.output.is_not_null()
+        return complete if self.weight is None else complete & self.weight.is_not_null()
+
+    @property
+    def is_usable(self) -> pl.Expr:
+        """Complete, and not switched off by a weight of 0."""
+        return self.is_complete if self.weight is None else self.is_complete & (self.weight > 0)
+
+    @property
+    def n_missing(self) -> pl.Expr:
+        return (~self.is_complete).sum().cast(pl.Int64)
+
+    def total(self, where: pl.Expr) -> pl.Expr:
+        """The number of rows, or their weight, for which `where` is true."""
+        if self.weight is None:
+            return where.sum().cast(pl.Int64)
+        return (self.weight * where.cast(pl.Float64)).sum()
+
+    def guard(self, aggregate: pl.Expr) -> pl.Expr:
+        return pl.when(passes(self.problem)).then(aggregate)
+
+
+def predicted_rows(
+    y_true: Column, y_pred: Column, threshold: Threshold | None, weight: Column | None
+) -> Rows:
+    return Rows.of(y_true, prediction(y_pred, threshold), weight)
+
+
+def scored_rows(y_true: Column, y_score: Column, weight: Column | None) -> Rows:
+    return Rows.of(y_true, score(y_score, "y_score"), weight)

@@ -1,0 +1,108 @@
+"""The rising steps of the ROC curve, one for each positive. Every area is a sum over them.
+
+Each class is sorted on its own and the positives are looked up among the negatives. Polars sorts
+bare values several times faster than it ranks them or sorts rows.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from binmetrics._counts import field, ratio
+from binmetrics._inputs import Rows
+
+
+def sorted_classes(rows: Rows, **extras: pl.Expr) -> pl.Expr:
+    """An aggregate that sorts both classes, for `SortedClass` to read inside `list.agg`.
+
+    It is a list of one struct: that makes Polars sort once, however often the result is used.
+    """
+
+    def falling(in_class: pl.Expr) -> pl.Expr:
+        keep = in_class & rows.is_usable
+        scores = rows.output.filter(keep)
+        if rows.weight is None:
+            return scores.sort(descending=True).implode()
+        weighted = pl.struct(score=rows.output, weight=rows.weight).filter(keep)
+        return weighted.sort_by(scores, descending=True).implode()
+
+    classes = pl.struct(positives=falling(rows.label), negatives=falling(~rows.label), **extras)
+    return pl.concat_list(classes)
+
+
+def listed(name: str) -> pl.Expr:
+    """The items of one of the lists in `sorted_classes`."""
+    return field(name).explode(empty_as_null=False)
+
+
+@dataclass(frozen=True)
+class SortedClass:
+    scores: pl.Expr
+    weights: pl.Expr | None
+
+    @classmethod
+    def both(cls, rows: Rows) -> tuple["SortedClass", "SortedClass"]:
+        """The positives and the negatives of `sorted_classes(rows)`."""
+
+        def read(items: pl.Expr) -> SortedClass:
+            if rows.weight is None:
+                return cls(items, None)
+            return cls(items.struct.field("score"), items.struct.field("weight"))
+
+        return read(listed("positives")), read(listed("negatives"))
+
+    @property
+    def total(self) -> pl.Expr:
+        if self.weights is None:
+            return self.scores.len().cast(pl.Int64)
+        # Summed in the same order as the running weights, which so end on exactly this.
+        return self.weights.cum_sum().last().fill_null(0)
+
+    def above(self, thresholds: pl.Expr) -> pl.Expr:
+        return self._weight_before(thresholds, "left")
+
+    def reaching(self, thresholds: pl.Expr) -> pl.Expr:
+        return self._weight_before(thresholds, "right")
+
+    def _weight_before(self, thresholds: pl.Expr, side: Literal["left", "right"]) -> pl.Expr:
+        count = self.scores.search_sorted(thresholds, side, descending=True)
+        if self.weights is None:
+            return count.cast(pl.Int64)
+        return pl.lit(0.0).append(self.weights.cum_sum()).gather(count)
+
+
+class Steps(NamedTuple):
+    """The curve just before and just after each positive's score. Tied positives share a step."""
+
+    weight: pl.Expr | None
+    fpr_before: pl.Expr
+    fpr: pl.Expr
+    tpr_before: pl.Expr
+    tpr: pl.Expr
+    precision: pl.Expr
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Steps":
+        positives, negatives = SortedClass.both(rows)
+        at = positives.scores
+        return cls(
+            weight=positives.weights,
+            fpr_before=ratio(negatives.above(at), negatives.total),
+            fpr=ratio(negatives.reaching(at), negatives.total),
+            tpr_before=positives.above(at) / positives.total,
+            tpr=positives.reaching(at) / positives.total,
+            precision=1 / (1 + negatives.reaching(at) / positives.reaching(at)),
+        )
+
+    def mean(self, value: pl.Expr) -> pl.Expr:
+        """The average over positives: null if there are none, or if `value` is null."""
+        if self.weight is None:
+            return value.mean()
+        return (self.weight * value).mean() / self.weight.mean()
+
+    def computed(self, classes: pl.Expr) -> tuple[pl.Expr, "Steps"]:
+        """A list of all steps, and how to read it: for formulas that use a value many times."""
+        values = {name: value for name, value in self._asdict().items() if value is not None}
+        stored = self._replace(**{name: field(name) for name in values})
+        return classes.list.eval(pl.struct(**values)), stored
