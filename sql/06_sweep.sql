@@ -24,7 +24,7 @@ CREATE OR REPLACE MACRO _bm_check_thresholds(thresholds) AS
         'thresholds must be a list of numbers, none of them NULL or NaN.'
     );
 
--- A row for each distinct score after an opening row, or for each of `thresholds`. `position` counts them
+-- A row for each distinct score after an opening row, or for each of `thresholds`. `place` counts them
 -- from 1, and `positive` and `negative` are what a row adds. A segment without usable rows has none.
 CREATE OR REPLACE MACRO _bm_sweep(scored, thresholds := NULL) AS TABLE
 WITH scores AS (
@@ -43,7 +43,7 @@ running AS (
         sum(negative) OVER falling AS fp_sum,
         sum(positive) OVER whole AS positive_sum,
         sum(negative) OVER whole AS negative_sum,
-        row_number() OVER falling AS position,
+        row_number() OVER falling AS place,
         count(*) OVER whole AS n_points
     FROM (
         SELECT segment, shape, w, NULL AS mark, score, positive, negative FROM scores
@@ -71,7 +71,7 @@ steady AS (
 SELECT
     segment,
     shape,
-    position,
+    place,
     n_points,
     CASE WHEN mark IS NOT NULL THEN mark WHEN isnan(score) THEN 'inf' ELSE score END AS threshold,
     positive,

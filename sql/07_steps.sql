@@ -10,7 +10,7 @@ WITH among_all AS (
         shape,
         label,
         is_missing,
-        row_number() OVER falling AS position,
+        row_number() OVER falling AS place,
         rank() OVER falling - 1 AS above,
         cume_dist() OVER falling AS share_reaching
     FROM query_table(scored)
@@ -26,9 +26,9 @@ SELECT
     rank() OVER falling - 1 AS tp_before,
     count(*) OVER falling AS tp,
     above - tp_before AS fp_before,
-    (share_reaching * max(position) OVER whole)::BIGINT - tp AS fp,
+    (share_reaching * max(place) OVER whole)::BIGINT - tp AS fp,
     count(nullif(label, false)) OVER whole AS positives,
-    max(position) OVER whole - count(if(label IS false, NULL, 1)) OVER whole AS negatives,
+    max(place) OVER whole - count(if(label IS false, NULL, 1)) OVER whole AS negatives,
     (is_missing IS true)::BIGINT AS n_missing
 FROM among_all
 WINDOW
@@ -40,18 +40,18 @@ SELECT
     segment,
     shape,
     cast_to_type(positive, w) AS gain,
-    cast_to_type(sum(positive) OVER falling - positive, w) AS tp_before,
-    cast_to_type(sum(positive) OVER falling, w) AS tp,
-    cast_to_type(sum(negative) OVER falling - negative, w) AS fp_before,
-    cast_to_type(sum(negative) OVER falling, w) AS fp,
-    cast_to_type(sum(positive) OVER whole, w) AS positives,
-    cast_to_type(sum(negative) OVER whole, w) AS negatives,
+    cast_to_type(sum(positive) OVER by_score - positive, w) AS tp_before,
+    cast_to_type(sum(positive) OVER by_score, w) AS tp,
+    cast_to_type(sum(negative) OVER by_score - negative, w) AS fp_before,
+    cast_to_type(sum(negative) OVER by_score, w) AS fp,
+    cast_to_type(sum(positive) OVER all_scores, w) AS positives,
+    cast_to_type(sum(negative) OVER all_scores, w) AS negatives,
     coalesce(n_missing, 0) AS n_missing
 FROM _bm_by_score(scored)
 WHERE _bm_is_weighted(w)
 WINDOW
-    falling AS (PARTITION BY segment ORDER BY score DESC NULLS LAST),
-    whole AS (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING);
+    by_score AS (PARTITION BY segment ORDER BY score DESC NULLS LAST),
+    all_scores AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING);
 
 -- One branch is empty by a constant condition, so `scored` is read once if it is NOT MATERIALIZED.
 CREATE OR REPLACE MACRO _bm_steps(scored) AS TABLE

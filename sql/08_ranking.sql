@@ -47,7 +47,7 @@ areas AS (
         _bm_mcclish(
             _bm_step_mean(_bm_partial_width(fpr_before, fpr, _bm_double(max_fpr)), gain), _bm_double(max_fpr)
         ) AS partial_auc
-    FROM _bm_steps(scored)
+    FROM _bm_steps('scored')
     GROUP BY segment
 )
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (

@@ -10,15 +10,15 @@ WITH scored AS (
         AND _bm_refuse(thresholds IS NOT NULL AND max_points IS NOT NULL, 'Pass thresholds or max_points, not both.')
     )
 )
-FROM _bm_sweep(scored, thresholds);
+FROM _bm_sweep('scored', thresholds);
 
 -- The allowance keeps a point that lies exactly on a mark from depending on rounding.
 CREATE OR REPLACE MACRO _bm_stretch(distance, total, max_points) AS
     least(floor(_bm_ratio(distance, total) * (max_points - 1) + 1e-9), max_points - 2);
 
 -- Thinning keeps both ends, and the first point past each of equal stretches of abs(dx) + abs(dy).
-CREATE OR REPLACE MACRO _bm_is_kept(position, n_points, distance, step, total, max_points) AS
-    max_points IS NULL OR n_points <= max_points OR position IN (1, n_points)
+CREATE OR REPLACE MACRO _bm_is_kept(place, n_points, distance, step, total, max_points) AS
+    max_points IS NULL OR n_points <= max_points OR place IN (1, n_points)
     OR _bm_stretch(distance, total, max_points) > _bm_stretch(distance - step, total, max_points);
 
 -- ROC and DET curves never turn back, so the distance along them needs no running sum.
@@ -28,7 +28,7 @@ CREATE OR REPLACE MACRO _bm_roc_distance(tp, fp, positives, negatives) AS
 CREATE OR REPLACE MACRO _bm_roc_points(data, y_true, y_score, weight, "by", thresholds, max_points, outputs) AS TABLE
 FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, max_points, outputs)
 WHERE _bm_is_kept(
-    position,
+    place,
     n_points,
     _bm_roc_distance(tp, fp, tp + fn, fp + tn),
     _bm_roc_distance(positive, negative, tp + fn, fp + tn),
@@ -41,7 +41,7 @@ CREATE OR REPLACE MACRO threshold_table(data, y_true, y_score, "by" := [], weigh
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, unnest(_bm_rates(p.tp, p.fp, p.fn, p.tn))
     FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns()) AS p
-    ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.position ASC
+    ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.place ASC
 );
 COMMENT ON MACRO TABLE threshold_table IS 'binmetrics: the four counts and every rate at each threshold of each segment.';
 
@@ -50,7 +50,7 @@ CREATE OR REPLACE MACRO roc_curve(data, y_true, y_score, "by" := [], weight := [
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, _bm_share(p.fp, p.tn) AS fpr, _bm_share(p.tp, p.fn) AS tpr
     FROM _bm_roc_points(data, y_true, y_score, weight, "by", thresholds, max_points, ['fpr', 'tpr']) AS p
-    ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.position ASC
+    ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.place ASC
 );
 COMMENT ON MACRO TABLE roc_curve IS 'binmetrics: threshold, fpr and tpr at each distinct score, after an opening row at +inf.';
 
@@ -59,7 +59,7 @@ CREATE OR REPLACE MACRO det_curve(data, y_true, y_score, "by" := [], weight := [
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, _bm_share(p.fp, p.tn) AS far, _bm_share(p.fn, p.tp) AS frr
     FROM _bm_roc_points(data, y_true, y_score, weight, "by", thresholds, max_points, ['far', 'frr']) AS p
-    ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.position ASC
+    ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.place ASC
 );
 COMMENT ON MACRO TABLE det_curve IS 'binmetrics: threshold, far and frr at each distinct score, after an opening row at +inf.';
 
@@ -68,12 +68,12 @@ CREATE OR REPLACE MACRO pr_curve(data, y_true, y_score, "by" := [], weight := []
 WITH points AS (
     SELECT *, _bm_share(tp, fn) AS recall, _bm_share(tp, fp) AS ppv
     FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, max_points, ['recall', 'precision'])
-    WHERE thresholds IS NOT NULL OR position > 1
+    WHERE thresholds IS NOT NULL OR place > 1
 ),
 steps AS (
     SELECT
         *,
-        if(position = 2, 0, coalesce(_bm_ratio(positive, tp + fn) + abs(ppv - _bm_share(tp - positive, fp - negative)), 0)) AS step
+        if(place = 2, 0, coalesce(_bm_ratio(positive, tp + fn) + abs(ppv - _bm_share(tp - positive, fp - negative)), 0)) AS step
     FROM points
 ),
 measured AS (
@@ -82,12 +82,12 @@ measured AS (
         if(max_points IS NULL, NULL, sum(step) OVER falling) AS distance,
         if(max_points IS NULL, NULL, sum(step) OVER (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) AS total
     FROM steps
-    WINDOW falling AS (PARTITION BY segment ORDER BY position ASC)
+    WINDOW falling AS (PARTITION BY segment ORDER BY place ASC)
 )
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, recall, ppv AS "precision"
     FROM measured AS p
-    WHERE _bm_is_kept(p.position - 1, p.n_points - 1, p.distance, p.step, p.total, max_points)
+    WHERE _bm_is_kept(p.place - 1, p.n_points - 1, p.distance, p.step, p.total, max_points)
     ORDER BY p.segment ASC NULLS LAST, p.threshold DESC
 );
 COMMENT ON MACRO TABLE pr_curve IS 'binmetrics: threshold, recall and precision at each distinct score.';

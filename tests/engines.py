@@ -99,7 +99,9 @@ class DuckDB(Engine):
         call = f"{identifier(name)}({self._arguments(columns, options)}) AS {identifier(name)}"
         if by is None:
             return self._run(f"SELECT {call} FROM test_rows", data)
-        return self._run(f"SELECT {identifier(by)}, {call} FROM test_rows GROUP BY 1 ORDER BY 1", data)
+        return self._run(
+            f"SELECT {identifier(by)}, {call} FROM test_rows GROUP BY 1 ORDER BY 1", data
+        )
 
     def table(self, name, data, *columns, **options):
         return self._run(f"FROM {name}(test_rows, {self._arguments(columns, options)})", data)
@@ -115,13 +117,18 @@ def assert_same(actual, expected, tolerance=1e-9):
         for one, other in zip(actual, expected, strict=True):
             assert_same(one, other, tolerance)
     elif isinstance(expected, float) and actual is not None:
-        assert math.isclose(actual, expected, rel_tol=tolerance, abs_tol=tolerance), (actual, expected)
+        assert math.isclose(actual, expected, rel_tol=tolerance, abs_tol=tolerance), (
+            actual,
+            expected,
+        )
     else:
         assert actual == expected, (actual, expected)
 
 
 def assert_same_table(actual, expected, *, check_dtypes=True):
-    assert not any(actual[name].is_nan().any() for name in actual.select(pl.selectors.float()).columns)
+    assert not any(
+        actual[name].is_nan().any() for name in actual.select(pl.selectors.float()).columns
+    )
     polars.testing.assert_frame_equal(
         actual, expected, check_dtypes=check_dtypes, rel_tol=1e-9, abs_tol=1e-9
     )

@@ -48,7 +48,9 @@ def test_a_curves_threshold_gives_its_counts_back(engine, dtype, weight):
     for row in table.to_dicts():
         options = {"threshold": row["threshold"], "weight": weight}
         assert_same(row, engine.value("rates", data, "y", "s", **options))
-    again = engine.table("threshold_table", data, "y", "s", weight=weight, thresholds=table["threshold"].to_list())
+    again = engine.table(
+        "threshold_table", data, "y", "s", weight=weight, thresholds=table["threshold"].to_list()
+    )
     assert_same_table(again, table)
 
 
@@ -71,7 +73,9 @@ def test_an_infinite_score_follows_the_opening_row(engine):
 
 
 def test_both_zeros_are_one_point(engine):
-    assert engine.table("pr_curve", {"y": [1, 0], "s": [-0.0, 0.0]}, "y", "s").rows() == [(0, 1, 0.5)]
+    assert engine.table("pr_curve", {"y": [1, 0], "s": [-0.0, 0.0]}, "y", "s").rows() == [
+        (0, 1, 0.5)
+    ]
 
 
 def test_one_class_gives_nulls_on_one_axis(engine):

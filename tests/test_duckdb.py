@@ -71,7 +71,9 @@ def test_rollup_and_having(db):
 @pytest.mark.skipif(duckdb.__version__.startswith("1."), reason="OVER on a macro needs DuckDB 2")
 def test_counts_over_a_window(db):
     rows = db.sql("""
-        SELECT rates_from_counts(tp(y, p) OVER w, fp(y, p) OVER w, fn(y, p) OVER w, tn(y, p) OVER w).f1
+        SELECT rates_from_counts(
+            tp(y, p) OVER w, fp(y, p) OVER w, fn(y, p) OVER w, tn(y, p) OVER w
+        ).f1
         FROM sample WINDOW w AS (ORDER BY t ROWS 19 PRECEDING) ORDER BY t
     """).pl()
     expected = synthetic().with_row_index("t").rolling("t", period="20i").agg(bm.f1("y", "p"))
@@ -88,7 +90,7 @@ def test_data_may_share_a_name_with_a_step_of_the_macro(db, name):
 def test_data_may_be_a_file_and_inputs_expressions(con, tmp_path):
     file = tmp_path / "rows.csv"
     file.write_text("y,s\nfraud,.9\nok,.2\nfraud,.4\nok,.6\nok,.1\n")
-    (auc,) = con.sql(f"SELECT roc_auc FROM auc_table('{file}', y = 'fraud', ln(s))").fetchone()
+    [(auc,)] = con.sql(f"SELECT roc_auc FROM auc_table('{file}', y = 'fraud', ln(s))").fetchall()
     assert_same(auc, 5 / 6)
 
 
@@ -104,7 +106,9 @@ def test_a_weight_in_quotes_is_not_a_column(db):
 
 
 def test_session_sort_settings_change_nothing(db):
-    queries = [f"FROM {name}(sample, y, nullif(s, 0.5), by := 'g')" for name in ("auc_table", "roc_curve")]
+    queries = [
+        f"FROM {name}(sample, y, nullif(s, 0.5), by := 'g')" for name in ("auc_table", "roc_curve")
+    ]
     queries.append("SELECT roc_auc(y, s), average_precision(y, s) FROM sample")
     expected = [db.sql(query).fetchall() for query in queries]
     db.execute("SET default_order = 'DESC'; SET default_null_order = 'NULLS_FIRST'")

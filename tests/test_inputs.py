@@ -29,7 +29,7 @@ NOT_NUMBERS = ["text", "digits as text", "enum", "date"]
 def every_path(engine, data, weight=None):
     """A call through each way in which rows are read."""
     yield lambda: engine.value("tp", data, "y", "s", threshold=0.5, weight=weight)
-    yield lambda: engine.value("fpr", data, "y", "s", threshold=0.5, weight=weight)
+    yield lambda: engine.aggregate("fpr", data, "y", "s", threshold=0.5, weight=weight, by="y")
     yield lambda: engine.table("rate_table", data, "y", "s", threshold=0.5, weight=weight)
     for name in ("auc_table", "roc_curve"):
         yield lambda name=name: engine.table(name, data, "y", "s", weight=weight)
@@ -137,7 +137,9 @@ def test_rows_with_a_null_are_left_out_and_counted(engine):
 
 @pytest.mark.parametrize("column", ["y", "s", "w", "t"])
 def test_a_column_of_untyped_nulls_is_not_an_omitted_argument(engine, column):
-    data = pl.DataFrame({"y": [1, 0], "s": [1, 0], "w": 1, "t": 1}).with_columns(pl.lit(None).alias(column))
+    data = pl.DataFrame({"y": [1, 0], "s": [1, 0], "w": 1, "t": 1}).with_columns(
+        pl.lit(None).alias(column)
+    )
     row = engine.row("rate_table", data, "y", "s", threshold="t", weight="w")
     assert_same(row, {"n": 0, "n_missing": 2, "tpr": None})
 

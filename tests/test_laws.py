@@ -13,7 +13,9 @@ DATA = synthetic()
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_engines_agree_in_names_types_and_numbers(con, name, weight):
     options = {"by": ["g", "p2"], "weight": weight}
-    data = DATA.with_columns(pl.when(pl.col("w") > 0.2).then("s"), pl.when(pl.col("w") < 4).then("g"))
+    data = DATA.with_columns(
+        pl.when(pl.col("w") > 0.2).then("s"), pl.when(pl.col("w") < 4).then("g")
+    )
     expected = call(Polars(lazy=False), name, data, **options)
     assert_same_table(call(DuckDB(con), name, data, **options), expected)
 

@@ -37,7 +37,8 @@ def test_everything_public_is_described(macros):
 
 
 def test_no_macro_shadows_a_built_in(macros):
-    built_in = duckdb.connect().sql("SELECT function_name FROM duckdb_functions()").fetchall()
+    with duckdb.connect() as bare:
+        built_in = bare.sql("SELECT function_name FROM duckdb_functions()").fetchall()
     assert not set(macros) & {name for (name,) in built_in}
 
 

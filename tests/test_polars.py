@@ -41,7 +41,9 @@ def test_contexts(run, metric):
 
     assert_same(results(lambda rows: rows.with_columns(metric)), [alone(metric, DATA)] * 90)
     by_group = {g: alone(metric, DATA.filter(g=g)) for g in "abc"}
-    assert_same(results(lambda rows: rows.with_columns(metric.over("g"))), [by_group[g] for g in DATA["g"]])
+    assert_same(
+        results(lambda rows: rows.with_columns(metric.over("g"))), [by_group[g] for g in DATA["g"]]
+    )
     assert_same(
         results(lambda rows: rows.group_by_dynamic("t", every="30i").agg(metric)),
         [alone(metric, DATA.slice(start, 30)) for start in (0, 30, 60)],
@@ -73,9 +75,9 @@ def test_columns_can_be_expressions():
 
 def test_constant_inputs_count_once_for_each_row():
     result = DATA.group_by("g").agg(
-        pl.len(), bm.tp(pl.lit(1), pl.lit(True)), bm.roc_auc("y", pl.lit(0.5))
+        pl.len(), bm.positives(pl.lit(1), "p"), bm.roc_auc("y", pl.lit(0.5))
     )
-    assert result["tp"].to_list() == result["len"].to_list()
+    assert result["positives"].to_list() == result["len"].to_list()
     assert set(result["roc_auc"]) == {0.5}
 
 

@@ -19,7 +19,9 @@ from sklearn import metrics
             {"roc_auc": 17 / 24, "average_precision": 2 / 3},
             id="ties",
         ),
-        pytest.param([1, 0, 1, 0, 0], [0.7, 0.7, 0.2, 0.2, 0.2], {"roc_auc": 7 / 12}, id="top tied"),
+        pytest.param(
+            [1, 0, 1, 0, 0], [0.7, 0.7, 0.2, 0.2, 0.2], {"roc_auc": 7 / 12}, id="top tied"
+        ),
         pytest.param(
             [0, 1, 0, 0, 0],
             [0.3] * 5,
@@ -28,13 +30,27 @@ from sklearn import metrics
         ),
         pytest.param([0, 1, 0, 1, 0], [-800, 45, 41, 760, 52], {"roc_auc": 5 / 6}, id="logits"),
         pytest.param([1, None, 0, 1, 0], [0.7, 0.9, 0.4, 0.3, 0.1], {"roc_auc": 0.75}, id="null"),
-        pytest.param([0, 0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.4, 0.5, 0.9], {"eer": 0.25}, id="eer"),
-        pytest.param([1, 0], [0, 1], {"roc_auc": 0.0, "gini": -1.0, "ks": 1.0, "eer": 1.0}, id="upside down"),
-        pytest.param([1, 0, 1, 0], [-0.0, 0.0, 0.0, -0.0], {"roc_auc": 0.5, "average_precision": 0.5}, id="zeros"),
+        pytest.param(
+            [0, 0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.4, 0.5, 0.9], {"eer": 0.25}, id="eer"
+        ),
+        pytest.param(
+            [1, 0], [0, 1], {"roc_auc": 0.0, "gini": -1.0, "ks": 1.0, "eer": 1.0}, id="upside down"
+        ),
+        pytest.param(
+            [1, 0, 1, 0],
+            [-0.0, 0.0, 0.0, -0.0],
+            {"roc_auc": 0.5, "average_precision": 0.5},
+            id="zeros",
+        ),
         pytest.param(
             [1, 0, 1, 0], [math.inf, math.inf, 0.0, -math.inf], {"roc_auc": 5 / 8}, id="infinities"
         ),
-        pytest.param([1, 1], [0.2, 0.4], dict.fromkeys(RANKING) | {"average_precision": 1.0}, id="no negatives"),
+        pytest.param(
+            [1, 1],
+            [0.2, 0.4],
+            dict.fromkeys(RANKING) | {"average_precision": 1.0},
+            id="no negatives",
+        ),
         pytest.param([0, 0], [0.2, 0.4], dict.fromkeys(RANKING), id="no positives"),
     ],
 )
@@ -51,7 +67,11 @@ def test_hanley_and_mcneil(engine):
 
 
 def test_one_class_segments_do_not_disturb_the_others(engine):
-    data = {"g": list("aaabbcc"), "y": [1, 0, 0, 0, 0, 1, 1], "s": [0.6, 0.7, 0.2, 0.4, 0.1, 0.9, 0.3]}
+    data = {
+        "g": list("aaabbcc"),
+        "y": [1, 0, 0, 0, 0, 1, 1],
+        "s": [0.6, 0.7, 0.2, 0.4, 0.1, 0.9, 0.3],
+    }
     assert_same(engine.aggregate("roc_auc", data, "y", "s", by="g")["roc_auc"], [0.5, None, None])
     table = engine.table("auc_table", data, "y", "s", by="g", max_fpr=1)
     assert_same(table, {"roc_auc": [0.5, None, None], "partial_auc": [0.5, None, None]})
@@ -93,7 +113,9 @@ def test_agrees_with_scikit_learn(engine, weight, data):
         assert_same(row, expected)
     for name in RANKING:
         if engine.has_aggregate(name, {"weight": weight}):
-            assert_same(engine.aggregate(name, data, "y", "s", by="g", weight=weight)[name], table[name])
+            assert_same(
+                engine.aggregate(name, data, "y", "s", by="g", weight=weight)[name], table[name]
+            )
 
 
 def test_partial_auc_as_an_expression():

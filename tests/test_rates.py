@@ -58,7 +58,9 @@ def test_each_aggregate(engine, name):
 
 def test_structs_and_table_list_fields_in_order(engine):
     data, expected = from_counts(**SCREENING_COUNTS), SCREENING_COUNTS | SCREENING
-    assert list(engine.value("confusion_counts", data, "y", "p").items()) == list(SCREENING_COUNTS.items())
+    assert list(engine.value("confusion_counts", data, "y", "p").items()) == list(
+        SCREENING_COUNTS.items()
+    )
     rates, row = engine.value("rates", data, "y", "p"), engine.row("rate_table", data, "y", "p")
     assert list(rates) == list(expected)
     assert list(row) == ["n", "n_missing", *expected]
@@ -112,7 +114,9 @@ def test_large_counts_do_not_overflow(engine):
 @pytest.mark.parametrize("scale", [1e-100, 1e100])
 def test_extreme_weights(engine, scale):
     cells = {"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "w": [scale * n for n in (7, 3, 3, 17)]}
-    assert_same(engine.value("rates", cells, "y", "p", weight="w"), {"mcc": 0.55, "cohen_kappa": 0.55})
+    assert_same(
+        engine.value("rates", cells, "y", "p", weight="w"), {"mcc": 0.55, "cohen_kappa": 0.55}
+    )
 
 
 @pytest.mark.parametrize("dtype", [pl.Int8, pl.Float32])
@@ -141,7 +145,10 @@ def test_no_rows(engine, weight):
     expected = dict.fromkeys(SCREENING_COUNTS, 0) | dict.fromkeys(FORMULAS)
     assert engine.value("rates", data, "y", "p", weight=weight) == expected
     assert engine.value("tp", data, "y", "p", weight=weight) == 0
-    assert engine.row("rate_table", data, "y", "p", weight=weight) == {"n": 0, "n_missing": 0} | expected
+    assert (
+        engine.row("rate_table", data, "y", "p", weight=weight)
+        == {"n": 0, "n_missing": 0} | expected
+    )
 
 
 @pytest.mark.parametrize("beta", [-1, math.inf, math.nan])
@@ -157,7 +164,9 @@ def test_bad_beta(engine, beta):
 def test_rates_from_counts(engine, given, returned):
     big = {name: [n * 2**20, None] for name, n in SCREENING_COUNTS.items()}
     counts = pl.DataFrame(big).cast(given)
-    result = engine.aggregate("rates_from_counts", counts, *counts.columns).to_series().struct.unnest()
+    result = (
+        engine.aggregate("rates_from_counts", counts, *counts.columns).to_series().struct.unnest()
+    )
     assert result.schema["tp"] == returned
     assert_same(result.row(0, named=True), SCREENING)
     assert set(result.row(1)) == {None}

@@ -32,7 +32,9 @@ def test_keys_keep_their_order_and_types(engine, name):
     by = ["number", "day", "g"]
     keys = call(engine, name, data, by=by)[:, :3]
     assert keys.schema == data.select(by).schema
-    assert_same_table(keys.unique(maintain_order=True), data.select(by).unique().sort(by, nulls_last=True))
+    assert_same_table(
+        keys.unique(maintain_order=True), data.select(by).unique().sort(by, nulls_last=True)
+    )
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -40,7 +42,18 @@ def test_no_rows_no_segments(engine, name):
     assert call(engine, name, synthetic().clear(), by="g").is_empty()
 
 
-WORKING_NAMES = ["segment", "shape", "label", "score", "w", "key 0", "y_true", "problem", "position", "c"]
+WORKING_NAMES = [
+    "segment",
+    "shape",
+    "label",
+    "score",
+    "w",
+    "key 0",
+    "y_true",
+    "problem",
+    "place",
+    "c",
+]
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -53,7 +66,12 @@ def test_any_name_can_be_a_segment(engine, name, key):
 
 @pytest.mark.parametrize(
     "names",
-    [("weight", "threshold", "y_true"), ("y_score", "y_true", "by"), ("c", "x", "t"), ("a b", "^s$", "'")],
+    [
+        ("weight", "threshold", "y_true"),
+        ("y_score", "y_true", "by"),
+        ("c", "x", "t"),
+        ("a b", "^s$", "'"),
+    ],
 )
 def test_any_name_can_be_an_input(engine, names):
     data = synthetic(60).select("y", "s", "w")
@@ -75,7 +93,9 @@ def test_a_segment_cannot_be_named_after_an_output(engine, name):
                 call(engine, name, data.rename({"g": output}), by=output)
 
 
-@pytest.mark.parametrize(("by", "message"), [("nope", "nope"), (["g", "g"], "twice"), ("g.*", r"g\.\*")])
+@pytest.mark.parametrize(
+    ("by", "message"), [("nope", "nope"), (["g", "g"], "twice"), ("g.*", r"g\.\*")]
+)
 def test_bad_by(engine, by, message):
     with pytest.raises(ERRORS, match=message):
         call(engine, "rate_table", synthetic(), by=by)

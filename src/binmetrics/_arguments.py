@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import TypeAlias
+from typing import Any, TypeAlias, cast
 
 import polars as pl
 
@@ -44,7 +44,8 @@ def as_lazy(data: object) -> pl.LazyFrame:
 def as_names(value: object, argument: str) -> list[str]:
     if value is None:
         return []
-    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    is_several = isinstance(value, Iterable) and not isinstance(value, str)
+    names: list[Any] = list(cast(Iterable[Any], value)) if is_several else [value]
     for name in names:
         if not isinstance(name, str):
             raise TypeError(

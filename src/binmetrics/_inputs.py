@@ -36,17 +36,20 @@ def problem_if(is_bad: pl.Expr, message: str) -> pl.Expr:
 
 
 def _has_type(column: pl.Expr, types: cs.Selector) -> pl.Expr:
-    """A constant of the query plan, so Polars drops the branches that it rules out."""
+    """A constant of the query plan, so a lazy query drops the branches that it rules out."""
     return pl.dtype_of(column).matches(types)
 
 
 def _as_float(column: pl.Expr, types: cs.Selector = _NUMERIC) -> pl.Expr:
+    """Null for other types. An eager query runs both branches, so neither may raise."""
+    # The direct cast of a long decimal can miss the nearest float, and so its threshold.
+    is_decimal = _has_type(column, cs.decimal())
+    digits = pl.when(is_decimal).then(column).cast(pl.String)
     return (
-        # The direct cast of a long decimal can miss the nearest float, and so its threshold.
-        pl.when(_has_type(column, cs.decimal()))
-        .then(column.cast(pl.String).cast(pl.Float64))
+        pl.when(is_decimal)
+        .then(digits.cast(pl.Float64, strict=False))
         .when(_has_type(column, types))
-        .then(column.cast(pl.Float64))
+        .then(column.to_physical().cast(pl.Float64, strict=False))
     )
 
 
@@ -57,7 +60,9 @@ def label(column: Column, argument: str, *, hint: str = "") -> Checked:
     is_boolean = _has_type(raw, cs.boolean())
     is_other = pl.when(is_boolean).then(False).otherwise(((number != 0) & (number != 1)).any())
     return Checked(
-        pl.when(is_boolean).then(raw.cast(pl.Boolean)).otherwise(number == 1),
+        pl.when(is_boolean)
+        .then(pl.when(is_boolean).then(raw).to_physical().cast(pl.Boolean))
+        .otherwise(number == 1),
         problem_if(
             ~_has_type(raw, types) | is_other,
             f"{argument} must be Boolean, or numbers that are all 0 or 1. "

@@ -138,6 +138,8 @@ def auc_table(
         ks=over_steps(_ks(steps)),
         eer=over_steps(_eer(steps)),
         partial_auc=(
-            pl.lit(None, pl.Float64) if max_fpr is None else over_steps(_partial_auc(steps, max_fpr))
+            pl.lit(None, pl.Float64)
+            if max_fpr is None
+            else over_steps(_partial_auc(steps, max_fpr))
         ),
     )

@@ -223,6 +223,8 @@ def rate_table(
     """One row per segment: `n`, `n_missing`, the four counts and every rate."""
     table = Table(data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight)
     rows = predicted_rows(**table.inputs)
-    segments = table.per_segment(rows.problem, n_missing=rows.n_missing, **Counts.of(rows)._asdict())
+    segments = table.per_segment(
+        rows.problem, n_missing=rows.n_missing, **Counts.of(rows)._asdict()
+    )
     counts = Counts.read()
     return table.result(segments, counts.n.alias("n"), "n_missing", *counts_and_rates(counts))

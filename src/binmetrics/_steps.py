@@ -13,7 +13,7 @@ from binmetrics._counts import field, ratio
 from binmetrics._inputs import Rows
 
 
-def sorted_classes(rows: Rows, **extras: pl.Expr) -> pl.Expr:
+def sorted_classes(rows: Rows, *extras: pl.Expr) -> pl.Expr:
     """An aggregate that sorts both classes, for `SortedClass` to read inside `list.agg`.
 
     It is a list of one struct: that makes Polars sort once, however often the result is used.
@@ -27,7 +27,7 @@ def sorted_classes(rows: Rows, **extras: pl.Expr) -> pl.Expr:
         weighted = pl.struct(score=rows.output, weight=rows.weight).filter(keep)
         return weighted.sort_by(scores, descending=True).implode()
 
-    classes = pl.struct(positives=falling(rows.label), negatives=falling(~rows.label), **extras)
+    classes = pl.struct(*extras, positives=falling(rows.label), negatives=falling(~rows.label))
     return pl.concat_list(classes)
 
 

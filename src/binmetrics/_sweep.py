@@ -17,8 +17,8 @@ def sweep(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
 
     `segment` numbers the segments. One without usable rows has no points.
     """
-    weight = {} if rows.weight is None else {"weight": rows.weight}
-    usable = pl.struct(label=rows.label, score=rows.output, **weight).filter(rows.is_usable)
+    weight = [] if rows.weight is None else [rows.weight.alias("weight")]
+    usable = pl.struct(*weight, label=rows.label, score=rows.output).filter(rows.is_usable)
     falling = usable.sort_by(rows.output.filter(rows.is_usable), descending=True).implode()
 
     def running(in_class: pl.Expr) -> pl.Expr:
@@ -47,9 +47,8 @@ def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl
     """The columns of `sweep`, at the given thresholds alone."""
     falling = sorted(set(as_numbers(thresholds, "thresholds")), reverse=True)
     given = pl.lit(pl.Series(falling, dtype=pl.Float64))
-    classes = sorted_classes(
-        rows, given=given.implode(), cuts=in_precision_of(pl.col("y_score"), given).implode()
-    )
+    rounded = in_precision_of(pl.col("y_score"), given)
+    classes = sorted_classes(rows, given.implode().alias("given"), rounded.implode().alias("cuts"))
     positives, negatives = SortedClass.both(rows)
     cuts = listed("cuts")
     points = pl.struct(
