@@ -1,0 +1,1 @@
+"""Speed, memory and interval coverage, on synthetic data. Run `python -m benchmarks --help`."""

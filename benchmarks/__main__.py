@@ -1,0 +1,25 @@
+"""Checks that answers agree and prints Markdown tables: seconds (peak gigabytes), and ratios."""
+
+import argparse
+from importlib.metadata import version
+
+from benchmarks import peers, targets
+
+SUITES = {"core": targets.core, "peers": peers.run}
+PACKAGES = [
+    "polars",
+    "duckdb",
+    "scikit-learn",
+    "polarbearings",
+    "polars-ds",
+    "rapidstats",
+    "fairlearn",
+]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
+    suites = parser.parse_args().only
+    print(", ".join(f"{package} {version(package)}" for package in PACKAGES))
+    for suite in suites:
+        SUITES[suite]()

@@ -1,0 +1,81 @@
+"""The ratios that binmetrics holds itself to."""
+
+from collections.abc import Iterator
+
+from benchmarks.contenders import only_sorting, polarbearings, polars, sql, textbook_sql
+from benchmarks.data import Data
+from benchmarks.harness import Result, check_agreement, measure, print_table
+from benchmarks.peers import fastest_peer
+
+ONE, THOUSAND = Data(), Data(1000)
+ENGINES = {"Polars": polars, "SQL": sql}
+
+
+def faster(job: str, ours: Result, against: str, theirs: Result, target: float) -> list[object]:
+    check_agreement(ours, theirs, against)
+    lead = theirs.seconds / ours.seconds
+    return [
+        job,
+        ours,
+        against,
+        theirs,
+        f"{lead:.1f}× as fast",
+        f"≥ {target}" + _mark(lead >= target),
+    ]
+
+
+def costs(job: str, ours: Result, against: str, base: Result, target: float) -> list[object]:
+    cost = ours.seconds / base.seconds
+    return [
+        job,
+        ours,
+        against,
+        base,
+        f"{cost:.1f}× the time",
+        f"≤ {target}" + _mark(cost <= target),
+    ]
+
+
+def _mark(is_met: bool) -> str:
+    return "" if is_met else " **missed**"
+
+
+def _core() -> Iterator[list[object]]:
+    recall = measure(polarbearings, THOUSAND, "tpr")
+    for name, engine in ENGINES.items():
+        one_rate = measure(engine, THOUSAND, "tpr")
+        yield faster(f"{name} `tpr`, 1,000 segments", one_rate, "polarbearings", recall, 3)
+        all_rates = measure(engine, THOUSAND, "rates")
+        yield costs(f"{name} `rates`, 1,000 segments", all_rates, "`tpr`", one_rate, 2)
+    for job, data, target in [("no segments", ONE, 2), ("1,000 segments", THOUSAND, 1.5)]:
+        ours, theirs = measure(polars, data, "roc_auc"), fastest_peer(data, "roc_auc")
+        yield faster(f"Polars `roc_auc`, {job}", ours, "the fastest peer", theirs, target)
+    for job, data, target in [
+        ("roc_auc", Data(1000, weighted=True), 3),
+        ("average_precision", THOUSAND, 2.5),
+        ("roc_curve", THOUSAND, 3),
+    ]:
+        ours, theirs = measure(polars, data, job), measure(polarbearings, data, job)
+        title = f"Polars {'weighted ' * data.weighted}`{job}`, 1,000 segments"
+        yield faster(title, ours, "polarbearings", theirs, target)
+    ours, theirs = measure(sql, THOUSAND, "roc_auc"), measure(textbook_sql, THOUSAND)
+    yield faster("SQL `roc_auc` of `auc_table`, 1,000 segments", ours, "textbook SQL", theirs, 1.5)
+
+
+def _growth() -> Iterator[list[object]]:
+    for segments in (1, 1000):
+        sizes = Data(segments, rows=1_000_000), Data(segments)
+        for name, contender, job in [
+            ("only sorting the scores", only_sorting, ()),
+            *((f"{name} `roc_auc`", engine, ("roc_auc",)) for name, engine in ENGINES.items()),
+        ]:
+            small, large = (measure(contender, data, *job) for data in sizes)
+            yield [name, f"{segments:,}", small, large, f"{large.seconds / small.seconds:.1f}×"]
+
+
+HEADER = ["Job", "binmetrics", "Against", "That takes", "Ratio", "Target"]
+
+
+def core() -> None:
+    print_table("Rates, areas and curves", HEADER, _core())
+    print_table("Growth", ["Job", "Segments", "1 million rows", "10 million", "Growth"], _growth())
