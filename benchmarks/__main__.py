@@ -3,9 +3,14 @@
 import argparse
 from importlib.metadata import version
 
-from benchmarks import peers, targets
+from benchmarks import coverage, peers, targets
 
-SUITES = {"core": targets.core, "peers": peers.run}
+SUITES = {
+    "core": targets.core,
+    "tables": targets.tables,
+    "peers": peers.run,
+    "coverage": coverage.run,
+}
 PACKAGES = [
     "polars",
     "duckdb",

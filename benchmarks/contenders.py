@@ -47,7 +47,7 @@ def sql_table(data: Data, name: str, *options: tuple[str, Any]) -> Work:
 
 def query(data: Data, text: str) -> Work:
     con = data.connect()
-    return lambda: con.sql(text).pl()
+    return lambda: con.execute(text).pl()
 
 
 def polars(data: Data, job: str) -> Work:
@@ -138,6 +138,21 @@ def rapidstats(data: Data, job: str) -> Work | None:
             data, lambda y, s, w: metrics.confusion_matrix(y, s >= 0.5, sample_weight=w).tpr
         )
     return _loop(data, lambda y, s, w: getattr(metrics, job)(y, s, sample_weight=w))
+
+
+def fairlearn(data: Data) -> Work:
+    from fairlearn import metrics
+
+    rows = data.load()
+    rates = {"tpr": metrics.true_positive_rate, "fpr": metrics.false_positive_rate}
+    y, p, g = rows["y"].to_numpy(), rows["s"].to_numpy() >= 0.5, rows["g"].to_numpy()
+
+    def work() -> pl.DataFrame:
+        all_three = rates | {"selection_rate": metrics.selection_rate}
+        frame = metrics.MetricFrame(metrics=all_three, y_true=y, y_pred=p, sensitive_features=g)
+        return pl.DataFrame({"g": frame.by_group.index, "value": frame.by_group["tpr"]})
+
+    return work
 
 
 PEERS = {

@@ -2,13 +2,24 @@
 
 from collections.abc import Iterator
 
-from benchmarks.contenders import only_sorting, polarbearings, polars, sql, textbook_sql
+from benchmarks.contenders import (
+    fairlearn,
+    only_sorting,
+    polarbearings,
+    polars,
+    polars_table,
+    sql,
+    sql_table,
+    textbook_sql,
+)
 from benchmarks.data import Data
 from benchmarks.harness import Result, check_agreement, measure, print_table
 from benchmarks.peers import fastest_peer
 
 ONE, THOUSAND = Data(), Data(1000)
 ENGINES = {"Polars": polars, "SQL": sql}
+TABLE_ENGINES = {"Polars": polars_table, "SQL": sql_table}
+AT_HALF = ("threshold", 0.5)
 
 
 def faster(job: str, ours: Result, against: str, theirs: Result, target: float) -> list[object]:
@@ -62,6 +73,24 @@ def _core() -> Iterator[list[object]]:
     yield faster("SQL `roc_auc` of `auc_table`, 1,000 segments", ours, "textbook SQL", theirs, 1.5)
 
 
+def _tables() -> Iterator[list[object]]:
+    cohorts = Data(100, rows=1_000_000)
+    theirs = measure(fairlearn, cohorts, limit=200)
+    for name, engine in TABLE_ENGINES.items():
+        ours = measure(engine, cohorts, "disparities", AT_HALF)
+        title = f"{name} `disparities`, 1 million rows, 100 cohorts"
+        yield faster(title, ours, "fairlearn", theirs, 300)
+        for table, base, options, segments, target in [
+            ("disparities", "rate_table", [AT_HALF], (10, 1000), 1.5),
+            ("auc_interval", "auc_table", [], (10, 1000), 2),
+            ("bias_auc", "auc_table", [], (10, 1000), 2),
+        ]:
+            for data in map(Data, segments):
+                ours, theirs_alone = (measure(engine, data, t, *options) for t in (table, base))
+                title = f"{name} `{table}`, {data.segments:,} segments"
+                yield costs(title, ours, f"`{base}`", theirs_alone, target)
+
+
 def _growth() -> Iterator[list[object]]:
     for segments in (1, 1000):
         sizes = Data(segments, rows=1_000_000), Data(segments)
@@ -79,3 +108,7 @@ HEADER = ["Job", "binmetrics", "Against", "That takes", "Ratio", "Target"]
 def core() -> None:
     print_table("Rates, areas and curves", HEADER, _core())
     print_table("Growth", ["Job", "Segments", "1 million rows", "10 million", "Growth"], _growth())
+
+
+def tables() -> None:
+    print_table("Tables built on the two cores", HEADER, _tables())

@@ -91,9 +91,12 @@ CREATE OR REPLACE MACRO _bm_check_predicted_row(y_true, y_pred, threshold, weigh
 CREATE OR REPLACE MACRO _bm_check_scored_row(y_true, y_score, weight) AS
     _bm_check_label(y_true, 'y_true') AND _bm_check_score(y_score, 'y_score') AND _bm_check_weight(weight);
 
--- A constant that is NULL, or lies in an interval written as '(0, 1]' or '[0, inf)'.
-CREATE OR REPLACE MACRO _bm_check_range(x, argument, bounds) AS
-    _bm_check_number(x, argument) AND _bm_refuse(
+CREATE OR REPLACE MACRO _bm_check_constant(x, argument, is_optional) AS
+    _bm_check_number(x, argument) AND _bm_refuse(x IS NULL AND NOT is_optional, argument || ' must not be NULL.');
+
+-- A constant in an interval written as '(0, 1]' or '[0, inf)'.
+CREATE OR REPLACE MACRO _bm_check_range(x, argument, bounds, is_optional := false) AS
+    _bm_check_constant(x, argument, is_optional) AND _bm_refuse(
         _bm_let(
             {number: _bm_double(x), ends: string_split(bounds[2:-2], ', ')::DOUBLE[]},
             lambda r: r['number'] NOT BETWEEN r['ends'][1] AND r['ends'][2]
@@ -103,8 +106,14 @@ CREATE OR REPLACE MACRO _bm_check_range(x, argument, bounds) AS
         argument || ' must be in ' || bounds || ', not ' || x::VARCHAR || '.'
     );
 
-CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum) AS
-    _bm_check_number(x, argument) AND _bm_refuse(
+CREATE OR REPLACE MACRO _bm_check_choice(x, argument, choices) AS
+    _bm_refuse(
+        x IS NULL OR NOT list_contains(choices, x::VARCHAR),
+        concat(argument, ' must be one of ''', list_aggregate(choices, 'string_agg', ''', '''), ''', not ''', x::VARCHAR, '''.')
+    );
+
+CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum, is_optional := false) AS
+    _bm_check_constant(x, argument, is_optional) AND _bm_refuse(
         _bm_double(x) < minimum OR _bm_double(x) % 1 <> 0,
         argument || ' must be a whole number of at least ' || minimum || ', not ' || x::VARCHAR || '.'
     );

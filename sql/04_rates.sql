@@ -75,30 +75,40 @@ CREATE OR REPLACE MACRO fbeta(y_true, y_pred, beta, threshold := [], weight := [
     ) END;
 COMMENT ON MACRO fbeta IS 'binmetrics: the F score in which recall matters beta times as much as precision.';
 
--- The four counts of each segment.
-CREATE OR REPLACE MACRO _bm_segment_counts(data, y_true, y_pred, threshold, weight, "by", argument_checks) AS TABLE
+-- The four counts of each segment, and in `squares` the same for squared weights.
+CREATE OR REPLACE MACRO _bm_segment_counts(data, y_true, y_pred, threshold, weight, "by", argument_checks, "within" := []) AS TABLE
 SELECT
+    stratum,
     segment,
+    any_value(stratum_shape) AS stratum_shape,
     any_value(shape) AS shape,
     count(is_row) - count(cell + w) AS n_missing,
     _bm_count_where(cell = 3, w) AS tp,
     _bm_count_where(cell = 1, w) AS fp,
     _bm_count_where(cell = 2, w) AS fn,
-    _bm_count_where(cell = 0, w) AS tn
+    _bm_count_where(cell = 0, w) AS tn,
+    if(_bm_is_weighted(any_value(w)), [
+        _bm_count_where(cell = 3, w * w), _bm_count_where(cell = 1, w * w),
+        _bm_count_where(cell = 2, w * w), _bm_count_where(cell = 0, w * w)
+    ], NULL) AS squares
 FROM _bm_rows(
     data, {cell: _bm_cell(y_true, y_pred, threshold)}, weight, "by",
-    _bm_check_predicted_row(y_true, y_pred, threshold, weight), argument_checks
+    _bm_check_predicted_row(y_true, y_pred, threshold, weight), argument_checks, "within"
 )
-GROUP BY segment;
+GROUP BY stratum, segment;
 
 -- FROM rate_table(scored, label, score, threshold := 0.5, by := ['region']);
 CREATE OR REPLACE MACRO rate_table(data, y_true, y_pred, "by" := [], threshold := [], weight := []) AS TABLE
-SELECT * EXCLUDE ("binmetrics: all rows") FROM (
-    SELECT unnest(_bm_columns(segment, shape)), (tp + fn) + (fp + tn) AS n, n_missing, unnest(_bm_rates(tp, fp, fn, tn))
+WITH counts AS (
+    SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates
     FROM _bm_segment_counts(
         data, y_true, y_pred, threshold, weight, "by",
         _bm_check_names("by", 'by', ['n', 'n_missing'] || _bm_rate_columns())
-    ) AS counts
+    )
+)
+SELECT * EXCLUDE ("binmetrics: all rows") FROM (
+    SELECT unnest(_bm_columns(segment, shape)), (tp + fn) + (fp + tn) AS n, n_missing, unnest(all_rates)
+    FROM counts
     ORDER BY counts.segment ASC NULLS LAST
 );
 COMMENT ON MACRO TABLE rate_table IS 'binmetrics: one row per segment with n, n_missing, the four counts and every rate.';

@@ -8,6 +8,8 @@ SELECT
     any_value(shape) AS shape,
     coalesce(sum(label::DOUBLE * w), 0) AS positive,
     coalesce(sum((NOT label)::DOUBLE * w), 0) AS negative,
+    sum(label::DOUBLE * w * w) AS positive_squares,
+    sum((NOT label)::DOUBLE * w * w) AS negative_squares,
     count_if(is_missing)::BIGINT AS n_missing,
     any_value(w) AS w,
     any_value(score_type) AS score_type

@@ -29,7 +29,9 @@ SELECT
     (share_reaching * max(place) OVER whole)::BIGINT - tp AS fp,
     count(nullif(label, false)) OVER whole AS positives,
     max(place) OVER whole - count(if(label IS false, NULL, 1)) OVER whole AS negatives,
-    (is_missing IS true)::BIGINT AS n_missing
+    (is_missing IS true)::BIGINT AS n_missing,
+    NULL AS positive_squares,
+    NULL AS negative_squares
 FROM among_all
 WINDOW
     falling AS (PARTITION BY segment ORDER BY if(label, above, NULL) ASC NULLS LAST),
@@ -46,7 +48,9 @@ SELECT
     cast_to_type(sum(negative) OVER by_score, w) AS fp,
     cast_to_type(sum(positive) OVER all_scores, w) AS positives,
     cast_to_type(sum(negative) OVER all_scores, w) AS negatives,
-    coalesce(n_missing, 0) AS n_missing
+    coalesce(n_missing, 0) AS n_missing,
+    positive_squares,
+    negative_squares
 FROM _bm_by_score(scored)
 WHERE _bm_is_weighted(w)
 WINDOW
@@ -62,6 +66,8 @@ SELECT
     positives,
     negatives,
     n_missing,
+    positive_squares,
+    negative_squares,
     if(gain > 0, _bm_ratio(fp_before, negatives), NULL) AS fpr_before,
     if(gain > 0, _bm_ratio(fp, negatives), NULL) AS fpr,
     if(gain > 0, tp_before / positives, NULL) AS tpr_before,

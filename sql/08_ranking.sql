@@ -26,7 +26,7 @@ CREATE OR REPLACE MACRO auc_table(data, y_true, y_score, "by" := [], weight := [
 WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
-        _bm_check_range(max_fpr, 'max_fpr', '(0, 1]') AND _bm_check_names("by", 'by', [
+        _bm_check_range(max_fpr, 'max_fpr', '(0, 1]', is_optional := true) AND _bm_check_names("by", 'by', [
             'n', 'n_missing', 'positives', 'negatives', 'roc_auc', 'average_precision', 'gini', 'ks', 'eer', 'partial_auc'
         ])
     )

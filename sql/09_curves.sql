@@ -6,7 +6,7 @@ WITH scored AS (
         data, y_true, y_score, weight, "by",
         _bm_check_names("by", 'by', list_prepend('threshold', outputs))
         AND _bm_check_thresholds(thresholds)
-        AND _bm_check_integer(max_points, 'max_points', 2)
+        AND _bm_check_integer(max_points, 'max_points', 2, is_optional := true)
         AND _bm_refuse(thresholds IS NOT NULL AND max_points IS NOT NULL, 'Pass thresholds or max_points, not both.')
     )
 )
@@ -38,9 +38,13 @@ WHERE _bm_is_kept(
 
 -- FROM threshold_table(scored, label, score, thresholds := [0.3, 0.5, 0.7]);
 CREATE OR REPLACE MACRO threshold_table(data, y_true, y_score, "by" := [], weight := [], thresholds := NULL) AS TABLE
+WITH points AS (
+    SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates
+    FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns())
+)
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
-    SELECT unnest(_bm_columns(segment, shape)), threshold, unnest(_bm_rates(p.tp, p.fp, p.fn, p.tn))
-    FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns()) AS p
+    SELECT unnest(_bm_columns(segment, shape)), threshold, unnest(all_rates)
+    FROM points AS p
     ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.place ASC
 );
 COMMENT ON MACRO TABLE threshold_table IS 'binmetrics: the four counts and every rate at each threshold of each segment.';

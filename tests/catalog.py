@@ -9,6 +9,7 @@ RANKING = ["roc_auc", "average_precision", "gini", "ks", "eer"]
 OVER_SCORES = [*RANKING]
 POLARS_ONLY = ["ks", "eer"]  # in SQL, columns of auc_table
 
+FREQUENCY = {"weight_kind": "frequency"}
 # A call of each table on `samples.synthetic()`: its columns, then its options.
 TABLES = {
     "rate_table": (["y", "s"], {"threshold": 0.5}),
@@ -17,7 +18,17 @@ TABLES = {
     "roc_curve": (["y", "s"], {"max_points": 12}),
     "pr_curve": (["y", "s"], {"max_points": 12}),
     "det_curve": (["y", "s"], {"thresholds": [0.25, 0.5]}),
+    "rate_intervals": (["y", "p"], FREQUENCY),
+    "compare_rates": (["y", "p", "p2"], FREQUENCY),
+    "auc_interval": (["y", "s"], FREQUENCY),
+    "compare_auc": (["y", "s", "s2"], FREQUENCY),
+    "disparities": (["y", "s"], {"threshold": 0.5, "min_size": 30, **FREQUENCY}),
+    "fairness_summary": (["y", "s"], {"threshold": 0.5}),
+    "impact_ratios": (["s"], {"threshold": 0.5, "min_share": 0.1}),
+    "bias_auc": (["y", "s"], {}),
 }
+COHORT_TABLES = ["disparities", "fairness_summary", "impact_ratios", "bias_auc"]
+INTERVAL_TABLES = [name for name, (_, options) in TABLES.items() if "weight_kind" in options]
 
 PUBLIC = set(bm.__all__) - {"install", "sql_script"}
 
@@ -25,3 +36,8 @@ PUBLIC = set(bm.__all__) - {"install", "sql_script"}
 def call(engine, name, data, **options):
     columns, defaults = TABLES[name]
     return engine.table(name, data, *columns, **defaults | options)
+
+
+def split_by(name, by):
+    """Options that evaluate each value of `by` apart from the others."""
+    return {"within": by, "by": "cohort"} if name in COHORT_TABLES else {"by": by}

@@ -129,6 +129,8 @@ def assert_same_table(actual, expected, *, check_dtypes=True):
     assert not any(
         actual[name].is_nan().any() for name in actual.select(pl.selectors.float()).columns
     )
+    if not check_dtypes:
+        actual, expected = (t.cast({pl.Int64: pl.Float64}) for t in (actual, expected))
     polars.testing.assert_frame_equal(
         actual, expected, check_dtypes=check_dtypes, rel_tol=1e-9, abs_tol=1e-9
     )

@@ -20,6 +20,7 @@ def synthetic(n=300, seed=0, segments=("a", "b", "c")):
             "p2": s2 >= 0.5,
             "w": random.lognormal(size=n),
             "k": random.integers(0, 4, n),
+            "cohort": random.choice(["u", "v", "x"], n, p=[0.7, 0.2, 0.1]),
         }
     )
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from catalog import TABLES, call
+from catalog import TABLES, call, split_by
 from engines import DuckDB, Polars, assert_same_table
 from samples import repeated, synthetic
 
@@ -37,8 +37,9 @@ def test_whole_weights_are_repeats_and_zero_is_no_row(engine, name):
 @pytest.mark.parametrize("name", TABLES)
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_a_segment_equals_its_rows_alone(engine, name, weight):
-    segment = call(engine, name, DATA, by="g", weight=weight).filter(g="b").drop("g")
-    assert_same_table(segment, call(engine, name, DATA.filter(g="b"), weight=weight))
+    segment = call(engine, name, DATA, weight=weight, **split_by(name, "g")).filter(g="b")
+    alone = call(engine, name, DATA.filter(g="b"), weight=weight, **split_by(name, None))
+    assert_same_table(segment.drop("g"), alone)
 
 
 @pytest.mark.parametrize("name", ["rate_table", "auc_table", "threshold_table"])

@@ -2,7 +2,7 @@ import datetime
 
 import polars as pl
 import pytest
-from catalog import TABLES, call
+from catalog import TABLES, call, split_by
 from engines import ERRORS, assert_same, assert_same_table
 from samples import synthetic
 
@@ -30,7 +30,7 @@ def test_keys_keep_their_order_and_types(engine, name):
     day = pl.when("p2").then(datetime.date(2026, 1, 1))
     data = synthetic().with_columns(day=day, number=(pl.col("k") % 2).cast(pl.Int16))
     by = ["number", "day", "g"]
-    keys = call(engine, name, data, by=by)[:, :3]
+    keys = call(engine, name, data, **split_by(name, by))[:, :3]
     assert keys.schema == data.select(by).schema
     assert_same_table(
         keys.unique(maintain_order=True), data.select(by).unique().sort(by, nulls_last=True)
@@ -39,7 +39,7 @@ def test_keys_keep_their_order_and_types(engine, name):
 
 @pytest.mark.parametrize("name", TABLES)
 def test_no_rows_no_segments(engine, name):
-    assert call(engine, name, synthetic().clear(), by="g").is_empty()
+    assert call(engine, name, synthetic().clear(), **split_by(name, "g")).is_empty()
 
 
 WORKING_NAMES = [
@@ -48,7 +48,7 @@ WORKING_NAMES = [
     "label",
     "score",
     "w",
-    "key 0",
+    "by 0",
     "y_true",
     "problem",
     "place",
@@ -60,8 +60,8 @@ WORKING_NAMES = [
 @pytest.mark.parametrize("key", ["a 'b' \"c\"", "^g.*$", "*", "data", *WORKING_NAMES])
 def test_any_name_can_be_a_segment(engine, name, key):
     data = synthetic(60).drop("w")
-    expected = call(engine, name, data, by="g").rename({"g": key})
-    assert_same_table(call(engine, name, data.rename({"g": key}), by=key), expected)
+    expected = call(engine, name, data, **split_by(name, "g")).rename({"g": key})
+    assert_same_table(call(engine, name, data.rename({"g": key}), **split_by(name, key)), expected)
 
 
 @pytest.mark.parametrize(
@@ -87,10 +87,10 @@ def test_any_name_can_be_an_input(engine, names):
 @pytest.mark.parametrize("name", TABLES)
 def test_a_segment_cannot_be_named_after_an_output(engine, name):
     data = synthetic(30)
-    for output in call(engine, name, data, by="g").columns:
-        if output != "g":
+    for output in call(engine, name, data, **split_by(name, "g")).columns:
+        if output not in ("g", "cohort"):
             with pytest.raises(ERRORS, match=f"'{output}', which is also an output column"):
-                call(engine, name, data.rename({"g": output}), by=output)
+                call(engine, name, data.rename({"g": output}), **split_by(name, output))
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,13 @@
 
 from importlib.metadata import version as _version
 
+from binmetrics._bias import bias_auc
 from binmetrics._counts import confusion_counts, fn, fp, negatives, positives, tn, tp
 from binmetrics._curves import det_curve, pr_curve, roc_curve, threshold_table
+from binmetrics._delong import auc_interval, compare_auc
+from binmetrics._disparities import disparities
+from binmetrics._fairness import fairness_summary, impact_ratios
+from binmetrics._intervals import compare_rates, rate_intervals
 from binmetrics._macros import install, sql_script
 from binmetrics._ranking import auc_table, average_precision, eer, gini, ks, roc_auc
 from binmetrics._rates import (
@@ -46,15 +51,21 @@ __version__ = _version("binmetrics")
 
 __all__ = [
     "accuracy",
+    "auc_interval",
     "auc_table",
     "average_precision",
     "balanced_accuracy",
+    "bias_auc",
     "cohen_kappa",
+    "compare_auc",
+    "compare_rates",
     "confusion_counts",
     "det_curve",
     "diagnostic_odds_ratio",
+    "disparities",
     "eer",
     "f1",
+    "fairness_summary",
     "fall_out",
     "false_omission_rate",
     "far",
@@ -66,6 +77,7 @@ __all__ = [
     "fpr",
     "frr",
     "gini",
+    "impact_ratios",
     "install",
     "jaccard_index",
     "ks",
@@ -81,6 +93,7 @@ __all__ = [
     "pr_curve",
     "precision",
     "prevalence",
+    "rate_intervals",
     "rate_table",
     "rates",
     "rates_from_counts",

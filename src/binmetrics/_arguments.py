@@ -1,7 +1,7 @@
 """Checks on a call's arguments. They raise at the call, before any row is read."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, TypeAlias, cast
@@ -77,6 +77,13 @@ def as_integer(value: object, argument: str, *, least: int) -> int:
     if int(value) < least:
         raise ValueError(f"{argument} must be at least {least}, not {value}.")
     return int(value)
+
+
+def one_of(value: object, argument: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{argument} must be one of {listed}, not {value!r}.")
+    return value
 
 
 def in_range(value: object, argument: str, interval: str) -> float:

@@ -36,12 +36,15 @@ class Counts(NamedTuple):
         )
 
     @classmethod
-    def read(cls, column: Callable[[str], pl.Expr] = pl.col) -> "Counts":
-        return cls(*map(column, cls._fields))
+    def read(cls, column: Callable[[str], pl.Expr] = pl.col, prefix: str = "") -> "Counts":
+        return cls(*(column(prefix + name) for name in cls._fields))
 
     @property
     def n(self) -> pl.Expr:
         return (self.tp + self.fn) + (self.fp + self.tn)
+
+    def named(self, prefix: str = "") -> dict[str, pl.Expr]:
+        return {prefix + name: count for name, count in self._asdict().items()}
 
     def as_floats(self) -> "Counts":
         """For formulas: products of integer counts overflow."""

@@ -4,7 +4,7 @@ Each rule pairs a clean value per row with an aggregate that says what is wrong,
 Raising once on that aggregate costs far less than raising row by row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import polars.selectors as cs
@@ -151,6 +151,10 @@ class Rows:
     def n_missing(self) -> pl.Expr:
         return (~self.is_complete).sum().cast(pl.Int64)
 
+    @property
+    def squared(self) -> "Rows":
+        return self if self.weight is None else replace(self, weight=self.weight * self.weight)
+
     def total(self, where: pl.Expr) -> pl.Expr:
         """The number of rows, or their weight, for which `where` is true."""
         if self.weight is None:
@@ -159,6 +163,14 @@ class Rows:
 
     def guard(self, aggregate: pl.Expr) -> pl.Expr:
         return pl.when(passes(self.problem)).then(aggregate)
+
+
+def paired_rows(y_true: Column, a: Checked, b: Checked, weight: Column | None) -> tuple[Rows, Rows]:
+    """The rows of two models, each usable only where the other is."""
+    problem = pl.coalesce(a.problem, b.problem)
+    is_paired = a.value.is_not_null() & b.value.is_not_null()
+    first, second = (Checked(pl.when(is_paired).then(one.value), problem) for one in (a, b))
+    return Rows.of(y_true, first, weight), Rows.of(y_true, second, weight)
 
 
 def predicted_rows(

@@ -17,7 +17,7 @@ def rate(name: str, counts: Counts) -> pl.Expr:
 
 def counts_and_rates(counts: Counts) -> list[pl.Expr]:
     """The fields of `rates`."""
-    named_counts = [count.alias(name) for name, count in counts._asdict().items()]
+    named_counts = [count.alias(name) for name, count in counts.named().items()]
     return named_counts + [rate(name, counts) for name in FORMULAS]
 
 
@@ -223,8 +223,6 @@ def rate_table(
     """One row per segment: `n`, `n_missing`, the four counts and every rate."""
     table = Table(data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight)
     rows = predicted_rows(**table.inputs)
-    segments = table.per_segment(
-        rows.problem, n_missing=rows.n_missing, **Counts.of(rows)._asdict()
-    )
+    segments = table.per_segment(rows.problem, n_missing=rows.n_missing, **Counts.of(rows).named())
     counts = Counts.read()
     return table.result(segments, counts.n.alias("n"), "n_missing", *counts_and_rates(counts))

@@ -1,7 +1,7 @@
 """What all table functions share: segments, safe column names and the shape of the result."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import polars as pl
 
@@ -20,21 +20,31 @@ def ordered(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
     return frame.sort(keys, nulls_last=True, maintain_order=True) if keys else frame
 
 
+def over(value: pl.Expr, keys: Sequence[str]) -> pl.Expr:
+    return value.over(keys) if keys else value
+
+
+def stacked(frame: pl.LazyFrame, *rows: pl.Expr) -> pl.LazyFrame:
+    """Each row once for each of these structs, whose fields become columns."""
+    listed = frame.with_columns(stacked=pl.concat_list(rows))
+    return listed.explode("stacked", empty_as_null=False).unnest("stacked")
+
+
 class Table(Generic[Frame]):
     """The user's columns under names of our own, so that none can collide with a working column.
 
     Expressions are evaluated here, over the whole frame: a median in one is that of all rows.
     """
 
-    def __init__(self, data: Frame, by: Names | None, **inputs: object) -> None:
+    def __init__(
+        self, data: Frame, by: Names | None, within: Names | None = None, **inputs: object
+    ) -> None:
         frame = as_lazy(data)
         self._data: Frame = data
-        self.names = {f"key {i}": name for i, name in enumerate(as_names(by, "by"))}
-        self.keys = list(self.names)
-        present = frame.collect_schema().names()
-        for name in self.names.values():
-            if name not in present:
-                raise ValueError(f"by names {name!r}, which is not among the columns {present}.")
+        self.names: dict[str, str] = {}
+        self.within = self._add_keys(within, "within", frame)
+        self.by = self._add_keys(by, "by", frame)
+        self.keys = self.within + self.by
 
         columns = {
             argument: as_column(value, argument)
@@ -46,16 +56,41 @@ class Table(Generic[Frame]):
         # The same arguments, with each column now named after its argument.
         self.inputs: dict[str, Any] = inputs | {argument: argument for argument in columns}
 
+    @classmethod
+    def of_cohorts(cls, data: Frame, by: Names, within: Names | None, **inputs: object) -> Self:
+        table = cls(data, by, within, **inputs)
+        if not table.by:
+            raise ValueError("by must name at least one column: the cohorts to compare.")
+        return table
+
+    def _add_keys(self, names: Names | None, argument: str, frame: pl.LazyFrame) -> list[str]:
+        present = frame.collect_schema().names()
+        keys = {f"{argument} {i}": name for i, name in enumerate(as_names(names, argument))}
+        for name in keys.values():
+            if name not in present:
+                raise ValueError(
+                    f"{argument} names {name!r}, which is not among the columns {present}."
+                )
+            if name in self.names.values():
+                raise ValueError(f"by and within both name {name!r}.")
+        self.names |= keys
+        return list(keys)
+
     def per_segment(self, problem: pl.Expr, **values: pl.Expr) -> pl.LazyFrame:
         """Aggregates by segment, in the segments' order, raising on a problem in any of them."""
         segments = aggregate(self.frame, self.keys, problem=problem, **values)
         return ordered(segments.filter(passes(pl.col("problem"))).drop("problem"), self.keys)
 
     def result(self, frame: pl.LazyFrame, *columns: str | pl.Expr, **named: pl.Expr) -> Frame:
-        """The segment columns under the user's names, then these, eager if the input was."""
-        result = frame.select(*self.keys, *columns, **named)
-        for output in result.collect_schema().names()[len(self.keys) :]:
-            if output in self.names.values():
-                raise ValueError(f"by names {output!r}, which is also an output column: rename it.")
-        result = result.rename(self.names)
+        """The keys that `frame` has, under the user's names, then these. Eager if `data` was."""
+        names = {key: self.names[key] for key in self.keys if key in frame.collect_schema()}
+        result = frame.select(*names, *columns, **named)
+        outputs = result.collect_schema().names()[len(names) :]
+        for key, name in names.items():
+            if name in outputs:
+                argument = "by" if key in self.by else "within"
+                raise ValueError(
+                    f"{argument} names {name!r}, which is also an output column: rename it."
+                )
+        result = result.rename(names)
         return result.collect() if isinstance(self._data, pl.DataFrame) else result
