@@ -84,6 +84,7 @@ def _tables() -> Iterator[list[object]]:
             ("disparities", "rate_table", [AT_HALF], (10, 1000), 1.5),
             ("auc_interval", "auc_table", [], (10, 1000), 2),
             ("bias_auc", "auc_table", [], (10, 1000), 2),
+            ("operating_point", "roc_curve", [], (1000,), 1.5),
         ]:
             for data in map(Data, segments):
                 ours, theirs_alone = (measure(engine, data, t, *options) for t in (table, base))

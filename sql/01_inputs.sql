@@ -45,6 +45,13 @@ CREATE OR REPLACE MACRO _bm_check_score(x, argument) AS
         argument || ' contains NaN. To leave those rows out, make them null with nullif(x, ''NaN'').'
     );
 
+-- x itself, once checked. Its type and NaN are left to _bm_check_score.
+CREATE OR REPLACE MACRO _bm_probability(x) AS
+    CASE WHEN _bm_refuse(
+        _bm_is_number(x) AND nullif(TRY_CAST(x AS DOUBLE), 'NaN') NOT BETWEEN 0 AND 1,
+        'y_score must hold probabilities, from 0 to 1.'
+    ) THEN x END;
+
 -- A weight or a count.
 CREATE OR REPLACE MACRO _bm_check_amount(x, argument) AS
     _bm_check_number(x, argument) AND _bm_refuse(

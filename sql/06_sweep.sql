@@ -27,10 +27,10 @@ CREATE OR REPLACE MACRO _bm_check_thresholds(thresholds) AS
     );
 
 -- A row for each distinct score after an opening row, or for each of `thresholds`. `place` counts them
--- from 1, and `positive` and `negative` are what a row adds. A segment without usable rows has none.
+-- from 1, and `positive` and `negative` are what a row adds. A segment without usable rows has only zeros.
 CREATE OR REPLACE MACRO _bm_sweep(scored, thresholds := NULL) AS TABLE
 WITH scores AS (
-    FROM _bm_by_score(scored) WHERE score IS NOT NULL
+    FROM _bm_by_score(scored)
 ),
 -- Weightless rows at which to read the counts. NaN sorts above +inf, as the opening row must.
 marks AS (
@@ -48,7 +48,7 @@ running AS (
         row_number() OVER falling AS place,
         count(*) OVER whole AS n_points
     FROM (
-        SELECT segment, shape, w, NULL AS mark, score, positive, negative FROM scores
+        SELECT segment, shape, w, NULL AS mark, score, positive, negative FROM scores WHERE score IS NOT NULL
         UNION ALL
         SELECT segment, shape, w, mark, score, 0, 0 FROM marks
     )

@@ -10,7 +10,7 @@ WITH scored AS (
         AND _bm_refuse(thresholds IS NOT NULL AND max_points IS NOT NULL, 'Pass thresholds or max_points, not both.')
     )
 )
-FROM _bm_sweep('scored', thresholds);
+FROM _bm_sweep('scored', thresholds) WHERE tp + fp + fn + tn > 0;
 
 -- The allowance keeps a point that lies exactly on a mark from depending on rounding.
 CREATE OR REPLACE MACRO _bm_stretch(distance, total, max_points) AS

@@ -15,9 +15,9 @@ CREATE OR REPLACE MACRO _bm_weight_above(in_class, w, part, subpart, score) AS
 
 CREATE OR REPLACE MACRO _bm_rivals(label, w, part, score) AS
     CASE
-        WHEN NOT _bm_is_weighted(w) THEN _bm_rows_above(part, part, score) - _bm_rows_above(part, label, score)
-        WHEN label THEN _bm_weight_above(NOT label, w, part, part, score)
-        ELSE _bm_weight_above(label, w, part, part, score)
+        WHEN NOT _bm_is_weighted(w) THEN _bm_rows_above(part, true, score) - _bm_rows_above(part, label, score)
+        WHEN label THEN _bm_weight_above(NOT label, w, part, true, score)
+        ELSE _bm_weight_above(label, w, part, true, score)
     END;
 
 CREATE OR REPLACE MACRO _bm_share_of_pairs(pairs, positives, negatives) AS

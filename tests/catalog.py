@@ -6,7 +6,7 @@ from binmetrics._rates import ALIASES, FORMULAS
 COUNTS = ["tp", "fp", "fn", "tn", "positives", "negatives"]
 AT_THRESHOLD = [*COUNTS, "confusion_counts", *FORMULAS, *ALIASES, "fbeta", "rates"]
 RANKING = ["roc_auc", "average_precision", "gini", "ks", "eer"]
-OVER_SCORES = [*RANKING]
+OVER_SCORES = [*RANKING, "brier_score", "log_loss"]
 POLARS_ONLY = ["ks", "eer"]  # in SQL, columns of auc_table
 
 FREQUENCY = {"weight_kind": "frequency"}
@@ -18,6 +18,10 @@ TABLES = {
     "roc_curve": (["y", "s"], {"max_points": 12}),
     "pr_curve": (["y", "s"], {"max_points": 12}),
     "det_curve": (["y", "s"], {"thresholds": [0.25, 0.5]}),
+    "operating_point": (["y", "s"], {"maximize": "recall", "max_fpr": 0.2}),
+    "gains_table": (["y", "s"], {"bins": 4}),
+    "calibration_curve": (["y", "s"], {"bins": 4, "strategy": "quantile"}),
+    "calibration_table": (["y", "s"], {}),
     "rate_intervals": (["y", "p"], FREQUENCY),
     "compare_rates": (["y", "p", "p2"], FREQUENCY),
     "auc_interval": (["y", "s"], FREQUENCY),

@@ -42,10 +42,13 @@ def test_a_segment_equals_its_rows_alone(engine, name, weight):
     assert_same_table(segment.drop("g"), alone)
 
 
-@pytest.mark.parametrize("name", ["rate_table", "auc_table", "threshold_table"])
+@pytest.mark.parametrize("name", TABLES)
 @pytest.mark.parametrize(("weight", "dtype"), [(None, pl.Int64), ("k", pl.Float64)])
 def test_counts_are_integers_unless_weighted(engine, name, weight, dtype):
-    counts = {"n", "tp", "fp", "fn", "tn", "positives", "negatives"}
-    for column, actual in call(engine, name, DATA, weight=weight).schema.items():
-        expected = pl.Int64 if column == "n_missing" else dtype if column in counts else pl.Float64
+    counts = {"n", "tp", "fp", "fn", "tn", "positives", "negatives", "selected"}
+    counts |= {"n_lowest", "n_highest"}
+    integers = {"n_missing", "bin", "n_cohorts", "n_cohorts_left_out"}
+    table = call(engine, name, DATA, weight=weight, by="g").select(pl.selectors.numeric())
+    for column, actual in table.schema.items():
+        expected = pl.Int64 if column in integers else dtype if column in counts else pl.Float64
         assert actual == expected, column

@@ -3,13 +3,16 @@
 from importlib.metadata import version as _version
 
 from binmetrics._bias import bias_auc
+from binmetrics._calibration import brier_score, calibration_curve, calibration_table, log_loss
 from binmetrics._counts import confusion_counts, fn, fp, negatives, positives, tn, tp
 from binmetrics._curves import det_curve, pr_curve, roc_curve, threshold_table
 from binmetrics._delong import auc_interval, compare_auc
 from binmetrics._disparities import disparities
 from binmetrics._fairness import fairness_summary, impact_ratios
+from binmetrics._gains import gains_table
 from binmetrics._intervals import compare_rates, rate_intervals
 from binmetrics._macros import install, sql_script
+from binmetrics._operating_point import operating_point
 from binmetrics._ranking import auc_table, average_precision, eer, gini, ks, roc_auc
 from binmetrics._rates import (
     accuracy,
@@ -56,6 +59,9 @@ __all__ = [
     "average_precision",
     "balanced_accuracy",
     "bias_auc",
+    "brier_score",
+    "calibration_curve",
+    "calibration_table",
     "cohen_kappa",
     "compare_auc",
     "compare_rates",
@@ -76,11 +82,13 @@ __all__ = [
     "fp",
     "fpr",
     "frr",
+    "gains_table",
     "gini",
     "impact_ratios",
     "install",
     "jaccard_index",
     "ks",
+    "log_loss",
     "lr_negative",
     "lr_positive",
     "markedness",
@@ -88,6 +96,7 @@ __all__ = [
     "miss_rate",
     "negatives",
     "npv",
+    "operating_point",
     "positives",
     "ppv",
     "pr_curve",

@@ -17,12 +17,12 @@ def _points(table: Table[Frame], thresholds: Iterable[float] | None) -> pl.LazyF
     return sweep(table, rows) if thresholds is None else sweep_at(table, rows, thresholds)
 
 
-def _thinned(curve: pl.LazyFrame, x: str, y: str, max_points: int) -> pl.LazyFrame:
-    """Both ends, and the first point past each of equal stretches of abs(dx) + abs(dy)."""
+def thinned(curve: pl.LazyFrame, axes: Iterable[pl.Expr], max_points: int) -> pl.LazyFrame:
+    """Each `segment`'s ends, and the first point past each equal stretch of abs(dx) + abs(dy)."""
     segment, distance = pl.col("segment"), pl.col("distance")
     is_first = segment.ne_missing(segment.shift(1))
     is_last = segment.ne_missing(segment.shift(-1))
-    step = pl.sum_horizontal(pl.col(x).diff().abs(), pl.col(y).diff().abs())
+    step = pl.sum_horizontal(axis.diff().abs() for axis in axes)
     # The allowance keeps a point that lies exactly on a mark from depending on rounding.
     marks = (distance / distance.max().over(segment)).fill_nan(0) * (max_points - 1) + 1e-9
     stretch = marks.floor().clip(upper_bound=max_points - 2)
@@ -52,7 +52,7 @@ def _curve(
         curve = curve.filter(counts.tp + counts.fp > 0)
     curve = curve.with_columns(rate(ALIASES.get(name, name), counts).alias(name) for name in (x, y))
     if max_points is not None:
-        curve = _thinned(curve, x, y, as_integer(max_points, "max_points", least=2))
+        curve = thinned(curve, map(pl.col, (x, y)), as_integer(max_points, "max_points", least=2))
     return table.result(curve, "threshold", x, y)
 
 

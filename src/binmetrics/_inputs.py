@@ -88,6 +88,14 @@ def score(column: Column, argument: str) -> Checked:
     return Checked(number.value, pl.coalesce(number.problem, has_nan))
 
 
+def probability(column: Column, argument: str) -> Checked:
+    scores = score(column, argument)
+    out_of_range = problem_if(
+        (~scores.value.is_between(0, 1)).any(), f"{argument} must hold probabilities, from 0 to 1."
+    )
+    return Checked(scores.value, pl.coalesce(scores.problem, out_of_range))
+
+
 def amount(column: Column, argument: str, *, each_row: bool = False) -> Checked:
     """A weight or a count."""
     number = _number(column, argument)

@@ -11,11 +11,13 @@ from binmetrics._inputs import Rows, in_precision_of
 from binmetrics._steps import SortedClass, listed, sorted_classes
 from binmetrics._table import Frame, Table
 
+_HAS_ROWS = pl.col("positives") + pl.col("negatives") > 0
 
-def sweep(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
-    """`threshold`, `tp`, `fp`, `fn` and `tn` at each distinct score, after an opening row.
 
-    `segment` numbers the segments. One without usable rows has no points.
+def point_lists(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
+    """For each segment, its `positives`, `negatives` and `points`: an opening one and one per row.
+
+    A point has `threshold`, `tp` and `fp`, and counts only if it `ends_tie`.
     """
     weight = [] if rows.weight is None else [rows.weight.alias("weight")]
     usable = pl.struct(*weight, label=rows.label, score=rows.output).filter(rows.is_usable)
@@ -34,13 +36,20 @@ def sweep(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
         ends_tie=pl.lit(True).append(score.ne_missing(score.shift(-1))),
     )
     last = pl.col("points").list.last().struct
-    segments = (
+    return (
         table.per_segment(rows.problem, rows=falling)
-        .filter(pl.col("rows").list.len() > 0)
         .select(*table.keys, points=pl.col("rows").list.eval(points))
         .with_columns(positives=last.field("tp"), negatives=last.field("fp"))
     )
-    return _one_row_per_point(segments).filter("ends_tie")
+
+
+def sweep(table: Table[Frame], rows: Rows, *, keep_empty: bool = False) -> pl.LazyFrame:
+    """`threshold`, `tp`, `fp`, `fn` and `tn` at each distinct score, after an opening row.
+
+    `segment` numbers the segments. One without usable rows has no points, unless kept.
+    """
+    segments = point_lists(table, rows)
+    return _one_row_per_point(segments.filter(_HAS_ROWS | keep_empty)).filter("ends_tie")
 
 
 def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
@@ -60,13 +69,16 @@ def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl
         positives=pl.col("classes").list.agg(positives.total),
         negatives=pl.col("classes").list.agg(negatives.total),
     )
-    return _one_row_per_point(segments.filter(pl.col("positives") + pl.col("negatives") > 0))
+    return _one_row_per_point(segments.filter(_HAS_ROWS))
+
+
+def with_counts(segments: pl.LazyFrame, point: str) -> pl.LazyFrame:
+    """The fields of a column of points as columns, with `fn` and `tn`."""
+    return segments.unnest(point).with_columns(
+        fn=pl.col("positives") - pl.col("tp"), tn=pl.col("negatives") - pl.col("fp")
+    )
 
 
 def _one_row_per_point(segments: pl.LazyFrame) -> pl.LazyFrame:
-    return (
-        segments.with_row_index("segment")
-        .explode("points", empty_as_null=False)
-        .unnest("points")
-        .with_columns(fn=pl.col("positives") - pl.col("tp"), tn=pl.col("negatives") - pl.col("fp"))
-    )
+    points = segments.with_row_index("segment").explode("points", empty_as_null=False)
+    return with_counts(points, "points")

@@ -1,0 +1,103 @@
+-- Whether scores can be read as probabilities. A loss takes the probability given to what happened.
+
+CREATE OR REPLACE MACRO _bm_squared_error(p) AS (1 - p) ** 2;
+
+CREATE OR REPLACE MACRO _bm_surprise(p) AS -ln(_bm_clip(p, 2 ** -52, 1 - 2 ** -52));
+
+-- NULL unless the row is usable, which this checks.
+CREATE OR REPLACE MACRO _bm_probability_of_label(y_true, y_score, weight) AS
+    CASE WHEN _bm_check_scored_row(y_true, _bm_probability(y_score), weight)
+        THEN abs((NOT _bm_label(y_true))::INTEGER - _bm_double(y_score))
+    END;
+
+CREATE OR REPLACE MACRO _bm_mean_loss(loss, weight) AS
+    _bm_ratio(sum(_bm_weight(weight) * loss), sum(if(loss IS NULL, 0, _bm_weight(weight)))::DOUBLE);
+
+-- SELECT region, brier_score(label, score) FROM scored GROUP BY region;
+CREATE OR REPLACE MACRO brier_score(y_true, y_score, weight := []) AS
+    _bm_mean_loss(_bm_squared_error(_bm_probability_of_label(y_true, y_score, weight)), weight);
+COMMENT ON MACRO brier_score IS 'binmetrics: the mean of (score - label) squared. Scores must lie in [0, 1].';
+
+-- SELECT region, log_loss(label, score) FROM scored GROUP BY region;
+CREATE OR REPLACE MACRO log_loss(y_true, y_score, weight := []) AS
+    _bm_mean_loss(_bm_let(_bm_probability_of_label(y_true, y_score, weight), lambda p: _bm_surprise(p)), weight);
+COMMENT ON MACRO log_loss IS 'binmetrics: the mean of -ln(probability given to the true label), clipped at the epsilon of a DOUBLE.';
+
+-- The nearest edge decides: a score above it is in the next bin.
+CREATE OR REPLACE MACRO _bm_uniform_bin(score, score_type, bins) AS
+    round(score * bins) + (score > _bm_in_precision_of(score_type, round(score * bins) / bins))::INTEGER;
+
+-- Unusable rows weigh nothing but stay, which keeps every segment.
+CREATE OR REPLACE MACRO _bm_bin_totals(data, y_true, y_score, weight, "by", bins, strategy, outputs) AS TABLE
+WITH scored AS NOT MATERIALIZED (
+    FROM _bm_scored_rows(
+        data, y_true, _bm_probability(y_score), weight, "by",
+        _bm_check_integer(bins, 'bins', 1) AND _bm_check_choice(strategy, 'strategy', ['uniform', 'quantile'])
+        AND _bm_check_names("by", 'by', outputs)
+    )
+),
+binned AS (
+    SELECT
+        segment,
+        shape,
+        score,
+        if(label, w, 0) AS positive,
+        if(NOT label, w, 0) AS negative,
+        _bm_uniform_bin(score, score_type, _bm_double(bins)) AS number
+    FROM scored
+    WHERE strategy::VARCHAR IS DISTINCT FROM 'quantile'
+    UNION ALL
+    -- The bins between linearly interpolated quantiles, which span all rows but one.
+    SELECT
+        segment,
+        shape,
+        if(place > 1, threshold, NULL),
+        cast_to_type(positive, tp),
+        cast_to_type(negative, tp),
+        ceil(_bm_ratio(fn + tn, tp + fp + fn + tn - least(min(nullif(positive + negative, 0)) OVER (PARTITION BY segment), 1)) * _bm_double(bins) - 1e-9)
+    FROM _bm_sweep('scored')
+    WHERE strategy::VARCHAR = 'quantile'
+)
+SELECT
+    segment,
+    least(greatest(number, 1), _bm_double(bins))::BIGINT AS bin,
+    any_value(shape) AS shape,
+    _bm_count(sum(positive + negative)) AS n,
+    _bm_count(sum(positive)) AS positives,
+    sum((positive + negative) * score) AS scores,
+    sum(positive * _bm_squared_error(score) + negative * _bm_squared_error(1 - score)) AS squared_errors,
+    sum(positive * _bm_surprise(score) + negative * _bm_surprise(1 - score)) AS surprises
+FROM binned
+GROUP BY segment, bin;
+
+-- FROM calibration_curve(scored, label, score, by := ['region'], strategy := 'quantile');
+CREATE OR REPLACE MACRO calibration_curve(data, y_true, y_score, "by" := [], weight := [], bins := 10, strategy := 'uniform') AS TABLE
+SELECT * EXCLUDE ("binmetrics: all rows") FROM (
+    SELECT unnest(_bm_columns(segment, shape)), bin, n, positives, scores / n AS mean_score, positives / n AS positive_rate
+    FROM _bm_bin_totals(data, y_true, y_score, weight, "by", bins, strategy, ['bin', 'n', 'positives', 'mean_score', 'positive_rate']) AS b
+    WHERE b.n > 0
+    ORDER BY b.segment ASC NULLS LAST, b.bin ASC
+);
+COMMENT ON MACRO TABLE calibration_curve IS 'binmetrics: one row per non-empty bin with its mean score and its rate of positives.';
+
+-- FROM calibration_table(scored, label, score, by := ['region']);
+CREATE OR REPLACE MACRO calibration_table(data, y_true, y_score, "by" := [], weight := [], bins := 10, strategy := 'uniform') AS TABLE
+WITH means AS (
+    SELECT
+        segment,
+        any_value(shape) AS shape,
+        _bm_count(sum(b.n)) AS n,
+        _bm_ratio(sum(squared_errors), sum(b.n)) AS brier_score,
+        _bm_ratio(sum(surprises), sum(b.n)) AS log_loss,
+        _bm_ratio(sum(abs(positives - scores)), sum(b.n)) AS ece,
+        _bm_ratio(sum(scores), sum(b.n)) AS mean_score,
+        _bm_ratio(sum(positives), sum(b.n)) AS prevalence
+    FROM _bm_bin_totals(
+        data, y_true, y_score, weight, "by", bins, strategy, ['n', 'brier_score', 'log_loss', 'ece', 'mean_score', 'prevalence']
+    ) AS b
+    GROUP BY segment
+)
+SELECT * EXCLUDE ("binmetrics: all rows") FROM (
+    SELECT unnest(_bm_columns(segment, shape)), * EXCLUDE (segment, shape) FROM means ORDER BY means.segment ASC NULLS LAST
+);
+COMMENT ON MACRO TABLE calibration_table IS 'binmetrics: one row per segment with brier_score, log_loss, ece, mean_score and prevalence.';

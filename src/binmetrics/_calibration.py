@@ -1,0 +1,165 @@
+"""Whether scores can be read as probabilities."""
+
+import sys
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import polars as pl
+
+from binmetrics._arguments import Column, Names, as_integer, one_of
+from binmetrics._counts import Counts, ratio
+from binmetrics._inputs import Rows, in_precision_of, passes, probability
+from binmetrics._sweep import sweep
+from binmetrics._table import Frame, Table, aggregate, ordered
+
+Strategy: TypeAlias = Literal["uniform", "quantile"]
+Loss: TypeAlias = Callable[[pl.Expr], pl.Expr]  # of the probability given to what happened
+
+
+def _squared_error(p: pl.Expr) -> pl.Expr:
+    return (1 - p) * (1 - p)
+
+
+def _surprise(p: pl.Expr) -> pl.Expr:
+    return -p.clip(sys.float_info.epsilon, 1 - sys.float_info.epsilon).log()
+
+
+class _Scored(NamedTuple):
+    """A score with the weight of each class that has it."""
+
+    score: pl.Expr
+    positive: pl.Expr
+    negative: pl.Expr
+
+    @classmethod
+    def of(cls, rows: Rows) -> "_Scored":
+        def amount(in_class: pl.Expr) -> pl.Expr:
+            counts = (in_class & rows.is_complete).cast(pl.Int64)
+            return counts if rows.weight is None else counts * rows.weight.fill_null(0)
+
+        return cls(rows.output, amount(rows.label), amount(~rows.label))
+
+    @property
+    def n(self) -> pl.Expr:
+        return self.positive + self.negative
+
+    def total(self, loss: Loss) -> pl.Expr:
+        return (self.positive * loss(self.score) + self.negative * loss(1 - self.score)).sum()
+
+
+def _rows(y_true: Column, y_score: Column, weight: Column | None) -> Rows:
+    return Rows.of(y_true, probability(y_score, "y_score"), weight)
+
+
+def _mean(loss: Loss, rows: Rows) -> pl.Expr:
+    scored = _Scored.of(rows)
+    return rows.guard(ratio(scored.total(loss), scored.n.sum()))
+
+
+def brier_score(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
+    """The mean of (score - label) squared. Scores must lie in [0, 1]. Null without rows."""
+    return _mean(_squared_error, _rows(y_true, y_score, weight)).alias("brier_score")
+
+
+def log_loss(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
+    """The mean of -ln(probability given to the true label), clipped at Float64's epsilon."""
+    return _mean(_surprise, _rows(y_true, y_score, weight)).alias("log_loss")
+
+
+def _uniform_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
+    # Python divides here: Polars multiplies by the reciprocal, which makes 3 / 10 exceed 0.3.
+    edges = pl.lit(pl.Series([k / bins for k in range(1, bins + 1)]))
+    edges_below = in_precision_of(pl.col("y_score"), edges).search_sorted(rows.output, "left")
+    return table.frame.filter(passes(rows.problem)).select(
+        *table.keys, bin=edges_below.cast(pl.Int64) + 1, **_Scored.of(rows)._asdict()
+    )
+
+
+def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
+    """The bins between linearly interpolated quantiles, which span all rows but one."""
+    counts, scored = Counts.read(), _Scored(*map(pl.col, _Scored._fields))
+    is_score = counts.tp + counts.fp > 0
+    one_row = pl.when(is_score).then(scored.n).min().over("segment").clip(upper_bound=1)
+    share_below = ratio(counts.fn + counts.tn, counts.n - one_row).fill_null(0)
+    return (
+        sweep(table, rows, keep_empty=True)
+        .with_columns(
+            score=pl.when(is_score).then("threshold"),
+            positive=pl.when(is_score).then(counts.tp.diff()).otherwise(0),
+            negative=pl.when(is_score).then(counts.fp.diff()).otherwise(0),
+        )
+        .with_columns(bin=(share_below * bins - 1e-9).ceil().clip(1, bins).cast(pl.Int64))
+    )
+
+
+def _bin_totals(table: Table[Frame], bins: int, strategy: Strategy) -> pl.LazyFrame:
+    """Unusable rows weigh nothing but stay, which keeps every segment."""
+    strategies = {"uniform": _uniform_bins, "quantile": _quantile_bins}
+    binned = strategies[one_of(strategy, "strategy", strategies)]
+    scored = _Scored(*map(pl.col, _Scored._fields))
+    return (
+        binned(table, _rows(**table.inputs), as_integer(bins, "bins", least=1))
+        .group_by(*table.keys, "bin")
+        .agg(
+            n=scored.n.sum(),
+            positives=scored.positive.sum(),
+            scores=(scored.n * scored.score).sum(),
+            squared_errors=scored.total(_squared_error),
+            surprises=scored.total(_surprise),
+        )
+    )
+
+
+def calibration_curve(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    bins: int = 10,
+    strategy: Strategy = "uniform",
+) -> Frame:
+    """One row per non-empty bin: `bin`, `n`, `positives`, `mean_score` and `positive_rate`.
+
+    Bins have equal width, or with `strategy="quantile"` equal weight within the segment.
+    A score on an edge goes to the lower bin.
+    """
+    table: Table[Frame] = Table(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    n, positives = pl.col("n"), pl.col("positives")
+    filled = ordered(_bin_totals(table, bins, strategy).filter(n > 0), [*table.keys, "bin"])
+    return table.result(
+        filled, "bin", n, positives, mean_score=pl.col("scores") / n, positive_rate=positives / n
+    )
+
+
+def calibration_table(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    bins: int = 10,
+    strategy: Strategy = "uniform",
+) -> Frame:
+    """One row per segment: `n`, `brier_score`, `log_loss`, `ece`, `mean_score` and `prevalence`.
+
+    `ece` is the mean of abs(positive_rate - mean_score) over `calibration_curve`, weighted by `n`.
+    """
+    table = Table(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    n, positives, scores = pl.col("n").sum(), pl.col("positives"), pl.col("scores")
+    means = {
+        "brier_score": pl.col("squared_errors"),
+        "log_loss": pl.col("surprises"),
+        "ece": (positives - scores).abs(),
+        "mean_score": scores,
+        "prevalence": positives,
+    }
+    segments = aggregate(
+        _bin_totals(table, bins, strategy),
+        table.keys,
+        n=n,
+        **{name: ratio(total.sum(), n) for name, total in means.items()},
+    )
+    return table.result(ordered(segments, table.keys), "n", *means)

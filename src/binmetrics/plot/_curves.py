@@ -1,0 +1,172 @@
+"""Charts with one line per segment."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from binmetrics._arguments import Names, as_names, one_of
+from binmetrics._curves import thinned
+from binmetrics._rates import ALIASES, FORMULAS
+from binmetrics.plot._shared import (
+    COLOURS,
+    GREY,
+    Segments,
+    Source,
+    collected,
+    data_of,
+    number_tooltips,
+    title_of,
+)
+
+SIZE = 320
+MAX_POINTS = 4800  # in all: Altair refuses more than 5,000 rows
+DET_TICKS = [1e-8, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99, 0.999, 0.9999]
+
+
+def _segments(table: Source, columns: Sequence[str], made_by: str) -> Segments:
+    return Segments.of(collected(table), columns, made_by, most=len(COLOURS))
+
+
+def _drawable(segments: Segments, axes: Sequence[pl.Expr], lines: int = 1) -> Segments:
+    """The points that have a place on the axes, thinned, and with the threshold as text."""
+    most = min(1000, MAX_POINTS // (len(segments.names) * lines) - 1)
+    placed = segments.frame.lazy().filter(axis.is_finite() for axis in axes)
+    points = thinned(placed, axes, most).select(segments.frame.columns)
+    return replace(
+        segments, frame=points.with_columns(pl.col("threshold").cast(pl.String)).collect()
+    )
+
+
+def _share(channel: Any, column: str) -> Any:
+    scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", tickCount=5)
+    return channel(f"{column}:Q", title=title_of(column), scale=scale, axis=axis)
+
+
+def _lines(
+    segments: Segments, x: Any, y: Any, *, dots: bool = False, **line: Any
+) -> alt.LayerChart:
+    numbers = [name for name, dtype in segments.frame.schema.items() if dtype.is_numeric()]
+    threshold = [alt.Tooltip("threshold:N", title="Threshold")] * ("threshold" in segments.frame)
+    colour = alt.Color(
+        "segment:N",
+        scale=alt.Scale(domain=segments.names, range=COLOURS),
+        legend=alt.Legend(title=segments.title, labelLimit=260) if segments.title else None,
+    )
+    base = alt.Chart(width=SIZE, height=SIZE).encode(x=x, y=y, color=colour)
+    return alt.LayerChart(
+        data=data_of(segments.frame).with_row_index("order"),
+        layer=[
+            base.mark_line(**line).encode(order="order:Q"),
+            base.mark_circle(size=40, opacity=int(dots), aria=dots).encode(
+                tooltip=[*segments.tooltip, *threshold, *number_tooltips(*numbers)]
+            ),
+        ],
+    )
+
+
+def _with_diagonal(chart: alt.LayerChart) -> alt.LayerChart:
+    diagonal = alt.Chart(alt.InlineData([{}])).mark_rule(color=GREY, strokeDash=[4, 4])
+    chart.layer.append(
+        diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1))
+    )
+    return chart
+
+
+def _from_the_axis(segments: Segments, **start: pl.Expr | float) -> Segments:
+    """Each line begins with a copy of its first point, moved to `start`."""
+    first = segments.frame.unique("segment", keep="first", maintain_order=True).with_columns(
+        **start
+    )
+    return replace(segments, frame=pl.concat([first, segments.frame], how="vertical_relaxed"))
+
+
+def roc(table: Source) -> alt.LayerChart:
+    """The result of `roc_curve`, with the diagonal of chance."""
+    segments = _segments(table, ["threshold", "fpr", "tpr"], "roc_curve")
+    points = _drawable(segments, [pl.col("fpr"), pl.col("tpr")])
+    return _with_diagonal(_lines(points, _share(alt.X, "fpr"), _share(alt.Y, "tpr")))
+
+
+def pr(table: Source) -> alt.LayerChart:
+    """The result of `pr_curve`, as the steps whose area is the average precision."""
+    segments = _segments(table, ["threshold", "recall", "precision"], "pr_curve")
+    points = _from_the_axis(
+        _drawable(segments, [pl.col("recall"), pl.col("precision")]), recall=0.0
+    )
+    x, y = _share(alt.X, "recall"), _share(alt.Y, "precision")
+    return _lines(points, x, y, interpolate="step-before")
+
+
+def det(table: Source) -> alt.LayerChart:
+    """The result of `det_curve` on normal-deviate axes, where rates of 0 and 1 have no place."""
+
+    segments = _segments(table, ["threshold", "far", "frr"], "det_curve")
+    # Log odds stretch the tails much as these axes do, so thinning keeps the tails' detail.
+    log_odds = [(pl.col(rate) / (1 - pl.col(rate))).log() for rate in ("far", "frr")]
+    axis = alt.Axis(
+        values=[NormalDist().inv_cdf(tick) for tick in DET_TICKS],
+        labelExpr="format(cumulativeNormal(datum.value), '.4~p')",
+    )
+    x, y = (
+        channel(
+            f"{rate}_z:Q", title=title_of(rate), axis=axis, scale=alt.Scale(nice=False, zero=False)
+        )
+        for channel, rate in [(alt.X, "far"), (alt.Y, "frr")]
+    )
+    chart = _lines(_drawable(segments, log_odds), x, y)
+    return chart.transform_calculate(
+        far_z="quantileNormal(datum.far)", frr_z="quantileNormal(datum.frr)"
+    )
+
+
+def rates(table: Source, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatChart:
+    """The result of `threshold_table`: one panel per rate, against the threshold."""
+    names = [
+        one_of(name, "metrics", [*FORMULAS, *ALIASES]) for name in as_names(metrics, "metrics")
+    ]
+    columns = list(dict.fromkeys(ALIASES.get(name, name) for name in names))
+    segments = _segments(table, ["threshold", *columns], "threshold_table")
+    threshold = pl.col("threshold")
+    finite = replace(segments, frame=segments.frame.filter(threshold.is_finite()))
+    share_of_range = (threshold / (threshold.max() - threshold.min())).fill_nan(0).clip(-1e18, 1e18)
+    x = alt.X("threshold:Q", title="Threshold", scale=alt.Scale(zero=False))
+
+    def panel(column: str) -> alt.LayerChart:
+        one_rate = replace(finite, frame=finite.frame.select("segment", threshold, column))
+        points = _drawable(one_rate, [share_of_range, pl.col(column)], lines=len(columns))
+        return _lines(
+            points, x, alt.Y(f"{column}:Q", title=title_of(column)), interpolate="step-after"
+        )
+
+    return alt.HConcatChart(hconcat=[panel(column) for column in columns])
+
+
+def gains(table: Source) -> alt.LayerChart:
+    """The result of `gains_table`, with the diagonal of choosing at random."""
+    axes = ["cumulative_share", "cumulative_gain"]
+    segments = _segments(table, ["bin", "threshold", *axes, "cumulative_lift"], "gains_table")
+    origin = dict.fromkeys(["bin", *axes], 0) | {
+        "threshold": pl.lit("inf"),
+        "cumulative_lift": pl.lit(None),
+    }
+    points = _from_the_axis(_drawable(segments, [pl.col(axis) for axis in axes]), **origin)
+    return _with_diagonal(_lines(points, _share(alt.X, axes[0]), _share(alt.Y, axes[1]), dots=True))
+
+
+def calibration(table: Source) -> alt.LayerChart:
+    """The result of `calibration_curve`, with the diagonal on which scores are probabilities."""
+    segments = _segments(table, ["bin", "n", "mean_score", "positive_rate"], "calibration_curve")
+    x, y = _share(alt.X, "mean_score"), _share(alt.Y, "positive_rate")
+    return _with_diagonal(_lines(segments, x, y, dots=True))
+
+
+def outcome_by_score(table: Source) -> alt.LayerChart:
+    """The result of `gains_table`: each bin's rate of positives, for scores on any scale."""
+    segments = _segments(table, ["bin", "threshold", "n", "positive_rate"], "gains_table")
+    finite = replace(segments, frame=segments.frame.filter(pl.col("threshold").is_finite()))
+    x = alt.X("threshold:Q", title="Lowest score in the bin", scale=alt.Scale(zero=False))
+    return _lines(finite, x, _share(alt.Y, "positive_rate"), dots=True)

@@ -1,0 +1,113 @@
+"""What all charts share: reading a table, naming its segments, colours and saving."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import altair as alt
+import polars as pl
+import polars.selectors as cs
+
+from binmetrics._arguments import described
+
+if TYPE_CHECKING:
+    import duckdb
+
+Source: TypeAlias = "pl.DataFrame | pl.LazyFrame | duckdb.DuckDBPyRelation"
+
+# Okabe and Ito's palette, which stays distinct with every common colour blindness. Yellow is last.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
+GREY = "#888888"
+TITLES = {
+    "tpr": "True positive rate",
+    "fnr": "False negative rate",
+    "fpr": "False positive rate",
+    "tnr": "True negative rate",
+    "ppv": "Precision",
+    "fdr": "False discovery rate",
+    "npv": "Negative predictive value",
+    "far": "False accept rate",
+    "frr": "False reject rate",
+    "mcc": "MCC",
+    "roc_auc": "ROC AUC",
+    "cumulative_share": "Share of rows, highest scores first",
+    "cumulative_gain": "Share of positives found",
+}
+
+
+def title_of(column: str) -> str:
+    return TITLES.get(column, column.replace("_", " ").capitalize())
+
+
+# Altair puts text into a <script> as it is. An invisible joiner keeps it from ending that element.
+_MARKUP, _PLAIN = "<([/!])", "<\u2060"
+
+
+@dataclass(frozen=True)
+class Segments:
+    """A table's own columns, with its segment columns as one text column, `segment`."""
+
+    frame: pl.DataFrame
+    title: str
+    names: list[str]
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, columns: Sequence[str], made_by: str, most: int) -> "Segments":
+        """`columns` are those needed, starting with the first that the table has of its own."""
+        if missing := [column for column in columns if column not in table.columns]:
+            raise ValueError(
+                f"This chart takes the result of {made_by}, but {missing} are missing."
+            )
+        if table.is_empty():
+            raise ValueError("The table has no rows to draw.")
+        leading = cs.by_index(range(table.columns.index(columns[0])))
+        added_text = (cs.string(include_categorical=True) | cs.enum()) - cs.by_name(columns)
+        keys = table.select(leading | added_text)
+        title = re.sub(_MARKUP, rf"{_PLAIN}\1", ", ".join(keys.columns))
+        if not keys.width:
+            return cls(table.select(*columns, segment=pl.lit("all")), title, ["all"])
+        distinct = keys.unique(maintain_order=True)
+        if distinct.height > most:
+            raise ValueError(
+                f"{distinct.height:,} segments are too many to read, and this chart draws {most}. "
+                "Filter the table, or use fewer by columns."
+            )
+        label = pl.concat_str(pl.all().cast(pl.String).fill_null("(missing)"), separator=", ")
+        names = distinct.select(name=label.str.replace_all(_MARKUP, f"{_PLAIN}$1"))["name"]
+        if names.is_duplicated().any():
+            names = names.to_frame().select(pl.format("{} [{}]", "name", pl.row_index() + 1))[:, 0]
+        keys.columns = distinct.columns = [str(i) for i in range(keys.width)]
+        named = distinct.with_columns(segment=names.cast(pl.Enum(names)))
+        segment = keys.join(named, keys.columns, nulls_equal=True, maintain_order="left")["segment"]
+        return cls(table.select(*columns, segment), title, names.to_list())
+
+    @property
+    def tooltip(self) -> list[alt.Tooltip]:
+        return [alt.Tooltip("segment:N", title=self.title)] if self.title else []
+
+
+def collected(table: Source) -> pl.DataFrame:
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table.lazy().collect()
+    if not hasattr(table, "__arrow_c_stream__"):
+        raise TypeError(
+            f"table must be a Polars frame or a DuckDB relation, not {described(table)}."
+        )
+    return pl.DataFrame(table)
+
+
+def data_of(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col("segment").cast(pl.String))
+
+
+def number_tooltips(*columns: str) -> list[alt.Tooltip]:
+    return [alt.Tooltip(f"{name}:Q", title=title_of(name), format=",.4~r") for name in columns]
+
+
+def save(chart: alt.TopLevelMixin, path: str | PathLike[str]) -> None:
+    """Write a chart as `.svg`, `.png`, `.pdf` or `.html`. The page needs no network."""
+    file = Path(path)
+    chart.save(file, inline=file.suffix == ".html", scale_factor=2 if file.suffix == ".png" else 1)
