@@ -30,6 +30,7 @@ TABLES = {
     "fairness_summary": (["y", "s"], {"threshold": 0.5}),
     "impact_ratios": (["s"], {"threshold": 0.5, "min_share": 0.1}),
     "bias_auc": (["y", "s"], {}),
+    "tally": (["y", "s"], {"decimals": 1}),
 }
 COHORT_TABLES = ["disparities", "fairness_summary", "impact_ratios", "bias_auc"]
 INTERVAL_TABLES = [name for name, (_, options) in TABLES.items() if "weight_kind" in options]

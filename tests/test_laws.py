@@ -46,7 +46,7 @@ def test_a_segment_equals_its_rows_alone(engine, name, weight):
 @pytest.mark.parametrize(("weight", "dtype"), [(None, pl.Int64), ("k", pl.Float64)])
 def test_counts_are_integers_unless_weighted(engine, name, weight, dtype):
     counts = {"n", "tp", "fp", "fn", "tn", "positives", "negatives", "selected"}
-    counts |= {"n_lowest", "n_highest"}
+    counts |= {"n_lowest", "n_highest", "weight"}
     integers = {"n_missing", "bin", "n_cohorts", "n_cohorts_left_out"}
     table = call(engine, name, DATA, weight=weight, by="g").select(pl.selectors.numeric())
     for column, actual in table.schema.items():

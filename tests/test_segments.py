@@ -49,7 +49,7 @@ WORKING_NAMES = [
     "score",
     "w",
     "by 0",
-    "y_true",
+    "y_pred",
     "problem",
     "place",
     "c",

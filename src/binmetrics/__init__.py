@@ -49,6 +49,7 @@ from binmetrics._rates import (
     tpr,
     youden_j,
 )
+from binmetrics._tally import tally
 
 __version__ = _version("binmetrics")
 
@@ -113,6 +114,7 @@ __all__ = [
     "sensitivity",
     "specificity",
     "sql_script",
+    "tally",
     "threshold_table",
     "tn",
     "tnr",

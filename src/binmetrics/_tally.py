@@ -1,0 +1,56 @@
+"""Rows reduced to the weight of each segment, score and label, which is all that a metric needs."""
+
+import polars as pl
+
+from binmetrics._arguments import Column, Names, as_integer, in_range
+from binmetrics._inputs import in_precision_of, passes, scored_rows
+from binmetrics._table import Frame, Table
+
+
+def as_decimals(decimals: object) -> int:
+    return int(in_range(as_integer(decimals, "decimals", least=0), "decimals", "[0, 15]"))
+
+
+def _floored(raw: pl.Expr, dtype: pl.DataType, score: pl.Expr, decimals: int) -> pl.Expr:
+    """The largest k / 10^decimals that the score reaches, in the score's own type."""
+    if not (dtype.is_float() or dtype.is_decimal()):
+        return raw
+    nearest = (score * 10**decimals).round()
+    # A column, as Polars divides by a constant through its reciprocal: 3 / 10 would exceed 0.3.
+    scale = nearest * 0 + 10**decimals
+    steps = nearest - (score < in_precision_of(raw, nearest / scale))
+    floored = (steps / scale).cast(pl.String) if dtype.is_decimal() else steps / scale
+    return pl.when(nearest.abs() < 2**52).then(floored.cast(dtype, strict=False)).fill_null(raw)
+
+
+def tally(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    decimals: int | None = None,
+) -> Frame:
+    """The `weight` of each distinct segment, `y_true` and `y_score` among the usable rows.
+
+    With `weight="weight"`, a tally gives the same results as its rows, and tallies can be stacked.
+    `decimals` rounds scores down, which bounds the tally's size and makes areas approximate.
+    """
+    table = Table(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    rows, score = scored_rows(**table.inputs), pl.col("y_score")
+    if decimals is not None:
+        dtype = table.frame.collect_schema()["y_score"]
+        score = _floored(score, dtype, rows.output, as_decimals(decimals))
+    totals = (
+        table.frame.group_by(*table.keys, label=rows.label, score=score)
+        .agg(problem=rows.problem, total=rows.total(rows.is_complete))
+        .filter(pl.when(passes(pl.col("problem"))).then(pl.col("total")) > 0)
+    )
+    descending = [False] * len(table.keys) + [True, False]
+    return table.result(
+        totals.sort(*table.keys, "score", "label", descending=descending, nulls_last=True),
+        y_true=pl.col("label"),
+        y_score=pl.col("score"),
+        weight=pl.col("total"),
+    )
