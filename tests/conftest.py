@@ -1,9 +1,14 @@
+import shlex
+import sys
+from types import SimpleNamespace
+
 import duckdb
 import pytest
 from engines import DuckDB, Polars
 from hypothesis import HealthCheck, settings
 
 import binmetrics as bm
+from binmetrics.cli import main
 
 settings.register_profile(
     "quick",
@@ -26,3 +31,18 @@ def con():
 @pytest.fixture(scope="session", params=["eager", "lazy", "duckdb"])
 def engine(request, con):
     return DuckDB(con) if request.param == "duckdb" else Polars(lazy=request.param == "lazy")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command in an empty folder, and gives its `status`, `out` and `err`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(arguments):
+        monkeypatch.setattr(sys, "argv", ["binmetrics", *shlex.split(arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
+
+    return run

@@ -41,16 +41,14 @@ def _forest(segments: Segments, frame: pl.DataFrame, x: alt.X) -> alt.LayerChart
         axis=alt.Axis(labelLimit=280, ticks=False, domain=False, labelPadding=8),
     )
     numbers = [name for name in ("value", "low", "high", "n") if name in frame.columns]
-    base = alt.Chart(width=380, height=alt.Step(24)).encode(
-        y=y, tooltip=[*segments.tooltip, *number_tooltips(*numbers)]
-    )
+    base = alt.Chart().encode(y=y, tooltip=[*segments.tooltip, *number_tooltips(*numbers)])
     if "kind" in frame.columns:
         kinds = [kind for kind in _KINDS if kind in frame["kind"]]
         scale = alt.Scale(domain=kinds, range=[_KINDS[kind] for kind in kinds])
         base = base.encode(color=alt.Color("kind:N", scale=scale, title=None))
     bars = base.mark_rule(strokeWidth=2, color=COLOURS[0]).encode(x=x.field("low"), x2="high:Q")
     dots = base.mark_circle(size=70, opacity=1, color=COLOURS[0]).encode(x=x.field("value"))
-    return alt.LayerChart(data=data_of(frame), layer=[bars, dots])
+    return alt.LayerChart(data=data_of(frame), layer=[bars, dots], width=380, height=alt.Step(24))
 
 
 def intervals(table: Source, metric: str = "tpr") -> alt.LayerChart:

@@ -56,9 +56,11 @@ def _lines(
         scale=alt.Scale(domain=segments.names, range=COLOURS),
         legend=alt.Legend(title=segments.title, labelLimit=260) if segments.title else None,
     )
-    base = alt.Chart(width=SIZE, height=SIZE).encode(x=x, y=y, color=colour)
+    base = alt.Chart().encode(x=x, y=y, color=colour)
     return alt.LayerChart(
         data=data_of(segments.frame).with_row_index("order"),
+        width=SIZE,
+        height=SIZE,
         layer=[
             base.mark_line(**line).encode(order="order:Q"),
             base.mark_circle(size=40, opacity=int(dots), aria=dots).encode(

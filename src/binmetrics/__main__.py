@@ -1,0 +1,3 @@
+from binmetrics.cli import main
+
+main()

@@ -1,0 +1,133 @@
+"""The library's tables for all rows, each `--by` column and their intersection."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+import binmetrics as bm
+from binmetrics._inputs import prediction
+from binmetrics.cli._request import Refusal, Request
+from binmetrics.cli._rows import Rows
+
+EVERYONE = "all rows"  # a constant key, which makes the overall slice one like any other
+
+
+class Audit:
+    def __init__(self, rows: Rows, request: Request, progress: Callable[[str], None]) -> None:
+        self.rows, self.request, self.progress = rows, request, progress
+        self.has_labels = request.label is not None
+        self.has_areas = self.has_labels and request.score is not None
+        # Impact ratios compare the good outcome.
+        self.counts_unflagged = not self.has_labels and request.flag_is == "adverse"
+        self.weight = "weight" if request.weight is not None else None
+        # Stand-ins for a missing label or decision let the same tables count the rows.
+        self.frame = rows.frame.lazy().with_columns(
+            pl.lit(True).alias(EVERYONE), label=pl.col("label") if self.has_labels else True
+        )
+        groups = [[EVERYONE], *([key] for key in request.keys)]
+        self.slices = [Slice(self, keys) for keys in groups + [request.keys] * (len(groups) > 2)]
+        self.overall = self.slices[0].table.row(0, named=True)
+        if not self.overall["n"]:
+            raise Refusal(f"All {rows.frame.height:,} rows have a missing value or a weight of 0.")
+
+    @property
+    def metrics(self) -> list[str]:
+        """What a reader is shown for each cohort."""
+        if not self.has_labels:
+            return ["selection_rate", "impact_ratio"]
+        at_threshold = ["selection_rate", "fpr", "fnr", "ppv"] * self.request.has_decisions
+        return ["prevalence", *at_threshold, *["roc_auc"] * self.has_areas]
+
+    @property
+    def decision(self) -> dict[str, Any]:
+        if self.request.pred is not None:
+            return {"y_pred": pl.col("pred") ^ self.counts_unflagged}
+        threshold = self.request.threshold or 0
+        if self.counts_unflagged:
+            return {"y_pred": ~prediction("score", threshold).value}
+        return {"y_pred": "score", "threshold": threshold}
+
+
+@dataclass
+class Slice:
+    audit: Audit
+    keys: list[str]
+
+    @property
+    def is_overall(self) -> bool:
+        return self.keys == [EVERYONE]
+
+    @property
+    def name(self) -> str:
+        return (
+            "all" if self.is_overall else ", ".join(self.audit.rows.names[key] for key in self.keys)
+        )
+
+    def _call(self, function: Callable[..., Any], *columns: str, **options: Any) -> pl.DataFrame:
+        self.audit.progress(f"Computing {function.__name__} for {self.name}…")
+        plan = function(
+            self.audit.frame, *columns, by=self.keys, weight=self.audit.weight, **options
+        )
+        result: pl.DataFrame = plan.collect()
+        return result
+
+    def _with_intervals(self, function: Callable[..., Any], **options: Any) -> pl.DataFrame:
+        kind = self.audit.request.weight_kind or "frequency"
+        return self._call(function, "label", weight_kind=kind, **options)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """A row per cohort. The tables that it joins share their order, `n` and `n_missing`."""
+        audit, tables = self.audit, []
+        if audit.request.has_decisions:
+            tables.append(self._call(bm.rate_table, "label", **audit.decision))
+        if audit.has_areas:
+            tables.append(self._call(bm.auc_table, "label", "score"))
+        if not audit.has_labels:
+            sizes = tables[0].select(*self.keys, "n", "n_missing")
+            min_share = min(audit.request.min_size / (sizes["n"].sum() or 1), 1)
+            min_share *= audit.request.weight_kind != "sampling"
+            tables = [sizes, self._call(bm.impact_ratios, min_share=min_share, **audit.decision)]
+        return tables[0].with_columns(tables[-1])
+
+    @cached_property
+    def intervals(self) -> pl.DataFrame:
+        """`rate_intervals`, with rows for `roc_auc` whose `n` is that of the smaller class."""
+        rates = self._with_intervals(bm.rate_intervals, **self.audit.decision)
+        if not self.audit.has_areas:
+            return rates
+        n = pl.min_horizontal(rates.filter(metric="tpr")["n"], rates.filter(metric="tnr")["n"])
+        areas = self._with_intervals(bm.auc_interval, y_score="score").select(
+            *self.keys, metric=pl.lit("roc_auc"), n=n, value="roc_auc", low="low", high="high"
+        )
+        return pl.concat([rates, areas])
+
+    @cached_property
+    def reference(self) -> dict[str, Any]:
+        """The largest named cohort among those that best fit `--reference`."""
+        chosen = self.audit.rows.references
+        fit = pl.sum_horizontal(0, *(pl.col(k) == chosen[k] for k in self.keys if k in chosen))
+        is_named = pl.all_horizontal(pl.col(self.keys).is_not_null())
+        ranked = self.table.with_columns(fit=fit, is_named=is_named).sort(
+            "fit", "is_named", "n", descending=True, maintain_order=True
+        )
+        return ranked.select(self.keys).row(0, named=True)
+
+    @property
+    def is_reference(self) -> pl.Expr:
+        return pl.all_horizontal(
+            pl.col(key).eq_missing(value) for key, value in self.reference.items()
+        )
+
+    @cached_property
+    def disparities(self) -> pl.DataFrame:
+        options = {"reference": self.reference, "min_size": self.audit.request.min_size}
+        return self._with_intervals(bm.disparities, **options, **self.audit.decision)
+
+    def cohort(self, row: dict[str, Any]) -> str:
+        if self.is_overall:
+            return "All rows"
+        return ", ".join("(missing)" if row[key] is None else row[key] for key in self.keys)

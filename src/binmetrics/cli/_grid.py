@@ -1,0 +1,81 @@
+"""A slice as rows of formatted cells, for the terminal and the page."""
+
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from binmetrics.cli._audit import Slice
+from binmetrics.cli._findings import count
+
+HEADINGS = {
+    "prevalence": "Base rate",
+    "selection_rate": "Flagged",
+    "fpr": "False pos. rate",
+    "fnr": "False neg. rate",
+    "ppv": "Precision",
+    "roc_auc": "AUC",
+    "impact_ratio": "Impact ratio",
+}
+MOST_ROWS = 200
+
+
+class Cell(NamedTuple):
+    value: str
+    interval: str = ""
+    is_small: bool = False
+
+
+class Line(NamedTuple):
+    cohort: str
+    is_reference: bool
+    cells: list[Cell]
+
+    @property
+    def is_small(self) -> bool:
+        return any(cell.is_small for cell in self.cells)
+
+
+class Grid(NamedTuple):
+    headings: list[str]
+    lines: list[Line]
+    not_shown: int
+
+
+def largest(part: Slice, most: int) -> pl.DataFrame:
+    """The reference and the largest other cohorts, in the table's order."""
+    priority = pl.when("is_reference").then(float("inf")).otherwise("n")
+    marked = part.table.with_columns(is_reference=part.is_reference)
+    return marked.filter(priority.rank("ordinal", descending=True) <= most)
+
+
+def _cell(metric: str, row: dict[str, Any], min_size: int) -> Cell:
+    shape = ".3f" if metric in ("roc_auc", "impact_ratio") else ".1%"
+    if row["value"] is None:
+        return Cell("-")
+    interval = "" if row["low"] is None else f"{row['low']:{shape}} to {row['high']:{shape}}"
+    return Cell(f"{row['value']:{shape}}", interval, row["n"] < min_size - 1e-9)
+
+
+def grid(part: Slice) -> Grid:
+    audit, shown = part.audit, largest(part, MOST_ROWS)
+    intervals = part.intervals.join(shown, part.keys, how="semi", nulls_equal=True)
+    estimates = intervals.rows_by_key([*part.keys, "metric"], named=True, unique=True)
+
+    def line(row: dict[str, Any]) -> Line:
+        def estimate(metric: str) -> dict[str, Any]:
+            if metric == "impact_ratio":
+                return estimate("selection_rate") | {"value": row[metric], "low": None}
+            return dict(estimates[(*(row[key] for key in part.keys), metric)])
+
+        sizes = [Cell(count(row["n"])), Cell(count(row["n_missing"]))]
+        rates = [
+            _cell(metric, estimate(metric), audit.request.min_size) for metric in audit.metrics
+        ]
+        return Line(part.cohort(row), row["is_reference"] and not part.is_overall, sizes + rates)
+
+    headings = HEADINGS if audit.has_labels else HEADINGS | {"selection_rate": "Selected"}
+    return Grid(
+        ["Size", "Left out", *map(headings.__getitem__, audit.metrics)],
+        [line(row) for row in shown.to_dicts()],
+        part.table.height - shown.height,
+    )

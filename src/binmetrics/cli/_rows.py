@@ -1,0 +1,99 @@
+"""All files as one clean frame, with a column for each role."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from binmetrics.cli._cells import (
+    Labels,
+    as_cohorts,
+    as_decisions,
+    cohort_key,
+    refuse_many_cohorts,
+    with_numbers,
+)
+from binmetrics.cli._files import folded, read_columns
+from binmetrics.cli._request import Refusal, Request, listing, note
+
+
+@dataclass(frozen=True)
+class Rows:
+    frame: pl.DataFrame
+    names: dict[str, str]  # what the file calls each role
+    positive: str  # the label values that count as positive, for the reader
+    references: dict[str, str]  # the cohort chosen for some keys
+
+
+def _read(file: Path, request: Request) -> tuple[pl.DataFrame, dict[str, str]]:
+    try:
+        columns = read_columns(file, request.columns)
+        for role, dtype in columns.frame.schema.items():
+            if dtype.is_nested() or dtype == pl.Binary:
+                raise Refusal(f"column {columns.names[role]!r} holds {dtype}, not single values.")
+        return with_numbers(columns), columns.names
+    except Refusal as refusal:
+        raise Refusal(f"{file}: {refusal.message}") from refusal
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Where files differ in a column's type, its text is what they have in common."""
+    mixed = [role for role in frames[0].columns if len({f.schema[role] for f in frames}) > 1]
+    frame = pl.concat(frame.cast(dict.fromkeys(mixed, pl.String)) for frame in frames)
+    return frame.cast({role: pl.Float64 for role in mixed if role in ("score", "weight")})
+
+
+def _references(frame: pl.DataFrame, request: Request) -> dict[str, str]:
+    references = {}
+    for choice in request.reference:
+        splits = [(choice[:i], choice[i + 1 :]) for i, sign in enumerate(choice) if sign == "="]
+        by = {folded(name): key for key, name in zip(request.keys, request.by, strict=True)}
+        key, value = next(((by[folded(n)], v) for n, v in splits if folded(n) in by), (None, ""))
+        if key is None or key in references:
+            raise Refusal(f"--reference {choice} must be COL=VALUE, once for a column of --by.")
+        cohorts = frame[key].unique().drop_nulls().sort()
+        found = cohorts.filter(cohort_key(cohorts) == cohort_key(pl.Series([value]))[0])
+        if found.is_empty():
+            raise Refusal(f"--reference {choice} never occurs. The cohorts are {listing(cohorts)}.")
+        references[key] = found[0]
+    return references
+
+
+def read_rows(files: list[Path], request: Request) -> Rows:
+    read = [_read(file, request) for file in files]
+    frame, names = _stacked([frame for frame, _ in read]), read[0][1]
+    if frame.is_empty():
+        raise Refusal(f"{files[0]}: the file has a header and no rows.")
+    by = [names[key] for key in request.keys]
+    if len(set(by)) < len(by):
+        raise Refusal(f"--by names a column twice: {listing(by)}.")
+
+    notes = []
+    for key in request.keys:
+        cohorts, merged = as_cohorts(frame[key], names[key])
+        frame = frame.with_columns(cohorts)
+        if merged.len():
+            notes.append(
+                f"In {names[key]!r}, spellings of one cohort were merged: {listing(merged)}."
+            )
+    if len(by) > 1:
+        refuse_many_cohorts(frame.lazy().group_by(request.keys).len().collect().height, by)
+
+    labels, pred = (Labels(frame[r], names[r]) if r in frame else None for r in ("label", "pred"))
+    first, positive = labels or pred, ""
+    if first is not None:
+        is_positive = first.matching(request.positive)
+        if request.positive is not None and not is_positive.any():
+            raise Refusal(f"--positive {request.positive!r} never occurs. {first}.")
+        if request.positive is not None and first.spellings.n_unique() > 2:
+            notes.append(f"{first}. All but {request.positive!r} count as negative.")
+        positive = " or ".join(first.shown(is_positive)) or "1"
+    if labels is not None:
+        frame = frame.with_columns(labels.as_booleans(request.positive))
+    if pred is not None:
+        frame = frame.with_columns(as_decisions(pred, labels, request.positive))
+
+    rows = Rows(frame, names, positive, _references(frame, request))
+    for message in notes:
+        note(message)
+    return rows
