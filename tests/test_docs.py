@@ -35,7 +35,9 @@ def examples(text, con):
     con.execute("CREATE OR REPLACE TEMP TABLE scored AS FROM 'examples/transactions.csv'")
     in_python = in_sql = None
     for language, code in BLOCK.findall(text):
-        if language == "python":
+        if code.startswith("# Spark"):  # run by test_spark.py
+            in_python = in_sql = None
+        elif language == "python":
             in_python, in_sql = last_value(code, names), None
         elif language == "sql" and not (
             code.startswith("-- DuckDB 2") and duckdb.__version__ < "2"
@@ -74,3 +76,13 @@ def test_examples(page, con, tmp_path, monkeypatch):
 def test_links(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "docs" / "command.md"], ids=["README", "command"]
+)
+def test_commands(page, cli):
+    shutil.copytree(ROOT / "examples", "examples")
+    text = page.read_text(encoding="utf-8").replace("\\\n", "")
+    (arguments,) = re.findall(r"binmetrics (report examples.*)", text)
+    assert "18-29 (age): wrongly flagged 2.3 times as often as 30-59" in cli(arguments).out

@@ -1,0 +1,179 @@
+"""The tally in Spark, and the Polars tables over it."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+import binmetrics as bm
+from binmetrics._arguments import Names
+from binmetrics._tally import as_decimals
+from binmetrics.spark._inputs import Input, Inputs
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """A tally whose unusable rows stay, with no weight, to keep their segment and their count."""
+
+    frame: DataFrame
+    names: dict[str, str]  # the user's name for each key
+    is_weighted: bool
+
+    @classmethod
+    def of(
+        cls, inputs: Inputs, y_true: Input, output: Column, by: Names | None, weight: Input | None
+    ) -> "_Totals":
+        keys = inputs.keys(by)
+        names = {f"by_{i}": name for i, name in enumerate(keys)}
+        label, amount = inputs.label(y_true, "y_true"), inputs.weight(weight)
+        is_complete = label.isNotNull() & output.isNotNull() & amount.isNotNull()
+        rows = inputs.data.select(
+            *(keys[name].alias(key) for key, name in names.items()),
+            label.alias("y_true"),
+            output.alias("y_score"),
+            inputs.checked(F.when(is_complete, amount).otherwise(0)).alias("weight"),
+            (~is_complete).cast("long").alias("n_missing"),
+        )
+        if not names:  # There is one segment even if there are no rows.
+            rows = rows.union(rows.sparkSession.sql("SELECT NULL, NULL, 0, 0"))
+        sums = (F.sum(name).alias(name) for name in ("weight", "n_missing"))
+        return cls(rows.groupBy(*names, "y_true", "y_score").agg(*sums), names, weight is not None)
+
+    def result(self, frame: DataFrame, order: list[Column], columns: list[str]) -> DataFrame:
+        if clashes := set(self.names.values()) & set(columns):
+            raise ValueError(
+                f"by names {clashes.pop()!r}, which is also an output column: rename it."
+            )
+        ordered = frame.orderBy(*map(F.asc_nulls_last, self.names), *order)
+        return ordered.select(*self.names, *columns).toDF(*self.names.values(), *columns)
+
+    def apply(self, function: Callable[..., pl.DataFrame]) -> DataFrame:
+        keys = list(self.names)
+        # Called on no rows, the function checks its arguments and shows its columns.
+        no_rows = pl.DataFrame(schema=dict.fromkeys(["y_true", "y_score", "weight"], pl.Float64))
+        template = function(
+            no_rows, "y_true", "y_score", weight="weight" if self.is_weighted else None
+        )
+
+        def on_segment(totals: pa.Table) -> pa.Table:
+            rows = pl.DataFrame(totals.drop_columns(keys))
+            table = function(rows, "y_true", "y_score", weight="weight").cast(template.schema)
+            if "n_missing" in table:
+                table = table.with_columns(n_missing=pl.lit(rows["n_missing"].sum(), pl.Int64))
+            result = _as_arrow(table)
+            for key in keys:
+                result = result.append_column(key, pa.repeat(totals[key][0], table.height))
+            return result
+
+        own = from_arrow_schema(_as_arrow(template).schema)
+        schema = StructType([*own, *(self.frame.schema[key] for key in keys)])
+        segments = self.frame.groupBy([F.col(key) for key in keys] or [F.lit("all")]).applyInArrow(
+            on_segment, schema
+        )
+        return self.result(segments, [F.asc("row_order")], template.columns)
+
+
+def _as_arrow(table: pl.DataFrame) -> pa.Table:
+    """Numbered, as Spark keeps no order, and with the one type of text that Spark takes."""
+    arrow = table.with_columns(row_order=pl.int_range(pl.len())).to_arrow()
+    plain = [
+        f.with_type(pa.string()) if table.schema.get(f.name) == pl.String else f
+        for f in arrow.schema
+    ]
+    return arrow.cast(pa.schema(plain))
+
+
+def _scored(
+    data: DataFrame,
+    y_true: Input,
+    y_score: Input,
+    by: Names | None,
+    weight: Input | None,
+    decimals: int | None,
+) -> _Totals:
+    inputs = Inputs(data)
+    score = inputs.score(y_score, "y_score", None if decimals is None else as_decimals(decimals))
+    return _Totals.of(inputs, y_true, score, by, weight)
+
+
+def tally(
+    data: DataFrame,
+    y_true: Input,
+    y_score: Input,
+    *,
+    by: Names | None = None,
+    weight: Input | None = None,
+    decimals: int | None = None,
+) -> DataFrame:
+    """`binmetrics.tally`, by Spark's own aggregation."""
+    totals = _scored(data, y_true, y_score, by, weight, decimals)
+    usable = totals.frame.filter(F.col("weight") > 0)
+    return totals.result(
+        usable, [F.desc("y_score"), F.asc("y_true")], ["y_true", "y_score", "weight"]
+    )
+
+
+def per_segment(
+    function: Callable[..., pl.DataFrame],
+    data: DataFrame,
+    y_true: Input,
+    y_score: Input,
+    *,
+    by: Names | None = None,
+    weight: Input | None = None,
+    decimals: int | None = None,
+    **options: Any,
+) -> DataFrame:
+    """Run a table function of one score, such as `binmetrics.roc_curve`, on the executors.
+
+    `options` are the function's own. Each segment's tally must fit in one executor's memory.
+    """
+    parameters = inspect.signature(function).parameters
+    if "within" in parameters:
+        raise ValueError("A fairness table compares segments: run it in Polars, on a tally.")
+    if options.get("weight_kind") == "sampling":
+        raise ValueError(
+            'weight_kind must be "frequency": sampling weights do not survive a tally.'
+        )
+    if "weight_kind" in parameters and weight is None:
+        options["weight_kind"] = "frequency"
+    return _scored(data, y_true, y_score, by, weight, decimals).apply(partial(function, **options))
+
+
+def auc_table(
+    data: DataFrame,
+    y_true: Input,
+    y_score: Input,
+    *,
+    by: Names | None = None,
+    weight: Input | None = None,
+    max_fpr: float | None = None,
+    decimals: int | None = None,
+) -> DataFrame:
+    """`binmetrics.auc_table`. It is exact unless `decimals` bounds each segment's tally."""
+    totals = _scored(data, y_true, y_score, by, weight, decimals)
+    return totals.apply(partial(bm.auc_table, max_fpr=max_fpr))
+
+
+def rate_table(
+    data: DataFrame,
+    y_true: Input,
+    y_pred: Input,
+    *,
+    by: Names | None = None,
+    threshold: float | Input | None = None,
+    weight: Input | None = None,
+) -> DataFrame:
+    """`binmetrics.rate_table`. Spark applies the threshold, so a segment is only a few totals."""
+    inputs = Inputs(data)
+    return _Totals.of(inputs, y_true, inputs.prediction(y_pred, threshold), by, weight).apply(
+        bm.rate_table
+    )
