@@ -3,12 +3,14 @@
 import argparse
 from importlib.metadata import version
 
-from benchmarks import coverage, peers, targets
+from benchmarks import command, coverage, peers, scale, targets
 
 SUITES = {
     "core": targets.core,
     "tables": targets.tables,
     "peers": peers.run,
+    "command": command.run,
+    "scale": scale.run,
     "coverage": coverage.run,
 }
 PACKAGES = [

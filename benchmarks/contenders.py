@@ -47,7 +47,7 @@ def sql_table(data: Data, name: str, *options: tuple[str, Any]) -> Work:
 
 def query(data: Data, text: str) -> Work:
     con = data.connect()
-    return lambda: con.execute(text).pl()
+    return lambda: con.sql(text).pl()
 
 
 def polars(data: Data, job: str) -> Work:

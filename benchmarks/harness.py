@@ -51,7 +51,10 @@ def _time(contender: Contender, data: Data, *arguments: Any) -> Result | None:
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = max(
+        resource.getrusage(who).ru_maxrss
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
     return Result(
         min(times), peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024), _answer(result)
     )
@@ -85,6 +88,10 @@ def check_agreement(ours: Result, other: Result, name: str) -> None:
         gap = (ours.answer - other.answer.cast(pl.Float64)).filter(defined).abs()
         if not (gap.fill_null(1).fill_nan(1) < 1e-6).all():
             raise AssertionError(f"{name} disagrees with binmetrics by up to {gap.max()}")
+
+
+def verdict(is_met: bool) -> str:
+    return "" if is_met else " **missed**"
 
 
 def print_table(title: str, header: list[str], rows: Iterable[Iterable[object]]) -> None:

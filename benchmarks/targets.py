@@ -13,7 +13,7 @@ from benchmarks.contenders import (
     textbook_sql,
 )
 from benchmarks.data import Data
-from benchmarks.harness import Result, check_agreement, measure, print_table
+from benchmarks.harness import Result, check_agreement, measure, print_table, verdict
 from benchmarks.peers import fastest_peer
 
 ONE, THOUSAND = Data(), Data(1000)
@@ -31,7 +31,7 @@ def faster(job: str, ours: Result, against: str, theirs: Result, target: float) 
         against,
         theirs,
         f"{lead:.1f}× as fast",
-        f"≥ {target}" + _mark(lead >= target),
+        f"≥ {target}" + verdict(lead >= target),
     ]
 
 
@@ -43,12 +43,8 @@ def costs(job: str, ours: Result, against: str, base: Result, target: float) -> 
         against,
         base,
         f"{cost:.1f}× the time",
-        f"≤ {target}" + _mark(cost <= target),
+        f"≤ {target}" + verdict(cost <= target),
     ]
-
-
-def _mark(is_met: bool) -> str:
-    return "" if is_met else " **missed**"
 
 
 def _core() -> Iterator[list[object]]:

@@ -37,25 +37,38 @@ WINDOW
     falling AS (PARTITION BY segment ORDER BY if(label, above, NULL) ASC NULLS LAST),
     whole AS (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING);
 
+-- With weights, only the negatives need a running sum over all scores.
 CREATE OR REPLACE MACRO _bm_steps_by_sum(scored) AS TABLE
+WITH among_all AS (
+    SELECT *, sum(if(isnan(score), 0, negative)) OVER (PARTITION BY segment ORDER BY score DESC ROWS UNBOUNDED PRECEDING) AS fp_sum
+    FROM _bm_by_score(scored)
+    WHERE _bm_is_weighted(w)
+    QUALIFY positive > 0 OR isnan(score)
+),
+among_positives AS (
+    SELECT
+        *,
+        if(isnan(score), 0, positive) AS added,
+        sum(if(isnan(score), 0, positive)) OVER by_score AS tp_sum,
+        first_value(positive) OVER by_score AS positive_sum,
+        first_value(negative) OVER by_score AS negative_sum
+    FROM among_all
+    WINDOW by_score AS (PARTITION BY segment ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
+)
 SELECT
     segment,
     shape,
-    cast_to_type(positive, w) AS gain,
-    cast_to_type(sum(positive) OVER by_score - positive, w) AS tp_before,
-    cast_to_type(sum(positive) OVER by_score, w) AS tp,
-    cast_to_type(sum(negative) OVER by_score - negative, w) AS fp_before,
-    cast_to_type(sum(negative) OVER by_score, w) AS fp,
-    cast_to_type(sum(positive) OVER all_scores, w) AS positives,
-    cast_to_type(sum(negative) OVER all_scores, w) AS negatives,
-    coalesce(n_missing, 0) AS n_missing,
-    positive_squares,
-    negative_squares
-FROM _bm_by_score(scored)
-WHERE _bm_is_weighted(w)
-WINDOW
-    by_score AS (PARTITION BY segment ORDER BY score DESC NULLS LAST),
-    all_scores AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING);
+    cast_to_type(added, w) AS gain,
+    cast_to_type(tp_sum - added, w) AS tp_before,
+    cast_to_type(tp_sum, w) AS tp,
+    cast_to_type(fp_sum - negative, w) AS fp_before,
+    cast_to_type(fp_sum, w) AS fp,
+    cast_to_type(positive_sum, w) AS positives,
+    cast_to_type(negative_sum, w) AS negatives,
+    if(isnan(score), n_missing, 0) AS n_missing,
+    if(isnan(score), positive_squares, 0) AS positive_squares,
+    if(isnan(score), negative_squares, 0) AS negative_squares
+FROM among_positives;
 
 -- One branch is empty by a constant condition, so `scored` is read once if it is NOT MATERIALIZED.
 CREATE OR REPLACE MACRO _bm_steps(scored) AS TABLE

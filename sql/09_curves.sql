@@ -1,7 +1,7 @@
 -- Tables with one row per threshold.
 
 CREATE OR REPLACE MACRO _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, max_points, outputs) AS TABLE
-WITH scored AS (
+WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
         _bm_check_names("by", 'by', list_prepend('threshold', outputs))
@@ -13,28 +13,28 @@ WITH scored AS (
 FROM _bm_sweep('scored', thresholds) WHERE tp + fp + fn + tn > 0;
 
 -- The allowance keeps a point that lies exactly on a mark from depending on rounding.
-CREATE OR REPLACE MACRO _bm_stretch(distance, total, max_points) AS
-    least(floor(_bm_ratio(distance, total) * (max_points - 1) + 1e-9), max_points - 2);
+CREATE OR REPLACE MACRO _bm_stretch(share, max_points) AS least(floor(share * (max_points - 1) + 1e-9), max_points - 2);
 
 -- Thinning keeps both ends, and the first point past each of equal stretches of abs(dx) + abs(dy).
-CREATE OR REPLACE MACRO _bm_is_kept(place, n_points, distance, step, total, max_points) AS
-    max_points IS NULL OR n_points <= max_points OR place IN (1, n_points)
-    OR _bm_stretch(distance, total, max_points) > _bm_stretch(distance - step, total, max_points);
+CREATE OR REPLACE MACRO _bm_starts_stretch(share_before, share, max_points) AS
+    _bm_stretch(share, max_points) > _bm_stretch(share_before, max_points);
 
--- ROC and DET curves never turn back, so the distance along them needs no running sum.
-CREATE OR REPLACE MACRO _bm_roc_distance(tp, fp, positives, negatives) AS
-    coalesce(_bm_ratio(tp, positives), 0) + coalesce(_bm_ratio(fp, negatives), 0);
+-- ROC and DET curves never turn back, so the share of their length needs no running sum.
+CREATE OR REPLACE MACRO _bm_roc_share(tp, fp, positives, negatives) AS
+    CASE WHEN positives = 0 THEN fp / negatives WHEN negatives = 0 THEN tp / positives ELSE (tp / positives + fp / negatives) / 2 END;
 
+-- A short curve is kept whole. The first filter leaves few points, among which its length is cheap to find.
 CREATE OR REPLACE MACRO _bm_roc_points(data, y_true, y_score, weight, "by", thresholds, max_points, outputs) AS TABLE
-FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, max_points, outputs)
-WHERE _bm_is_kept(
-    place,
-    n_points,
-    _bm_roc_distance(tp, fp, tp + fn, fp + tn),
-    _bm_roc_distance(positive, negative, tp + fn, fp + tn),
-    _bm_roc_distance(tp + fn, fp + tn, tp + fn, fp + tn),
-    max_points
-);
+FROM (
+    SELECT
+        *,
+        place = 1 OR fn + tn = 0 OR _bm_starts_stretch(
+            _bm_roc_share(tp - positive, fp - negative, tp + fn, fp + tn), _bm_roc_share(tp, fp, tp + fn, fp + tn), max_points
+        ) AS is_kept
+    FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, max_points, outputs)
+)
+WHERE max_points IS NULL OR place <= max_points OR is_kept
+QUALIFY if(max_points IS NULL, true, is_kept OR max(place) OVER (PARTITION BY segment) <= max_points);
 
 -- FROM threshold_table(scored, label, score, thresholds := [0.3, 0.5, 0.7]);
 CREATE OR REPLACE MACRO threshold_table(data, y_true, y_score, "by" := [], weight := [], thresholds := NULL) AS TABLE
@@ -84,14 +84,18 @@ measured AS (
     SELECT
         *,
         if(max_points IS NULL, NULL, sum(step) OVER falling) AS distance,
-        if(max_points IS NULL, NULL, sum(step) OVER (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) AS total
+        if(max_points IS NULL, NULL, sum(step) OVER whole) AS total,
+        if(max_points IS NULL, NULL, count(*) OVER whole) AS n_points
     FROM steps
-    WINDOW falling AS (PARTITION BY segment ORDER BY place ASC)
+    WINDOW
+        falling AS (PARTITION BY segment ORDER BY place ASC),
+        whole AS (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 )
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, recall, ppv AS "precision"
     FROM measured AS p
-    WHERE _bm_is_kept(p.place - 1, p.n_points - 1, p.distance, p.step, p.total, max_points)
+    WHERE max_points IS NULL OR n_points <= max_points OR place - 1 IN (1, n_points)
+        OR _bm_starts_stretch(_bm_ratio(distance - step, total), _bm_ratio(distance, total), max_points)
     ORDER BY p.segment ASC NULLS LAST, p.threshold DESC
 );
 COMMENT ON MACRO TABLE pr_curve IS 'binmetrics: threshold, recall and precision at each distinct score.';
