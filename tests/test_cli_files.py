@@ -35,7 +35,7 @@ SPELLINGS = {
     "utf16.txt": CLEAN.replace(",", "\t").encode("utf-16"),
     "mac.csv": CLEAN.replace("\n", "\r"),
     "title.csv": 'Scores, by region, "final", of 2026\n\n' + CLEAN,
-    "empty rows.csv": CLEAN.replace("01\n", "01\n\n,,\n  \n"),
+    "empty rows.csv": CLEAN.replace("01\n", "01\n\n,,\n,\n  \n"),
     "na.csv": CLEAN.replace("\n,", "\nNA,").replace(",,", ", n/a ,"),
     "header.csv": CLEAN.replace("y,s,g", " Y,S ,g"),
     "floats.csv": labels("1.0", "0.0"),
@@ -88,7 +88,7 @@ def test_spellings_of_a_cohort_are_one_with_a_note(cli):
     assert "merged" in run.err
 
 
-@pytest.mark.parametrize(("yes", "no"), [("fraud", "ok"), ("2", "1"), ("0", "1")])
+@pytest.mark.parametrize(("yes", "no"), [("fraud", "ok"), ("2", "1"), ("0", "1"), ("Mild", "None")])
 def test_positive(cli, yes, no):
     write("rows.csv", CLEAN.replace("\n1,", "\nX,").replace("\n0,", f"\n{no},").replace("X", yes))
     assert results(cli(f"report rows.csv {OPTIONS} --positive {yes.upper()}")) == EXPECTED
@@ -104,6 +104,27 @@ def test_decisions_are_spelt_as_labels_or_as_yes_and_no(cli, flagged, passed, co
         cli("report rows.csv --label y --pred p --positive fraud --format json").out
     )
     assert (row["tp"], row["fp"]) == counts
+
+
+def test_whole_numbers_are_one_cohort_in_any_type(cli):
+    for name, dtype in [("a", pl.Int64), ("b", pl.Float64)]:
+        ROWS.with_columns(g=pl.lit(7, dtype)).write_parquet(f"{name}.parquet")
+    assert [row[:2] for row in results(cli(f"report *.parquet {OPTIONS}"))] == [
+        (None, 12),
+        ("7", 12),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.encode() + "1,1,Süd\n".encode("cp1252"), "not valid UTF-8"),
+        (CLEAN + '1,1,"a\n0,0,b\n1,1,c"\n', "stray quote"),
+    ],
+)
+def test_doubtful_text_gets_a_note(cli, content, message):
+    write("rows.csv", content)
+    assert message in cli(f"report rows.csv {OPTIONS}").err
 
 
 IDS = "y,s,g\n" + "".join(f"1,0.5,{i}\n" for i in range(10_001))
@@ -123,6 +144,8 @@ IDS = "y,s,g\n" + "".join(f"1,0.5,{i}\n" for i in range(10_001))
         ("a.csv", labels("fraud", "ok"), "--positive bad", "'bad' never occurs"),
         ("a.csv", CLEAN, "--reference g=Nord", "never occurs. The cohorts are '01', 'NA', 'Süd'"),
         ("a.csv", CLEAN, "--reference Süd", "must be COL=VALUE"),
+        ("a.csv", CLEAN + "NaN,1,a\n", "--positive 1", "'NaN', which is not a label"),
+        ("a.json", ROWS.write_json(), "", "not JSON Lines"),
         ("a.csv", CLEAN, "--by G", "twice"),
         ("a.csv", "", "", "empty"),
         ("a.csv", "y,s,g\n", "", "no rows"),

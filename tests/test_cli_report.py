@@ -114,6 +114,50 @@ def test_findings_need_evidence_and_enough_rows(report, other, min_size, is_foun
     assert ("supports no gap" not in text) == is_found
 
 
+def weighted_cells(**cohorts):
+    """Cohorts given as (false positives, true negatives)."""
+    rows = [
+        (g, 0, p, k) for g, counts in cohorts.items() for p, k in zip((1, 0), counts, strict=True)
+    ]
+    return pl.DataFrame(rows, ["g", "y", "p", "k"], orient="row")
+
+
+@pytest.mark.parametrize(
+    ("cohorts", "sentence"),
+    [
+        ({"a": (20, 1980), "b": (30, 30)}, "50.0% of 60 negatives in this cohort were flagged"),
+        ({"a": (100, 10**6), "b": (400, 10**5)}, "0.40% of 100,400 negatives"),
+        ({"a": (200, 10**6), "b": (400, 10**5)}, "against 0.020% of 1,000,200"),
+        ({"a": (1, 9), "b": (90, 10)}, "the reference, a, has too few negatives"),
+        ({"a": (1, 10**6), "b": (1, 39)}, "A row is flagged when p is 1."),
+        ({"a": (1, 10**6), "b": (1, 39)}, "supports no gap"),
+    ],
+)
+def test_rare_events_and_small_references(report, cohorts, sentence):
+    run = report(weighted_cells(**cohorts), f"{MODES[2]} --by g --reference g=a")
+    assert sentence in " ".join(run.out.split())
+
+
+def test_noise_in_many_cohorts_is_no_finding(report):
+    data = synthetic(40_000, segments=["large"] * 300 + [str(i) for i in range(200)])
+    data = data.with_columns(pl.col("s").shuffle(0))
+    assert "supports no gap" in report(data, f"{MODES[0]} --by g").out
+
+
+def test_a_small_cohort_is_never_the_highest(report):
+    data = pl.concat([from_counts(40, 0, 60, 0, g="a", w=1), from_counts(2, 0, 0, 0, g="b", w=99)])
+    run = report(data, "--pred p --by g --weight w --weight-kind sampling --format json")
+    assert [row["impact_ratio"] for row in json.loads(run.out)[1:]] == [1, 2.5]
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+def test_any_name_and_type_of_cohort(report, form):
+    data = DATA.with_columns(pl.duration(days="k").alias("^g.*$"))
+    run = report(data, f"--label y --pred p --by '^g.*$' --format {form}")
+    assert "^g.*$" in run.out
+    assert "3d" in run.out
+
+
 def test_a_gap_in_auc_is_found_without_a_threshold(report):
     data = synthetic(2000).with_columns(s=pl.when(g="b").then("w").otherwise("s"))
     assert (

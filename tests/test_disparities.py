@@ -103,6 +103,8 @@ def test_the_default_reference_is_the_largest_overall_and_may_be_absent(engine):
     [
         (pl.Series([7, 8]), 8),
         (pl.Series([0.5, 2.0]), 2),
+        (pl.Series([0.5, 2.0]), "2"),
+        (pl.Series([datetime.datetime(2026, 1, 1), datetime.datetime(2026, 2, 1)]), "2026-02-01"),
         (pl.Series([True, False]), False),
         (pl.Series(["a", "it's"], dtype=pl.Categorical), "it's"),
         (pl.Series(["a", None]), {"g": None}),

@@ -75,6 +75,11 @@ def test_long_curves_are_thinned(name):
     assert 1000 < drawn < 5000
 
 
+def test_a_resorted_table_gives_the_same_chart():
+    resorted = bm.pr_curve(DATA, "y", "s").sort("threshold")
+    assert plot.pr(resorted).data.equals(chart_of("pr", by=None).data)
+
+
 def test_segments_that_read_alike_stay_apart():
     data = DATA.with_columns(pl.col("g").replace({"a": "(missing)", "b": None}))
     assert chart_of("roc", data).data["segment"].n_unique() == 3

@@ -51,9 +51,12 @@ class Counts(NamedTuple):
         return Counts(*(count.cast(pl.Float64) for count in self))
 
     def apply(self, formula: "Formula") -> pl.Expr:
-        """`formula` of these counts, each computed once however often the formula uses it."""
-        counts = pl.concat_list(pl.struct(**self._asdict()))
-        return counts.list.eval(formula(Counts.read(field))).list.first()
+        """`formula` of these counts. Each is computed once if the formula uses it, else never."""
+        used = formula(Counts.read()).meta.root_names()
+        counts = pl.struct(
+            count.alias(name) for name, count in self.named().items() if name in used
+        )
+        return pl.concat_list(counts).list.eval(formula(Counts.read(field))).list.first()
 
 
 Formula = Callable[[Counts], pl.Expr]

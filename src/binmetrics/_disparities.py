@@ -1,6 +1,8 @@
 """Each cohort's proportions against those of a reference cohort."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 
 import polars as pl
 
@@ -39,11 +41,18 @@ def _is_named(table: Table[Frame], reference: object) -> pl.Expr:
     schema = table.frame.collect_schema()
 
     def has_value(key: str, value: object) -> pl.Expr:
+        column, dtype = pl.col(key), schema[key]
+        if isinstance(value, str):  # As in SQL, text can stand for a number or a time.
+            with suppress(ValueError):
+                if dtype.is_float() or dtype.is_decimal():
+                    value = float(value)
+                elif dtype == pl.Datetime:
+                    value = datetime.fromisoformat(value)
         if value is None:
-            return pl.col(key).is_null()
-        if isinstance(value, str) or schema[key] in (pl.String, pl.Categorical, pl.Enum):
-            return pl.col(key).cast(pl.String).eq_missing(pl.lit(value).cast(pl.String))
-        return pl.col(key).eq_missing(pl.lit(value))
+            return column.is_null()
+        if isinstance(value, str) or dtype in (pl.String, pl.Categorical, pl.Enum):
+            return column.cast(pl.String).eq_missing(pl.lit(value).cast(pl.String))
+        return column.eq_missing(value)
 
     is_named = pl.all_horizontal(has_value(key, values[table.names[key]]) for key in table.by)
     is_absent = ~is_named.any() & (pl.len() > 0)

@@ -83,7 +83,7 @@ def operating_point(
 
     points, value = pl.col("points"), pl.element()
     has_rows = tp.last() + fp.last() > 0
-    values = points.list.eval(pl.when(field("ends_tie"), has_rows, *limits).then(objective))
+    values = points.list.eval(pl.when(has_rows, *limits).then(objective))
     first_best = values.list.agg(_reaches(value, value.max()).arg_true().first())
     table = Table(data, by, y_true=y_true, y_score=y_score, weight=weight)
     segments = point_lists(table, scored_rows(**table.inputs))

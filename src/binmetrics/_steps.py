@@ -13,22 +13,23 @@ from binmetrics._counts import field, ratio
 from binmetrics._inputs import Rows
 
 
+def falling(rows: Rows, in_class: pl.Expr) -> pl.Expr:
+    """The list of a class's scores, highest first: bare, or in structs with their weights."""
+    keep = in_class & rows.is_usable
+    scores = rows.output.filter(keep)
+    if rows.weight is None:
+        return scores.sort(descending=True).implode()
+    weighted = pl.struct(score=rows.output, weight=rows.weight).filter(keep)
+    return weighted.sort_by(scores, descending=True).implode()
+
+
 def sorted_classes(rows: Rows, *extras: pl.Expr) -> pl.Expr:
     """An aggregate that sorts both classes, for `SortedClass` to read inside `list.agg`.
 
     It is a list of one struct: that makes Polars sort once, however often the result is used.
     """
-
-    def falling(in_class: pl.Expr) -> pl.Expr:
-        keep = in_class & rows.is_usable
-        scores = rows.output.filter(keep)
-        if rows.weight is None:
-            return scores.sort(descending=True).implode()
-        weighted = pl.struct(score=rows.output, weight=rows.weight).filter(keep)
-        return weighted.sort_by(scores, descending=True).implode()
-
-    classes = pl.struct(*extras, positives=falling(rows.label), negatives=falling(~rows.label))
-    return pl.concat_list(classes)
+    positives, negatives = falling(rows, rows.label), falling(rows, ~rows.label)
+    return pl.concat_list(pl.struct(*extras, positives=positives, negatives=negatives))
 
 
 def listed(name: str) -> pl.Expr:

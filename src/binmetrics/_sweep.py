@@ -8,37 +8,45 @@ import polars as pl
 from binmetrics._arguments import as_numbers
 from binmetrics._counts import field
 from binmetrics._inputs import Rows, in_precision_of
-from binmetrics._steps import SortedClass, listed, sorted_classes
+from binmetrics._steps import SortedClass, falling, listed, sorted_classes
 from binmetrics._table import Frame, Table
 
 _HAS_ROWS = pl.col("positives") + pl.col("negatives") > 0
 
 
+def _ends_tie(scores: pl.Expr) -> pl.Expr:
+    return scores.ne_missing(scores.shift(-1))
+
+
+def _by_count(rows: Rows) -> tuple[pl.Expr, list[pl.Expr]]:
+    """Without weights, bare scores are sorted and each is looked up among the positives."""
+    classes = pl.struct(everyone=falling(rows, pl.lit(True)), positives=falling(rows, rows.label))
+    scores = listed("everyone")
+    distinct = scores.filter(_ends_tie(scores))
+    tp = SortedClass(listed("positives"), None).reaching(distinct)
+    return pl.concat_list(classes), [distinct, tp, _ends_tie(scores).arg_true() + 1 - tp]
+
+
+def _by_weight(rows: Rows, weight: pl.Expr) -> tuple[pl.Expr, list[pl.Expr]]:
+    usable = pl.struct(score=rows.output, label=rows.label, weight=weight).filter(rows.is_usable)
+    sorted_rows = usable.sort_by(rows.output.filter(rows.is_usable), descending=True).implode()
+    running = [(field("weight") * side).cum_sum() for side in (field("label"), ~field("label"))]
+    return sorted_rows, [v.filter(_ends_tie(field("score"))) for v in (field("score"), *running)]
+
+
 def point_lists(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
-    """For each segment, its `positives`, `negatives` and `points`: an opening one and one per row.
-
-    A point has `threshold`, `tp` and `fp`, and counts only if it `ends_tie`.
-    """
-    weight = [] if rows.weight is None else [rows.weight.alias("weight")]
-    usable = pl.struct(*weight, label=rows.label, score=rows.output).filter(rows.is_usable)
-    falling = usable.sort_by(rows.output.filter(rows.is_usable), descending=True).implode()
-
-    def running(in_class: pl.Expr) -> pl.Expr:
-        if rows.weight is None:
-            return pl.lit(0, pl.Int64).append(in_class.cum_sum().cast(pl.Int64))
-        return pl.lit(0.0).append((field("weight") * in_class).cum_sum())
-
-    score = field("score")
+    """Each segment's `positives`, `negatives` and list of `points`: `threshold`, `tp` and `fp`."""
+    lists, (score, tp, fp) = (
+        _by_count(rows) if rows.weight is None else _by_weight(rows, rows.weight)
+    )
+    zero = pl.lit(0, pl.Int64 if rows.weight is None else pl.Float64)
     points = pl.struct(
-        threshold=pl.lit(math.inf).append(score),
-        tp=running(field("label")),
-        fp=running(~field("label")),
-        ends_tie=pl.lit(True).append(score.ne_missing(score.shift(-1))),
+        threshold=pl.lit(math.inf).append(score), tp=zero.append(tp), fp=zero.append(fp)
     )
     last = pl.col("points").list.last().struct
     return (
-        table.per_segment(rows.problem, rows=falling)
-        .select(*table.keys, points=pl.col("rows").list.eval(points))
+        table.per_segment(rows.problem, lists=lists)
+        .select(*table.keys, points=pl.col("lists").list.eval(points))
         .with_columns(positives=last.field("tp"), negatives=last.field("fp"))
     )
 
@@ -49,13 +57,13 @@ def sweep(table: Table[Frame], rows: Rows, *, keep_empty: bool = False) -> pl.La
     `segment` numbers the segments. One without usable rows has no points, unless kept.
     """
     segments = point_lists(table, rows)
-    return _one_row_per_point(segments.filter(_HAS_ROWS | keep_empty)).filter("ends_tie")
+    return _one_row_per_point(segments.filter(_HAS_ROWS | keep_empty))
 
 
 def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
     """The columns of `sweep`, at the given thresholds alone."""
-    falling = sorted(set(as_numbers(thresholds, "thresholds")), reverse=True)
-    given = pl.lit(pl.Series(falling, dtype=pl.Float64))
+    highest_first = sorted(set(as_numbers(thresholds, "thresholds")), reverse=True)
+    given = pl.lit(pl.Series(highest_first, dtype=pl.Float64))
     rounded = in_precision_of(pl.col("y_score"), given)
     classes = sorted_classes(rows, given.implode().alias("given"), rounded.implode().alias("cuts"))
     positives, negatives = SortedClass.both(rows)

@@ -22,6 +22,7 @@ class Audit:
         self.has_areas = self.has_labels and request.score is not None
         # Impact ratios compare the good outcome.
         self.counts_unflagged = not self.has_labels and request.flag_is == "adverse"
+        self.is_small = pl.col("n") < request.min_size - 1e-9
         self.weight = "weight" if request.weight is not None else None
         # Stand-ins for a missing label or decision let the same tables count the rows.
         self.frame = rows.frame.lazy().with_columns(
@@ -78,6 +79,16 @@ class Slice:
         kind = self.audit.request.weight_kind or "frequency"
         return self._call(function, "label", weight_kind=kind, **options)
 
+    def _impact_ratios(self) -> pl.DataFrame:
+        """A further key, null in small cohorts, keeps them from being taken as the highest."""
+        sizes = self.intervals.lazy().filter(metric="selection_rate")
+        is_large = pl.when(~self.audit.is_small).then(True)
+        marks = sizes.select(*self.keys, is_large=is_large)
+        rows = self.audit.frame.join(marks, self.keys, nulls_equal=True)
+        by, weight = [*self.keys, "is_large"], self.audit.weight
+        ratios = bm.impact_ratios(rows, by=by, weight=weight, **self.audit.decision)
+        return ratios.drop("is_large").collect()
+
     @cached_property
     def table(self) -> pl.DataFrame:
         """A row per cohort. The tables that it joins share their order, `n` and `n_missing`."""
@@ -87,10 +98,7 @@ class Slice:
         if audit.has_areas:
             tables.append(self._call(bm.auc_table, "label", "score"))
         if not audit.has_labels:
-            sizes = tables[0].select(*self.keys, "n", "n_missing")
-            min_share = min(audit.request.min_size / (sizes["n"].sum() or 1), 1)
-            min_share *= audit.request.weight_kind != "sampling"
-            tables = [sizes, self._call(bm.impact_ratios, min_share=min_share, **audit.decision)]
+            tables = [tables[0].select(*self.keys, "n", "n_missing"), self._impact_ratios()]
         return tables[0].with_columns(tables[-1])
 
     @cached_property
@@ -101,9 +109,15 @@ class Slice:
             return rates
         n = pl.min_horizontal(rates.filter(metric="tpr")["n"], rates.filter(metric="tnr")["n"])
         areas = self._with_intervals(bm.auc_interval, y_score="score").select(
-            *self.keys, metric=pl.lit("roc_auc"), n=n, value="roc_auc", low="low", high="high"
+            *self.keys,
+            metric=pl.lit("roc_auc"),
+            n=n,
+            value="roc_auc",
+            low="low",
+            high="high",
+            se="se",
         )
-        return pl.concat([rates, areas])
+        return pl.concat([rates, areas], how="diagonal")
 
     @cached_property
     def reference(self) -> dict[str, Any]:
@@ -122,10 +136,9 @@ class Slice:
             pl.col(key).eq_missing(value) for key, value in self.reference.items()
         )
 
-    @cached_property
-    def disparities(self) -> pl.DataFrame:
-        options = {"reference": self.reference, "min_size": self.audit.request.min_size}
-        return self._with_intervals(bm.disparities, **options, **self.audit.decision)
+    def disparities(self, confidence: float) -> pl.DataFrame:
+        options = {"reference": self.reference, "confidence": confidence, **self.audit.decision}
+        return self._with_intervals(bm.disparities, **options)
 
     def cohort(self, row: dict[str, Any]) -> str:
         if self.is_overall:

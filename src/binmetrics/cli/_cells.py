@@ -5,13 +5,21 @@ import polars as pl
 from binmetrics.cli._files import Columns
 from binmetrics.cli._request import Refusal, listing
 
-MISSING = ["", "na", "n/a", "#n/a", "null", "none"]
+MISSING = ["", "na", "n/a", "#n/a", "null"]
 YES, NO = ["1", "true", "yes"], ["0", "false", "no"]
 MOST_COHORTS = 10_000
 
 
+def as_text(values: pl.Series) -> pl.Series:
+    """A whole number reads the same whether it was stored as an integer or as a float."""
+    if values.dtype == pl.Duration:
+        return values.dt.to_string("polars")
+    text = values.cast(pl.String)
+    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+
+
 def _trimmed(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String).str.normalize("NFC").str.strip_chars()
+    return as_text(values).str.normalize("NFC").str.strip_chars()
 
 
 def _spelling(values: pl.Series) -> pl.Series:
@@ -32,7 +40,7 @@ def with_numbers(columns: Columns) -> pl.DataFrame:
     for role in roles:
         if not frame[role].dtype.is_numeric():
             text = frame[role].cast(pl.String).str.strip_chars()
-            texts[role] = text.set(text.str.to_lowercase().is_in(MISSING), None)
+            texts[role] = text.set(text.str.to_lowercase().is_in([*MISSING, "none"]), None)
     every = pl.concat([pl.Series(dtype=pl.String), *texts.values()])
     with_comma = every.filter(every.str.contains(",", literal=True))
     could_be_thousands = with_comma.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$").all()
@@ -68,6 +76,7 @@ class Labels:
         values = column.unique().drop_nulls()
         self.values = values.filter(~_spelling(values).is_in(MISSING))
         self.spellings = _spelling(self.values)
+        _refuse_any(self.values.filter(self.spellings == "nan"), name, "is not a label")
 
     def __str__(self) -> str:
         return f"Column {self.name!r} holds {listing(self.shown(), 10) or 'no values'}"
@@ -91,6 +100,9 @@ class Labels:
             next((same for same in (YES, NO) if spelling in same), [spelling])
         )
 
+    def described(self, positive: str | None) -> str:
+        return " or ".join(self.shown(self.matching(positive))) or positive or "1, true or yes"
+
     def as_booleans(self, positive: str | None) -> pl.Series:
         if self.values.is_empty():
             return pl.Series(self.column.name, dtype=pl.Boolean).clear(self.column.len())
@@ -105,14 +117,15 @@ class Labels:
         return pl.select(booleans.alias(self.column.name)).to_series()
 
 
-def as_decisions(pred: Labels, labels: Labels | None, positive: str | None) -> pl.Series:
-    """Decisions are spelt as the labels are, or as yes and no."""
+def flagged_value(pred: Labels, labels: Labels | None, positive: str | None) -> str | None:
+    """Decisions are spelt as the labels are, or else as yes and no, which needs no value."""
     if labels is None or positive is None:
-        return pred.as_booleans(positive)
-    if pred.spellings.is_in(labels.spellings.implode()).all():
-        return pred.as_booleans(positive)
+        return positive
+    is_shared = pred.spellings.is_in(labels.spellings.implode())
+    if is_shared.all() or pl.concat([pred.spellings, labels.spellings]).n_unique() <= 2:
+        return positive
     if pred.are_yes_or_no and _spelling(pl.Series([positive]))[0] not in NO:
-        return pred.as_booleans(None)
+        return None
     raise Refusal(f"{pred}, unlike {labels.name!r}, so --positive does not say which is flagged.")
 
 
@@ -125,7 +138,7 @@ def refuse_many_cohorts(count: int, names: list[str]) -> None:
 
 
 def cohort_key(values: pl.Series) -> pl.Series:
-    return _trimmed(values).str.normalize("NFKC").str.to_lowercase()
+    return _trimmed(values).str.normalize("NFKC").str.to_uppercase()
 
 
 def as_cohorts(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:

@@ -30,6 +30,7 @@ class Columns(NamedTuple):
     frame: pl.DataFrame  # a column for each role
     names: dict[str, str]  # what the file calls each
     has_semicolons: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def folded(text: str) -> str:
@@ -80,50 +81,79 @@ def _typed(frame: pl.LazyFrame, wanted: Wanted) -> Columns:
     return _select(frame, frame.collect_schema().names(), wanted)
 
 
+def _reason(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
 def _is_filled() -> pl.Expr:
     return pl.any_horizontal(pl.all().str.contains(r"\S"))
 
 
-def _text_of(file: Path) -> str:
+def _text_of(file: Path) -> tuple[str, tuple[str, ...]]:
+    """The text with plain line ends, and a note if its encoding could only be assumed."""
     from bs4 import UnicodeDammit
 
     data = gzip.decompress(file.read_bytes()) if file.suffix.lower() == ".gz" else file.read_bytes()
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
     if not text.strip():
         raise Refusal("the file is empty.")
     if "\0" in text:
         raise Refusal("this is not CSV text. Name other files .parquet, .jsonl, .xlsx or .gz.")
-    return io.StringIO(text, newline=None).read()
+    notes = (f"it is not valid UTF-8, and was read as {decoded.original_encoding}.",)
+    is_unicode = str(decoded.original_encoding).startswith("utf")
+    return io.StringIO(text, newline=None).read(), () if is_unicode else notes
+
+
+def _json_lines(file: Path, wanted: Wanted) -> Columns:
+    text, notes = _text_of(file)
+    try:
+        frame = pl.read_ndjson(text.encode(), infer_schema_length=None)
+    except pl.exceptions.PolarsError as error:
+        raise Refusal(
+            "this is not JSON Lines, with an object on each line, one shape for each field and "
+            f"no NaN, or it is truncated ({_reason(error)})."
+        ) from error
+    return _typed(frame.lazy(), wanted)._replace(notes=notes)
+
+
+def _find_header(text: str, wanted: Wanted) -> tuple[list[str], int, str]:
+    """Its cells, its line number and its separator."""
+    candidates = []
+    for separator in ",;\t|":
+        lines = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)
+        head = islice(lines, HEADER_SEARCH_LINES)
+        candidates += [(line, lines.line_num, separator) for line in head]
+    return max(candidates, key=lambda found: _likeness(found[0], wanted))
 
 
 def _delimited(file: Path, wanted: Wanted) -> Columns:
     """DuckDB reads the cells, as it reports a line that was cut short where Polars pads it."""
     import duckdb
 
-    text = re.sub(r"\n[ \t]+(?=\n|$)", "\n", _text_of(file))
-    candidates = []
-    for separator in ",;\t|":
-        lines = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)
-        candidates += [
-            (line, lines.line_num, separator) for line in islice(lines, HEADER_SEARCH_LINES)
-        ]
-    header, line_number, separator = max(candidates, key=lambda found: _likeness(found[0], wanted))
+    text, notes = _text_of(file)
+    header, line_number, separator = _find_header(text, wanted)
     _places(header, wanted)
+    body = "".join(text.split("\n", line_number)[line_number:])
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as con:
-        body = Path(folder) / "body.csv"
-        body.write_text("".join(text.split("\n", line_number)[line_number:]), "utf-8", newline="")
+        copy = Path(folder) / "body.csv"
+        copy.write_bytes(re.sub(rf"(?m)^[ \t{separator}]+$", "", body).encode())
         columns = {f"c{i}": "VARCHAR" for i in range(len(header))}
         try:
-            con.execute(READ_CSV, [str(body), separator, columns])
+            con.execute(READ_CSV, [str(copy), separator, columns])
         except duckdb.Error as error:
             line = re.search(r"Line: (\d+)", str(error))
             where = f"line {int(line[1]) + line_number}" if line else "a line"
             raise Refusal(
-                f"{where} does not have the header's {len(header)} cells. "
-                "The file may be truncated, or have a stray quote or separator."
+                f"{where} does not have the header's {len(header)} cells. The file may be "
+                "truncated, or have a stray quote or separator, or a line of over 2 MB."
             ) from error
-        cells = pl.DataFrame(con.table("cells")).lazy().filter(_is_filled())
-    return _select(cells, header, wanted)._replace(has_semicolons=separator == ";")
+        cells = pl.DataFrame(con.table("cells"))
+    like_a_row = rf"\n([^\n{separator}]*[{separator}]){{{len(header) - 1}}}"
+    if cells.select(pl.any_horizontal(pl.all().str.contains(like_a_row)).any()).item():
+        notes += ("a quoted cell spans lines that look like rows. Check for a stray quote.",)
+    selected = _select(cells.lazy().filter(_is_filled()), header, wanted)
+    return selected._replace(has_semicolons=separator == ";", notes=notes)
 
 
 def _workbook(file: Path, wanted: Wanted) -> Columns:
@@ -164,12 +194,10 @@ def read_columns(file: Path, wanted: Wanted) -> Columns:
             case ".parquet" | ".pq":
                 return _typed(pl.scan_parquet(file, glob=False), wanted)
             case ".jsonl" | ".ndjson" | ".json":
-                lines = _text_of(file).encode()
-                return _typed(pl.read_ndjson(lines, infer_schema_length=None).lazy(), wanted)
+                return _json_lines(file, wanted)
             case ".xlsx":
                 return _workbook(file, wanted)
             case _:
                 return _delimited(file, wanted)
     except (pl.exceptions.PolarsError, EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
-        reason = str(error).splitlines()[0][:200]
-        raise Refusal(f"it is empty, truncated or damaged ({reason}).") from error
+        raise Refusal(f"it is empty, truncated or damaged ({_reason(error)}).") from error

@@ -1,6 +1,9 @@
 """The audit in plain sentences. Only gaps that the data supports become findings."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import Any
 
 import polars as pl
@@ -14,6 +17,7 @@ WORDS = {
     "ppv": ("a flag is right {} for", "flagged rows", "were positive"),
     "selection_rate": ("selected {}", "rows", "were selected"),
 }
+Gap = tuple[dict[str, Any], str, str]  # a cohort's row, a headline and a sentence
 
 
 @dataclass
@@ -22,13 +26,19 @@ class Finding:
 
     slice: str
     cohort: str
-    reference: str
     headline: str
     sentences: list[str] = field(default_factory=list)
 
 
 def count(n: float) -> str:
     return f"{n:,.0f}" if n >= 100 or n == int(n) else f"{n:.3g}"
+
+
+def percent(share: float) -> str:
+    """One decimal, or as many as keep a rare event, or a nearly sure one, from rounding away."""
+    distance = min(share, 1 - share)
+    decimals = 1 if distance < 1e-12 else min(max(1, -math.floor(math.log10(distance)) - 1), 6)
+    return f"{share:.{decimals}%}"
 
 
 def _metrics(audit: Audit) -> list[str]:
@@ -48,63 +58,86 @@ def _verdict(audit: Audit, row: dict[str, Any]) -> str:
     return f" This works {'for' if is_ahead else 'against'} the cohort."
 
 
-def _rate_gaps(part: Slice, level: float) -> list[tuple[dict[str, Any], str, str]]:
-    audit, gaps = part.audit, []
+def _reference(part: Slice, metric: str) -> tuple[dict[str, Any], bool]:
+    """The reference's row of `intervals`, and whether it is large enough to compare with."""
+    rows = part.intervals.with_columns(is_sound=~part.audit.is_small & pl.col("low").is_not_null())
+    reference = rows.row(by_predicate=part.is_reference & (pl.col("metric") == metric), named=True)
+    return reference, reference["is_sound"]
+
+
+def _rate_gaps(part: Slice, level: float) -> Iterator[Gap]:
+    audit = part.audit
+    if not _metrics(audit):
+        return
     effective = " (effective sizes)" * (audit.request.weight_kind == "sampling")
+    n, value = pl.col("n"), pl.col("value")
+    # At so strict a level, an interval that rests on a handful of events is not to be trusted.
+    is_higher = (pl.col("difference_low") > 0) & (n * value >= 5 - 1e-9)
+    is_lower = (pl.col("difference_high") < 0) & (n * (1 - value) >= 5 - 1e-9)
+    supported = part.disparities(1 - level).filter(is_higher | is_lower, ~audit.is_small)
+    evidence = pl.max_horizontal(pl.col("difference_low"), -pl.col("difference_high"))
     for metric in _metrics(audit):
-        rows = part.disparities.filter(metric=metric)
-        reference = rows.row(by_predicate=pl.col("is_reference"), named=True)
-        supported = rows.filter(
-            pl.col("p_adjusted") < level, ~pl.col("small"), not reference["small"]
-        )
+        reference, is_sound = _reference(part, metric)
         verb, base, event = WORDS[metric]
         if metric == "selection_rate" and audit.counts_unflagged:
             verb, event = "spared a flag {}", "were not flagged"
-        for row in supported.sort("p_value", maintain_order=True).to_dicts():
+        rows = supported.filter(is_sound, metric=metric).sort(-evidence, maintain_order=True)
+        for row in rows.to_dicts():
             extent = "more often than" if row["difference"] > 0 else "less often than"
             if (row["ratio"] or 0) >= 1.25:
                 extent = f"{row['ratio']:.1f} times as often as"
             sentence = (
-                f"{row['value']:.1%} of {count(row['n'])} {base} in this cohort {event}, against "
-                f"{reference['value']:.1%} of {count(reference['n'])} in the reference{effective}."
+                f"{percent(row['value'])} of {count(row['n'])} {base} in this cohort {event}, "
+                f"against {percent(reference['value'])} of {count(reference['n'])} "
+                f"in the reference{effective}."
             )
-            gaps.append((row, verb.format(extent), sentence + _verdict(audit, row)))
-    return gaps
+            yield row, verb.format(extent), sentence + _verdict(audit, row)
 
 
-def _auc_gaps(part: Slice) -> list[tuple[dict[str, Any], str, str]]:
-    """Intervals that do not overlap, which is stricter than a test of the difference."""
-    areas = part.intervals.filter(
-        pl.col("metric") == "roc_auc",
-        pl.col("n") >= part.audit.request.min_size,
-        pl.col("low").is_not_null(),
-    )
-    gaps = []
-    for reference in areas.filter(part.is_reference).to_dicts():
-        apart = (pl.col("high") < reference["low"]) | (pl.col("low") > reference["high"])
-        for row in areas.filter(apart).to_dicts():
-            headline = f"ranked {'better' if row['value'] > reference['value'] else 'worse'} than"
-            sentence = (
-                f"A positive outscores a negative {row['value']:.1%} of the time in this cohort, "
-                f"with {count(row['n'])} rows in its smaller class, against "
-                f"{reference['value']:.1%}, with {count(reference['n'])}, in the reference."
-            )
-            gaps.append((row, headline, sentence))
-    return gaps
+def _auc_gaps(part: Slice, level: float) -> Iterator[Gap]:
+    if not part.audit.has_areas:
+        return
+    reference, is_sound = _reference(part, "roc_auc")
+    if not is_sound:
+        return
+    margin = -NormalDist().inv_cdf(level / 2) * (pl.col("se") ** 2 + reference["se"] ** 2).sqrt()
+    is_apart = (pl.col("value") - reference["value"]).abs() > margin + 1e-12
+    for row in part.intervals.filter(is_apart, ~part.audit.is_small, metric="roc_auc").to_dicts():
+        headline = f"ranked {'better' if row['value'] > reference['value'] else 'worse'} than"
+        sentence = (
+            f"A positive outscores a negative {percent(row['value'])} of the time in this cohort, "
+            f"with {count(row['n'])} rows in its smaller class, against "
+            f"{percent(reference['value'])}, with {count(reference['n'])}, in the reference."
+        )
+        yield row, headline, sentence
 
 
 def findings(audit: Audit) -> list[Finding]:
-    parts = audit.slices[1:]
-    # Holm allows for the cohorts of one rate and slice, and this for the rates and slices.
-    level = 0.05 / max(len(parts) * len(_metrics(audit)), 1)
-    found: dict[tuple[object, ...], Finding] = {}
+    parts, found = audit.slices[1:], dict[tuple[object, ...], Finding]()
     for part in parts:
-        reference = part.cohort(part.reference)
-        for row, headline, sentence in _rate_gaps(part, level) + _auc_gaps(part):
-            new = Finding(part.name, part.cohort(row), reference, f"{headline} {reference}")
+        # Bonferroni: a 5% chance of any false finding, shared among slices, measures and cohorts.
+        measures, others = len(_metrics(audit)) + audit.has_areas, max(part.table.height - 1, 1)
+        level, reference = 0.05 / (len(parts) * measures * others), part.cohort(part.reference)
+        for row, headline, sentence in (*_rate_gaps(part, level), *_auc_gaps(part, level)):
+            new = Finding(part.name, part.cohort(row), f"{headline} {reference}")
             key = (*part.keys, *(row[key] for key in part.keys))
             found.setdefault(key, new).sentences.append(sentence)
     return list(found.values())
+
+
+def caveats(audit: Audit) -> list[str]:
+    """The comparisons that could not be made, so that silence is not read as parity."""
+    bases = {metric: WORDS[metric][1] for metric in _metrics(audit)}
+    bases |= {"roc_auc": "rows of one class"} if audit.has_areas else {}
+    sentences = []
+    for part in audit.slices[1:]:
+        if lacking := [base for metric, base in bases.items() if not _reference(part, metric)[1]]:
+            sentences.append(
+                f"Some rates were not compared by {part.name}: the reference, "
+                f"{part.cohort(part.reference)}, has too few {' and '.join(lacking)}. "
+                "Choose another with --reference."
+            )
+    return sentences
 
 
 def definitions(audit: Audit) -> list[str]:
@@ -113,11 +146,13 @@ def definitions(audit: Audit) -> list[str]:
     sentences = []
     if audit.has_labels:
         sentences.append(
-            f"Positives are the rows where {names['label']} is {audit.rows.positive}; "
+            f"Positives are the rows where {names['label']} is {audit.rows.positives['label']}; "
             "the rest are negatives."
         )
     if request.pred is not None:
-        sentences.append(f"A row is flagged when {names['pred']} says so.")
+        sentences.append(
+            f"A row is flagged when {names['pred']} is {audit.rows.positives['pred']}."
+        )
     elif request.threshold is not None:
         sentences.append(
             f"A row is flagged when {names['score']} is at least {request.threshold:.15g}."

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from binmetrics.cli._audit import Slice
-from binmetrics.cli._findings import count
+from binmetrics.cli._findings import count, percent
 
 HEADINGS = {
     "prevalence": "Base rate",
@@ -49,11 +49,11 @@ def largest(part: Slice, most: int) -> pl.DataFrame:
 
 
 def _cell(metric: str, row: dict[str, Any], min_size: int) -> Cell:
-    shape = ".3f" if metric in ("roc_auc", "impact_ratio") else ".1%"
+    shown = "{:.3f}".format if metric in ("roc_auc", "impact_ratio") else percent
     if row["value"] is None:
         return Cell("-")
-    interval = "" if row["low"] is None else f"{row['low']:{shape}} to {row['high']:{shape}}"
-    return Cell(f"{row['value']:{shape}}", interval, row["n"] < min_size - 1e-9)
+    interval = "" if row["low"] is None else f"{shown(row['low'])} to {shown(row['high'])}"
+    return Cell(shown(row["value"]), interval, row["n"] < min_size - 1e-9)
 
 
 def grid(part: Slice) -> Grid:

@@ -13,7 +13,7 @@ import vl_convert
 import binmetrics as bm
 from binmetrics import plot
 from binmetrics.cli._audit import EVERYONE, Audit, Slice
-from binmetrics.cli._findings import count, definitions, findings
+from binmetrics.cli._findings import caveats, count, definitions, findings, percent
 from binmetrics.cli._grid import grid, largest
 from binmetrics.cli._request import printable
 
@@ -63,7 +63,7 @@ def _of_largest(table: pl.DataFrame, part: Slice, most: int) -> pl.DataFrame:
 def _interval_figures(part: Slice) -> Iterator[Figure]:
     audit = part.audit
     rows = _of_largest(part.intervals, part, MOST_BARS)
-    small = pl.when(pl.col("n") < audit.request.min_size).then(pl.lit(" *")).otherwise(pl.lit(""))
+    small = pl.when(audit.is_small).then(pl.lit(" *")).otherwise(pl.lit(""))
     rows = rows.with_columns(pl.col("Cohort") + small)
     for metric in ["selection_rate"] if not audit.has_labels else ["fpr", "fnr", "roc_auc"]:
         if metric in audit.metrics:
@@ -81,7 +81,7 @@ def _curve_figures(part: Slice, tally: pl.DataFrame) -> Iterator[Figure]:
     rows = _of_largest(tally, part, MOST_LINES)
     if not part.is_overall:
         sizes = _of_largest(part.intervals.filter(metric="roc_auc"), part, MOST_LINES)
-        large_enough = sizes.filter(pl.col("n") >= max(part.audit.request.min_size, 1e-9))
+        large_enough = sizes.filter(~part.audit.is_small, pl.col("n") > 0)
         rows = rows.join(large_enough, "Cohort", how="semi")
     if rows["y_true"].n_unique() < 2:
         return
@@ -111,7 +111,9 @@ def _curve_figures(part: Slice, tally: pl.DataFrame) -> Iterator[Figure]:
 def _summary(audit: Audit) -> list[str]:
     overall, sentences = audit.overall, []
     if not audit.has_labels:
-        return [f"{overall['selection_rate']:.1%} of {count(overall['n'])} rows were selected."]
+        return [
+            f"{percent(overall['selection_rate'])} of {count(overall['n'])} rows were selected."
+        ]
     if not audit.request.has_decisions:
         sentences.append(f"{count(overall['positives'])} of {count(overall['n'])} are positives.")
     for rate, base, flagged, rest in [
@@ -120,10 +122,11 @@ def _summary(audit: Audit) -> list[str]:
     ]:
         if overall.get(rate) is not None:
             size = count(overall[flagged] + overall[rest])
-            sentences.append(f"{overall[rate]:.1%} of {size} {base} were flagged.")
+            sentences.append(f"{percent(overall[rate])} of {size} {base} were flagged.")
     if overall.get("roc_auc") is not None:
         sentences.append(
-            f"A positive outscores a negative {overall['roc_auc']:.1%} of the time; chance is 50%."
+            f"A positive outscores a negative {percent(overall['roc_auc'])} of the time; "
+            "chance is 50%."
         )
     return sentences
 
@@ -153,6 +156,7 @@ def as_page(audit: Audit, inputs: list[Path], command: str) -> str:
         definitions=definitions(audit),
         summary=_summary(audit),
         findings=findings(audit),
+        caveats=caveats(audit),
         sections=sections,
         most_lines=MOST_LINES,
         most_bars=MOST_BARS,

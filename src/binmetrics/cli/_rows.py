@@ -8,12 +8,13 @@ import polars as pl
 from binmetrics.cli._cells import (
     Labels,
     as_cohorts,
-    as_decisions,
+    as_text,
     cohort_key,
+    flagged_value,
     refuse_many_cohorts,
     with_numbers,
 )
-from binmetrics.cli._files import folded, read_columns
+from binmetrics.cli._files import Columns, folded, read_columns
 from binmetrics.cli._request import Refusal, Request, listing, note
 
 
@@ -21,17 +22,18 @@ from binmetrics.cli._request import Refusal, Request, listing, note
 class Rows:
     frame: pl.DataFrame
     names: dict[str, str]  # what the file calls each role
-    positive: str  # the label values that count as positive, for the reader
+    positives: dict[str, str]  # which values of the label and of pred count as positive
     references: dict[str, str]  # the cohort chosen for some keys
 
 
-def _read(file: Path, request: Request) -> tuple[pl.DataFrame, dict[str, str]]:
+def _read(file: Path, request: Request) -> Columns:
     try:
         columns = read_columns(file, request.columns)
         for role, dtype in columns.frame.schema.items():
             if dtype.is_nested() or dtype == pl.Binary:
                 raise Refusal(f"column {columns.names[role]!r} holds {dtype}, not single values.")
-        return with_numbers(columns), columns.names
+        notes = tuple(f"{file}: {message}" for message in columns.notes)
+        return columns._replace(frame=with_numbers(columns), notes=notes)
     except Refusal as refusal:
         raise Refusal(f"{file}: {refusal.message}") from refusal
 
@@ -39,7 +41,7 @@ def _read(file: Path, request: Request) -> tuple[pl.DataFrame, dict[str, str]]:
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """Where files differ in a column's type, its text is what they have in common."""
     mixed = [role for role in frames[0].columns if len({f.schema[role] for f in frames}) > 1]
-    frame = pl.concat(frame.cast(dict.fromkeys(mixed, pl.String)) for frame in frames)
+    frame = pl.concat(f.with_columns(as_text(f[role]) for role in mixed) for f in frames)
     return frame.cast({role: pl.Float64 for role in mixed if role in ("score", "weight")})
 
 
@@ -61,14 +63,14 @@ def _references(frame: pl.DataFrame, request: Request) -> dict[str, str]:
 
 def read_rows(files: list[Path], request: Request) -> Rows:
     read = [_read(file, request) for file in files]
-    frame, names = _stacked([frame for frame, _ in read]), read[0][1]
+    frame, names = _stacked([columns.frame for columns in read]), read[0].names
     if frame.is_empty():
         raise Refusal(f"{files[0]}: the file has a header and no rows.")
     by = [names[key] for key in request.keys]
     if len(set(by)) < len(by):
         raise Refusal(f"--by names a column twice: {listing(by)}.")
 
-    notes = []
+    notes = [message for columns in read for message in columns.notes]
     for key in request.keys:
         cohorts, merged = as_cohorts(frame[key], names[key])
         frame = frame.with_columns(cohorts)
@@ -80,20 +82,19 @@ def read_rows(files: list[Path], request: Request) -> Rows:
         refuse_many_cohorts(frame.lazy().group_by(request.keys).len().collect().height, by)
 
     labels, pred = (Labels(frame[r], names[r]) if r in frame else None for r in ("label", "pred"))
-    first, positive = labels or pred, ""
-    if first is not None:
-        is_positive = first.matching(request.positive)
-        if request.positive is not None and not is_positive.any():
+    if (first := labels or pred) and request.positive is not None:
+        if not first.matching(request.positive).any():
             raise Refusal(f"--positive {request.positive!r} never occurs. {first}.")
-        if request.positive is not None and first.spellings.n_unique() > 2:
+        if first.spellings.n_unique() > 2:
             notes.append(f"{first}. All but {request.positive!r} count as negative.")
-        positive = " or ".join(first.shown(is_positive)) or "1"
-    if labels is not None:
-        frame = frame.with_columns(labels.as_booleans(request.positive))
-    if pred is not None:
-        frame = frame.with_columns(as_decisions(pred, labels, request.positive))
+    positives = {}
+    for role, column in [("label", labels), ("pred", pred)]:
+        if column is not None:
+            positive = flagged_value(column, labels, request.positive)
+            frame = frame.with_columns(column.as_booleans(positive))
+            positives[role] = column.described(positive)
 
-    rows = Rows(frame, names, positive, _references(frame, request))
+    rows = Rows(frame, names, positives, _references(frame, request))
     for message in notes:
         note(message)
     return rows

@@ -6,7 +6,7 @@ import re
 import polars as pl
 
 from binmetrics.cli._audit import EVERYONE, Audit
-from binmetrics.cli._findings import definitions, findings
+from binmetrics.cli._findings import caveats, definitions, findings
 from binmetrics.cli._grid import grid
 from binmetrics.cli._request import Refusal, note, printable
 
@@ -55,15 +55,20 @@ def as_table(audit: Audit) -> str:
             console.print(f"\nAnd {len(found) - MOST_FINDINGS:,} more findings: see --html.")
         if not found:
             console.print("\nThe data supports no gap between cohorts. That does not prove parity.")
+        for caveat in caveats(audit):
+            console.print(printable(caveat))
     return re.sub(r" +\n", "\n", text.getvalue())
+
+
+def _names(audit: Audit) -> dict[str, str]:
+    return {key: audit.rows.names[key] for key in audit.request.keys}
 
 
 def _flat(audit: Audit) -> pl.DataFrame:
     """One row per cohort of each slice."""
     keys = audit.request.keys
     own = audit.slices[0].table.drop(EVERYONE).columns
-    names = {key: audit.rows.names[key] for key in keys}
-    if clashes := set(names.values()) & {"slice", *own}:
+    if clashes := set(_names(audit).values()) & {"slice", *own}:
         raise Refusal(f"--by {clashes.pop()!r} is also the name of an output column: rename it.")
     if audit.counts_unflagged:
         note("Being flagged is adverse, so selected counts the rows that were not flagged.")
@@ -71,7 +76,7 @@ def _flat(audit: Audit) -> pl.DataFrame:
     flat = pl.concat(tables, how="diagonal")
     if audit.weight:  # The last digits of a sum depend on the order in which threads finish.
         flat = flat.with_columns(pl.col(pl.Float64).round_sig_figs(12))
-    return flat.select("slice", *(pl.col(key).cast(pl.String) for key in keys), *own).rename(names)
+    return flat.select("slice", *(pl.col(key).cast(pl.String) for key in keys), *own)
 
 
 def _inert(text: pl.Series) -> pl.Series:
@@ -83,7 +88,7 @@ def _inert(text: pl.Series) -> pl.Series:
 def as_csv(audit: Audit) -> str:
     flat = _flat(audit)
     flat = flat.with_columns(map(_inert, flat.select(pl.col(pl.String))))
-    header = _inert(pl.Series(flat.columns)).to_frame().transpose()
+    header = _inert(pl.Series(flat.columns).replace(_names(audit))).to_frame().transpose()
     text = "".join(
         f.write_csv(include_header=False, quote_style="non_numeric") for f in (header, flat)
     )
@@ -91,4 +96,4 @@ def as_csv(audit: Audit) -> str:
 
 
 def as_json(audit: Audit) -> str:
-    return printable(_flat(audit).write_json()) + "\n"
+    return printable(_flat(audit).rename(_names(audit)).write_json()) + "\n"

@@ -28,7 +28,11 @@ DET_TICKS = [1e-8, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.9
 
 
 def _segments(table: Source, columns: Sequence[str], made_by: str) -> Segments:
-    return Segments.of(collected(table), columns, made_by, most=len(COLOURS))
+    """In drawing order, however the table was sorted since."""
+    segments = Segments.of(collected(table), columns, made_by, most=len(COLOURS))
+    along, descending = columns[0], [False, columns[0] == "threshold"]
+    points = segments.frame.sort("segment", along, descending=descending, maintain_order=True)
+    return replace(segments, frame=points)
 
 
 def _drawable(segments: Segments, axes: Sequence[pl.Expr], lines: int = 1) -> Segments:

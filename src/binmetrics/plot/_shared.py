@@ -1,7 +1,7 @@
 """What all charts share: reading a table, naming its segments, colours and saving."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -42,8 +42,10 @@ def title_of(column: str) -> str:
     return TITLES.get(column, column.replace("_", " ").capitalize())
 
 
-# Altair puts text into a <script> as it is. An invisible joiner keeps it from ending that element.
-_MARKUP, _PLAIN = "<([/!])", "<\u2060"
+def _as_text(values: Iterable[object]) -> str:
+    """Altair puts text into a <script> as it is. An invisible joiner keeps it from ending that."""
+    text = ", ".join("(missing)" if value is None else str(value) for value in values)
+    return re.sub("<(?=[/!])", "<\u2060", text)
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Segments:
         leading = cs.by_index(range(table.columns.index(columns[0])))
         added_text = (cs.string(include_categorical=True) | cs.enum()) - cs.by_name(columns)
         keys = table.select(leading | added_text)
-        title = re.sub(_MARKUP, rf"{_PLAIN}\1", ", ".join(keys.columns))
+        title = _as_text(keys.columns)
         if not keys.width:
             return cls(table.select(*columns, segment=pl.lit("all")), title, ["all"])
         distinct = keys.unique(maintain_order=True)
@@ -75,8 +77,7 @@ class Segments:
                 f"{distinct.height:,} segments are too many to read, and this chart draws {most}. "
                 "Filter the table, or use fewer by columns."
             )
-        label = pl.concat_str(pl.all().cast(pl.String).fill_null("(missing)"), separator=", ")
-        names = distinct.select(name=label.str.replace_all(_MARKUP, f"{_PLAIN}$1"))["name"]
+        names = pl.Series("name", map(_as_text, distinct.rows()))
         if names.is_duplicated().any():
             names = names.to_frame().select(pl.format("{} [{}]", "name", pl.row_index() + 1))[:, 0]
         keys.columns = distinct.columns = [str(i) for i in range(keys.width)]
