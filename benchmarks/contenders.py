@@ -89,6 +89,18 @@ def textbook_sql(data: Data) -> Work:
     )
 
 
+def polars_by_tally(data: Data) -> Work:
+    tally = bm.tally(data.load().lazy(), "y", "s", by=data.by, weight=data.weight)
+    areas = bm.auc_table(tally, "y_true", "y_score", by=data.by, weight="weight")
+    return areas.select(*data.by, value="roc_auc").collect
+
+
+def sql_by_tally(data: Data) -> Work:
+    tally = f"WITH k AS (FROM tally(t, y, s, {data.sql_options}))"
+    areas = f"auc_table(k, y_true, y_score, by := {data.by}, weight := weight)"
+    return query(data, f"{tally} SELECT {'g, ' * len(data.by)}roc_auc AS value FROM {areas}")
+
+
 def only_sorting(data: Data) -> Work:
     return _aggregate(data, pl.col("s").sort().implode().list.len())
 

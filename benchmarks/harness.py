@@ -71,12 +71,12 @@ def _prepare(rows: int) -> None:
 
 
 @cache
-def measure(contender: Contender, data: Data, *arguments: Any, limit: float = 20) -> Result | None:
+def measure(contender: Contender, data: Data, *arguments: Any, limit: float = 60) -> Result | None:
     """The best of up to five runs. None if the contender cannot do the job."""
     _prepare(data.rows)
     try:
         # The allowance is for starting up and loading the rows.
-        return _in_new_process(_time, contender, data, *arguments, limit=limit + 5)
+        return _in_new_process(_time, contender, data, *arguments, limit=limit + 3)
     except multiprocessing.TimeoutError:
         return Result(limit, None, None)
 

@@ -1,6 +1,17 @@
 """Both engines beside every peer, on each shape of data."""
 
-from benchmarks.contenders import PEERS, polars, sql
+from collections.abc import Iterator
+
+from benchmarks.contenders import (
+    PEERS,
+    polars,
+    polars_by_tally,
+    polars_table,
+    sql,
+    sql_aggregate,
+    sql_by_tally,
+    sql_table,
+)
 from benchmarks.data import Data
 from benchmarks.harness import Result, check_agreement, measure, print_table
 
@@ -20,7 +31,7 @@ JOBS = {
 
 
 def peer_results(data: Data, job: str) -> dict[str, Result | None]:
-    results = {name: measure(peer, data, job) for name, peer in PEERS.items()}
+    results = {name: measure(peer, data, job, limit=12) for name, peer in PEERS.items()}
     for name, result in results.items():
         if result is not None:
             check_agreement(measure(polars, data, job), result, f"{name}'s {job}")
@@ -39,8 +50,28 @@ def _row(job: str, shape: str, segments: int) -> list[object]:
     return [shape, f"{segments:,}", *ours, *peer_results(data, job).values(), *leads]
 
 
+def _other_ways() -> Iterator[list[object]]:
+    for title, contender, arguments, shape in [
+        ("Polars `auc_table`, all columns", polars_table, ["auc_table"], "distinct"),
+        ("SQL `auc_table`, all columns", sql_table, ["auc_table"], "distinct"),
+        ("SQL aggregate `roc_auc`", sql_aggregate, ["roc_auc"], "distinct"),
+        ("Polars `tally` first", polars_by_tally, [], "3 decimals"),
+        ("Polars `tally` first", polars_by_tally, [], "3 decimals, weighted"),
+        ("SQL `tally` first", sql_by_tally, [], "3 decimals"),
+    ]:
+        cells = []
+        for segments in SEGMENTS[:3]:
+            data = Data(segments, **SHAPES[shape])
+            ours, theirs = measure(contender, data, *arguments), fastest_peer(data, "roc_auc")
+            check_agreement(ours, theirs, "the fastest peer")
+            cells.append(f"{ours}, {theirs.seconds / ours.seconds:.1f}×")
+        yield [title, shape, *cells]
+
+
 def run() -> None:
     header = ["Scores", "Segments", "Polars", "SQL", *PEERS, "Polars' lead", "SQL's lead"]
     for job, shapes in JOBS.items():
         rows = (_row(job, shape, segments) for shape in shapes for segments in SEGMENTS)
         print_table(f"`{job}`", header, rows)
+    header = ["Way", "Scores", "No segments", "10", "1,000"]
+    print_table("Other ways to `roc_auc`, and their lead", header, _other_ways())

@@ -8,10 +8,18 @@ from benchmarks.data import Data
 from benchmarks.harness import measure, print_table, verdict
 
 
-def _sql(data: Data, call: str) -> Work:
+def _limited(data: Data, query: str) -> Work:
     con = data.connect("VIEW")
     con.execute("SET memory_limit = '1GB'")
-    return lambda: con.sql(f"FROM {call}(t, y, s, {data.sql_options}{_SQL[call]})").pl()
+    return lambda: con.sql(query).pl()
+
+
+def _sql(data: Data, name: str) -> Work:
+    return _limited(data, f"FROM {name}(t, y, s, {data.sql_options}{_SQL[name]})")
+
+
+def _bare_rank(data: Data, _: str) -> Work:
+    return _limited(data, "SELECT sum(y * r) FROM (SELECT y, rank() OVER (ORDER BY s) r FROM t)")
 
 
 def _polars(data: Data, name: str) -> Work:
@@ -28,6 +36,7 @@ def _rows() -> Iterator[list[object]]:
         ("SQL `roc_curve(max_points := 1000)`", _sql, "roc_curve", (1, 1000)),
         ("Polars `rate_table`", _polars, "rate_table", (1, 1000)),
         ("Polars `tally(decimals=4)`", _polars, "tally", (1, 10)),
+        ("For scale: DuckDB's bare `rank()`", _bare_rank, "", (1,)),
     ]:
         for segments in counts:
             small, large = (
@@ -35,7 +44,13 @@ def _rows() -> Iterator[list[object]]:
                 for rows in (10_000_000, 100_000_000)
             )
             growth = large.seconds / small.seconds
-            yield [title, f"{segments:,}", small, large, f"{growth:.1f}×" + verdict(growth <= 15)]
+            yield [
+                title,
+                f"{segments:,}",
+                small,
+                large,
+                f"{growth:.1f}×" + verdict(growth <= 15 or not name),
+            ]
 
 
 def run() -> None:

@@ -1,6 +1,7 @@
 """The ratios that binmetrics holds itself to."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from benchmarks.contenders import (
     fairlearn,
@@ -14,7 +15,7 @@ from benchmarks.contenders import (
 )
 from benchmarks.data import Data
 from benchmarks.harness import Result, check_agreement, measure, print_table, verdict
-from benchmarks.peers import fastest_peer
+from benchmarks.peers import SEGMENTS, fastest_peer
 
 ONE, THOUSAND = Data(), Data(1000)
 ENGINES = {"Polars": polars, "SQL": sql}
@@ -69,6 +70,16 @@ def _core() -> Iterator[list[object]]:
     yield faster("SQL `roc_auc` of `auc_table`, 1,000 segments", ours, "textbook SQL", theirs, 1.5)
 
 
+def _against_sorting() -> Iterator[list[object]]:
+    for data in map(Data, SEGMENTS):
+        ours, sorting = measure(polars, data, "roc_auc"), measure(only_sorting, data)
+        yield costs(f"Polars `roc_auc`, {_segments(data)}", ours, "only sorting", sorting, 1.5)
+
+
+def _segments(data: Data) -> str:
+    return f"{data.segments:,} segments" if data.by else "no segments"
+
+
 def _tables() -> Iterator[list[object]]:
     cohorts = Data(100, rows=1_000_000)
     theirs = measure(fairlearn, cohorts, limit=200)
@@ -84,7 +95,7 @@ def _tables() -> Iterator[list[object]]:
         ]:
             for data in map(Data, segments):
                 ours, theirs_alone = (measure(engine, data, t, *options) for t in (table, base))
-                title = f"{name} `{table}`, {data.segments:,} segments"
+                title = f"{name} `{table}`, {_segments(data)}"
                 yield costs(title, ours, f"`{base}`", theirs_alone, target)
 
 
@@ -103,7 +114,7 @@ HEADER = ["Job", "binmetrics", "Against", "That takes", "Ratio", "Target"]
 
 
 def core() -> None:
-    print_table("Rates, areas and curves", HEADER, _core())
+    print_table("Rates, areas and curves", HEADER, chain(_core(), _against_sorting()))
     print_table("Growth", ["Job", "Segments", "1 million rows", "10 million", "Growth"], _growth())
 
 

@@ -15,12 +15,12 @@ from binmetrics._inputs import Rows
 
 def falling(rows: Rows, in_class: pl.Expr) -> pl.Expr:
     """The list of a class's scores, highest first: bare, or in structs with their weights."""
-    keep = in_class & rows.is_usable
-    scores = rows.output.filter(keep)
+    keep = in_class & rows.output.is_not_null()  # A filter drops null labels and weights itself.
     if rows.weight is None:
-        return scores.sort(descending=True).implode()
+        return rows.output.filter(keep).sort(descending=True).implode()
+    keep &= rows.weight > 0
     weighted = pl.struct(score=rows.output, weight=rows.weight).filter(keep)
-    return weighted.sort_by(scores, descending=True).implode()
+    return weighted.sort_by(rows.output.filter(keep), descending=True).implode()
 
 
 def sorted_classes(rows: Rows, *extras: pl.Expr) -> pl.Expr:
@@ -29,7 +29,18 @@ def sorted_classes(rows: Rows, *extras: pl.Expr) -> pl.Expr:
     It is a list of one struct: that makes Polars sort once, however often the result is used.
     """
     positives, negatives = falling(rows, rows.label), falling(rows, ~rows.label)
-    return pl.concat_list(pl.struct(*extras, positives=positives, negatives=negatives))
+    classes = pl.concat_list(pl.struct(*extras, positives=positives, negatives=negatives))
+    if rows.weight is None:
+        return classes
+    # Likewise, the running weights are summed here once.
+    parts = {"": field("score"), " weights": field("weight")}
+    parts[" running"] = pl.lit(0.0).append(field("weight").cum_sum())
+    lists = [
+        field(name).list.eval(part).alias(name + suffix)
+        for name in ("positives", "negatives")
+        for suffix, part in parts.items()
+    ]
+    return classes.list.eval(pl.struct(*(field(e.meta.output_name()) for e in extras), *lists))
 
 
 def listed(name: str) -> pl.Expr:
@@ -39,26 +50,27 @@ def listed(name: str) -> pl.Expr:
 
 @dataclass(frozen=True)
 class SortedClass:
-    scores: pl.Expr
-    weights: pl.Expr | None
+    name: str
+    is_weighted: bool
 
     @classmethod
     def both(cls, rows: Rows) -> tuple["SortedClass", "SortedClass"]:
         """The positives and the negatives of `sorted_classes(rows)`."""
+        return cls("positives", rows.weight is not None), cls("negatives", rows.weight is not None)
 
-        def read(items: pl.Expr) -> SortedClass:
-            if rows.weight is None:
-                return cls(items, None)
-            return cls(items.struct.field("score"), items.struct.field("weight"))
+    @property
+    def scores(self) -> pl.Expr:
+        return listed(self.name)
 
-        return read(listed("positives")), read(listed("negatives"))
+    @property
+    def weights(self) -> pl.Expr | None:
+        return listed(f"{self.name} weights") if self.is_weighted else None
 
     @property
     def total(self) -> pl.Expr:
-        if self.weights is None:
-            return self.scores.len().cast(pl.Int64)
-        # Summed in the same order as the running weights, which so end on exactly this.
-        return self.weights.cum_sum().last().fill_null(0)
+        if self.is_weighted:
+            return listed(f"{self.name} running").last()
+        return self.scores.len().cast(pl.Int64)
 
     def above(self, thresholds: pl.Expr) -> pl.Expr:
         return self._weight_before(thresholds, "left")
@@ -68,9 +80,9 @@ class SortedClass:
 
     def _weight_before(self, thresholds: pl.Expr, side: Literal["left", "right"]) -> pl.Expr:
         count = self.scores.search_sorted(thresholds, side, descending=True)
-        if self.weights is None:
-            return count.cast(pl.Int64)
-        return pl.lit(0.0).append(self.weights.cum_sum()).gather(count)
+        if self.is_weighted:
+            return listed(f"{self.name} running").gather(count)
+        return count.cast(pl.Int64)
 
 
 class Steps(NamedTuple):

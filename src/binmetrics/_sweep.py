@@ -20,10 +20,12 @@ def _ends_tie(scores: pl.Expr) -> pl.Expr:
 
 def _by_count(rows: Rows) -> tuple[pl.Expr, list[pl.Expr]]:
     """Without weights, bare scores are sorted and each is looked up among the positives."""
-    classes = pl.struct(everyone=falling(rows, pl.lit(True)), positives=falling(rows, rows.label))
+    classes = pl.struct(
+        everyone=falling(rows, rows.label.is_not_null()), positives=falling(rows, rows.label)
+    )
     scores = listed("everyone")
     distinct = scores.filter(_ends_tie(scores))
-    tp = SortedClass(listed("positives"), None).reaching(distinct)
+    tp = SortedClass("positives", is_weighted=False).reaching(distinct)
     return pl.concat_list(classes), [distinct, tp, _ends_tie(scores).arg_true() + 1 - tp]
 
 

@@ -12,7 +12,7 @@ import vl_convert
 
 import binmetrics as bm
 from binmetrics import plot
-from binmetrics.cli._audit import EVERYONE, Audit, Slice
+from binmetrics.cli._audit import Audit, Slice
 from binmetrics.cli._findings import caveats, count, definitions, findings, percent
 from binmetrics.cli._grid import grid, largest
 from binmetrics.cli._request import printable
@@ -40,14 +40,13 @@ def _figure(chart: alt.LayerChart, caption: str) -> Figure:
     return Figure(vl_convert.vegalite_to_svg(styled.to_dict(validate=False)), caption)
 
 
-def _coarse_tally(audit: Audit) -> pl.DataFrame:
+def _coarse_rows(audit: Audit) -> pl.DataFrame:
     """The rows with scores moved down to a grid of real ones, at which curves stay exact."""
     scores = audit.rows.frame["score"].drop_nulls()
     points = scores.sort().gather_every(scores.len() // GRID_POINTS + 1).unique().sort()
     on_grid = pl.lit(points).gather(pl.lit(points[1:]).search_sorted(pl.col("score"), "right"))
     score = pl.when(pl.col("score").is_not_null()).then(on_grid)
-    by = [EVERYONE, *audit.request.keys]
-    return bm.tally(audit.frame, "label", score, by=by, weight=audit.weight).collect()
+    return audit.frame.with_columns(score=score).collect()
 
 
 def _of_largest(table: pl.DataFrame, part: Slice, most: int) -> pl.DataFrame:
@@ -77,7 +76,8 @@ def _interval_figures(part: Slice) -> Iterator[Figure]:
             yield _figure(chart.properties(width=200), CAPTIONS[metric])
 
 
-def _curve_figures(part: Slice, tally: pl.DataFrame) -> Iterator[Figure]:
+def _curve_figures(part: Slice, coarse: pl.DataFrame) -> Iterator[Figure]:
+    tally = bm.tally(coarse, "label", "score", by=part.keys, weight=part.audit.weight)
     rows = _of_largest(tally, part, MOST_LINES)
     if not part.is_overall:
         sizes = _of_largest(part.intervals.filter(metric="roc_auc"), part, MOST_LINES)
@@ -132,13 +132,13 @@ def _summary(audit: Audit) -> list[str]:
 
 
 def as_page(audit: Audit, inputs: list[Path], command: str) -> str:
-    tally = _coarse_tally(audit) if audit.has_areas else None
+    coarse = _coarse_rows(audit) if audit.has_areas else None
 
     def figures(part: Slice) -> list[list[Figure]]:
         bars = [] if part.is_overall else list(_interval_figures(part))
-        if tally is None or len(part.keys) > 1:
+        if coarse is None or len(part.keys) > 1:
             return [bars]
-        return [bars, list(_curve_figures(part, tally))]
+        return [bars, list(_curve_figures(part, coarse))]
 
     sections = [
         (part, grid(part), figures(part) if i < MOST_CHARTED_SLICES else [])
