@@ -58,7 +58,8 @@ keyed AS (
         fields
     FROM packed
 )
-SELECT _bm_key(shape, "by") AS segment, shape, _bm_key(stratum_shape, "within") AS stratum, stratum_shape, is_row, w, unnest(fields)
+SELECT _bm_key(shape, "by") AS segment, shape, _bm_key(stratum_shape, "within") AS stratum, stratum_shape,
+    is_row, w, unnest(fields)
 FROM keyed;
 
 -- A segment as the struct of its columns. Only the type of `shape` is read, so DuckDB never carries it along.

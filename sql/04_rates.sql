@@ -76,7 +76,9 @@ CREATE OR REPLACE MACRO fbeta(y_true, y_pred, beta, threshold := [], weight := [
 COMMENT ON MACRO fbeta IS 'binmetrics: the F score in which recall matters beta times as much as precision.';
 
 -- The four counts of each segment, and in `squares` the same for squared weights.
-CREATE OR REPLACE MACRO _bm_segment_counts(data, y_true, y_pred, threshold, weight, "by", argument_checks, "within" := []) AS TABLE
+CREATE OR REPLACE MACRO _bm_segment_counts(
+    data, y_true, y_pred, threshold, weight, "by", argument_checks, "within" := []
+) AS TABLE
 SELECT
     stratum,
     segment,

@@ -76,7 +76,8 @@ WITH scores AS NOT MATERIALIZED (
 marked AS (
     SELECT *, NULL::DOUBLE AS mark FROM scores WHERE thresholds IS NULL
     UNION ALL
-    SELECT *, unnest(if(isnan(score), list_prepend(NULL, _bm_marks(thresholds)), [NULL])) FROM scores WHERE thresholds IS NOT NULL
+    SELECT *, unnest(if(isnan(score), list_prepend(NULL, _bm_marks(thresholds)), [NULL]))
+    FROM scores WHERE thresholds IS NOT NULL
 ),
 points AS (
     SELECT

@@ -40,7 +40,8 @@ WINDOW
 -- With weights, only the negatives need a running sum over all scores.
 CREATE OR REPLACE MACRO _bm_steps_by_sum(scored) AS TABLE
 WITH among_all AS (
-    SELECT *, sum(if(isnan(score), 0, negative)) OVER (PARTITION BY segment ORDER BY score DESC ROWS UNBOUNDED PRECEDING) AS fp_sum
+    SELECT *, sum(if(isnan(score), 0, negative))
+        OVER (PARTITION BY segment ORDER BY score DESC ROWS UNBOUNDED PRECEDING) AS fp_sum
     FROM _bm_by_score(scored)
     WHERE _bm_is_weighted(w)
     QUALIFY positive > 0 OR isnan(score)

@@ -53,14 +53,16 @@ areas AS (
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), * EXCLUDE (segment, shape) FROM areas ORDER BY areas.segment ASC NULLS LAST
 );
-COMMENT ON MACRO TABLE auc_table IS 'binmetrics: one row per segment with its sizes, roc_auc, average_precision, gini, ks, eer and partial_auc. Takes weights, and data beyond memory.';
+COMMENT ON MACRO TABLE auc_table IS
+    'binmetrics: one row per segment with its sizes, roc_auc, average_precision, gini, ks, eer and partial_auc. Takes weights, and data beyond memory.';
 
 -- The aggregates below sort each group as a list in memory, and take no weight.
 
 CREATE OR REPLACE MACRO _bm_is_usable(y_true, y_score) AS
     CASE WHEN _bm_check_scored_row(y_true, y_score, []) THEN y_true IS NOT NULL AND y_score IS NOT NULL END;
 
-CREATE OR REPLACE MACRO _bm_rank_sum(labels) AS list_sum(list_transform(labels, lambda label, i: label::BIGINT * i))::DOUBLE;
+CREATE OR REPLACE MACRO _bm_rank_sum(labels) AS
+    list_sum(list_transform(labels, lambda label, i: label::BIGINT * i))::DOUBLE;
 
 -- Mann-Whitney: the positives' rank sum, with ties broken for them and against them.
 -- SELECT region, roc_auc(label, score) FROM scored GROUP BY ROLLUP (region);
@@ -78,11 +80,13 @@ CREATE OR REPLACE MACRO roc_auc(y_true, y_score) AS
             2 * g['p'] * (len(g['best']) - g['p'])
         )
     );
-COMMENT ON MACRO roc_auc IS 'binmetrics: the chance that a positive outscores a negative. Holds each group in memory; for weights, max_fpr and larger data use auc_table.';
+COMMENT ON MACRO roc_auc IS
+    'binmetrics: the chance that a positive outscores a negative. Holds each group in memory; for weights, max_fpr and larger data use auc_table.';
 
 -- SELECT region, gini(label, score) FROM scored GROUP BY region;
 CREATE OR REPLACE MACRO gini(y_true, y_score) AS _bm_gini(roc_auc(y_true, y_score));
-COMMENT ON MACRO gini IS 'binmetrics: 2 * roc_auc - 1. Holds each group in memory; for weights and larger data use auc_table.';
+COMMENT ON MACRO gini IS
+    'binmetrics: 2 * roc_auc - 1. Holds each group in memory; for weights and larger data use auc_table.';
 
 -- From falling scores in which a negative is NULL, and comes first in its tie: at the last positive
 -- of each tie, how many positives (tp) and how many rows (selected) reach its score.
@@ -114,4 +118,5 @@ CREATE OR REPLACE MACRO average_precision(y_true, y_score) AS
             lambda step: (step[1]['tp'] - coalesce(step[2]['tp'], 0)) * (step[1]['tp'] / step[1]['selected'])
         )) / ends[-1]['tp']
     );
-COMMENT ON MACRO average_precision IS 'binmetrics: the area under the precision-recall curve. Holds each group in memory; for weights and larger data use auc_table.';
+COMMENT ON MACRO average_precision IS
+    'binmetrics: the area under the precision-recall curve. Holds each group in memory; for weights and larger data use auc_table.';

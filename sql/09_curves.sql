@@ -21,7 +21,8 @@ CREATE OR REPLACE MACRO _bm_starts_stretch(share_before, share, max_points) AS
 
 -- ROC and DET curves never turn back, so the share of their length needs no running sum.
 CREATE OR REPLACE MACRO _bm_roc_share(tp, fp, positives, negatives) AS
-    CASE WHEN positives = 0 THEN fp / negatives WHEN negatives = 0 THEN tp / positives ELSE (tp / positives + fp / negatives) / 2 END;
+    CASE WHEN positives = 0 THEN fp / negatives WHEN negatives = 0 THEN tp / positives
+        ELSE (tp / positives + fp / negatives) / 2 END;
 
 -- A short curve is kept whole. The first filter leaves few points, among which its length is cheap to find.
 CREATE OR REPLACE MACRO _bm_roc_points(data, y_true, y_score, weight, "by", thresholds, max_points, outputs) AS TABLE
@@ -50,25 +51,33 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
 COMMENT ON MACRO TABLE threshold_table IS 'binmetrics: the four counts and every rate at each threshold of each segment.';
 
 -- FROM roc_curve(scored, label, score, by := ['region'], max_points := 200);
-CREATE OR REPLACE MACRO roc_curve(data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL) AS TABLE
+CREATE OR REPLACE MACRO roc_curve(
+    data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL
+) AS TABLE
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, _bm_share(p.fp, p.tn) AS fpr, _bm_share(p.tp, p.fn) AS tpr
     FROM _bm_roc_points(data, y_true, y_score, weight, "by", thresholds, max_points, ['fpr', 'tpr']) AS p
     ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.place ASC
 );
-COMMENT ON MACRO TABLE roc_curve IS 'binmetrics: threshold, fpr and tpr at each distinct score, after an opening row at +inf.';
+COMMENT ON MACRO TABLE roc_curve IS
+    'binmetrics: threshold, fpr and tpr at each distinct score, after an opening row at +inf.';
 
 -- FROM det_curve(scored, label, score, by := ['region']);
-CREATE OR REPLACE MACRO det_curve(data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL) AS TABLE
+CREATE OR REPLACE MACRO det_curve(
+    data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL
+) AS TABLE
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, _bm_share(p.fp, p.tn) AS far, _bm_share(p.fn, p.tp) AS frr
     FROM _bm_roc_points(data, y_true, y_score, weight, "by", thresholds, max_points, ['far', 'frr']) AS p
     ORDER BY p.segment ASC NULLS LAST, p.threshold DESC, p.place ASC
 );
-COMMENT ON MACRO TABLE det_curve IS 'binmetrics: threshold, far and frr at each distinct score, after an opening row at +inf.';
+COMMENT ON MACRO TABLE det_curve IS
+    'binmetrics: threshold, far and frr at each distinct score, after an opening row at +inf.';
 
 -- FROM pr_curve(scored, label, score, by := ['region']);
-CREATE OR REPLACE MACRO pr_curve(data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL) AS TABLE
+CREATE OR REPLACE MACRO pr_curve(
+    data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL
+) AS TABLE
 WITH points AS (
     SELECT *, _bm_share(tp, fn) AS recall, _bm_share(tp, fp) AS ppv
     FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, max_points, ['recall', 'precision'])

@@ -14,7 +14,8 @@ CREATE OR REPLACE MACRO _bm_normal_quantile(p) AS
     sign(p - 0.5) * _bm_let(least(p, 1 - p)::DOUBLE, lambda tail: list_reduce(
         list_resize([sqrt(-2 * ln(2 * tail))], 9),
         lambda guess, unused: _bm_let(
-            _bm_normal_tail(guess), lambda reached: guess + ln(reached / tail) * reached * sqrt(2 * pi()) * exp(guess * guess / 2)
+            _bm_normal_tail(guess),
+                lambda reached: guess + ln(reached / tail) * reached * sqrt(2 * pi()) * exp(guess * guess / 2)
         )
     ));
 
@@ -48,7 +49,8 @@ CREATE OR REPLACE MACRO _bm_wilson(p, n, z) AS
 -- A square root that rounding below 0 cannot break.
 CREATE OR REPLACE MACRO _bm_root(x) AS sqrt(if(x < 0, 0, x));
 
-CREATE OR REPLACE MACRO _bm_margin(one, other, correlation) AS _bm_root(one ** 2 - 2 * correlation * one * other + other ** 2);
+CREATE OR REPLACE MACRO _bm_margin(one, other, correlation) AS
+    _bm_root(one ** 2 - 2 * correlation * one * other + other ** 2);
 
 -- Newcombe's lower limit of a - b, from the two proportions' own limits. The upper is -low(b, a).
 CREATE OR REPLACE MACRO _bm_difference_low(a, b, correlation := 0) AS
@@ -58,7 +60,8 @@ CREATE OR REPLACE MACRO _bm_difference_low(a, b, correlation := 0) AS
 -- It is the usual form times its conjugate, which has no pole at b.high = 2 * b.value.
 CREATE OR REPLACE MACRO _bm_ratio_low(a, b) AS
     _bm_let(
-        {product: a['value'] * b['value'], below: a['low'] * (2 * a['value'] - a['low']), above: b['high'] * (2 * b['value'] - b['high'])},
+        {product: a['value'] * b['value'], below: a['low'] * (2 * a['value'] - a['low']),
+            above: b['high'] * (2 * b['value'] - b['high'])},
         lambda m: if(m['below'] = 0, 0, m['below'] / (m['product'] + _bm_root(m['product'] ** 2 - m['below'] * m['above'])))
     );
 

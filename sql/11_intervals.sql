@@ -41,7 +41,8 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     FROM _bm_proportions('counts', weight_kind) AS p, (SELECT _bm_critical_value(confidence) AS z)
     ORDER BY p.segment ASC NULLS LAST, p.place ASC
 );
-COMMENT ON MACRO TABLE rate_intervals IS 'binmetrics: one row per segment and proportion with its denominator and Wilson interval.';
+COMMENT ON MACRO TABLE rate_intervals IS
+    'binmetrics: one row per segment and proportion with its denominator and Wilson interval.';
 
 -- Phi, with Newcombe's continuity correction where it is positive.
 CREATE OR REPLACE MACRO _bm_paired_correlation(phi, determinant, n) AS
@@ -118,4 +119,5 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     FROM estimates AS e
     ORDER BY e.segment ASC NULLS LAST, e.place ASC
 );
-COMMENT ON MACRO TABLE compare_rates IS 'binmetrics: two models'' tpr, fpr, accuracy and selection_rate on the same rows, with Newcombe''s paired interval and McNemar''s test.';
+COMMENT ON MACRO TABLE compare_rates IS
+    'binmetrics: two models'' tpr, fpr, accuracy and selection_rate on the same rows, with Newcombe''s paired interval and McNemar''s test.';

@@ -11,7 +11,8 @@ CREATE OR REPLACE MACRO _bm_rows_above(part, subpart, score) AS
 -- The same for the weight of one class. Running sums cost more than ranks.
 CREATE OR REPLACE MACRO _bm_weight_above(in_class, w, part, subpart, score) AS
     sum(if(in_class, w, 0)) OVER (PARTITION BY part, subpart ORDER BY score DESC NULLS LAST)
-    - sum(if(in_class, w, 0)) OVER (PARTITION BY part, subpart ORDER BY score DESC NULLS LAST RANGE BETWEEN CURRENT ROW AND CURRENT ROW) / 2;
+    - sum(if(in_class, w, 0))
+        OVER (PARTITION BY part, subpart ORDER BY score DESC NULLS LAST RANGE BETWEEN CURRENT ROW AND CURRENT ROW) / 2;
 
 CREATE OR REPLACE MACRO _bm_rivals(label, w, part, score) AS
     CASE

@@ -7,10 +7,13 @@ CREATE OR REPLACE MACRO _bm_variance_of_mean(mean, mean_square, size) AS
     CASE WHEN size > 1 + 1e-12 THEN if(mean_square - mean ** 2 < 1e-14, 0, mean_square - mean ** 2) / (size - 1) END;
 
 CREATE OR REPLACE MACRO _bm_standard_error(mean, positive_square, positive_size, negative_square, negative_size) AS
-    sqrt(_bm_variance_of_mean(mean, positive_square, positive_size) + _bm_variance_of_mean(mean, negative_square, negative_size));
+    sqrt(_bm_variance_of_mean(mean, positive_square, positive_size)
+        + _bm_variance_of_mean(mean, negative_square, negative_size));
 
 -- FROM auc_interval(scored, label, score, by := ['region']);
-CREATE OR REPLACE MACRO auc_interval(data, y_true, y_score, "by" := [], weight := [], weight_kind := NULL, confidence := 0.95) AS TABLE
+CREATE OR REPLACE MACRO auc_interval(
+    data, y_true, y_score, "by" := [], weight := [], weight_kind := NULL, confidence := 0.95
+) AS TABLE
 WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
@@ -24,14 +27,16 @@ moments AS (
         any_value(shape) AS shape,
         _bm_area_under_roc(fpr_before, fpr, gain) AS roc_auc,
         _bm_step_mean(((fpr_before + fpr) / 2) ** 2, gain) AS positive_square,
-        _bm_step_mean(fpr_before * (2 - tpr - tpr_before) + (fpr - fpr_before) * (4 - 3 * tpr - tpr_before) / 4, gain) AS negative_square,
+        _bm_step_mean(fpr_before * (2 - tpr - tpr_before)
+            + (fpr - fpr_before) * (4 - 3 * tpr - tpr_before) / 4, gain) AS negative_square,
         _bm_size(any_value(positives), sum(positive_squares), weight_kind) AS positive_size,
         _bm_size(any_value(negatives), sum(negative_squares), weight_kind) AS negative_size
     FROM _bm_steps('scored')
     GROUP BY segment
 ),
 errors AS (
-    SELECT *, _bm_standard_error(1 - roc_auc, positive_square, positive_size, negative_square, negative_size) AS se FROM moments
+    SELECT *, _bm_standard_error(1 - roc_auc, positive_square, positive_size, negative_square, negative_size) AS se
+    FROM moments
 )
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT
@@ -43,7 +48,8 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     FROM errors AS e, (SELECT _bm_critical_value(confidence) AS z)
     ORDER BY e.segment ASC NULLS LAST
 );
-COMMENT ON MACRO TABLE auc_interval IS 'binmetrics: one row per segment with roc_auc and DeLong''s standard error and interval.';
+COMMENT ON MACRO TABLE auc_interval IS
+    'binmetrics: one row per segment with roc_auc and DeLong''s standard error and interval.';
 
 -- FROM compare_auc(scored, label, score, old_score, by := ['region']);
 CREATE OR REPLACE MACRO compare_auc(
@@ -84,7 +90,8 @@ sums AS (
     GROUP BY segment
 ),
 areas AS (
-    SELECT *, _bm_share_of_pairs(right_a, positives, negatives) AS auc_a, _bm_share_of_pairs(right_b, positives, negatives) AS auc_b
+    SELECT *, _bm_share_of_pairs(right_a, positives, negatives) AS auc_a,
+        _bm_share_of_pairs(right_b, positives, negatives) AS auc_b
     FROM sums
 ),
 errors AS (

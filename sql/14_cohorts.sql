@@ -8,7 +8,8 @@ CREATE OR REPLACE MACRO _bm_check_cohorts("by", "within") AS
     );
 
 CREATE OR REPLACE MACRO _bm_check_comparison("by", "within", outputs) AS
-    _bm_check_cohorts("by", "within") AND _bm_check_names("by", 'by', outputs) AND _bm_check_names("within", 'within', outputs);
+    _bm_check_cohorts("by", "within") AND _bm_check_names("by", 'by', outputs)
+        AND _bm_check_names("within", 'within', outputs);
 
 -- A struct needs a field, even in a query that is about to refuse an empty `by`.
 CREATE OR REPLACE MACRO _bm_cohort_names(names) AS _bm_key_names(names)[:greatest(len(_bm_names(names)), 1)];

@@ -86,4 +86,5 @@ SELECT * EXCLUDE ("binmetrics: all cohorts", "binmetrics: all rows") FROM (
     FROM adjusted AS a
     ORDER BY a.stratum ASC NULLS LAST, a.segment ASC NULLS LAST, a.place ASC
 );
-COMMENT ON MACRO TABLE disparities IS 'binmetrics: one row per cohort and proportion with its difference from and ratio to a reference cohort, their intervals, and p-values.';
+COMMENT ON MACRO TABLE disparities IS
+    'binmetrics: one row per cohort and proportion with its difference from and ratio to a reference cohort, their intervals, and p-values.';

@@ -9,7 +9,8 @@ WITH counts AS MATERIALIZED (
         data, y_true, y_pred, threshold, weight, "by", "within",
         _bm_check_range(min_size, 'min_size', '[0, inf)') AND _bm_check_cohorts("by", "within")
         AND _bm_check_names("by", 'by', []) AND _bm_check_names("within", 'within', [
-            'criterion', 'difference', 'ratio', 'metric', 'lowest', 'highest', 'n_lowest', 'n_highest', 'n_cohorts', 'n_cohorts_left_out'
+            'criterion', 'difference', 'ratio', 'metric', 'lowest', 'highest',
+            'n_lowest', 'n_highest', 'n_cohorts', 'n_cohorts_left_out'
         ])
     )
 ),
@@ -29,8 +30,10 @@ extremes AS (
         any_value(stratum_shape) AS stratum_shape,
         count(rate) AS n_cohorts,
         count(tp) - count(rate) AS n_cohorts_left_out,
-        first({cohort: cohort, n: n, rate: rate} ORDER BY round(rate, 12) ASC NULLS LAST, segment ASC NULLS LAST) AS least_one,
-        first({cohort: cohort, n: n, rate: rate} ORDER BY round(rate, 12) DESC NULLS LAST, segment ASC NULLS LAST) AS greatest_one
+        first({cohort: cohort, n: n, rate: rate}
+            ORDER BY round(rate, 12) ASC NULLS LAST, segment ASC NULLS LAST) AS least_one,
+        first({cohort: cohort, n: n, rate: rate}
+            ORDER BY round(rate, 12) DESC NULLS LAST, segment ASC NULLS LAST) AS greatest_one
     FROM compared
     WHERE metric IN ('selection_rate', 'tpr', 'fpr', 'ppv')
     GROUP BY stratum, metric
@@ -56,7 +59,8 @@ criteria AS (
         (5, 'equalized_odds', 'fpr')
     ) AS known(place, criterion, metric) USING (metric)
     WINDOW sides AS (PARTITION BY stratum, place)
-    QUALIFY row_number() OVER (PARTITION BY stratum, place ORDER BY coalesce(difference, 2) + if(metric = 'tpr', 1e-12, 0) DESC) = 1
+    QUALIFY row_number() OVER (PARTITION BY stratum, place
+        ORDER BY coalesce(difference, 2) + if(metric = 'tpr', 1e-12, 0) DESC) = 1
 )
 SELECT * EXCLUDE ("binmetrics: all cohorts") FROM (
     SELECT
@@ -74,10 +78,13 @@ SELECT * EXCLUDE ("binmetrics: all cohorts") FROM (
     FROM criteria AS c
     ORDER BY c.stratum ASC NULLS LAST, c.place ASC
 );
-COMMENT ON MACRO TABLE fairness_summary IS 'binmetrics: one row per fairness criterion with the gap between the lowest and the highest cohort.';
+COMMENT ON MACRO TABLE fairness_summary IS
+    'binmetrics: one row per fairness criterion with the gap between the lowest and the highest cohort.';
 
 -- FROM impact_ratios(applications, hired, by := ['sex'], min_share := 0.02);
-CREATE OR REPLACE MACRO impact_ratios(data, y_pred, "by" := [], "within" := [], threshold := [], weight := [], min_share := 0) AS TABLE
+CREATE OR REPLACE MACRO impact_ratios(
+    data, y_pred, "by" := [], "within" := [], threshold := [], weight := [], min_share := 0
+) AS TABLE
 WITH cohorts AS (
     SELECT
         *,
@@ -111,4 +118,5 @@ SELECT * EXCLUDE ("binmetrics: all cohorts", "binmetrics: all rows") FROM (
     FROM impacts AS i
     ORDER BY i.stratum ASC NULLS LAST, i.segment ASC NULLS LAST
 );
-COMMENT ON MACRO TABLE impact_ratios IS 'binmetrics: each cohort''s selection rate over the highest, for decisions whose outcomes are unknown.';
+COMMENT ON MACRO TABLE impact_ratios IS
+    'binmetrics: each cohort''s selection rate over the highest, for decisions whose outcomes are unknown.';

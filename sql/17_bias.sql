@@ -33,12 +33,14 @@ SELECT
         sum(others_above) + sum(share) * sum(count(*)) OVER (PARTITION BY stratum)
         - sum(class_share) * sum(count(*)) OVER (PARTITION BY stratum, label)
     ) / 2 AS everyone,
-    round(sum(cohort_above) + sum(cohort_share) * sum(count(*)) OVER (PARTITION BY stratum, segment) - count(*) ** 2) / 2 AS inside
+    round(sum(cohort_above) + sum(cohort_share) * sum(count(*)) OVER (PARTITION BY stratum, segment)
+        - count(*) ** 2) / 2 AS inside
 FROM among_kin
 GROUP BY stratum, segment, label;
 
 CREATE OR REPLACE MACRO _bm_rivals_by_sum(scored) AS TABLE
-SELECT stratum, segment, label, any_value(stratum_shape), any_value(shape), _bm_count(sum(w)), sum(w * everyone), sum(w * inside)
+SELECT stratum, segment, label, any_value(stratum_shape), any_value(shape),
+    _bm_count(sum(w)), sum(w * everyone), sum(w * inside)
 FROM (
     SELECT *, _bm_rivals(label, w, stratum, score) AS everyone, _bm_weight_above(label, w, stratum, segment, score) AS inside
     FROM query_table(scored)
@@ -83,8 +85,10 @@ SELECT * EXCLUDE ("binmetrics: all cohorts", "binmetrics: all rows") FROM (
         positives + negatives AS n,
         _bm_share_of_pairs(right_inside, positives, negatives) AS subgroup_auc,
         _bm_share_of_pairs(right_pairs - right_inside, other_positives, negatives) AS bpsn_auc,
-        1 - _bm_share_of_pairs(wrong_pairs - (_bm_product(positives, negatives) - right_inside), positives, other_negatives) AS bnsp_auc
+        1 - _bm_share_of_pairs(wrong_pairs - (_bm_product(positives, negatives) - right_inside),
+            positives, other_negatives) AS bnsp_auc
     FROM beside_others AS c
     ORDER BY c.stratum ASC NULLS LAST, c.segment ASC NULLS LAST
 );
-COMMENT ON MACRO TABLE bias_auc IS 'binmetrics: one row per cohort with its own AUC, and those of its negatives (bpsn) and positives (bnsp) against the other cohorts.';
+COMMENT ON MACRO TABLE bias_auc IS
+    'binmetrics: one row per cohort with its own AUC, and those of its negatives (bpsn) and positives (bnsp) against the other cohorts.';

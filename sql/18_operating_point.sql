@@ -58,7 +58,8 @@ candidates AS (
 ),
 -- The opening row stays, to keep a segment that has no best.
 contenders AS (
-    SELECT segment, shape, place, threshold, tp, fp, fn, tn, _bm_reaches(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
+    SELECT segment, shape, place, threshold, tp, fp, fn, tn,
+        _bm_reaches(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
     FROM candidates
     WHERE objective IS NOT NULL OR place = 1
 ),
@@ -75,4 +76,5 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     FROM described AS d
     ORDER BY d.segment ASC NULLS LAST
 );
-COMMENT ON MACRO TABLE operating_point IS 'binmetrics: each segment''s best row of threshold_table, by a rate or by costs, within limits.';
+COMMENT ON MACRO TABLE operating_point IS
+    'binmetrics: each segment''s best row of threshold_table, by a rate or by costs, within limits.';

@@ -6,7 +6,8 @@ WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
         _bm_check_integer(bins, 'bins', 1) AND _bm_check_names("by", 'by', [
-            'bin', 'threshold', 'n', 'positives', 'positive_rate', 'lift', 'cumulative_share', 'cumulative_gain', 'cumulative_lift'
+            'bin', 'threshold', 'n', 'positives', 'positive_rate', 'lift',
+            'cumulative_share', 'cumulative_gain', 'cumulative_lift'
         ])
     )
 ),
@@ -14,7 +15,8 @@ WITH scored AS NOT MATERIALIZED (
 totals AS (
     SELECT
         segment,
-        least(floor((tp + fp - positive - negative) / (tp + fp + fn + tn) * _bm_double(bins) + 1e-9) + 1, _bm_double(bins))::BIGINT AS bin,
+        least(floor((tp + fp - positive - negative) / (tp + fp + fn + tn) * _bm_double(bins) + 1e-9) + 1,
+            _bm_double(bins))::BIGINT AS bin,
         any_value(shape) AS shape,
         min(threshold) AS threshold,
         cast_to_type(sum(positive + negative), max(tp)) AS n,
@@ -39,4 +41,5 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     FROM totals AS t
     ORDER BY t.segment ASC NULLS LAST, t.bin ASC
 );
-COMMENT ON MACRO TABLE gains_table IS 'binmetrics: each segment in bins of equal weight, highest scores first, with lift and cumulative gain.';
+COMMENT ON MACRO TABLE gains_table IS
+    'binmetrics: each segment in bins of equal weight, highest scores first, with lift and cumulative gain.';

@@ -21,7 +21,8 @@ COMMENT ON MACRO brier_score IS 'binmetrics: the mean of (score - label) squared
 -- SELECT region, log_loss(label, score) FROM scored GROUP BY region;
 CREATE OR REPLACE MACRO log_loss(y_true, y_score, weight := []) AS
     _bm_mean_loss(_bm_let(_bm_probability_of_label(y_true, y_score, weight), lambda p: _bm_surprise(p)), weight);
-COMMENT ON MACRO log_loss IS 'binmetrics: the mean of -ln(probability given to the true label), clipped at the epsilon of a DOUBLE.';
+COMMENT ON MACRO log_loss IS
+    'binmetrics: the mean of -ln(probability given to the true label), clipped at the epsilon of a DOUBLE.';
 
 -- The nearest edge decides: a score above it is in the next bin.
 CREATE OR REPLACE MACRO _bm_uniform_bin(score, score_type, bins) AS
@@ -54,7 +55,8 @@ binned AS (
         if(place > 1, threshold, NULL),
         cast_to_type(positive, tp),
         cast_to_type(negative, tp),
-        ceil(_bm_ratio(fn + tn, tp + fp + fn + tn - least(min(nullif(positive + negative, 0)) OVER (PARTITION BY segment), 1)) * _bm_double(bins) - 1e-9)
+        ceil(_bm_ratio(fn + tn, tp + fp + fn + tn
+            - least(min(nullif(positive + negative, 0)) OVER (PARTITION BY segment), 1)) * _bm_double(bins) - 1e-9)
     FROM _bm_sweep('scored')
     WHERE strategy::VARCHAR = 'quantile'
 )
@@ -71,17 +73,23 @@ FROM binned
 GROUP BY segment, bin;
 
 -- FROM calibration_curve(scored, label, score, by := ['region'], strategy := 'quantile');
-CREATE OR REPLACE MACRO calibration_curve(data, y_true, y_score, "by" := [], weight := [], bins := 10, strategy := 'uniform') AS TABLE
+CREATE OR REPLACE MACRO calibration_curve(
+    data, y_true, y_score, "by" := [], weight := [], bins := 10, strategy := 'uniform'
+) AS TABLE
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), bin, n, positives, scores / n AS mean_score, positives / n AS positive_rate
-    FROM _bm_bin_totals(data, y_true, y_score, weight, "by", bins, strategy, ['bin', 'n', 'positives', 'mean_score', 'positive_rate']) AS b
+    FROM _bm_bin_totals(data, y_true, y_score, weight, "by", bins, strategy,
+        ['bin', 'n', 'positives', 'mean_score', 'positive_rate']) AS b
     WHERE b.n > 0
     ORDER BY b.segment ASC NULLS LAST, b.bin ASC
 );
-COMMENT ON MACRO TABLE calibration_curve IS 'binmetrics: one row per non-empty bin with its mean score and its rate of positives.';
+COMMENT ON MACRO TABLE calibration_curve IS
+    'binmetrics: one row per non-empty bin with its mean score and its rate of positives.';
 
 -- FROM calibration_table(scored, label, score, by := ['region']);
-CREATE OR REPLACE MACRO calibration_table(data, y_true, y_score, "by" := [], weight := [], bins := 10, strategy := 'uniform') AS TABLE
+CREATE OR REPLACE MACRO calibration_table(
+    data, y_true, y_score, "by" := [], weight := [], bins := 10, strategy := 'uniform'
+) AS TABLE
 WITH means AS (
     SELECT
         segment,
@@ -100,4 +108,5 @@ WITH means AS (
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), * EXCLUDE (segment, shape) FROM means ORDER BY means.segment ASC NULLS LAST
 );
-COMMENT ON MACRO TABLE calibration_table IS 'binmetrics: one row per segment with brier_score, log_loss, ece, mean_score and prevalence.';
+COMMENT ON MACRO TABLE calibration_table IS
+    'binmetrics: one row per segment with brier_score, log_loss, ece, mean_score and prevalence.';

@@ -39,4 +39,5 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     FROM totals AS t
     ORDER BY t.segment ASC NULLS LAST, t.floored DESC, t.label ASC
 );
-COMMENT ON MACRO TABLE tally IS 'binmetrics: the weight of each distinct segment, label and score, which gives the same results as the rows.';
+COMMENT ON MACRO TABLE tally IS
+    'binmetrics: the weight of each distinct segment, label and score, which gives the same results as the rows.';
