@@ -179,6 +179,7 @@ def test_the_page_in_a_browser(report, tmp_path):
     )
     assert shown.find("li").get_text() == FINDING
     assert "--reference G=caucasian" in shown.find("pre").get_text()
+    assert "65.4% of 2,867 positives were flagged." in shown.get_text()
     assert len(shown.select("figure svg")) == 2
     assert not shown.select("script, link, [src], [href]")
 

@@ -30,7 +30,7 @@ class Audit:
         )
         groups = [[EVERYONE], *([key] for key in request.keys)]
         self.slices = [Slice(self, keys) for keys in groups + [request.keys] * (len(groups) > 2)]
-        self.overall = self.slices[0].table.row(0, named=True)
+        self.overall = self.slices[0].cohorts.row(0, named=True)
         if not self.overall["n"]:
             raise Refusal(f"All {rows.frame.height:,} rows have a missing value or a weight of 0.")
 
@@ -90,16 +90,19 @@ class Slice:
         return ratios.drop("is_large").collect()
 
     @cached_property
+    def cohorts(self) -> pl.DataFrame:
+        """A row per cohort with its sizes, and its rates or, without labels, its impact ratio."""
+        rates = self._call(bm.rate_table, "label", **self.audit.decision)
+        if self.audit.has_labels:
+            return rates
+        return rates.select(*self.keys, "n", "n_missing").with_columns(self._impact_ratios())
+
     def table(self) -> pl.DataFrame:
-        """A row per cohort. The tables that it joins share their order, `n` and `n_missing`."""
-        audit, tables = self.audit, []
-        if audit.request.has_decisions:
-            tables.append(self._call(bm.rate_table, "label", **audit.decision))
-        if audit.has_areas:
-            tables.append(self._call(bm.auc_table, "label", "score"))
-        if not audit.has_labels:
-            tables = [tables[0].select(*self.keys, "n", "n_missing"), self._impact_ratios()]
-        return tables[0].with_columns(tables[-1])
+        """All that was asked for. The two tables share their order, `n` and `n_missing`."""
+        if not self.audit.has_areas:
+            return self.cohorts
+        areas = self._call(bm.auc_table, "label", "score")
+        return self.cohorts.with_columns(areas) if self.audit.request.has_decisions else areas
 
     @cached_property
     def intervals(self) -> pl.DataFrame:
@@ -125,7 +128,7 @@ class Slice:
         chosen = self.audit.rows.references
         fit = pl.sum_horizontal(0, *(pl.col(k) == chosen[k] for k in self.keys if k in chosen))
         is_named = pl.all_horizontal(pl.col(self.keys).is_not_null())
-        ranked = self.table.with_columns(fit=fit, is_named=is_named).sort(
+        ranked = self.cohorts.with_columns(fit=fit, is_named=is_named).sort(
             "fit", "is_named", "n", descending=True, maintain_order=True
         )
         return ranked.select(self.keys).row(0, named=True)

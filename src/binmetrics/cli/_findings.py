@@ -1,6 +1,5 @@
-"""The audit in plain sentences. Only gaps that the data supports become findings."""
+"""The gaps between cohorts that the data supports, in plain sentences."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import NormalDist
@@ -9,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from binmetrics.cli._audit import Audit, Slice
+from binmetrics.cli._words import count, percent
 
 # A headline, what the denominator counts, and what happened to its share.
 WORDS = {
@@ -28,17 +28,6 @@ class Finding:
     cohort: str
     headline: str
     sentences: list[str] = field(default_factory=list)
-
-
-def count(n: float) -> str:
-    return f"{n:,.0f}" if n >= 100 or n == int(n) else f"{n:.3g}"
-
-
-def percent(share: float) -> str:
-    """One decimal, or as many as keep a rare event, or a nearly sure one, from rounding away."""
-    distance = min(share, 1 - share)
-    decimals = 1 if distance < 1e-12 else min(max(1, -math.floor(math.log10(distance)) - 1), 6)
-    return f"{share:.{decimals}%}"
 
 
 def _metrics(audit: Audit) -> list[str]:
@@ -116,7 +105,7 @@ def findings(audit: Audit) -> list[Finding]:
     parts, found = audit.slices[1:], dict[tuple[object, ...], Finding]()
     for part in parts:
         # Bonferroni: a 5% chance of any false finding, shared among slices, measures and cohorts.
-        measures, others = len(_metrics(audit)) + audit.has_areas, max(part.table.height - 1, 1)
+        measures, others = len(_metrics(audit)) + audit.has_areas, max(part.cohorts.height - 1, 1)
         level, reference = 0.05 / (len(parts) * measures * others), part.cohort(part.reference)
         for row, headline, sentence in (*_rate_gaps(part, level), *_auc_gaps(part, level)):
             new = Finding(part.name, part.cohort(row), f"{headline} {reference}")
@@ -138,28 +127,3 @@ def caveats(audit: Audit) -> list[str]:
                 "Choose another with --reference."
             )
     return sentences
-
-
-def definitions(audit: Audit) -> list[str]:
-    """What the words mean for this file, and how many rows there were."""
-    names, request, overall = audit.rows.names, audit.request, audit.overall
-    sentences = []
-    if audit.has_labels:
-        sentences.append(
-            f"Positives are the rows where {names['label']} is {audit.rows.positives['label']}; "
-            "the rest are negatives."
-        )
-    if request.pred is not None:
-        sentences.append(
-            f"A row is flagged when {names['pred']} is {audit.rows.positives['pred']}."
-        )
-    elif request.threshold is not None:
-        sentences.append(
-            f"A row is flagged when {names['score']} is at least {request.threshold:.15g}."
-        )
-    if not audit.has_labels:
-        sentences.append(f"Selected means {'not ' * audit.counts_unflagged}flagged.")
-    if audit.weight:
-        sentences.append(f"Sizes and rates are weighted by {names['weight']}.")
-    left_out = f"{overall['n_missing']:,} of {audit.rows.frame.height:,}"
-    return [*sentences, f"Rows left out for a missing value: {left_out}."]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from binmetrics.cli._audit import Slice
-from binmetrics.cli._findings import count, percent
+from binmetrics.cli._words import count, percent
 
 HEADINGS = {
     "prevalence": "Base rate",
@@ -44,7 +44,7 @@ class Grid(NamedTuple):
 def largest(part: Slice, most: int) -> pl.DataFrame:
     """The reference and the largest other cohorts, in the table's order."""
     priority = pl.when("is_reference").then(float("inf")).otherwise("n")
-    marked = part.table.with_columns(is_reference=part.is_reference)
+    marked = part.cohorts.with_columns(is_reference=part.is_reference)
     return marked.filter(priority.rank("ordinal", descending=True) <= most)
 
 
@@ -77,5 +77,5 @@ def grid(part: Slice) -> Grid:
     return Grid(
         ["Size", "Left out", *map(headings.__getitem__, audit.metrics)],
         [line(row) for row in shown.to_dicts()],
-        part.table.height - shown.height,
+        part.cohorts.height - shown.height,
     )

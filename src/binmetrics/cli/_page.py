@@ -1,147 +1,24 @@
 """The audit as one page for people who do not program. It has no script and loads nothing."""
 
-from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
 
-import altair as alt
 import jinja2
-import polars as pl
-import vl_convert
 
 import binmetrics as bm
-from binmetrics import plot
-from binmetrics.cli._audit import Audit, Slice
-from binmetrics.cli._findings import caveats, count, definitions, findings, percent
-from binmetrics.cli._grid import grid, largest
-from binmetrics.cli._request import printable
+from binmetrics.cli._audit import Audit
+from binmetrics.cli._figures import MOST_BARS, MOST_LINES, coarse_rows, figures
+from binmetrics.cli._findings import caveats, findings
+from binmetrics.cli._grid import grid
+from binmetrics.cli._words import definitions, summary
 
-MOST_LINES, MOST_BARS, MOST_CHARTED_SLICES = 8, 24, 6
-GRID_POINTS, CURVE_POINTS = 1000, 60
-CAPTIONS = {
-    "fpr": "The share of negatives that were flagged.",
-    "fnr": "The share of positives that were not flagged.",
-    "selection_rate": "The share that was selected.",
-    "roc_auc": "How often a positive outscores a negative. 0.5 is chance and 1 is perfect.",
-}
-
-
-class Figure(NamedTuple):
-    svg: str
-    caption: str
-
-
-def _figure(chart: alt.LayerChart, caption: str) -> Figure:
-    """Vega escapes all text in the SVG that it writes."""
-    styled = chart.configure_axis(
-        labelFontSize=12, titleFontSize=12, gridColor="#e8e8e8", tickCount=4
-    )
-    return Figure(vl_convert.vegalite_to_svg(styled.to_dict(validate=False)), caption)
-
-
-def _coarse_rows(audit: Audit) -> pl.DataFrame:
-    """The rows with scores moved down to a grid of real ones, at which curves stay exact."""
-    scores = audit.rows.frame["score"].drop_nulls()
-    points = scores.sort().gather_every(scores.len() // GRID_POINTS + 1).unique().sort()
-    on_grid = pl.lit(points).gather(pl.lit(points[1:]).search_sorted(pl.col("score"), "right"))
-    score = pl.when(pl.col("score").is_not_null()).then(on_grid)
-    return audit.frame.with_columns(score=score).collect()
-
-
-def _of_largest(table: pl.DataFrame, part: Slice, most: int) -> pl.DataFrame:
-    """The rows of the largest cohorts, with one text column that names them."""
-    cohorts = largest(part, most).select(part.keys)
-    names = pl.Series("Cohort", [printable(part.cohort(row))[:60] for row in cohorts.to_dicts()])
-    named = cohorts.with_columns(names.cast(pl.String))
-    if names.is_duplicated().any():
-        named = named.with_columns(Cohort=pl.format("{} [{}]", "Cohort", pl.row_index() + 1))
-    return named.join(table, part.keys, nulls_equal=True, maintain_order="left").drop(part.keys)
-
-
-def _interval_figures(part: Slice) -> Iterator[Figure]:
-    audit = part.audit
-    rows = _of_largest(part.intervals, part, MOST_BARS)
-    small = pl.when(audit.is_small).then(pl.lit(" *")).otherwise(pl.lit(""))
-    rows = rows.with_columns(pl.col("Cohort") + small)
-    for metric in ["selection_rate"] if not audit.has_labels else ["fpr", "fnr", "roc_auc"]:
-        if metric in audit.metrics:
-            if metric == "roc_auc":
-                areas = rows.filter(metric=metric).select(
-                    "Cohort", roc_auc="value", low="low", high="high"
-                )
-                chart = plot.intervals(areas)
-            else:
-                chart = plot.intervals(rows, metric)
-            yield _figure(chart.properties(width=200), CAPTIONS[metric])
-
-
-def _curve_figures(part: Slice, coarse: pl.DataFrame) -> Iterator[Figure]:
-    tally = bm.tally(coarse, "label", "score", by=part.keys, weight=part.audit.weight)
-    rows = _of_largest(tally, part, MOST_LINES)
-    if not part.is_overall:
-        sizes = _of_largest(part.intervals.filter(metric="roc_auc"), part, MOST_LINES)
-        large_enough = sizes.filter(~part.audit.is_small, pl.col("n") > 0)
-        rows = rows.join(large_enough, "Cohort", how="semi")
-    if rows["y_true"].n_unique() < 2:
-        return
-    by, inputs = None if part.is_overall else "Cohort", (rows, "y_true", "y_score")
-    roc = bm.roc_curve(*inputs, by=by, weight="weight", max_points=CURVE_POINTS)
-    pr = bm.pr_curve(*inputs, by=by, weight="weight", max_points=CURVE_POINTS)
-    outcomes = bm.gains_table(*inputs, by=by, weight="weight", bins=10)
-    for chart, caption in [
-        (
-            plot.roc(roc),
-            "Positives caught against negatives flagged. Nearer the top left is better.",
-        ),
-        (plot.pr(pr), "How often a flag is right, against the share of positives caught."),
-        (
-            plot.outcome_by_score(outcomes),
-            "How many rows at each score were positive. Where lines agree, a score means the same.",
-        ),
-    ]:
-        yield _figure(
-            chart.properties(width=240, height=240).configure_legend(
-                orient="bottom", columns=2, title=None
-            ),
-            caption,
-        )
-
-
-def _summary(audit: Audit) -> list[str]:
-    overall, sentences = audit.overall, []
-    if not audit.has_labels:
-        return [
-            f"{percent(overall['selection_rate'])} of {count(overall['n'])} rows were selected."
-        ]
-    if not audit.request.has_decisions:
-        sentences.append(f"{count(overall['positives'])} of {count(overall['n'])} are positives.")
-    for rate, base, flagged, rest in [
-        ("tpr", "positives", "tp", "fn"),
-        ("fpr", "negatives", "fp", "tn"),
-    ]:
-        if overall.get(rate) is not None:
-            size = count(overall[flagged] + overall[rest])
-            sentences.append(f"{percent(overall[rate])} of {size} {base} were flagged.")
-    if overall.get("roc_auc") is not None:
-        sentences.append(
-            f"A positive outscores a negative {percent(overall['roc_auc'])} of the time; "
-            "chance is 50%."
-        )
-    return sentences
+MOST_CHARTED_SLICES = 6  # keeps the page under 2 MB
 
 
 def as_page(audit: Audit, inputs: list[Path], command: str) -> str:
-    coarse = _coarse_rows(audit) if audit.has_areas else None
-
-    def figures(part: Slice) -> list[list[Figure]]:
-        bars = [] if part.is_overall else list(_interval_figures(part))
-        if coarse is None or len(part.keys) > 1:
-            return [bars]
-        return [bars, list(_curve_figures(part, coarse))]
-
+    coarse = coarse_rows(audit) if audit.has_areas else None
     sections = [
-        (part, grid(part), figures(part) if i < MOST_CHARTED_SLICES else [])
+        (part, grid(part), figures(part, coarse) if i < MOST_CHARTED_SLICES else [])
         for i, part in enumerate(audit.slices)
     ]
     environment = jinja2.Environment(
@@ -154,7 +31,7 @@ def as_page(audit: Audit, inputs: list[Path], command: str) -> str:
         title=inputs[0].name + f" and {len(inputs) - 1} more" * (len(inputs) > 1),
         audit=audit,
         definitions=definitions(audit),
-        summary=_summary(audit),
+        summary=summary(audit),
         findings=findings(audit),
         caveats=caveats(audit),
         sections=sections,

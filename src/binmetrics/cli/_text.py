@@ -6,9 +6,10 @@ import re
 import polars as pl
 
 from binmetrics.cli._audit import EVERYONE, Audit
-from binmetrics.cli._findings import caveats, definitions, findings
+from binmetrics.cli._findings import caveats, findings
 from binmetrics.cli._grid import grid
 from binmetrics.cli._request import Refusal, note, printable
+from binmetrics.cli._words import definitions
 
 WIDTH, MOST_FINDINGS = 100, 8
 
@@ -67,12 +68,12 @@ def _names(audit: Audit) -> dict[str, str]:
 def _flat(audit: Audit) -> pl.DataFrame:
     """One row per cohort of each slice."""
     keys = audit.request.keys
-    own = audit.slices[0].table.drop(EVERYONE).columns
+    tables = [part.table().with_columns(slice=pl.lit(part.name)) for part in audit.slices]
+    own = tables[0].drop(EVERYONE, "slice").columns
     if clashes := set(_names(audit).values()) & {"slice", *own}:
         raise Refusal(f"--by {clashes.pop()!r} is also the name of an output column: rename it.")
     if audit.counts_unflagged:
         note("Being flagged is adverse, so selected counts the rows that were not flagged.")
-    tables = (part.table.with_columns(slice=pl.lit(part.name)) for part in audit.slices)
     flat = pl.concat(tables, how="diagonal")
     if audit.weight:  # The last digits of a sum depend on the order in which threads finish.
         flat = flat.with_columns(pl.col(pl.Float64).round_sig_figs(12))
