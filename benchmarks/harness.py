@@ -46,7 +46,8 @@ def _time(contender: Contender, data: Data, *arguments: Any) -> Result | None:
     if work is None:
         return None
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 2.5:
+    # A first run also pays for memory that the process has never touched.
+    while len(times) < 7 and sum(times) < (8 if len(times) == 1 else 4):
         result = None  # frees the last one
         start = time.perf_counter()
         result = work()
@@ -72,7 +73,7 @@ def _prepare(rows: int) -> None:
 
 @cache
 def measure(contender: Contender, data: Data, *arguments: Any, limit: float = 60) -> Result | None:
-    """The best of up to five runs. None if the contender cannot do the job."""
+    """The best of up to seven runs. None if the contender cannot do the job."""
     _prepare(data.rows)
     try:
         # The allowance is for starting up and loading the rows.
