@@ -2,7 +2,7 @@
 
 -- 0 for tn, 1 for fp, 2 for fn, 3 for tp.
 CREATE OR REPLACE MACRO _bm_cell(y_true, y_pred, threshold) AS
-    2 * _bm_label(y_true)::INTEGER + _bm_prediction(y_pred, threshold)::INTEGER;
+    (2 * _bm_label(y_true)::TINYINT) | _bm_prediction(y_pred, threshold)::TINYINT;
 
 -- x as a BIGINT if `example` is an integer, else as a DOUBLE.
 CREATE OR REPLACE MACRO _bm_count_like(x, example) AS
