@@ -2,9 +2,11 @@
 
 import multiprocessing
 import resource
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -41,17 +43,19 @@ def _answer(result: Any) -> pl.Series | None:
     return result.group_by(by).agg(value.alias("answer")).sort("g")["answer"]
 
 
-def _time(contender: Contender, data: Data, *arguments: Any) -> Result | None:
+def _time(limit: int, contender: Contender, data: Data, *arguments: Any) -> Result | None:
     work = contender(data, *arguments)
     if work is None:
         return None
     times: list[float] = []
+    signal.alarm(limit)  # ends the process, even inside native code
     # A first run also pays for memory that the process has never touched.
     while len(times) < 7 and sum(times) < (8 if len(times) == 1 else 4):
         result = None  # frees the last one
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
+        signal.alarm(0)
     peak = max(
         resource.getrusage(who).ru_maxrss
         for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
@@ -61,24 +65,26 @@ def _time(contender: Contender, data: Data, *arguments: Any) -> Result | None:
     )
 
 
-def _in_new_process(function: Callable[..., Any], *arguments: Any, limit: float | None) -> Any:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply_async(function, arguments).get(limit)
+def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 @cache
 def _prepare(rows: int) -> None:
-    _in_new_process(write_rows, rows, limit=None)
+    _in_new_process(write_rows, rows)
 
 
 @cache
-def measure(contender: Contender, data: Data, *arguments: Any, limit: float = 60) -> Result | None:
-    """The best of up to seven runs. None if the contender cannot do the job."""
+def measure(contender: Contender, data: Data, *arguments: Any, limit: int = 60) -> Result | None:
+    """The best of up to seven runs, the first within `limit` seconds. None if it cannot be done."""
     _prepare(data.rows)
+    start = time.perf_counter()
     try:
-        # The allowance is for starting up and loading the rows.
-        return _in_new_process(_time, contender, data, *arguments, limit=limit + 3)
-    except multiprocessing.TimeoutError:
+        return _in_new_process(_time, limit, contender, data, *arguments)
+    except BrokenExecutor:
+        if time.perf_counter() - start < limit:
+            raise  # a crash, and not the time limit
         return Result(limit, None, None)
 
 

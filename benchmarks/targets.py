@@ -6,7 +6,6 @@ from itertools import chain
 from benchmarks.contenders import (
     fairlearn,
     only_sorting,
-    polarbearings,
     polars,
     polars_table,
     sql,
@@ -15,7 +14,7 @@ from benchmarks.contenders import (
 )
 from benchmarks.data import Data
 from benchmarks.harness import Result, check_agreement, measure, print_table, verdict
-from benchmarks.peers import SEGMENTS, fastest_peer
+from benchmarks.peers import SEGMENTS, fastest_peer, peer_results
 
 ONE, THOUSAND = Data(), Data(1000)
 ENGINES = {"Polars": polars, "SQL": sql}
@@ -49,7 +48,7 @@ def costs(job: str, ours: Result, against: str, base: Result, target: float) -> 
 
 
 def _core() -> Iterator[list[object]]:
-    recall = measure(polarbearings, THOUSAND, "tpr")
+    recall = peer_results(THOUSAND, "tpr")["polarbearings"]
     for name, engine in ENGINES.items():
         one_rate = measure(engine, THOUSAND, "tpr")
         yield faster(f"{name} `tpr`, 1,000 segments", one_rate, "polarbearings", recall, 3)
@@ -63,7 +62,7 @@ def _core() -> Iterator[list[object]]:
         ("average_precision", THOUSAND, 2.5),
         ("roc_curve", THOUSAND, 3),
     ]:
-        ours, theirs = measure(polars, data, job), measure(polarbearings, data, job)
+        ours, theirs = measure(polars, data, job), peer_results(data, job)["polarbearings"]
         title = f"Polars {'weighted ' * data.weighted}`{job}`, 1,000 segments"
         yield faster(title, ours, "polarbearings", theirs, target)
     ours, theirs = measure(sql, THOUSAND, "roc_auc"), measure(textbook_sql, THOUSAND)
