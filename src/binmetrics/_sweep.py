@@ -7,10 +7,11 @@ import polars as pl
 
 from binmetrics._arguments import as_numbers
 from binmetrics._counts import field
-from binmetrics._inputs import Rows, in_precision_of
+from binmetrics._inputs import Rows, in_precision_of, passes
 from binmetrics._steps import SortedClass, falling, listed, sorted_classes
 from binmetrics._table import Frame, Table
 
+_POINTS = pl.col("points")
 _HAS_ROWS = pl.col("positives") + pl.col("negatives") > 0
 
 
@@ -36,21 +37,38 @@ def _by_weight(rows: Rows, weight: pl.Expr) -> tuple[pl.Expr, list[pl.Expr]]:
     return sorted_rows, [v.filter(_ends_tie(field("score"))) for v in (field("score"), *running)]
 
 
-def point_lists(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
-    """Each segment's `positives`, `negatives` and list of `points`: `threshold`, `tp` and `fp`."""
-    lists, (score, tp, fp) = (
-        _by_count(rows) if rows.weight is None else _by_weight(rows, rows.weight)
-    )
+def _after_opening_row(rows: Rows, score: pl.Expr, tp: pl.Expr, fp: pl.Expr) -> pl.Expr:
     zero = pl.lit(0, pl.Int64 if rows.weight is None else pl.Float64)
-    points = pl.struct(
+    return pl.struct(
         threshold=pl.lit(math.inf).append(score), tp=zero.append(tp), fp=zero.append(fp)
     )
-    last = pl.col("points").list.last().struct
+
+
+def _totals(last_point: pl.Expr) -> dict[str, pl.Expr]:
+    return {"positives": last_point.struct.field("tp"), "negatives": last_point.struct.field("fp")}
+
+
+def _without_segments(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
+    """Grouping by score is far faster on ties. With segments, it would slow distinct scores."""
+    score, tp, fp = pl.col("score"), pl.col("tp"), pl.col("fp")
     return (
-        table.per_segment(rows.problem, lists=lists)
-        .select(*table.keys, points=pl.col("lists").list.eval(points))
-        .with_columns(positives=last.field("tp"), negatives=last.field("fp"))
+        table.frame.group_by(score=rows.output)
+        .agg(problem=rows.problem, tp=rows.total(rows.label), fp=rows.total(~rows.label))
+        .filter(pl.when(passes(pl.col("problem"))).then(score.is_not_null() & (tp + fp > 0)))
+        .sort(score, descending=True)
+        .select(points=_after_opening_row(rows, score, tp.cum_sum(), fp.cum_sum()))
     )
+
+
+def point_lists(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
+    """Each segment's `positives`, `negatives` and list of `points`: `threshold`, `tp` and `fp`."""
+    if table.keys:
+        lists, running = _by_count(rows) if rows.weight is None else _by_weight(rows, rows.weight)
+        points = pl.col("lists").list.eval(_after_opening_row(rows, *running))
+        segments = table.per_segment(rows.problem, lists=lists).select(*table.keys, points=points)
+    else:
+        segments = _without_segments(table, rows).select(_POINTS.implode())
+    return segments.with_columns(**_totals(_POINTS.list.last()))
 
 
 def sweep(table: Table[Frame], rows: Rows, *, keep_empty: bool = False) -> pl.LazyFrame:
@@ -58,8 +76,10 @@ def sweep(table: Table[Frame], rows: Rows, *, keep_empty: bool = False) -> pl.La
 
     `segment` numbers the segments. One without usable rows has no points, unless kept.
     """
-    segments = point_lists(table, rows)
-    return _one_row_per_point(segments.filter(_HAS_ROWS | keep_empty))
+    if table.keys:
+        return _one_row_per_point(point_lists(table, rows).filter(_HAS_ROWS | keep_empty))
+    points = _without_segments(table, rows).with_columns(segment=0, **_totals(_POINTS.last()))
+    return with_counts(points.filter(_HAS_ROWS | keep_empty), "points")
 
 
 def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
