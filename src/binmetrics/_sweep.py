@@ -7,7 +7,7 @@ import polars as pl
 
 from binmetrics._arguments import as_numbers
 from binmetrics._counts import field
-from binmetrics._inputs import Rows, in_precision_of, passes
+from binmetrics._inputs import Rows, in_precision_of
 from binmetrics._steps import SortedClass, falling, listed, sorted_classes
 from binmetrics._table import Frame, Table
 
@@ -51,13 +51,15 @@ def _totals(last_point: pl.Expr) -> dict[str, pl.Expr]:
 def _without_segments(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
     """Grouping by score is far faster on ties. With segments, it would slow distinct scores."""
     score, tp, fp = pl.col("score"), pl.col("tp"), pl.col("fp")
-    return (
-        table.frame.group_by(score=rows.output)
-        .agg(problem=rows.problem, tp=rows.total(rows.label), fp=rows.total(~rows.label))
-        .filter(pl.when(passes(pl.col("problem"))).then(score.is_not_null() & (tp + fp > 0)))
-        .sort(score, descending=True)
-        .select(points=_after_opening_row(rows, score, tp.cum_sum(), fp.cum_sum()))
+    ties = table.per_cell(
+        [rows.output.alias("score")],
+        rows.problem,
+        keep=score.is_not_null() & (tp + fp > 0),
+        tp=rows.total(rows.label),
+        fp=rows.total(~rows.label),
     )
+    points = _after_opening_row(rows, score, tp.cum_sum(), fp.cum_sum())
+    return ties.sort(score, descending=True).select(points=points)
 
 
 def point_lists(table: Table[Frame], rows: Rows) -> pl.LazyFrame:

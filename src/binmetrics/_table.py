@@ -81,6 +81,14 @@ class Table(Generic[Frame]):
         segments = aggregate(self.frame, self.keys, problem=problem, **values)
         return ordered(segments.filter(passes(pl.col("problem"))).drop("problem"), self.keys)
 
+    def per_cell(
+        self, cell: Sequence[pl.Expr], problem: pl.Expr, keep: pl.Expr, **values: pl.Expr
+    ) -> pl.LazyFrame:
+        """Aggregates by segment and `cell`, in no order, raising on a problem even if not kept."""
+        cells = self.frame.group_by(*self.keys, *cell).agg(problem=problem, **values)
+        # One predicate, so that no cell is dropped before it is checked.
+        return cells.filter(pl.when(passes(pl.col("problem"))).then(keep))
+
     def result(self, frame: pl.LazyFrame, *columns: str | pl.Expr, **named: pl.Expr) -> Frame:
         """The keys that `frame` has, under the user's names, then these. Eager if `data` was."""
         names = {key: self.names[key] for key in self.keys if key in frame.collect_schema()}

@@ -3,7 +3,7 @@
 import polars as pl
 
 from binmetrics._arguments import Column, Names, as_integer, in_range
-from binmetrics._inputs import in_precision_of, passes, scored_rows
+from binmetrics._inputs import in_precision_of, scored_rows
 from binmetrics._table import Frame, Table
 
 
@@ -42,10 +42,11 @@ def tally(
     if decimals is not None:
         dtype = table.frame.collect_schema()["y_score"]
         score = _floored(score, dtype, rows.output, as_decimals(decimals))
-    totals = (
-        table.frame.group_by(*table.keys, label=rows.label, score=score)
-        .agg(problem=rows.problem, total=rows.total(rows.is_complete))
-        .filter(pl.when(passes(pl.col("problem"))).then(pl.col("total")) > 0)
+    totals = table.per_cell(
+        [rows.label.alias("label"), score.alias("score")],
+        rows.problem,
+        keep=pl.col("total") > 0,
+        total=rows.total(rows.is_complete),
     )
     descending = [False] * len(table.keys) + [True, False]
     return table.result(
