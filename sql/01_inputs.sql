@@ -1,17 +1,28 @@
--- binmetrics: binary-classification metrics as DuckDB macros. Run the files in order.
---
--- This one holds the rules for labels, scores, thresholds and weights. Each rule is a check, which is true
+-- The rules for labels, scores, thresholds and weights. Each rule is a check, which is true
 -- or raises, and a conversion, which never raises. They are apart because DuckDB shares a repeated
 -- expression only if it holds no error(). Conditions on typeof() are constants, and cost nothing.
 
 CREATE OR REPLACE MACRO _bm_refuse(is_bad, message) AS
     CASE WHEN is_bad THEN error('binmetrics: ' || message) ELSE true END;
 
--- An optional column defaults to [], as NULL is a value that a row can hold.
-CREATE OR REPLACE MACRO _bm_is_omitted(x) AS typeof([x]) = '"NULL"[][]';
+-- An optional column defaults to {omitted: true}, as NULL is a value that a row can hold. Callers skip one
+-- by position with [], which cannot be the default: DuckDB 1.5 would make it an INTEGER[].
+CREATE OR REPLACE MACRO _bm_is_omitted(x) AS typeof([x]) IN ('STRUCT(omitted BOOLEAN)[]', '"NULL"[][]');
 
 -- Names a value, so that it is bound and computed once however often the body uses it.
 CREATE OR REPLACE MACRO _bm_let(x, body) AS list_transform([x], body)[1];
+
+-- An if whose branches may differ in type, where CASE would merge them. The condition must be a constant.
+-- Inside a list, DuckDB 1 waits for the call before it asks whether it is one.
+CREATE OR REPLACE MACRO _bm_pick(condition, a, b) AS
+    struct_extract({a: a, b: b}, CASE WHEN [condition][1] THEN 'a' ELSE 'b' END);
+
+-- The last digits of a sum of weights depend on the order of its rows. Over tens of millions of rows they
+-- stay within this share of the sum, so sums and their quotients that lie closer count as equal.
+CREATE OR REPLACE MACRO _bm_rounding() AS 1e-9;
+
+-- At least `bound`, but for rounding.
+CREATE OR REPLACE MACRO _bm_reaches(x, bound) AS x >= bound - _bm_rounding() * abs(bound);
 
 CREATE OR REPLACE MACRO _bm_is_number(x) AS
     typeof([x]) SIMILAR TO '(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|BIGNUM|"NULL")\[\]';
@@ -23,6 +34,14 @@ CREATE OR REPLACE MACRO _bm_double(x) AS
         ELSE TRY_CAST(x AS DOUBLE)
     END;
 
+-- The mistakes that give a wrong type: a name in quotes, and several columns in one.
+CREATE OR REPLACE MACRO _bm_type_hint(x) AS
+    CASE
+        WHEN typeof([x]) = 'VARCHAR[]' THEN ' It is text: if that is a column''s name, write it without quotes.'
+        WHEN typeof([x]) LIKE '%][]' THEN ' It is a list: pass one value for each row.'
+        ELSE ''
+    END;
+
 CREATE OR REPLACE MACRO _bm_check_label(x, argument, hint := '') AS
     _bm_refuse(
         CASE
@@ -30,14 +49,14 @@ CREATE OR REPLACE MACRO _bm_check_label(x, argument, hint := '') AS
             WHEN _bm_is_number(x) THEN x::DOUBLE <> 0 AND x::DOUBLE <> 1
             ELSE true
         END,
-        argument || ' must be Boolean, or numbers that are all 0 or 1. '
-        || 'Say what is positive with a comparison, such as label = ''fraud''.' || hint
+        argument || ' must be Boolean, or numbers that are all 0 or 1.' || _bm_type_hint(x)
+        || ' Say what is positive with a comparison, such as label = ''fraud''.' || hint
     );
 
 CREATE OR REPLACE MACRO _bm_label(x) AS TRY_CAST(x AS BOOLEAN);
 
 CREATE OR REPLACE MACRO _bm_check_number(x, argument) AS
-    _bm_refuse(NOT _bm_is_number(x), argument || ' must be numeric. Name a column without '' '', or cast it.');
+    _bm_refuse(NOT _bm_is_number(x), argument || ' must be numeric.' || coalesce(nullif(_bm_type_hint(x), ''), ' Cast it first.'));
 
 CREATE OR REPLACE MACRO _bm_check_score(x, argument) AS
     _bm_check_number(x, argument) AND _bm_refuse(
@@ -52,22 +71,21 @@ CREATE OR REPLACE MACRO _bm_probability(x) AS
         'y_score must hold probabilities, from 0 to 1.'
     ) THEN x END;
 
--- A weight or a count.
+-- A weight or a count. The upper limit leaves room for their sum.
 CREATE OR REPLACE MACRO _bm_check_amount(x, argument) AS
     _bm_check_number(x, argument) AND _bm_refuse(
-        TRY_CAST(x AS DOUBLE) < 0 OR NOT isfinite(TRY_CAST(x AS DOUBLE)),
-        argument || ' must not be negative, NaN or infinite.'
+        TRY_CAST(x AS DOUBLE) < 0 OR TRY_CAST(x AS DOUBLE) > 1e290,
+        argument || ' must not be negative, NaN or infinite, nor above 1e290.'
     );
 
 CREATE OR REPLACE MACRO _bm_check_weight(weight) AS
     CASE WHEN _bm_is_omitted(weight) THEN true ELSE _bm_check_amount(weight, 'weight') END;
 
 -- A DOUBLE, or the BIGINT 1 without a weight: from here on, the type tells the two apart.
--- Picking a struct's field chooses between types, where CASE would merge them.
 CREATE OR REPLACE MACRO _bm_weight(weight) AS
     cast_to_type(
         CASE WHEN _bm_is_omitted(weight) THEN 1 ELSE _bm_double(weight) END,
-        struct_extract({unit: 0::BIGINT, given: 0::DOUBLE}, CASE WHEN _bm_is_omitted(weight) THEN 'unit' ELSE 'given' END)
+        _bm_pick(_bm_is_omitted(weight), 0::BIGINT, 0::DOUBLE)
     );
 
 CREATE OR REPLACE MACRO _bm_is_weighted(w) AS typeof(w) = 'DOUBLE';
@@ -98,8 +116,22 @@ CREATE OR REPLACE MACRO _bm_check_predicted_row(y_true, y_pred, threshold, weigh
 CREATE OR REPLACE MACRO _bm_check_scored_row(y_true, y_score, weight) AS
     _bm_check_label(y_true, 'y_true') AND _bm_check_score(y_score, 'y_score') AND _bm_check_weight(weight);
 
+CREATE OR REPLACE MACRO _bm_refuse_unsteady(varies, argument) AS
+    _bm_refuse(varies, argument || ' gives other values each time, as random() does. Compute it in a subquery first.');
+
+-- For the macros that use an argument more than once. Each use computes it anew, so random() differs from
+-- itself on some rows. A subquery's sum may differ in its last digits, which does no harm.
+CREATE OR REPLACE MACRO _bm_check_steady(x, argument) AS
+    _bm_refuse_unsteady(
+        x IS DISTINCT FROM x AND (
+            abs(TRY_CAST(x AS DOUBLE) - TRY_CAST(x AS DOUBLE)) <= _bm_rounding() * (1 + abs(TRY_CAST(x AS DOUBLE)))
+        ) IS NOT true,
+        argument
+    );
+
 CREATE OR REPLACE MACRO _bm_check_constant(x, argument, is_optional) AS
-    _bm_check_number(x, argument) AND _bm_refuse(x IS NULL AND NOT is_optional, argument || ' must not be NULL.');
+    _bm_check_number(x, argument) AND _bm_check_steady(x, argument)
+    AND _bm_refuse(x IS NULL AND NOT is_optional, argument || ' must not be NULL.');
 
 -- A constant in an interval written as '(0, 1]' or '[0, inf)'.
 CREATE OR REPLACE MACRO _bm_check_range(x, argument, bounds, is_optional := false) AS
@@ -119,8 +151,9 @@ CREATE OR REPLACE MACRO _bm_check_choice(x, argument, choices) AS
         concat(argument, ' must be one of ''', list_aggregate(choices, 'string_agg', ''', '''), ''', not ''', x::VARCHAR, '''.')
     );
 
+-- The upper limit keeps it, and its neighbours, exact as a DOUBLE.
 CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum, is_optional := false) AS
     _bm_check_constant(x, argument, is_optional) AND _bm_refuse(
-        _bm_double(x) < minimum OR _bm_double(x) % 1 <> 0,
-        argument || ' must be a whole number of at least ' || minimum || ', not ' || x::VARCHAR || '.'
+        _bm_double(x) NOT BETWEEN minimum AND 1e15 OR _bm_double(x) % 1 <> 0,
+        argument || ' must be a whole number from ' || minimum || ' to 1e15, not ' || x::VARCHAR || '.'
     );

@@ -26,6 +26,12 @@ CREATE OR REPLACE MACRO _bm_key(shape, names) AS
         CASE len(_bm_names(names)) WHEN 0 THEN 'none' WHEN 1 THEN 'bare' ELSE 'whole' END
     );
 
+-- query_table splits a name at its dots, so anything but [[database.]schema.]table is quoted, as a path.
+CREATE OR REPLACE MACRO _bm_sources(data) AS
+    list_transform(_bm_names(data), lambda source: if(
+        contains(source, '"') OR regexp_full_match(source, '[^./\\]+(\.[^./\\]+){0,2}'), source, '"' || source || '"'
+    ));
+
 -- The checked rows of `data`, as `w` and the fields of `inputs`. Every table macro starts here.
 -- `shape` is the struct of `by` and `segment` its key; `stratum_shape` and `stratum` are those of `within`.
 CREATE OR REPLACE MACRO _bm_rows(data, inputs, weight, "by", row_checks, argument_checks, "within" := []) AS TABLE
@@ -43,7 +49,7 @@ WITH packed AS (
         struct_pack(*COLUMNS(_bm_stratum_names("within")[:1])) AS within_one,
         struct_pack(*COLUMNS(_bm_stratum_names("within")[:2])) AS within_two,
         struct_pack(*COLUMNS(_bm_stratum_names("within")[:3])) AS within_three
-    FROM query_table(data), (SELECT true AS "binmetrics: all rows", true AS "binmetrics: all cohorts" WHERE argument_checks)
+    FROM query_table(_bm_sources(data)), (SELECT true AS "binmetrics: all rows", true AS "binmetrics: all cohorts" WHERE argument_checks)
     -- Without `by` there is one segment even if there are no rows.
     UNION ALL BY NAME
     SELECT {"binmetrics: all rows": true} AS by_all WHERE len(_bm_names("by")) = 0

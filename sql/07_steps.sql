@@ -84,8 +84,8 @@ SELECT
     negative_squares,
     if(gain > 0, _bm_ratio(fp_before, negatives), NULL) AS fpr_before,
     if(gain > 0, _bm_ratio(fp, negatives), NULL) AS fpr,
-    if(gain > 0, tp_before / positives, NULL) AS tpr_before,
-    if(gain > 0, tp / positives, NULL) AS tpr,
+    if(gain > 0, _bm_ratio(tp_before, positives), NULL) AS tpr_before,
+    if(gain > 0, _bm_ratio(tp, positives), NULL) AS tpr,
     if(gain > 0, _bm_share(tp, fp), NULL) AS ppv
 FROM (FROM _bm_steps_by_rank(scored) UNION ALL FROM _bm_steps_by_sum(scored));
 

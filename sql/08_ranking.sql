@@ -11,7 +11,8 @@ CREATE OR REPLACE MACRO _bm_partial_width(fpr_before, fpr, max_fpr) AS
     END;
 
 -- A partial area rescaled so that chance is 0.5 and a perfect ranking 1.
-CREATE OR REPLACE MACRO _bm_mcclish(area, max_fpr) AS (1 + (area - max_fpr ** 2 / 2) / (max_fpr - max_fpr ** 2 / 2)) / 2;
+CREATE OR REPLACE MACRO _bm_mcclish(area, max_fpr) AS
+    _bm_clip((1 + (area - max_fpr ** 2 / 2) / (max_fpr - max_fpr ** 2 / 2)) / 2, 0, 1);
 
 -- The least that max(far, frr) gets on a step. The least over all steps is where the two are equal.
 CREATE OR REPLACE MACRO _bm_least_worse_error(fpr_before, fpr, tpr_before, tpr) AS
@@ -22,7 +23,7 @@ CREATE OR REPLACE MACRO _bm_least_worse_error(fpr_before, fpr, tpr_before, tpr) 
     ) END;
 
 -- FROM auc_table(scored, label, score, by := ['region'], weight := amount, max_fpr := 0.1);
-CREATE OR REPLACE MACRO auc_table(data, y_true, y_score, "by" := [], weight := [], max_fpr := NULL) AS TABLE
+CREATE OR REPLACE MACRO auc_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, max_fpr := NULL) AS TABLE
 WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
@@ -40,7 +41,7 @@ areas AS (
         any_value(positives) AS positives,
         any_value(negatives) AS negatives,
         _bm_area_under_roc(fpr_before, fpr, gain) AS roc_auc,
-        _bm_step_mean(ppv, gain) AS average_precision,
+        _bm_clip(_bm_step_mean(ppv, gain), 0, 1) AS average_precision,
         _bm_gini(_bm_area_under_roc(fpr_before, fpr, gain)) AS gini,
         _bm_clip(max(greatest(tpr - fpr, fpr_before - tpr_before)), 0, 1) AS ks,
         _bm_clip(min(_bm_least_worse_error(fpr_before, fpr, tpr_before, tpr)), 0, 1) AS eer,
@@ -61,6 +62,9 @@ COMMENT ON MACRO TABLE auc_table IS
 CREATE OR REPLACE MACRO _bm_is_usable(y_true, y_score) AS
     CASE WHEN _bm_check_scored_row(y_true, y_score, []) THEN y_true IS NOT NULL AND y_score IS NOT NULL END;
 
+CREATE OR REPLACE MACRO _bm_check_steady_row(y_true, y_score) AS
+    _bm_check_steady(y_true, 'y_true') AND _bm_check_steady(y_score, 'y_score');
+
 CREATE OR REPLACE MACRO _bm_rank_sum(labels) AS
     list_sum(list_transform(labels, lambda label, i: label::BIGINT * i))::DOUBLE;
 
@@ -73,6 +77,7 @@ CREATE OR REPLACE MACRO roc_auc(y_true, y_score) AS
                 FILTER (_bm_is_usable(y_true, y_score)),
             worst: list(_bm_label(y_true) ORDER BY _bm_double(y_score) ASC, _bm_label(y_true) DESC)
                 FILTER (_bm_is_usable(y_true, y_score)),
+            steady: count(_bm_check_steady_row(y_true, y_score)),
             p: count_if(_bm_label(y_true) AND y_score IS NOT NULL)::DOUBLE
         },
         lambda g: _bm_ratio(
@@ -110,13 +115,21 @@ CREATE OR REPLACE MACRO average_precision(y_true, y_score) AS
     _bm_let(
         _bm_let(
             list(if(_bm_label(y_true), _bm_double(y_score), NULL) ORDER BY _bm_double(y_score) DESC, _bm_label(y_true) ASC)
-                FILTER (_bm_is_usable(y_true, y_score)),
+                FILTER (CASE WHEN _bm_check_steady_row(y_true, y_score) THEN _bm_is_usable(y_true, y_score) END),
             lambda falling: _bm_tie_ends(falling)
         ),
         lambda ends: list_sum(list_transform(
             list_zip(ends, list_prepend(NULL, ends), true),
-            lambda step: (step[1]['tp'] - coalesce(step[2]['tp'], 0)) * (step[1]['tp'] / step[1]['selected'])
+            lambda step: (step[1]['tp'] - coalesce(step[2]['tp'], 0)) * _bm_ratio(step[1]['tp'], step[1]['selected'])
         )) / ends[-1]['tp']
     );
 COMMENT ON MACRO average_precision IS
     'binmetrics: the area under the precision-recall curve. Holds each group in memory; for weights and larger data use auc_table.';
+
+-- Two of Polars' aggregates are columns in SQL. These say so, and give way to a user's macro of the same name.
+CREATE OR REPLACE MACRO _bm_only_a_column(name) AS
+    _bm_refuse(count(*) >= 0, concat('In SQL, ', name, ' is a column: SELECT ', name, ' FROM auc_table(data, label, score).'));
+
+CREATE MACRO IF NOT EXISTS ks(y_true, y_score, weight := NULL) AS _bm_only_a_column('ks');
+
+CREATE MACRO IF NOT EXISTS eer(y_true, y_score, weight := NULL) AS _bm_only_a_column('eer');

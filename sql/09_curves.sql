@@ -13,7 +13,7 @@ WITH scored AS NOT MATERIALIZED (
 FROM _bm_sweep('scored', thresholds) WHERE tp + fp + fn + tn > 0;
 
 -- The allowance keeps a point that lies exactly on a mark from depending on rounding.
-CREATE OR REPLACE MACRO _bm_stretch(share, max_points) AS least(floor(share * (max_points - 1) + 1e-9), max_points - 2);
+CREATE OR REPLACE MACRO _bm_stretch(share, max_points) AS least(floor(share * (max_points - 1) + _bm_rounding()), max_points - 2);
 
 -- Thinning keeps both ends, and the first point past each of equal stretches of abs(dx) + abs(dy).
 CREATE OR REPLACE MACRO _bm_starts_stretch(share_before, share, max_points) AS
@@ -21,8 +21,7 @@ CREATE OR REPLACE MACRO _bm_starts_stretch(share_before, share, max_points) AS
 
 -- ROC and DET curves never turn back, so the share of their length needs no running sum.
 CREATE OR REPLACE MACRO _bm_roc_share(tp, fp, positives, negatives) AS
-    CASE WHEN positives = 0 THEN fp / negatives WHEN negatives = 0 THEN tp / positives
-        ELSE (tp / positives + fp / negatives) / 2 END;
+    coalesce((_bm_ratio(tp, positives) + _bm_ratio(fp, negatives)) / 2, _bm_ratio(tp, positives), _bm_ratio(fp, negatives));
 
 -- A short curve is kept whole. The first filter leaves few points, among which its length is cheap to find.
 CREATE OR REPLACE MACRO _bm_roc_points(data, y_true, y_score, weight, "by", thresholds, max_points, outputs) AS TABLE
@@ -38,7 +37,7 @@ WHERE max_points IS NULL OR place <= max_points OR is_kept
 QUALIFY if(max_points IS NULL, true, is_kept OR max(place) OVER (PARTITION BY segment) <= max_points);
 
 -- FROM threshold_table(scored, label, score, thresholds := [0.3, 0.5, 0.7]);
-CREATE OR REPLACE MACRO threshold_table(data, y_true, y_score, "by" := [], weight := [], thresholds := NULL) AS TABLE
+CREATE OR REPLACE MACRO threshold_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL) AS TABLE
 WITH points AS (
     SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates
     FROM _bm_curve_points(data, y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns())
@@ -52,7 +51,7 @@ COMMENT ON MACRO TABLE threshold_table IS 'binmetrics: the four counts and every
 
 -- FROM roc_curve(scored, label, score, by := ['region'], max_points := 200);
 CREATE OR REPLACE MACRO roc_curve(
-    data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, _bm_share(p.fp, p.tn) AS fpr, _bm_share(p.tp, p.fn) AS tpr
@@ -64,7 +63,7 @@ COMMENT ON MACRO TABLE roc_curve IS
 
 -- FROM det_curve(scored, label, score, by := ['region']);
 CREATE OR REPLACE MACRO det_curve(
-    data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
     SELECT unnest(_bm_columns(segment, shape)), threshold, _bm_share(p.fp, p.tn) AS far, _bm_share(p.fn, p.tp) AS frr
@@ -76,7 +75,7 @@ COMMENT ON MACRO TABLE det_curve IS
 
 -- FROM pr_curve(scored, label, score, by := ['region']);
 CREATE OR REPLACE MACRO pr_curve(
-    data, y_true, y_score, "by" := [], weight := [], thresholds := NULL, max_points := NULL
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
 WITH points AS (
     SELECT *, _bm_share(tp, fn) AS recall, _bm_share(tp, fp) AS ppv

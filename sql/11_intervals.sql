@@ -1,34 +1,32 @@
 -- Intervals for the rates that are proportions, and paired comparisons of two models' rates.
 
-CREATE OR REPLACE MACRO _bm_proportion_names() AS [
-    'tpr', 'fnr', 'fpr', 'tnr', 'ppv', 'fdr', 'npv', 'false_omission_rate', 'accuracy', 'prevalence', 'selection_rate'
-];
+-- The sum of those of the four counts that `cells` names.
+CREATE OR REPLACE MACRO _bm_sum_of(cells, tp, fp, fn, tn) AS
+    (if('tp' IN cells, tp, 0) + if('fn' IN cells, fn, 0)) + (if('fp' IN cells, fp, 0) + if('tn' IN cells, tn, 0));
 
-CREATE OR REPLACE MACRO _bm_proportion_values(r) AS [
-    r['tpr'], r['fnr'], r['fpr'], r['tnr'], r['ppv'], r['fdr'], r['npv'], r['false_omission_rate'],
-    r['accuracy'], r['prevalence'], r['selection_rate']
-];
-
-CREATE OR REPLACE MACRO _bm_denominators(tp, fp, fn, tn) AS
-    list_resize([tp + fn, tp + fn, fp + tn, fp + tn, tp + fp, tp + fp, tn + fn, tn + fn], 11, (tp + fn) + (fp + tn));
-
--- From _bm_segment_counts, a row per proportion with `metric`, its `place` in the list, `n` and `value`.
+-- From _bm_segment_counts, a row per proportion with `metric`, its `place` in the catalog, `value`,
+-- its denominator as the `total` weight, and `n`, the rows that this is worth.
 CREATE OR REPLACE MACRO _bm_proportions(counts, weight_kind) AS TABLE
-SELECT * EXCLUDE (total, total_of_squares), _bm_size(total, total_of_squares, weight_kind) AS n
-FROM (
-    SELECT
-        * EXCLUDE (all_rates, squares),
-        unnest(range(11)) AS place,
-        unnest(_bm_proportion_names()) AS metric,
-        unnest(_bm_proportion_values(all_rates)) AS value,
-        unnest(_bm_denominators(tp, fp, fn, tn)) AS total,
-        unnest(_bm_denominators(squares[1], squares[2], squares[3], squares[4])) AS total_of_squares
+WITH rates AS (
+    SELECT * EXCLUDE (tp, fp, fn, tn, all_rates), unnest(all_rates)
     FROM (SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates FROM query_table(counts))
-);
+),
+catalog AS (
+    SELECT unnest(rate), place FROM unnest(_bm_catalog()) WITH ORDINALITY AS listed(rate, place)
+),
+totals AS (
+    SELECT *, _bm_sum_of(denominator, tp, fp, fn, tn) AS total,
+        _bm_sum_of(denominator, squares[1], squares[2], squares[3], squares[4]) AS total_of_squares
+    FROM rates UNPIVOT INCLUDE NULLS (value FOR metric IN (COLUMNS(_bm_rate_names())))
+    JOIN catalog ON metric = name AND denominator IS NOT NULL
+)
+SELECT *, _bm_size(total, total_of_squares, weight_kind) AS n FROM totals;
+
+CREATE OR REPLACE MACRO _bm_determinant(tp, fp, fn, tn) AS _bm_product(tp, tn) - _bm_product(fp, fn);
 
 -- FROM rate_intervals(scored, label, score, threshold := 0.5, by := ['region']);
 CREATE OR REPLACE MACRO rate_intervals(
-    data, y_true, y_pred, "by" := [], threshold := [], weight := [], weight_kind := NULL, confidence := 0.95
+    data, y_true, y_pred, "by" := [], threshold := {omitted: true}, weight := {omitted: true}, weight_kind := NULL, confidence := 0.95
 ) AS TABLE
 WITH counts AS (
     FROM _bm_segment_counts(
@@ -46,11 +44,11 @@ COMMENT ON MACRO TABLE rate_intervals IS
 
 -- Phi, with Newcombe's continuity correction where it is positive.
 CREATE OR REPLACE MACRO _bm_paired_correlation(phi, determinant, n) AS
-    coalesce(phi * if(determinant > 0, greatest(1 - n / 2 / determinant, 0), 1), 0);
+    coalesce(phi * if(determinant > 0, greatest(1 - _bm_ratio(n, 2 * determinant), 0), 1), 0);
 
 -- FROM compare_rates(scored, label, score >= 0.5, old_score >= 0.5, by := ['region']);
 CREATE OR REPLACE MACRO compare_rates(
-    data, y_true, pred_a, pred_b, "by" := [], weight := [], weight_kind := NULL, confidence := 0.95
+    data, y_true, pred_a, pred_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95
 ) AS TABLE
 WITH cells AS (
     SELECT segment, any_value(shape) AS shape, label, a, b, _bm_count(sum(w)) AS total, sum(_bm_product(w, w)) AS squares
@@ -93,16 +91,18 @@ agreement AS (
     GROUP BY segment, place, metric
 ),
 sized AS (
-    SELECT *, _bm_size(all_cells, all_squares, weight_kind) AS n, _bm_rates(both_models, only_b, only_a, neither) AS r
+    SELECT *, _bm_size(all_cells, all_squares, weight_kind) AS n
     FROM agreement
 ),
 estimates AS (
     SELECT
         *,
         _bm_ratio(n, all_cells) AS scale,
-        _bm_wilson(r['prevalence'], n, z) AS a,
-        _bm_wilson(r['selection_rate'], n, z) AS b,
-        _bm_paired_correlation(r['mcc'], _bm_determinant(both_models, only_b, only_a, neither) * scale * scale, n) AS phi
+        _bm_wilson(_bm_prevalence(both_models, only_b, only_a, neither), n, z) AS a,
+        _bm_wilson(_bm_selection_rate(both_models, only_b, only_a, neither), n, z) AS b,
+        _bm_paired_correlation(
+            _bm_mcc(both_models, only_b, only_a, neither), _bm_determinant(both_models, only_b, only_a, neither) * scale * scale, n
+        ) AS phi
     FROM sized, (SELECT _bm_critical_value(confidence) AS z)
 )
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (

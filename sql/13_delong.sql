@@ -3,8 +3,9 @@
 -- placements average to the AUC, and their variances give its standard error.
 
 -- From the placements' mean and mean square in one class, of which it needs two rows.
+-- Placements are at most 1, so a variance under 1e-14 is what rounding leaves of 0.
 CREATE OR REPLACE MACRO _bm_variance_of_mean(mean, mean_square, size) AS
-    CASE WHEN size > 1 + 1e-12 THEN if(mean_square - mean ** 2 < 1e-14, 0, mean_square - mean ** 2) / (size - 1) END;
+    CASE WHEN NOT _bm_reaches(1, size) THEN if(mean_square - mean ** 2 < 1e-14, 0, mean_square - mean ** 2) / (size - 1) END;
 
 CREATE OR REPLACE MACRO _bm_standard_error(mean, positive_square, positive_size, negative_square, negative_size) AS
     sqrt(_bm_variance_of_mean(mean, positive_square, positive_size)
@@ -12,7 +13,7 @@ CREATE OR REPLACE MACRO _bm_standard_error(mean, positive_square, positive_size,
 
 -- FROM auc_interval(scored, label, score, by := ['region']);
 CREATE OR REPLACE MACRO auc_interval(
-    data, y_true, y_score, "by" := [], weight := [], weight_kind := NULL, confidence := 0.95
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95
 ) AS TABLE
 WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
@@ -53,7 +54,7 @@ COMMENT ON MACRO TABLE auc_interval IS
 
 -- FROM compare_auc(scored, label, score, old_score, by := ['region']);
 CREATE OR REPLACE MACRO compare_auc(
-    data, y_true, score_a, score_b, "by" := [], weight := [], weight_kind := NULL, confidence := 0.95
+    data, y_true, score_a, score_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95
 ) AS TABLE
 WITH paired AS (
     SELECT
@@ -112,8 +113,8 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
         auc_b,
         difference,
         se,
-        difference - critical * se AS low,
-        difference + critical * se AS high,
+        _bm_clip(difference - critical * se, -1, 1) AS low,
+        _bm_clip(difference + critical * se, -1, 1) AS high,
         _bm_ratio(difference, se) AS z,
         _bm_two_sided_p(_bm_ratio(difference, se)) AS p_value
     FROM errors AS e, (SELECT _bm_critical_value(confidence) AS critical)

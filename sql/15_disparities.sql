@@ -1,16 +1,43 @@
 -- Each cohort's proportions against those of a reference cohort.
 
--- A struct is matched against all `by` columns, and a bare value against the only one.
--- A value of another type matches nothing, which is then reported as such.
-CREATE OR REPLACE MACRO _bm_is_named(reference, cohort, "by") AS
-    try(reference IS NOT DISTINCT FROM struct_extract(
-        {whole: cohort, bare: struct_extract_at(cohort, 1), nothing: NULL},
-        CASE WHEN typeof([reference]) LIKE 'STRUCT%' THEN 'whole' WHEN len(_bm_names("by")) = 1 THEN 'bare' ELSE 'nothing' END
-    )) IS true;
+-- The fields of a struct as text, by their names in lower case.
+CREATE OR REPLACE MACRO _bm_texts(fields) AS (
+    SELECT map([UNPACK(lower(alias(COLUMNS(*))))], [UNPACK(COLUMNS(*)::VARCHAR)]) FROM (SELECT unnest(fields))
+);
+
+-- `reference` as such a map. A bare value is that of the first `by` column.
+CREATE OR REPLACE MACRO _bm_wanted(reference, "by") AS
+    if(
+        typeof([reference]) LIKE 'STRUCT%',
+        _bm_texts(_bm_pick(typeof([reference]) LIKE 'STRUCT%', reference, {unused: true})),
+        map([coalesce(_bm_lower_names("by")[1], '')], [reference::VARCHAR])
+    );
+
+-- Whether `text`, read in the type of `own`, is that value. A cast would round '1.4' to 1, and a time to its date.
+CREATE OR REPLACE MACRO _bm_spells(text, own) AS
+    CASE
+        WHEN text IS NULL OR own IS NULL THEN text IS NULL AND own IS NULL
+        WHEN _bm_is_number(own) AND text IN ('true', 'false') THEN _bm_double(own) = (text = 'true')::INTEGER
+        WHEN _bm_is_number(own) AND TRY_CAST(text AS DOUBLE) <> TRY_CAST(own::VARCHAR AS DOUBLE) THEN false
+        WHEN typeof(own) = 'DATE' AND TRY_CAST(text AS TIMESTAMP) <> TRY_CAST(own::VARCHAR AS TIMESTAMP) THEN false
+        ELSE coalesce(try(cast_to_type(text, own)) = own, false)
+    END;
+
+CREATE OR REPLACE MACRO _bm_is_wanted(own, name, wanted) AS _bm_spells(wanted[lower(name)], own);
+
+-- The rows of _bm_cohort_counts with `is_named`, which holds for one cohort at most.
+CREATE OR REPLACE MACRO _bm_named_cohorts(counts, reference, "by") AS TABLE
+SELECT
+    unnest("binmetrics: counts"),
+    list_sort(map_keys("binmetrics: wanted")) = list_sort(_bm_lower_names("by")) AND list_bool_and(list_value(UNPACK(
+        _bm_is_wanted(COLUMNS(_bm_cohort_names("by")), alias(COLUMNS(_bm_cohort_names("by"))), "binmetrics: wanted")
+    ))) AS is_named
+FROM (SELECT unnest(cohort), c AS "binmetrics: counts" FROM query_table(counts) AS c),
+    (SELECT _bm_wanted(reference, "by") AS "binmetrics: wanted");
 
 -- FROM disparities(scored, label, score, threshold := 0.5, by := ['age'], reference := '30-59');
 CREATE OR REPLACE MACRO disparities(
-    data, y_true, y_pred, "by" := [], "within" := [], threshold := [], weight := [], weight_kind := NULL,
+    data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, weight_kind := NULL,
     reference := NULL, min_size := 0, confidence := 0.95
 ) AS TABLE
 WITH counts AS (
@@ -24,15 +51,14 @@ WITH counts AS (
         ])
     )
 ),
+sized AS (
+    SELECT *, _bm_reaches(size, max(size) OVER ()) AS is_largest FROM _bm_named_cohorts('counts', reference, "by")
+),
 marked AS (
     SELECT
         stratum, segment, stratum_shape, shape, tp, fp, fn, tn, squares,
-        if(
-            reference IS NULL,
-            rank() OVER (ORDER BY size DESC, segment ASC NULLS LAST) = 1,
-            _bm_is_named(reference, cohort, "by")
-        ) AS is_reference
-    FROM counts
+        if(reference IS NULL, rank() OVER (ORDER BY is_largest DESC, segment ASC NULLS LAST) = 1, is_named) AS is_reference
+    FROM sized
 ),
 cohorts AS (
     FROM marked
@@ -72,7 +98,7 @@ SELECT * EXCLUDE ("binmetrics: all cohorts", "binmetrics: all rows") FROM (
         metric,
         is_reference,
         n,
-        n < min_size - 1e-9 AS small,
+        NOT _bm_reaches(n, _bm_double(min_size)) AS small,
         value,
         reference_value,
         value - reference_value AS difference,
@@ -80,7 +106,7 @@ SELECT * EXCLUDE ("binmetrics: all cohorts", "binmetrics: all rows") FROM (
         0 - _bm_difference_low(base, own) AS difference_high,
         _bm_ratio(value, reference_value) AS ratio,
         if(base['value'] > 0, _bm_ratio_low(own, base), NULL) AS ratio_low,
-        if(base['value'] > 0, 1 / _bm_ratio_low(base, own), NULL) AS ratio_high,
+        if(base['value'] > 0, _bm_ratio(1, _bm_ratio_low(base, own)), NULL) AS ratio_high,
         p_value,
         if(p_value IS NULL, NULL, least(highest_p, 1)) AS p_adjusted
     FROM adjusted AS a

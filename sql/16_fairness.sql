@@ -2,7 +2,7 @@
 
 -- FROM fairness_summary(scored, label, score, threshold := 0.5, by := ['age', 'region'], min_size := 30);
 CREATE OR REPLACE MACRO fairness_summary(
-    data, y_true, y_pred, "by" := [], "within" := [], threshold := [], weight := [], min_size := 0
+    data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_size := 0
 ) AS TABLE
 WITH counts AS MATERIALIZED (
     FROM _bm_cohort_counts(
@@ -21,31 +21,29 @@ cohorts AS (
     SELECT true AS is_filler WHERE len(_bm_names("within")) = 0 AND NOT EXISTS (FROM counts)
 ),
 compared AS (
-    SELECT *, if(n >= min_size - 1e-9, value, NULL) AS rate FROM _bm_proportions('cohorts', 'frequency')
+    SELECT stratum, segment, stratum_shape, cohort, metric, tp, total AS n,
+        if(_bm_reaches(total, _bm_double(min_size)), value, NULL) AS rate
+    FROM _bm_proportions('cohorts', 'frequency')
+    WHERE metric IN ('selection_rate', 'tpr', 'fpr', 'ppv')
 ),
-extremes AS (
+placed AS (
+    SELECT *, _bm_reaches(min(rate) OVER family, rate) AS is_lowest, _bm_reaches(rate, max(rate) OVER family) AS is_highest
+    FROM compared
+    WINDOW family AS (PARTITION BY stratum, metric)
+),
+gaps AS (
     SELECT
         stratum,
         metric,
         any_value(stratum_shape) AS stratum_shape,
         count(rate) AS n_cohorts,
         count(tp) - count(rate) AS n_cohorts_left_out,
-        first({cohort: cohort, n: n, rate: rate}
-            ORDER BY round(rate, 12) ASC NULLS LAST, segment ASC NULLS LAST) AS least_one,
-        first({cohort: cohort, n: n, rate: rate}
-            ORDER BY round(rate, 12) DESC NULLS LAST, segment ASC NULLS LAST) AS greatest_one
-    FROM compared
-    WHERE metric IN ('selection_rate', 'tpr', 'fpr', 'ppv')
+        if(count(rate) >= 2, first({cohort: cohort, n: n} ORDER BY segment ASC NULLS LAST) FILTER (is_lowest), NULL) AS low,
+        if(count(rate) >= 2, first({cohort: cohort, n: n} ORDER BY segment ASC NULLS LAST) FILTER (is_highest), NULL) AS high,
+        if(count(rate) >= 2, max(rate) - min(rate), NULL) AS difference,
+        if(count(rate) >= 2, _bm_ratio(min(rate), max(rate)), NULL) AS own_ratio
+    FROM placed
     GROUP BY stratum, metric
-),
-gaps AS (
-    SELECT
-        *,
-        if(n_cohorts >= 2, least_one, NULL) AS low,
-        if(n_cohorts >= 2, greatest_one, NULL) AS high,
-        abs(high['rate'] - low['rate']) AS difference,
-        _bm_ratio(low['rate'], high['rate']) AS own_ratio
-    FROM extremes
 ),
 -- Equalized odds has two gaps. It shows the wider, an undefined one being the widest, with the smaller ratio.
 criteria AS (
@@ -60,7 +58,7 @@ criteria AS (
     ) AS known(place, criterion, metric) USING (metric)
     WINDOW sides AS (PARTITION BY stratum, place)
     QUALIFY row_number() OVER (PARTITION BY stratum, place
-        ORDER BY coalesce(difference, 2) + if(metric = 'tpr', 1e-12, 0) DESC) = 1
+        ORDER BY coalesce(difference, 2) + if(metric = 'tpr', _bm_rounding(), 0) DESC) = 1
 )
 SELECT * EXCLUDE ("binmetrics: all cohorts") FROM (
     SELECT
@@ -83,13 +81,13 @@ COMMENT ON MACRO TABLE fairness_summary IS
 
 -- FROM impact_ratios(applications, hired, by := ['sex'], min_share := 0.02);
 CREATE OR REPLACE MACRO impact_ratios(
-    data, y_pred, "by" := [], "within" := [], threshold := [], weight := [], min_share := 0
+    data, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_share := 0
 ) AS TABLE
 WITH cohorts AS (
     SELECT
         *,
         _bm_share(tp, fn) AS selection_rate,
-        _bm_ratio(tp + fn, sum(tp + fn) OVER (PARTITION BY stratum))::DOUBLE AS share
+        _bm_ratio(tp + fn, sum(tp + fn) OVER (PARTITION BY stratum)) AS share
     FROM _bm_cohort_counts(
         data, true, y_pred, threshold, weight, "by", "within",
         _bm_check_range(min_share, 'min_share', '[0, 1]') AND _bm_check_comparison("by", "within", [
@@ -98,7 +96,7 @@ WITH cohorts AS (
     )
 ),
 marked AS (
-    SELECT *, has_null_key OR coalesce(share, 0) < min_share - 1e-12 AS excluded FROM cohorts
+    SELECT *, has_null_key OR NOT _bm_reaches(coalesce(share, 0), _bm_double(min_share)) AS excluded FROM cohorts
 ),
 impacts AS (
     SELECT *, _bm_ratio(selection_rate, max(if(excluded, NULL, selection_rate)) OVER (PARTITION BY stratum)) AS impact_ratio
@@ -113,7 +111,7 @@ SELECT * EXCLUDE ("binmetrics: all cohorts", "binmetrics: all rows") FROM (
         tp AS selected,
         selection_rate,
         impact_ratio,
-        impact_ratio < 0.8 - 1e-12 AS below_four_fifths,
+        NOT _bm_reaches(impact_ratio, 0.8) AS below_four_fifths,
         excluded
     FROM impacts AS i
     ORDER BY i.stratum ASC NULLS LAST, i.segment ASC NULLS LAST

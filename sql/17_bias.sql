@@ -49,7 +49,7 @@ FROM (
 GROUP BY stratum, segment, label;
 
 -- FROM bias_auc(scored, label, score, by := ['age']);
-CREATE OR REPLACE MACRO bias_auc(data, y_true, y_score, "by" := [], "within" := [], weight := []) AS TABLE
+CREATE OR REPLACE MACRO bias_auc(data, y_true, y_score, "by" := [], "within" := [], weight := {omitted: true}) AS TABLE
 WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",

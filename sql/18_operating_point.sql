@@ -1,28 +1,33 @@
 -- The best threshold of each segment.
 
--- The rates of which more is better, by each of their names.
-CREATE OR REPLACE MACRO _bm_objectives() AS MAP {
-    'tpr': 'tpr', 'tnr': 'tnr', 'ppv': 'ppv', 'npv': 'npv', 'accuracy': 'accuracy', 'balanced_accuracy': 'balanced_accuracy',
-    'f1': 'f1', 'mcc': 'mcc', 'cohen_kappa': 'cohen_kappa', 'jaccard_index': 'jaccard_index', 'youden_j': 'youden_j',
-    'markedness': 'markedness', 'lr_positive': 'lr_positive', 'diagnostic_odds_ratio': 'diagnostic_odds_ratio',
-    'recall': 'tpr', 'sensitivity': 'tpr', 'specificity': 'tnr', 'precision': 'ppv'
-};
+CREATE OR REPLACE MACRO _bm_objectives() AS list_filter(_bm_catalog(), lambda rate: rate['better'] = 'higher');
 
--- At least `bound`, but for rounding, which in large costs and counts exceeds 1e-12.
-CREATE OR REPLACE MACRO _bm_reaches(x, bound) AS x >= bound - greatest(1e-14 * abs(bound), 1e-12);
+CREATE OR REPLACE MACRO _bm_all_names(rates) AS
+    list_transform(rates, lambda rate: rate['name']) || flatten(list_transform(rates, lambda rate: rate['aliases']));
 
-CREATE OR REPLACE MACRO _bm_meets(x, bound) AS bound IS NULL OR _bm_reaches(x, bound);
+-- The first name of the rate that has this name or alias.
+CREATE OR REPLACE MACRO _bm_first_name(given) AS
+    list_filter(_bm_catalog(), lambda rate: rate['name'] = given OR given IN rate['aliases'])[1]['name'];
+
+-- Neighbouring thresholds share most of their rounding, so objectives can be told apart more finely than sums.
+CREATE OR REPLACE MACRO _bm_is_best(objective, best) AS objective >= best - 1e-12 * greatest(abs(best), 1);
+
+-- As a share of the cost of flagging nobody, which frees it of the scale of weights and costs.
+CREATE OR REPLACE MACRO _bm_relative_cost(fp, fn, positives, fp_cost, fn_cost) AS
+    CASE WHEN fn_cost > 0 AND positives > 0 THEN (fp_cost / fn_cost * fp + fn) / positives ELSE 0 END;
+
+CREATE OR REPLACE MACRO _bm_is_within(x, bound) AS bound IS NULL OR _bm_reaches(bound, x);
 
 -- FROM operating_point(scored, label, score, maximize := 'recall', max_fpr := 0.01);
 CREATE OR REPLACE MACRO operating_point(
-    data, y_true, y_score, "by" := [], weight := [], maximize := NULL, fp_cost := NULL, fn_cost := NULL,
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, maximize := NULL, fp_cost := NULL, fn_cost := NULL,
     min_tpr := NULL, max_fpr := NULL, min_ppv := NULL, max_selection_rate := NULL, max_selected := NULL
 ) AS TABLE
 WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
         _bm_check_names("by", 'by', list_prepend('threshold', _bm_rate_columns()))
-        AND _bm_check_choice(coalesce(maximize::VARCHAR, 'youden_j'), 'maximize', map_keys(_bm_objectives()))
+        AND _bm_check_choice(coalesce(maximize::VARCHAR, 'youden_j'), 'maximize', _bm_all_names(_bm_objectives()))
         AND _bm_check_range(fp_cost, 'fp_cost', '[0, inf)', is_optional := true)
         AND _bm_check_range(fn_cost, 'fn_cost', '[0, inf)', is_optional := true)
         AND _bm_check_range(min_tpr, 'min_tpr', '[0, 1]', is_optional := true)
@@ -44,22 +49,23 @@ candidates AS (
     SELECT
         *,
         CASE WHEN tp + fp + fn + tn > 0
-            AND _bm_meets(r['tpr'], _bm_double(min_tpr))
-            AND _bm_meets(-r['fpr'], -_bm_double(max_fpr))
-            AND _bm_meets(r['ppv'], _bm_double(min_ppv))
-            AND _bm_meets(-r['selection_rate'], -_bm_double(max_selection_rate))
-            AND _bm_meets(-(tp + fp), -_bm_double(max_selected))
+            -- A lower limit is one on what is missing, so that 1 allows no error at all.
+            AND _bm_is_within(1 - _bm_tpr(tp, fp, fn, tn), 1 - _bm_double(min_tpr))
+            AND _bm_is_within(_bm_fpr(tp, fp, fn, tn), _bm_double(max_fpr))
+            AND _bm_is_within(1 - _bm_ppv(tp, fp, fn, tn), 1 - _bm_double(min_ppv))
+            AND _bm_is_within(_bm_selection_rate(tp, fp, fn, tn), _bm_double(max_selection_rate))
+            AND _bm_is_within(tp + fp, _bm_double(max_selected))
         THEN if(
             fp_cost IS NULL,
-            struct_extract(r, coalesce(_bm_objectives()[maximize::VARCHAR], 'youden_j')),
-            -(_bm_double(fp_cost) * fp + _bm_double(fn_cost) * fn)
+            struct_extract(_bm_rates(tp, fp, fn, tn), coalesce(_bm_first_name(maximize::VARCHAR), 'youden_j')),
+            -_bm_relative_cost(fp, fn, tp + fn, _bm_double(fp_cost), _bm_double(fn_cost))
         ) END AS objective
-    FROM (SELECT *, _bm_rates(tp, fp, fn, tn) AS r FROM _bm_sweep('scored'))
+    FROM _bm_sweep('scored')
 ),
 -- The opening row stays, to keep a segment that has no best.
 contenders AS (
     SELECT segment, shape, place, threshold, tp, fp, fn, tn,
-        _bm_reaches(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
+        _bm_is_best(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
     FROM candidates
     WHERE objective IS NOT NULL OR place = 1
 ),

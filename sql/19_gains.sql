@@ -1,7 +1,7 @@
 -- What acting on the highest scores first gains, bin by bin.
 
 -- FROM gains_table(scored, label, score, by := ['region'], bins := 20);
-CREATE OR REPLACE MACRO gains_table(data, y_true, y_score, "by" := [], weight := [], bins := 10) AS TABLE
+CREATE OR REPLACE MACRO gains_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10) AS TABLE
 WITH scored AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
@@ -15,11 +15,11 @@ WITH scored AS NOT MATERIALIZED (
 totals AS (
     SELECT
         segment,
-        least(floor((tp + fp - positive - negative) / (tp + fp + fn + tn) * _bm_double(bins) + 1e-9) + 1,
+        least(floor(_bm_ratio(tp + fp - positive - negative, tp + fp + fn + tn) * _bm_double(bins) + _bm_rounding()) + 1,
             _bm_double(bins))::BIGINT AS bin,
         any_value(shape) AS shape,
         min(threshold) AS threshold,
-        cast_to_type(sum(positive + negative), max(tp)) AS n,
+        cast_to_type(sum(positive) + sum(negative), max(tp)) AS n,
         cast_to_type(sum(positive), max(tp)) AS positives,
         _bm_rates(max(tp), max(fp), min(fn), min(tn)) AS r
     FROM _bm_sweep('scored')
@@ -33,8 +33,8 @@ SELECT * EXCLUDE ("binmetrics: all rows") FROM (
         threshold,
         n,
         positives,
-        positives / n AS positive_rate,
-        _bm_ratio(positives / n, r['prevalence']) AS lift,
+        _bm_ratio(positives, n) AS positive_rate,
+        _bm_ratio(_bm_ratio(positives, n), r['prevalence']) AS lift,
         r['selection_rate'] AS cumulative_share,
         r['tpr'] AS cumulative_gain,
         _bm_ratio(r['ppv'], r['prevalence']) AS cumulative_lift

@@ -7,19 +7,20 @@ CREATE OR REPLACE MACRO _bm_surprise(p) AS -ln(_bm_clip(p, 2 ** -52, 1 - 2 ** -5
 -- NULL unless the row is usable, which this checks.
 CREATE OR REPLACE MACRO _bm_probability_of_label(y_true, y_score, weight) AS
     CASE WHEN _bm_check_scored_row(y_true, _bm_probability(y_score), weight)
+        AND _bm_check_steady_row(y_true, y_score) AND _bm_check_steady(weight, 'weight')
         THEN abs((NOT _bm_label(y_true))::INTEGER - _bm_double(y_score))
     END;
 
 CREATE OR REPLACE MACRO _bm_mean_loss(loss, weight) AS
-    _bm_ratio(sum(_bm_weight(weight) * loss), sum(if(loss IS NULL, 0, _bm_weight(weight)))::DOUBLE);
+    _bm_ratio(sum(_bm_weight(weight) * loss), sum(if(loss IS NULL, 0, _bm_weight(weight))));
 
 -- SELECT region, brier_score(label, score) FROM scored GROUP BY region;
-CREATE OR REPLACE MACRO brier_score(y_true, y_score, weight := []) AS
+CREATE OR REPLACE MACRO brier_score(y_true, y_score, weight := {omitted: true}) AS
     _bm_mean_loss(_bm_squared_error(_bm_probability_of_label(y_true, y_score, weight)), weight);
 COMMENT ON MACRO brier_score IS 'binmetrics: the mean of (score - label) squared. Scores must lie in [0, 1].';
 
 -- SELECT region, log_loss(label, score) FROM scored GROUP BY region;
-CREATE OR REPLACE MACRO log_loss(y_true, y_score, weight := []) AS
+CREATE OR REPLACE MACRO log_loss(y_true, y_score, weight := {omitted: true}) AS
     _bm_mean_loss(_bm_let(_bm_probability_of_label(y_true, y_score, weight), lambda p: _bm_surprise(p)), weight);
 COMMENT ON MACRO log_loss IS
     'binmetrics: the mean of -ln(probability given to the true label), clipped at the epsilon of a DOUBLE.';
@@ -27,6 +28,14 @@ COMMENT ON MACRO log_loss IS
 -- The nearest edge decides: a score above it is in the next bin.
 CREATE OR REPLACE MACRO _bm_uniform_bin(score, score_type, bins) AS
     round(score * bins) + (score > _bm_in_precision_of(score_type, round(score * bins) / bins))::INTEGER;
+
+-- Whole weights count rows. Of others, whose scale means nothing, the lightest score's stands for one.
+CREATE OR REPLACE MACRO _bm_one_row(weight, segment) AS
+    if(
+        bool_and(weight = floor(weight) AND weight < 2 ** 53) OVER (PARTITION BY segment),
+        1,
+        min(nullif(weight, 0)) OVER (PARTITION BY segment)
+    );
 
 -- Unusable rows weigh nothing but stay, which keeps every segment.
 CREATE OR REPLACE MACRO _bm_bin_totals(data, y_true, y_score, weight, "by", bins, strategy, outputs) AS TABLE
@@ -55,8 +64,7 @@ binned AS (
         if(place > 1, threshold, NULL),
         cast_to_type(positive, tp),
         cast_to_type(negative, tp),
-        ceil(_bm_ratio(fn + tn, tp + fp + fn + tn
-            - least(min(nullif(positive + negative, 0)) OVER (PARTITION BY segment), 1)) * _bm_double(bins) - 1e-9)
+        ceil(_bm_ratio(fn + tn, tp + fp + fn + tn - _bm_one_row(positive + negative, segment)) * _bm_double(bins) - _bm_rounding())
     FROM _bm_sweep('scored')
     WHERE strategy::VARCHAR = 'quantile'
 )
@@ -64,7 +72,7 @@ SELECT
     segment,
     least(greatest(number, 1), _bm_double(bins))::BIGINT AS bin,
     any_value(shape) AS shape,
-    _bm_count(sum(positive + negative)) AS n,
+    _bm_count(sum(positive) + sum(negative)) AS n,
     _bm_count(sum(positive)) AS positives,
     sum((positive + negative) * score) AS scores,
     sum(positive * _bm_squared_error(score) + negative * _bm_squared_error(1 - score)) AS squared_errors,
@@ -72,12 +80,15 @@ SELECT
 FROM binned
 GROUP BY segment, bin;
 
+CREATE OR REPLACE MACRO _bm_mean_share(total, n) AS _bm_clip(_bm_ratio(total, n), 0, 1);
+
 -- FROM calibration_curve(scored, label, score, by := ['region'], strategy := 'quantile');
 CREATE OR REPLACE MACRO calibration_curve(
-    data, y_true, y_score, "by" := [], weight := [], bins := 10, strategy := 'uniform'
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10, strategy := 'uniform'
 ) AS TABLE
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (
-    SELECT unnest(_bm_columns(segment, shape)), bin, n, positives, scores / n AS mean_score, positives / n AS positive_rate
+    SELECT unnest(_bm_columns(segment, shape)), bin, n, positives, _bm_mean_share(scores, n) AS mean_score,
+        _bm_ratio(positives, n) AS positive_rate
     FROM _bm_bin_totals(data, y_true, y_score, weight, "by", bins, strategy,
         ['bin', 'n', 'positives', 'mean_score', 'positive_rate']) AS b
     WHERE b.n > 0
@@ -88,18 +99,18 @@ COMMENT ON MACRO TABLE calibration_curve IS
 
 -- FROM calibration_table(scored, label, score, by := ['region']);
 CREATE OR REPLACE MACRO calibration_table(
-    data, y_true, y_score, "by" := [], weight := [], bins := 10, strategy := 'uniform'
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10, strategy := 'uniform'
 ) AS TABLE
 WITH means AS (
     SELECT
         segment,
         any_value(shape) AS shape,
         _bm_count(sum(b.n)) AS n,
-        _bm_ratio(sum(squared_errors), sum(b.n)) AS brier_score,
+        _bm_mean_share(sum(squared_errors), sum(b.n)) AS brier_score,
         _bm_ratio(sum(surprises), sum(b.n)) AS log_loss,
-        _bm_ratio(sum(abs(positives - scores)), sum(b.n)) AS ece,
-        _bm_ratio(sum(scores), sum(b.n)) AS mean_score,
-        _bm_ratio(sum(positives), sum(b.n)) AS prevalence
+        _bm_mean_share(sum(abs(positives - scores)), sum(b.n)) AS ece,
+        _bm_mean_share(sum(scores), sum(b.n)) AS mean_score,
+        _bm_mean_share(sum(positives), sum(b.n)) AS prevalence
     FROM _bm_bin_totals(
         data, y_true, y_score, weight, "by", bins, strategy, ['n', 'brier_score', 'log_loss', 'ece', 'mean_score', 'prevalence']
     ) AS b

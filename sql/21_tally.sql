@@ -15,23 +15,23 @@ CREATE OR REPLACE MACRO _bm_floored(given, score, scale) AS
     END;
 
 -- COPY (FROM tally(scored, label, score, by := ['region'], decimals := 4)) TO 'tally.parquet';
-CREATE OR REPLACE MACRO tally(data, y_true, y_score, "by" := [], weight := [], decimals := NULL) AS TABLE
+CREATE OR REPLACE MACRO tally(data, y_true, y_score, "by" := [], weight := {omitted: true}, decimals := NULL) AS TABLE
 WITH totals AS (
     SELECT
         segment,
         label,
-        _bm_floored(given, score, 10 ** _bm_double(decimals)) AS floored,
+        _bm_floored(given, _bm_double(given), 10 ** _bm_double(decimals)) AS floored,
         any_value(shape) AS shape,
         _bm_count(sum(w)) AS total
     FROM _bm_rows(
-        data, {label: _bm_label(y_true), given: y_score, score: _bm_double(y_score)}, weight, "by",
+        data, {label: _bm_label(y_true), given: y_score}, weight, "by",
         _bm_check_scored_row(y_true, y_score, weight),
         _bm_check_integer(decimals, 'decimals', 0, is_optional := true)
         AND _bm_check_range(decimals, 'decimals', '[0, 15]', is_optional := true)
         AND _bm_check_names("by", 'by', ['y_true', 'y_score', 'weight'])
     )
     -- One condition, so that no part of it can drop a row before its weight has checked it.
-    WHERE w * (label IS NOT NULL AND score IS NOT NULL)::INTEGER > 0
+    WHERE w * (label IS NOT NULL AND given IS NOT NULL)::INTEGER > 0
     GROUP BY segment, label, floored
 )
 SELECT * EXCLUDE ("binmetrics: all rows") FROM (

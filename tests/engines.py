@@ -100,7 +100,8 @@ class DuckDB(Engine):
         if by is None:
             return self._run(f"SELECT {call} FROM test_rows", data)
         return self._run(
-            f"SELECT {identifier(by)}, {call} FROM test_rows GROUP BY 1 ORDER BY 1", data
+            f"SELECT {identifier(by)}, {call} FROM test_rows GROUP BY 1 ORDER BY 1 ASC NULLS LAST",
+            data,
         )
 
     def table(self, name, data, *columns, **options):

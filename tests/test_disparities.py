@@ -102,6 +102,13 @@ def test_the_default_reference_is_the_largest_overall_and_may_be_absent(engine):
     ("values", "reference"),
     [
         (pl.Series([7, 8]), 8),
+        (pl.Series([7, 8]), 8.0),
+        (pl.Series([7, 8]), "8"),
+        (pl.Series([0, 1]), True),
+        (pl.Series([2**53, 2**53 + 1]), 2**53 + 1),
+        (pl.Series(["01", "1"]), 1),
+        (pl.Series(["01", "1"]), {"g": 1}),
+        (pl.Series([0.3, 0.1], dtype=pl.Float32), 0.1),
         (pl.Series([0.5, 2.0]), 2),
         (pl.Series([0.5, 2.0]), "2"),
         (pl.Series([datetime.datetime(2026, 1, 1), datetime.datetime(2026, 2, 1)]), "2026-02-01"),
@@ -115,6 +122,7 @@ def test_references_of_any_type(engine, values, reference):
     data = pl.DataFrame({"g": values, "y": 0, "p": [0, 1], "w": [2, 1]})
     table = fpr_rows(engine, data, reference=reference, weight="w", weight_kind="frequency")
     assert table["reference_value"].to_list() == [1, 1]
+    assert table["is_reference"].sum() == 1
 
 
 def test_a_reference_among_intersections(engine):
@@ -129,6 +137,12 @@ def test_a_reference_among_intersections(engine):
         ("g", 3),
         ("k", "a"),
         ("k", 1.5),
+        ("k", "1.4"),
+        ("p", 2),
+        ("day", "2026-01-01 12:00"),
+        (["g", "k"], {"g": "a", "k": "1.4"}),
+        (["g", "nothing"], {"g": "a"}),
+        ("g", {"g": "a", "nothing": None}),
         ("g", {"sex": "a"}),
         (["g", "k"], "a"),
         (["g", "k"], {"g": "a"}),
@@ -136,8 +150,9 @@ def test_a_reference_among_intersections(engine):
     ],
 )
 def test_a_reference_that_occurs_nowhere(engine, by, reference):
+    data = synthetic().with_columns(day=datetime.date(2026, 1, 1), nothing=pl.lit(None, pl.Int8))
     with pytest.raises(ERRORS, match=r"reference .*(occurs nowhere|one value for each)"):
-        fpr_rows(engine, synthetic(), by=by, reference=reference)
+        fpr_rows(engine, data, by=by, reference=reference)
 
 
 @pytest.mark.parametrize("name", COHORT_TABLES)

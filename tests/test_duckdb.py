@@ -1,4 +1,4 @@
-"""Loading the macros, and what only SQL can say."""
+"""What only SQL can say."""
 
 import duckdb
 import pytest
@@ -7,57 +7,12 @@ from samples import synthetic
 
 import binmetrics as bm
 
-QUERY = "SELECT tpr(y, p) FROM (VALUES (1, 1), (1, 0)) AS t(y, p)"
-
 
 @pytest.fixture(scope="module")
 def db(con):
     con.register("arrow_rows", synthetic().with_row_index("t").to_arrow())
     con.execute("CREATE OR REPLACE TABLE sample AS FROM arrow_rows")
     return con
-
-
-def test_temporary_macros_leave_a_read_only_file_alone(tmp_path):
-    file = tmp_path / "user.duckdb"
-    duckdb.connect(file).close()
-    before = file.read_bytes()
-    with duckdb.connect(file, read_only=True) as con:
-        bm.install(con)
-        bm.install(con)
-        assert con.sql(QUERY).fetchall() == [(0.5,)]
-    assert file.read_bytes() == before
-
-
-def test_persisted_macros_serve_cursors_and_later_connections(tmp_path):
-    with duckdb.connect(tmp_path / "user.duckdb") as con:
-        bm.install(con)
-        bm.install(con, persist=True)
-        assert con.cursor().sql(QUERY).fetchall() == [(0.5,)]
-    with duckdb.connect(tmp_path / "user.duckdb") as con:
-        curve = con.sql("WITH t AS (SELECT 1 AS y, 0.5 AS s) FROM pr_curve(t, y, s)")
-        assert curve.fetchall() == [(0.5, 1, 1)]
-        bm.install(con, persist=True)
-
-
-@pytest.mark.parametrize(("kind", "persist"), [("", True), ("TEMP", True), ("TEMP", False)])
-def test_a_users_macro_is_never_replaced(kind, persist):
-    with duckdb.connect() as con:
-        con.execute(f"CREATE {kind} MACRO F1(x) AS x + 1")
-        with pytest.raises(ValueError, match="not binmetrics' own: f1"):
-            bm.install(con, persist=persist)
-        assert con.sql("SELECT f1(1)").fetchall() == [(2,)]
-        assert con.sql("FROM duckdb_functions() WHERE function_name = 'tpr'").fetchall() == []
-
-
-def test_the_script_needs_no_python_and_no_extension():
-    with duckdb.connect(config={"autoload_known_extensions": False}) as con:
-        con.execute(bm.sql_script())
-        assert con.sql(QUERY).fetchall() == [(0.5,)]
-
-
-def test_install_wants_a_connection():
-    with pytest.raises(TypeError, match=r"duckdb\.connect"):
-        bm.install("scores.duckdb")
 
 
 def test_rollup_and_having(db):
@@ -105,14 +60,83 @@ def test_a_weight_in_quotes_is_not_a_column(db):
         db.sql("FROM auc_table(sample, y, s, weight := 'w')").fetchall()
 
 
-def test_session_sort_settings_change_nothing(db):
-    queries = [
-        f"FROM {name}(sample, y, nullif(s, 0.5), by := 'g')" for name in ("auc_table", "roc_curve")
-    ]
-    queries.append("SELECT roc_auc(y, s), average_precision(y, s) FROM sample")
-    expected = [db.sql(query).fetchall() for query in queries]
-    db.execute("SET default_order = 'DESC'; SET default_null_order = 'NULLS_FIRST'")
-    try:
-        assert_same([db.sql(query).fetchall() for query in queries], expected)
-    finally:
-        db.execute("RESET default_order; RESET default_null_order")
+@pytest.mark.parametrize(
+    "path", ["./f/a.csv", "../a.csv", "v1.2/a.b.csv", "a.b.c.csv", "a..csv", "./f/*.csv"]
+)
+def test_a_path_may_hold_dots(con, path, tmp_path, monkeypatch):
+    file = tmp_path / "here" / path.replace("*", "a")
+    (tmp_path / "here").mkdir()
+    file.parent.mkdir(exist_ok=True)
+    file.write_text("y,s\n1,2\n0,1\n")
+    monkeypatch.chdir(tmp_path / "here")
+    assert con.sql(f"SELECT n FROM auc_table('{path}', y, s)").fetchall() == [(2,)]
+
+
+@pytest.mark.parametrize("name", ["main.sample", "'memory.main.sample'", """'"sample"'"""])
+def test_a_name_may_be_qualified(db, name):
+    assert db.sql(f"SELECT n FROM auc_table({name}, y, s)").fetchall() == [(300,)]
+
+
+def test_an_empty_list_skips_an_argument(db):
+    by_position = db.sql("FROM rate_table(sample, y, p, [], [], [])").fetchall()
+    assert by_position == db.sql("FROM rate_table(sample, y, p)").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("FROM auc_table(sample, 'y', 's')", "y_true must be Boolean.*without quotes"),
+        ("SELECT roc_auc(y, 's') FROM sample", "y_score must be numeric.*without quotes"),
+        ("FROM auc_table(sample, y, [s, s2])", "y_score must be numeric. It is a list"),
+        ("SELECT tpr(y, s, threshold := [0, 1]) FROM sample", "threshold must be.*It is a list"),
+        ("SELECT ks(y, s) FROM sample", r"SELECT ks FROM auc_table\("),
+        ("SELECT g, eer(y, s, weight := w) FROM sample GROUP BY g", "SELECT eer FROM auc_table"),
+    ],
+)
+def test_a_mistake_is_named(db, query, message):
+    with pytest.raises(duckdb.Error, match=message):
+        db.sql(query).fetchall()
+
+
+SOME_LABELS = "if(random() < 0.5, y, NULL)"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *(
+            f"SELECT {name}({arguments}) FROM sample"
+            for name in ("roc_auc", "gini", "average_precision", "brier_score", "log_loss")
+            for arguments in (f"{SOME_LABELS}, s", "y, random()")
+        ),
+        f"SELECT tpr({SOME_LABELS}, p) FROM sample",
+        "SELECT confusion_counts(y, s, threshold := random()) FROM sample",
+        "SELECT f1(y, p, weight := random()) FROM sample",
+        "SELECT log_loss(y, s, weight := random()) FROM sample",
+        "FROM auc_table(sample, y, s, max_fpr := random())",
+    ],
+)
+def test_a_random_argument_is_refused_where_it_is_used_twice(db, query):
+    with pytest.raises(duckdb.Error, match="Compute it in a subquery first"):
+        db.sql(query).fetchall()
+
+
+@pytest.mark.parametrize("weight", ["[]", "1 + random()"])
+def test_a_table_draws_a_random_argument_once(db, weight):
+    """The score follows the label, so only rows put together from two draws can be misranked."""
+    rows = f"sample, {SOME_LABELS}, y::INTEGER + random(), weight := {weight}"
+    areas = db.sql(f"FROM auc_table({rows})").pl().row(0, named=True)
+    assert_same(areas, {"roc_auc": 1.0, "average_precision": 1.0})
+    counts = db.sql(f"FROM rate_table({rows}, threshold := 1)").pl().row(0, named=True)
+    assert counts["accuracy"] == 1
+    if weight == "[]":
+        assert areas["n"] + areas["n_missing"] == counts["n"] + counts["n_missing"] == 300
+    tally = db.sql("FROM tally(sample, y, if(random() < 0.5, s, NULL), decimals := 1)").pl()
+    assert tally["y_score"].null_count() == 0
+
+
+def test_a_subquery_is_no_random_argument(db):
+    rows = db.sql(
+        "SELECT f1(y, p, weight := w / (SELECT sum(w) FROM sample)) FROM sample"
+    ).fetchall()
+    assert_same(rows, db.sql("SELECT f1(y, p, weight := w) FROM sample").fetchall())

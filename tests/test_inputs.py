@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from catalog import TABLES, call
-from engines import ERRORS, assert_same
+from engines import ERRORS, Polars, assert_same
 from samples import synthetic
 
 import binmetrics as bm
@@ -65,7 +65,7 @@ def test_nan_score(engine, label):
     assert_refused(engine, data, "y_(pred|score) contains NaN.*null")
 
 
-@pytest.mark.parametrize("weight", [-2.0, math.nan, math.inf])
+@pytest.mark.parametrize("weight", [-2.0, math.nan, math.inf, 1e308])
 @pytest.mark.parametrize("label", [1, None])
 def test_bad_weights(engine, weight, label):
     data = {"y": [1, 0, label, 0], "s": [0.9, 0.7, 0.4, 0.2], "w": [3.0, 1.0, weight, 1.0]}
@@ -156,3 +156,40 @@ def test_arrays_are_not_columns(column):
         bm.roc_auc(column, "s")
     with pytest.raises(TypeError, match="weight must be a column name"):
         bm.rate_table(synthetic(), "y", "p", weight=column)
+
+
+@pytest.mark.parametrize(
+    ("compute", "advice"),
+    [
+        (lambda: bm.roc_auc("y", ["s", "s2"]), "y_score must be.*one column.*unpivot"),
+        (lambda: bm.auc_table(synthetic(), "y", ("s", "s2")), "y_score must be.*one column"),
+        (lambda: bm.tpr("y", "p", weight=2), r"weight must be.*pl\.lit\(2\)"),
+        (lambda: bm.auc_table("rows.csv", "y", "s"), "not a path.*scan_csv"),
+    ],
+)
+def test_a_mistake_is_named(compute, advice):
+    with pytest.raises(TypeError, match=advice):
+        compute()
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_float16_scores_reach_their_threshold(lazy):
+    engine = Polars(lazy=lazy)
+    data = pl.DataFrame({"y": 1, "s": pl.Series([0.1, 0.3, 0.7], dtype=pl.Float16)})
+    for cut, reached in [(0.1, 3), (0.3, 2), (0.7, 1)]:
+        assert engine.value("tp", data, "y", "s", threshold=cut) == reached
+        assert engine.row("threshold_table", data, "y", "s", thresholds=[cut])["tp"] == reached
+    assert engine.table("calibration_curve", data, "y", "s")["bin"].to_list() == [1, 3, 7]
+    assert engine.table("tally", data, "y", "s", decimals=1)["y_score"].equals(data["s"].reverse())
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "rows"),
+    [("calibration_curve", "bins", 4), ("gains_table", "bins", 4), ("pr_curve", "max_points", 4)],
+)
+def test_a_huge_argument_costs_nothing(engine, name, option, rows):
+    data = {"y": [1, 0, 1, 0], "s": [0.9, 0.7, 0.4, 0.2]}
+    for huge in (10**8, 10**15):
+        assert engine.table(name, data, "y", "s", **{option: huge}).height == rows
+    with pytest.raises(ERRORS, match=f"{option} must be a whole number from . to 1e15"):
+        engine.table(name, data, "y", "s", **{option: 10**30})

@@ -19,7 +19,7 @@ def macros(con):
 
 def test_sql_has_the_same_names(macros):
     public = {name for name in macros if not name.startswith("_bm_")}
-    assert public == PUBLIC - set(POLARS_ONLY)
+    assert public == PUBLIC | {"binmetrics_version"}
 
 
 def test_sql_has_the_same_arguments(macros):

@@ -123,3 +123,12 @@ def test_without_altair_the_error_names_the_extra():
         ".[plot]"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+@pytest.mark.parametrize("name", ["calibration", "gains", "outcome_by_score"])
+def test_many_bins_are_thinned(name):
+    data = synthetic(40_000, segments=list("abcdefgh"))
+    data = data.with_columns(s=np.random.default_rng(0).random(data.height))
+    table = getattr(bm, CHARTS[name][0])(data, "y", "s", by="g", bins=1000)
+    drawn = sum(map(len, getattr(plot, name)(table).to_dict()["datasets"].values()))
+    assert 1000 < drawn < 5000

@@ -107,3 +107,47 @@ def test_rates_stream_from_parquet(tmp_path):
 def test_functions_and_expressions_pickle():
     assert pickle.loads(pickle.dumps(bm.recall)) is bm.recall
     assert alone(pickle.loads(pickle.dumps(bm.f1("y", "p"))), DATA) == alone(bm.f1("y", "p"), DATA)
+
+
+def test_inputs_that_are_all_constant_count_once_for_each_row(run):
+    yes = pl.lit(True)
+    metrics = [bm.tp(yes, yes), bm.fn(yes, pl.lit(0.2), threshold=0.5, weight=pl.lit(2))]
+    metrics += [bm.average_precision(yes, pl.lit(1)), bm.brier_score(yes, pl.lit(0.5))]
+    assert run(lambda rows: rows.select(metrics)).row(0) == (90, 180, 1, 0.25)
+    assert run(lambda rows: rows.clear().select(metrics)).row(0) == (0, 0, None, None)
+    groups = run(lambda rows: rows.group_by("g").agg(pl.len(), *metrics))
+    assert groups["tp"].to_list() == groups["len"].to_list()
+    assert run(lambda rows: bm.rate_table(rows, yes, yes))["n"].item() == 90
+    assert run(lambda rows: bm.auc_table(rows.clear(), yes, pl.lit(1)))["n"].item() == 0
+
+
+def test_inputs_may_have_a_length_of_their_own():
+    assert pl.select(bm.tp(pl.lit(DATA["y"]), pl.lit(DATA["p"]))).equals(
+        DATA.select(bm.tp("y", "p"))
+    )
+    some = DATA.select(bm.tp(pl.col("y").head(9), pl.col("p").head(9)))
+    assert some.equals(DATA.head(9).select(bm.tp("y", "p")))
+
+
+@pytest.mark.parametrize(
+    ("argument", "metric"),
+    [
+        ("y_true", bm.confusion_counts(pl.col("y").shuffle(), "p")),
+        ("y_pred", bm.tpr("y", pl.col("s").shuffle(), threshold=0.5)),
+        ("threshold", bm.f1("y", "s", threshold=pl.col("s").shuffle())),
+        ("y_score", bm.roc_auc("y", pl.when(pl.col("p").shuffle()).then(1))),
+        ("weight", bm.log_loss("y", "s", weight=pl.col("w").shuffle())),
+    ],
+)
+def test_an_unseeded_shuffle_is_refused(run, argument, metric):
+    for query in (lambda rows: rows.select(metric), lambda rows: rows.group_by("g").agg(metric)):
+        with pytest.raises(ValueError, match=f"{argument} gives other values.*with_columns"):
+            run(query)
+
+
+def test_a_seeded_shuffle_and_a_tables_are_drawn_once(run):
+    shuffled = pl.col("y").shuffle(seed=1)
+    expected = DATA.with_columns(shuffled).select(bm.roc_auc("y", "s"))
+    assert run(lambda rows: rows.select(bm.roc_auc(shuffled, "s"))).equals(expected)
+    row = run(lambda rows: bm.rate_table(rows, pl.col("y").shuffle(), "p")).row(0, named=True)
+    assert (row["n"], row["tp"] + row["fn"]) == (90, DATA["y"].sum())

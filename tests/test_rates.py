@@ -111,7 +111,7 @@ def test_large_counts_do_not_overflow(engine):
     assert_same(engine.value("mcc", from_counts(*counts), "y", "p"), 11 / 20)
 
 
-@pytest.mark.parametrize("scale", [1e-100, 1e100])
+@pytest.mark.parametrize("scale", [1e-200, 1e160])
 def test_extreme_weights(engine, scale):
     cells = {"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "w": [scale * n for n in (7, 3, 3, 17)]}
     assert_same(

@@ -1,4 +1,5 @@
 import datetime
+import itertools
 
 import polars as pl
 import pytest
@@ -99,3 +100,23 @@ def test_a_segment_cannot_be_named_after_an_output(engine, name):
 def test_bad_by(engine, by, message):
     with pytest.raises(ERRORS, match=message):
         call(engine, "rate_table", synthetic(), by=by)
+
+
+@pytest.mark.parametrize(
+    "name", ["rate_table", "roc_curve", "calibration_curve", "tally", "disparities"]
+)
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [{"u": 0}, {"u": 1}, {"u": None}, None],
+        [[1], [1, 2], [1, None], [None], None],
+        [{"u": [{"v": 1}]}, {"u": [{"v": None}]}, {"u": [None]}, {"u": None}],
+    ],
+    ids=["struct", "list", "deep"],
+)
+def test_a_null_inside_a_key_comes_last_too(engine, name, keys):
+    data = pl.DataFrame({"g": keys, "y": 1, "s": 0.5}).reverse()
+    table = call(engine, name, data, by="g")
+    assert [key for key, _ in itertools.groupby(table["g"].to_list())] == keys
+    if name == "disparities":
+        assert table["is_reference"][0]

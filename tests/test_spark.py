@@ -135,3 +135,14 @@ def test_bad_arguments_raise_at_the_call(session, function, options, message):
     rows = rows_of(session, DATA.with_columns(n=1))
     with pytest.raises(ValueError, match=message):
         spark.per_segment(function, rows, "y", "s", **options)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Etc/UTC", "Europe/Berlin"])
+def test_timestamps_as_keys_in_any_session_zone(session, zone):
+    hour = pl.datetime(2026, 1, 1, pl.col("p").cast(pl.Int8), time_zone="UTC")
+    data = synthetic().with_columns(hour=hour, nested=pl.struct(hour=hour))
+    session.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        assert_as_polars(session, "auc_table", data, "y", "s", by=["hour", "nested"])
+    finally:
+        session.conf.unset("spark.sql.session.timeZone")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable
 from decimal import Decimal
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any, TypeAlias, cast
 
 import polars as pl
@@ -19,20 +20,34 @@ def described(value: object) -> str:
     return type(value).__name__ if package == "builtins" else f"{package}.{type(value).__name__}"
 
 
+def _column_advice(value: object) -> str:
+    if isinstance(value, Real | Decimal):
+        return f" Write a constant as pl.lit({value})."
+    if isinstance(value, list | tuple) and all(isinstance(one, str | pl.Expr) for one in value):
+        return " It takes one column: for several, unpivot them and pass their variable as by."
+    if isinstance(value, Iterable):
+        return (
+            ' Put arrays in a Polars frame first: pl.DataFrame({"label": labels, "score": scores}),'
+            " or pl.from_pandas(frame)."
+        )
+    return ""
+
+
 def as_column(value: object, argument: str) -> pl.Expr:
     if isinstance(value, pl.Expr):
         return value
     if not isinstance(value, str):
         raise TypeError(
-            f"{argument} must be a column name or a Polars expression, not {described(value)}. "
-            'Put arrays in a Polars frame first: pl.DataFrame({"label": labels, "score": scores}), '
-            "or pl.from_pandas(frame)."
+            f"{argument} must be a column name or a Polars expression, not {described(value)}."
+            + _column_advice(value)
         )
     is_pattern_to_polars = value == "*" or (value.startswith("^") and value.endswith("$"))
     return pl.col(f"^{pl.escape_regex(value)}$" if is_pattern_to_polars else value)
 
 
 def as_lazy(data: object) -> pl.LazyFrame:
+    if isinstance(data, str | PathLike):
+        raise TypeError("data must be a Polars frame, not a path: use pl.scan_parquet or scan_csv.")
     if not isinstance(data, pl.DataFrame | pl.LazyFrame):
         raise TypeError(
             f"data must be a Polars DataFrame or LazyFrame, not {described(data)}. Convert it with "
@@ -72,10 +87,11 @@ def as_numbers(values: object, argument: str) -> list[float]:
 
 
 def as_integer(value: object, argument: str, *, least: int) -> int:
+    """The upper limit keeps it, and its neighbours, exact as a float."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{argument} must be a whole number, not {described(value)}.")
-    if int(value) < least:
-        raise ValueError(f"{argument} must be at least {least}, not {value}.")
+    if not least <= int(value) <= 10**15:
+        raise ValueError(f"{argument} must be a whole number from {least} to 1e15, not {value}.")
     return int(value)
 
 

@@ -8,7 +8,9 @@ import polars as pl
 
 from binmetrics._arguments import Column, Names, as_integer, one_of
 from binmetrics._counts import Counts, ratio
-from binmetrics._inputs import Rows, in_precision_of, passes, probability
+from binmetrics._dtypes import in_precision_of
+from binmetrics._inputs import Rows, passes, probability
+from binmetrics._rounding import ROUNDING, grid_point
 from binmetrics._sweep import sweep
 from binmetrics._table import Frame, Table, aggregate, ordered
 
@@ -58,7 +60,7 @@ def _mean(loss: Loss, rows: Rows) -> pl.Expr:
 
 def brier_score(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
     """The mean of (score - label) squared. Scores must lie in [0, 1]. Null without rows."""
-    return _mean(_squared_error, _rows(y_true, y_score, weight)).alias("brier_score")
+    return _mean(_squared_error, _rows(y_true, y_score, weight)).clip(0, 1).alias("brier_score")
 
 
 def log_loss(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
@@ -67,19 +69,26 @@ def log_loss(y_true: Column, y_score: Column, *, weight: Column | None = None) -
 
 
 def _uniform_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
-    # Python divides here: Polars multiplies by the reciprocal, which makes 3 / 10 exceed 0.3.
-    edges = pl.lit(pl.Series([k / bins for k in range(1, bins + 1)]))
-    edges_below = in_precision_of(pl.col("y_score"), edges).search_sorted(rows.output, "left")
+    nearest = (rows.output * bins).round()
+    # The nearest edge decides: a score above it is in the next bin.
+    is_above = rows.output > in_precision_of(pl.col("y_score"), grid_point(nearest, bins))
+    number = (nearest + is_above).clip(1, bins).cast(pl.Int64, strict=False)
     return table.frame.filter(passes(rows.problem)).select(
-        *table.keys, bin=edges_below.cast(pl.Int64) + 1, **_Scored.of(rows)._asdict()
+        *table.keys, bin=number, **_Scored.of(rows)._asdict()
     )
+
+
+def _one_row(weights: pl.Expr) -> pl.Expr:
+    """Whole weights count rows. Of others, whose scale means nothing, the lightest is one."""
+    are_whole = ((weights == weights.floor()) & (weights < 2**53)).all()
+    return pl.when(are_whole).then(1).otherwise(weights.filter(weights > 0).min())
 
 
 def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     """The bins between linearly interpolated quantiles, which span all rows but one."""
     counts, scored = Counts.read(), _Scored(*map(pl.col, _Scored._fields))
     is_score = counts.tp + counts.fp > 0
-    one_row = pl.when(is_score).then(scored.n).min().over("segment").clip(upper_bound=1)
+    one_row = _one_row(scored.n).over("segment")
     share_below = ratio(counts.fn + counts.tn, counts.n - one_row).fill_null(0)
     return (
         sweep(table, rows, keep_empty=True)
@@ -88,7 +97,7 @@ def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
             positive=pl.when(is_score).then(counts.tp.diff()).otherwise(0),
             negative=pl.when(is_score).then(counts.fp.diff()).otherwise(0),
         )
-        .with_columns(bin=(share_below * bins - 1e-9).ceil().clip(1, bins).cast(pl.Int64))
+        .with_columns(bin=(share_below * bins - ROUNDING).ceil().clip(1, bins).cast(pl.Int64))
     )
 
 
@@ -101,13 +110,17 @@ def _bin_totals(table: Table[Frame], bins: int, strategy: Strategy) -> pl.LazyFr
         binned(table, _rows(**table.inputs), as_integer(bins, "bins", least=1))
         .group_by(*table.keys, "bin")
         .agg(
-            n=scored.n.sum(),
+            n=scored.positive.sum() + scored.negative.sum(),
             positives=scored.positive.sum(),
             scores=(scored.n * scored.score).sum(),
             squared_errors=scored.total(_squared_error),
             surprises=scored.total(_surprise),
         )
     )
+
+
+def _mean_share(total: pl.Expr, n: pl.Expr) -> pl.Expr:
+    return ratio(total, n).clip(0, 1)
 
 
 def calibration_curve(
@@ -129,7 +142,12 @@ def calibration_curve(
     n, positives = pl.col("n"), pl.col("positives")
     filled = ordered(_bin_totals(table, bins, strategy).filter(n > 0), [*table.keys, "bin"])
     return table.result(
-        filled, "bin", n, positives, mean_score=pl.col("scores") / n, positive_rate=positives / n
+        filled,
+        "bin",
+        n,
+        positives,
+        mean_score=_mean_share(pl.col("scores"), n),
+        positive_rate=positives / n,
     )
 
 
@@ -149,9 +167,8 @@ def calibration_table(
     """
     table = Table(data, by, y_true=y_true, y_score=y_score, weight=weight)
     n, positives, scores = pl.col("n").sum(), pl.col("positives"), pl.col("scores")
-    means = {
+    shares = {
         "brier_score": pl.col("squared_errors"),
-        "log_loss": pl.col("surprises"),
         "ece": (positives - scores).abs(),
         "mean_score": scores,
         "prevalence": positives,
@@ -160,6 +177,8 @@ def calibration_table(
         _bin_totals(table, bins, strategy),
         table.keys,
         n=n,
-        **{name: ratio(total.sum(), n) for name, total in means.items()},
+        log_loss=ratio(pl.col("surprises").sum(), n),
+        **{name: _mean_share(total.sum(), n) for name, total in shares.items()},
     )
-    return table.result(ordered(segments, table.keys), "n", *means)
+    columns = ["n", "brier_score", "log_loss", "ece", "mean_score", "prevalence"]
+    return table.result(ordered(segments, table.keys), *columns)

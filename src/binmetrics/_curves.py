@@ -8,6 +8,7 @@ from binmetrics._arguments import Column, Names, as_integer
 from binmetrics._counts import Counts
 from binmetrics._inputs import scored_rows
 from binmetrics._rates import ALIASES, counts_and_rates, rate
+from binmetrics._rounding import ROUNDING
 from binmetrics._sweep import sweep, sweep_at
 from binmetrics._table import Frame, Table
 
@@ -24,7 +25,7 @@ def thinned(curve: pl.LazyFrame, axes: Iterable[pl.Expr], max_points: int) -> pl
     is_last = segment.ne_missing(segment.shift(-1))
     step = pl.sum_horizontal(axis.diff().abs() for axis in axes)
     # The allowance keeps a point that lies exactly on a mark from depending on rounding.
-    marks = (distance / distance.max().over(segment)).fill_nan(0) * (max_points - 1) + 1e-9
+    marks = (distance / distance.max().over(segment)).fill_nan(0) * (max_points - 1) + ROUNDING
     stretch = marks.floor().clip(upper_bound=max_points - 2)
     is_short = pl.len().over(segment) <= max_points
     return (

@@ -11,6 +11,7 @@ from binmetrics._counts import ratio
 from binmetrics._inputs import Rows, paired_rows, score, scored_rows
 from binmetrics._ranking import area_under_roc
 from binmetrics._rivals import share_of_pairs, weighted_in_class, with_rivals
+from binmetrics._rounding import reaches
 from binmetrics._statistics import Uncertainty, WeightKind, two_sided_p
 from binmetrics._steps import Steps, sorted_classes
 from binmetrics._table import Frame, Table
@@ -30,8 +31,9 @@ def _standard_error(mean: pl.Expr, positive_square: pl.Expr, negative_square: pl
 
     def variance_of_mean(mean_square: pl.Expr, size: pl.Expr) -> pl.Expr:
         variance = mean_square - mean * mean
+        # Placements are at most 1, so this is what rounding leaves of 0.
         without_rounding = pl.when(variance < 1e-14).then(0.0).otherwise(variance)
-        return pl.when(size > 1 + 1e-12).then(without_rounding / (size - 1))
+        return pl.when(~reaches(1, size)).then(without_rounding / (size - 1))
 
     return (
         variance_of_mean(positive_square, pl.col("positive_size"))
@@ -133,8 +135,8 @@ def compare_auc(
         "auc_b",
         difference=difference,
         se=se,
-        low=difference - uncertainty.z * se,
-        high=difference + uncertainty.z * se,
+        low=(difference - uncertainty.z * se).clip(-1, 1),
+        high=(difference + uncertainty.z * se).clip(-1, 1),
         z=pl.col("z"),
         p_value=two_sided_p(pl.col("z")),
     )

@@ -10,6 +10,7 @@ from binmetrics._arguments import Column, Names, Threshold, in_range
 from binmetrics._counts import Counts
 from binmetrics._inputs import passes, problem_if
 from binmetrics._intervals import proportions, segment_counts
+from binmetrics._rounding import reaches
 from binmetrics._statistics import (
     Estimate,
     Uncertainty,
@@ -21,16 +22,15 @@ from binmetrics._statistics import (
     two_sided_p,
     wilson,
 )
-from binmetrics._table import Frame, Table
+from binmetrics._table import Frame, Table, ordered
 
 
-def _is_largest(table: Table[Frame]) -> pl.Expr:
+def _with_largest(table: Table[Frame], cohorts: pl.LazyFrame) -> pl.LazyFrame:
     """Over all of `within`. Of equals, the first in sort order."""
-    size = Counts.read().n.sum().over(table.by)
-    descending = [True] + [False] * len(table.by)
-    cohort = pl.struct(table.by)
-    largest = cohort.sort_by(size, *table.by, descending=descending, nulls_last=True).first()
-    return cohort.eq_missing(largest)
+    size, cohort = Counts.read().n.sum().over(table.by), pl.struct(table.by)
+    largest = cohort.filter(reaches(size, size.max())).first()
+    marked = ordered(cohorts, table.by).with_columns(is_reference=cohort.eq_missing(largest))
+    return ordered(marked, table.within)
 
 
 def _is_named(table: Table[Frame], reference: object) -> pl.Expr:
@@ -56,7 +56,11 @@ def _is_named(table: Table[Frame], reference: object) -> pl.Expr:
 
     is_named = pl.all_horizontal(has_value(key, values[table.names[key]]) for key in table.by)
     is_absent = ~is_named.any() & (pl.len() > 0)
-    return is_named & passes(problem_if(is_absent, f"reference {reference!r} occurs nowhere."))
+    is_ambiguous = pl.struct(table.by).filter(is_named).n_unique() > 1
+    return is_named & passes(
+        problem_if(is_absent, f"reference {reference!r} occurs nowhere."),
+        problem_if(is_ambiguous, f"reference {reference!r} fits several cohorts: give their type."),
+    )
 
 
 def disparities(
@@ -80,13 +84,14 @@ def disparities(
     marks a denominator under `min_size`.
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind)
-    is_small = pl.col("n") < in_range(min_size, "min_size", "[0, inf)") - 1e-9
+    is_small = ~reaches(pl.col("n"), in_range(min_size, "min_size", "[0, inf)"))
     table: Table[Frame] = Table.of_cohorts(
         data, by, within, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight
     )
-    cohorts = segment_counts(table).with_columns(
-        is_reference=_is_largest(table) if reference is None else _is_named(table, reference)
-    )
+    if reference is None:
+        cohorts = _with_largest(table, segment_counts(table))
+    else:
+        cohorts = segment_counts(table).with_columns(is_reference=_is_named(table, reference))
     family = [*table.within, "metric"]
     is_reference, n, reference_n = pl.col("is_reference"), pl.col("n"), pl.col("reference_n")
     own, base = Estimate.read(), Estimate.read("reference_")

@@ -6,6 +6,7 @@ from binmetrics._arguments import Column, Names, Threshold, in_range
 from binmetrics._counts import Counts, ratio
 from binmetrics._intervals import DENOMINATORS, segment_counts
 from binmetrics._rates import rate
+from binmetrics._rounding import ROUNDING, reaches
 from binmetrics._table import Frame, Table, aggregate, ordered, over, stacked
 
 CRITERIA = {
@@ -20,21 +21,21 @@ def _gap(metric: str, cohort: pl.Expr, min_size: float) -> pl.Expr:
     """An aggregate over cohorts that are in sort order, as the first of equals wins."""
     counts = Counts.read()
     n = DENOMINATORS[metric](counts)
-    value = pl.when(n >= min_size - 1e-9).then(rate(metric, counts))
-    rounded = value.round(12)
+    value = pl.when(reaches(n, min_size)).then(rate(metric, counts))
+    is_lowest, is_highest = reaches(value.min(), value), reaches(value, value.max())
     when_compared = pl.when(value.count() >= 2)
 
-    def at(extreme: pl.Expr, column: pl.Expr) -> pl.Expr:
-        return when_compared.then(column.filter(rounded == extreme).first())
+    def at(is_extreme: pl.Expr, column: pl.Expr) -> pl.Expr:
+        return when_compared.then(column.filter(is_extreme).first())
 
     return pl.struct(
         difference=when_compared.then(value.max() - value.min()),
         ratio=when_compared.then(ratio(value.min(), value.max())),
         metric=pl.lit(metric),
-        lowest=at(rounded.min(), cohort),
-        highest=at(rounded.max(), cohort),
-        n_lowest=at(rounded.min(), n),
-        n_highest=at(rounded.max(), n),
+        lowest=at(is_lowest, cohort),
+        highest=at(is_highest, cohort),
+        n_lowest=at(is_lowest, n),
+        n_highest=at(is_highest, n),
         n_cohorts=value.count().cast(pl.Int64),
         n_cohorts_left_out=value.null_count().cast(pl.Int64),
     )
@@ -45,7 +46,7 @@ def _equalized_odds(tpr: pl.Expr, fpr: pl.Expr) -> pl.Expr:
     tpr_width, fpr_width = (gap.struct.field("difference").fill_null(2) for gap in (tpr, fpr))
     tpr_ratio, fpr_ratio = tpr.struct.field("ratio"), fpr.struct.field("ratio")
     smaller = pl.when(tpr_ratio <= fpr_ratio).then(tpr_ratio).when(tpr_ratio > fpr_ratio)
-    wider = pl.when(fpr_width > tpr_width + 1e-12).then(fpr).otherwise(tpr)
+    wider = pl.when(fpr_width > tpr_width + ROUNDING).then(fpr).otherwise(tpr)
     return wider.struct.with_fields(ratio=smaller.then(fpr_ratio))
 
 
@@ -107,7 +108,7 @@ def impact_ratios(
     cohorts = segment_counts(table).with_columns(
         rate("selection_rate", counts),
         share=share,
-        excluded=has_null_key | (share.fill_null(0) < min_share - 1e-12),
+        excluded=has_null_key | ~reaches(share.fill_null(0), min_share),
     )
     selection_rate, excluded = pl.col("selection_rate"), pl.col("excluded")
     impact = ratio(
@@ -120,6 +121,6 @@ def impact_ratios(
         selected=counts.tp,
         selection_rate=selection_rate,
         impact_ratio=impact,
-        below_four_fifths=impact < 0.8 - 1e-12,
+        below_four_fifths=~reaches(impact, 0.8),
         excluded=excluded,
     )

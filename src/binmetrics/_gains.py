@@ -6,6 +6,7 @@ from binmetrics._arguments import Column, Names, as_integer
 from binmetrics._counts import Counts, ratio
 from binmetrics._inputs import scored_rows
 from binmetrics._rates import rate
+from binmetrics._rounding import ROUNDING
 from binmetrics._sweep import sweep
 from binmetrics._table import Frame, Table
 
@@ -29,7 +30,7 @@ def gains_table(
     counts, number = Counts.read(), pl.col("bin")
     selected = counts.tp + counts.fp
     # The allowance keeps a score that starts exactly on an edge from depending on rounding.
-    starts_in = (selected.shift(1) / counts.n * bins + 1e-9).floor().cast(pl.Int64) + 1
+    starts_in = (selected.shift(1) / counts.n * bins + ROUNDING).floor().cast(pl.Int64) + 1
     # Bin 0 is the opening row, which gives each segment's first bin something to subtract.
     ends = (
         sweep(table, scored_rows(**table.inputs))

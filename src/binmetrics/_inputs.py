@@ -10,8 +10,10 @@ import polars as pl
 import polars.selectors as cs
 
 from binmetrics._arguments import Column, Threshold, as_column, as_number
+from binmetrics._dtypes import NUMERIC, as_float, has_type, in_precision_of
+from binmetrics._rounding import ROUNDING
 
-_NUMERIC = cs.numeric() | cs.by_dtype(pl.Null)
+LARGEST_WEIGHT = 1e290  # leaves room for their sum
 
 
 @dataclass(frozen=True)
@@ -35,57 +37,60 @@ def problem_if(is_bad: pl.Expr, message: str) -> pl.Expr:
     return pl.when(is_bad).then(pl.lit(message))
 
 
-def _has_type(column: pl.Expr, types: cs.Selector) -> pl.Expr:
-    """A constant of the query plan, so a lazy query drops the branches that it rules out."""
-    return pl.dtype_of(column).matches(types)
-
-
-def _as_float(column: pl.Expr, types: cs.Selector = _NUMERIC) -> pl.Expr:
-    """Null for other types. An eager query runs both branches, so neither may raise."""
-    # The direct cast of a long decimal can miss the nearest float, and so its threshold.
-    is_decimal = _has_type(column, cs.decimal())
-    digits = pl.when(is_decimal).then(column).cast(pl.String)
-    return (
-        pl.when(is_decimal)
-        .then(digits.cast(pl.Float64, strict=False))
-        .when(_has_type(column, types))
-        .then(column.to_physical().cast(pl.Float64, strict=False))
+def _unsteady(raw: pl.Expr, argument: str, types: cs.Selector = NUMERIC) -> pl.Expr:
+    """Each use of an expression computes it anew, and an unseeded shuffle then differs."""
+    if raw.meta.is_column() or raw.meta.is_literal():
+        return pl.lit(None, pl.String)
+    value = as_float(raw, types)
+    # A sum inside it may differ in its last digits, which does no harm.
+    is_close = value.is_close(value, rel_tol=ROUNDING, abs_tol=ROUNDING, nans_equal=True)
+    return problem_if(
+        (~is_close | (value.is_null() != value.is_null())).any(),
+        f"{argument} gives other values each time. Add it as a column with with_columns first.",
     )
+
+
+def for_each_row(column: pl.Expr, *others: pl.Expr) -> pl.Expr:
+    """`column`, repeated if all are constants, which Polars would take for a single row."""
+    if any(one.meta.root_names() for one in (column, *others)):
+        return column
+    copies = pl.when(*(one.len() == 1 for one in (column, *others))).then(pl.len()).otherwise(1)
+    return column.repeat_by(copies).explode(empty_as_null=False)
 
 
 def label(column: Column, argument: str, *, hint: str = "") -> Checked:
     raw = as_column(column, argument)
-    types = _NUMERIC | cs.boolean()
-    number = _as_float(raw, types)
-    is_boolean = _has_type(raw, cs.boolean())
+    types = NUMERIC | cs.boolean()
+    number = as_float(raw, types)
+    is_boolean = has_type(raw, cs.boolean())
     is_other = pl.when(is_boolean).then(False).otherwise(((number != 0) & (number != 1)).any())
+    not_a_label = problem_if(
+        ~has_type(raw, types) | is_other,
+        f"{argument} must be Boolean, or numbers that are all 0 or 1. "
+        f'Say what is positive with a comparison, such as pl.col("label") == "fraud".{hint}',
+    )
     return Checked(
         pl.when(is_boolean)
         .then(pl.when(is_boolean).then(raw).to_physical().cast(pl.Boolean))
         .otherwise(number == 1),
-        problem_if(
-            ~_has_type(raw, types) | is_other,
-            f"{argument} must be Boolean, or numbers that are all 0 or 1. "
-            f'Say what is positive with a comparison, such as pl.col("label") == "fraud".{hint}',
-        ),
+        pl.coalesce(not_a_label, _unsteady(raw, argument, types)),
     )
 
 
 def _number(column: Column, argument: str) -> Checked:
     raw = as_column(column, argument)
-    return Checked(
-        _as_float(raw),
-        problem_if(~_has_type(raw, _NUMERIC), f"{argument} must be numeric: cast it first."),
-    )
+    not_numeric = problem_if(~has_type(raw, NUMERIC), f"{argument} must be numeric: cast it first.")
+    return Checked(as_float(raw), not_numeric)
 
 
 def score(column: Column, argument: str) -> Checked:
     number = _number(column, argument)
+    unsteady = _unsteady(as_column(column, argument), argument)
     has_nan = problem_if(
         number.value.is_nan().any(),
         f"{argument} contains NaN. To leave those rows out, make them null with .fill_nan(None).",
     )
-    return Checked(number.value, pl.coalesce(number.problem, has_nan))
+    return Checked(number.value, pl.coalesce(number.problem, has_nan, unsteady))
 
 
 def probability(column: Column, argument: str) -> Checked:
@@ -99,20 +104,12 @@ def probability(column: Column, argument: str) -> Checked:
 def amount(column: Column, argument: str, *, each_row: bool = False) -> Checked:
     """A weight or a count."""
     number = _number(column, argument)
-    is_bad = (number.value < 0) | ~number.value.is_finite()
+    is_bad = ~number.value.is_between(0, LARGEST_WEIGHT)
     out_of_range = problem_if(
-        is_bad if each_row else is_bad.any(), f"{argument} must not be negative, NaN or infinite."
+        is_bad if each_row else is_bad.any(),
+        f"{argument} must not be negative, NaN or infinite, nor above 1e290.",
     )
     return Checked(number.value, pl.coalesce(number.problem, out_of_range))
-
-
-def in_precision_of(scores: pl.Expr, threshold: pl.Expr) -> pl.Expr:
-    """`threshold` rounded as Float32 scores were, so that a score of 0.7 reaches 0.7."""
-    return (
-        pl.when(_has_type(scores, cs.by_dtype(pl.Float32)))
-        .then(threshold.cast(pl.Float32).cast(pl.Float64))
-        .otherwise(threshold)
-    )
 
 
 def prediction(column: Column, threshold: Threshold | None, argument: str = "y_pred") -> Checked:
@@ -141,9 +138,15 @@ class Rows:
         truth = label(y_true, "y_true")
         problem = pl.coalesce(truth.problem, output.problem)
         if weight is None:
-            return cls(truth.value, output.value, None, problem)
+            return cls(for_each_row(truth.value, output.value), output.value, None, problem)
         weights = amount(weight, "weight")
-        return cls(truth.value, output.value, weights.value, pl.coalesce(problem, weights.problem))
+        unsteady = _unsteady(as_column(weight, "weight"), "weight")
+        return cls(
+            for_each_row(truth.value, output.value, weights.value),
+            output.value,
+            weights.value,
+            pl.coalesce(problem, weights.problem, unsteady),
+        )
 
     @property
     def is_complete(self) -> pl.Expr:
@@ -171,6 +174,15 @@ class Rows:
 
     def guard(self, aggregate: pl.Expr) -> pl.Expr:
         return pl.when(passes(self.problem)).then(aggregate)
+
+
+def multipliable(total: pl.Expr) -> pl.Expr:
+    """A sum of weights, checked for formulas that multiply up to three of them."""
+    out_of_range = problem_if(
+        (total > 0) & ~total.is_between(1e-100, 1e100),
+        "This table needs sums of weights from 1e-100 to 1e100. Multiply weight by a constant.",
+    )
+    return pl.when(passes(out_of_range)).then(total)
 
 
 def paired_rows(y_true: Column, a: Checked, b: Checked, weight: Column | None) -> tuple[Rows, Rows]:

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from binmetrics._arguments import described
 
@@ -10,15 +10,37 @@ if TYPE_CHECKING:
     import duckdb
 
 _CREATE = "CREATE OR REPLACE MACRO"
+_MACRO = re.compile(rf'^{_CREATE} "?(\w+)', flags=re.MULTILINE)
+# These only explain a mistake, so they give way to a user's function.
+_SIGNPOST = re.compile(r"^CREATE MACRO IF NOT EXISTS (\w+)(.*)", flags=re.MULTILINE)
 
-_EXISTING_MACROS = """
-    SELECT DISTINCT lower(function_name), function_type = 'table_macro',
-        starts_with(function_name, '_bm_') OR coalesce(starts_with(comment, 'binmetrics:'), false)
+# EXPORT DATABASE drops comments, so a macro of ours is known by its name or by what it calls.
+_FUNCTIONS_IN_REACH = r"""
+    SELECT DISTINCT
+        lower(function_name) AS name,
+        function_type = 'table_macro',
+        database_name,
+        schema_name,
+        regexp_matches(name, '^(_bm|binmetrics)_')
+            OR regexp_matches(coalesce(macro_definition, ''), 
+                '\b_bm_|\w\(y_true, y_pred, threshold, weight\)')
     FROM duckdb_functions()
-    WHERE function_type IN ('macro', 'table_macro') AND NOT internal
-        AND database_name = if($persist, current_database(), 'temp')
-        AND schema_name = if($persist, current_schema(), 'main')
+    WHERE in_search_path(database_name, schema_name) AND (name IN $names OR name ^@ '_bm_')
 """
+
+
+class _Function(NamedTuple):
+    name: str
+    is_table: bool
+    database: str
+    schema: str
+    is_ours: bool
+
+    @property
+    def drop_statement(self) -> str:
+        parts = (part.replace('"', '""') for part in (self.database, self.schema, self.name))
+        path = ".".join(f'"{part}"' for part in parts)
+        return f"DROP MACRO {'TABLE' if self.is_table else ''} {path};"
 
 
 def sql_script() -> str:
@@ -34,30 +56,33 @@ def install(con: "duckdb.DuckDBPyConnection", *, persist: bool = False) -> None:
 
     They are temporary, so this works on a read-only database and leaves the file alone.
     `persist=True` stores them in the database, where cursors and other clients see them.
-    Either way, a macro that is not binmetrics' own is never replaced.
+    Either way, a function that is not binmetrics' own is never replaced or hidden.
     """
     if not hasattr(con, "extract_statements"):
         raise TypeError(f"con must be a connection from duckdb.connect(), not {described(con)}.")
     script = sql_script()
-    names = set(re.findall(rf'^{_CREATE} "?(\w+)', script, flags=re.MULTILINE))
-
-    def existing(*, persist: bool) -> list[tuple[str, bool, bool]]:
-        macros = con.execute(_EXISTING_MACROS, {"persist": persist}).fetchall()
-        return [(name, is_table, is_ours) for name, is_table, is_ours in macros if name in names]
-
-    foreign = sorted(name for name, _, is_ours in existing(persist=persist) if not is_ours)
-    if persist:
-        temporary = existing(persist=False)
-        foreign += sorted(name for name, _, is_ours in temporary if not is_ours)
-    if foreign:
+    names, signposts = _MACRO.findall(script), [name for name, _ in _SIGNPOST.findall(script)]
+    found = con.execute(_FUNCTIONS_IN_REACH, {"names": names + signposts}).fetchall()
+    existing = [_Function(*row) for row in found]
+    foreign = {function.name for function in existing if not function.is_ours}
+    if clashes := sorted(foreign.intersection(names)):
         raise ValueError(
-            f"These macros exist and are not binmetrics' own: {', '.join(foreign)}. "
+            f"These functions exist and are not binmetrics' own: {', '.join(clashes)}. "
             "Drop or rename them first. Nothing was installed."
         )
+    script = _SIGNPOST.sub(lambda m: "" if m[1] in foreign else f"{_CREATE} {m[1]}{m[2]}", script)
     if not persist:
         con.execute(script.replace(_CREATE, "CREATE OR REPLACE TEMP MACRO"))
         return
-    # A temporary twin would take the stored macro's comment, which is its mark of ownership.
-    for name, is_table, _ in temporary:
-        con.execute(f'DROP MACRO {"TABLE" if is_table else ""} temp.main."{name}"')
-    con.execute(script)
+    # A temporary twin would hide a stored macro, and an earlier release's helper break an import.
+    [home] = con.execute("SELECT current_database(), current_schema()").fetchall()
+    outdated = [
+        function.drop_statement
+        for function in existing
+        if function.is_ours
+        and (
+            function.database == "temp"
+            or ((function.database, function.schema) == home and function.name not in names)
+        )
+    ]
+    con.execute("".join(outdated) + script)

@@ -3,9 +3,10 @@
 import polars as pl
 
 from binmetrics._arguments import Column, Names, in_range, one_of
-from binmetrics._counts import Counts, field
+from binmetrics._counts import Counts, field, ratio
 from binmetrics._inputs import scored_rows
 from binmetrics._rates import ALIASES, counts_and_rates, rate
+from binmetrics._rounding import reaches
 from binmetrics._sweep import point_lists, with_counts
 from binmetrics._table import Frame, Table
 
@@ -16,9 +17,17 @@ _MORE_IS_BETTER = [
 _OBJECTIVES = _MORE_IS_BETTER + [alias for alias, of in ALIASES.items() if of in _MORE_IS_BETTER]
 
 
-def _reaches(value: pl.Expr, bound: pl.Expr) -> pl.Expr:
-    """At least `bound`, but for rounding, which in large costs and counts exceeds 1e-12."""
-    return value >= bound - (1e-14 * bound.abs()).clip(1e-12)
+def _is_best(objective: pl.Expr) -> pl.Expr:
+    """Neighbouring thresholds share most of their rounding, so this is finer than `reaches`."""
+    best = objective.max()
+    return objective >= best - 1e-12 * best.abs().clip(1)
+
+
+def _relative_cost(c: Counts, fp_cost: float, fn_cost: float) -> pl.Expr:
+    """As a share of the cost of flagging nobody, which frees it of the scale of the weights."""
+    if fn_cost == 0:
+        return c.fp * 0.0
+    return ratio(fp_cost / fn_cost * c.fp + c.fn, c.tp + c.fn).fill_null(0)
 
 
 def _objective(
@@ -30,17 +39,17 @@ def _objective(
         return rate(ALIASES.get(one_of(maximize, "maximize", _OBJECTIVES), maximize), c)
     if maximize is not None or fp_cost is None or fn_cost is None:
         raise ValueError("Pass either maximize, or both fp_cost and fn_cost.")
-    fp_cost = in_range(fp_cost, "fp_cost", "[0, inf)")
-    return -(fp_cost * c.fp + in_range(fn_cost, "fn_cost", "[0, inf)") * c.fn)
+    costs = in_range(fp_cost, "fp_cost", "[0, inf)"), in_range(fn_cost, "fn_cost", "[0, inf)")
+    return -_relative_cost(c, *costs)
 
 
 def _meets(c: Counts, limit: str, bound: float) -> pl.Expr:
+    if limit == "max_selected":
+        return reaches(in_range(bound, limit, "[0, inf)"), c.tp + c.fp)
     side, _, name = limit.partition("_")
-    if name == "selected":
-        value, bound = c.tp + c.fp, in_range(bound, limit, "[0, inf)")
-    else:
-        value, bound = rate(name, c), in_range(bound, limit, "[0, 1]")
-    return _reaches(value, pl.lit(bound)) if side == "min" else _reaches(-value, pl.lit(-bound))
+    value, bound = rate(name, c), in_range(bound, limit, "[0, 1]")
+    # A lower limit is one on what is missing, so that 1 allows no error at all.
+    return reaches(bound, value) if side == "max" else reaches(1 - bound, 1 - value)
 
 
 def operating_point(
@@ -81,10 +90,10 @@ def operating_point(
             raise ValueError("A limit needs an objective: pass maximize, or fp_cost and fn_cost.")
         objective = rate("youden_j", counts)
 
-    points, value = pl.col("points"), pl.element()
+    points = pl.col("points")
     has_rows = tp.last() + fp.last() > 0
     values = points.list.eval(pl.when(has_rows, *limits).then(objective))
-    first_best = values.list.agg(_reaches(value, value.max()).arg_true().first())
+    first_best = values.list.agg(_is_best(pl.element()).arg_true().first())
     table = Table(data, by, y_true=y_true, y_score=y_score, weight=weight)
     segments = point_lists(table, scored_rows(**table.inputs))
     best = with_counts(

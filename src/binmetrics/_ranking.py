@@ -27,7 +27,7 @@ def _partial_auc(s: Steps, max_fpr: float) -> pl.Expr:
         .otherwise((limit - s.fpr_before) ** 2 / (2 * (s.fpr - s.fpr_before)))
     )
     chance = limit**2 / 2
-    return (1 + (s.mean(width) - chance) / (limit - chance)) / 2
+    return ((1 + (s.mean(width) - chance) / (limit - chance)) / 2).clip(0, 1)
 
 
 def _average_precision(s: Steps) -> pl.Expr:
@@ -47,7 +47,7 @@ def _eer(s: Steps) -> pl.Expr:
     run, rise = s.fpr - s.fpr_before, s.tpr - s.tpr_before
     crossing = ratio(s.fpr_before * rise + (1 - s.tpr_before) * run, run + rise)
     worse_error = pl.max_horizontal(crossing, s.fpr_before, 1 - s.tpr)
-    return pl.when(s.fpr.is_not_null()).then(worse_error).min()
+    return pl.when(s.fpr.is_not_null()).then(worse_error).min().clip(0, 1)
 
 
 def _aggregate(

@@ -1,9 +1,13 @@
-"""Every rate, as one formula over the four counts."""
+"""Every rate, as one formula over the four counts.
+
+None multiplies counts, as products of very large or small weights leave the range of a float.
+"""
 
 import polars as pl
 
 from binmetrics._arguments import Column, Names, Threshold, as_column, in_range
 from binmetrics._counts import Counts, Formula, Metric, metric, ratio
+from binmetrics._dtypes import in_common_type
 from binmetrics._inputs import amount, passes, predicted_rows
 from binmetrics._table import Frame, Table
 
@@ -106,8 +110,7 @@ def selection_rate(c: Counts) -> pl.Expr:
 
 
 def _f_score(c: Counts, beta: float) -> pl.Expr:
-    hits = (1 + beta**2) * c.tp
-    return ratio(hits, hits + beta**2 * c.fn + c.fp)
+    return ratio(c.tp, c.tp + (beta**2 / (1 + beta**2) * c.fn + c.fp / (1 + beta**2)))
 
 
 @_rate
@@ -119,18 +122,18 @@ def f1(c: Counts) -> pl.Expr:
 @_rate
 def mcc(c: Counts) -> pl.Expr:
     """Matthews correlation of labels and predictions, -1 to 1. Null if either is constant."""
-    # Two quotients, as a product of four sums of weights can leave the range of a float.
-    determinant = c.tp * c.tn - c.fp * c.fn
-    by_label = ratio(determinant, (c.tp + c.fn) * (c.fp + c.tn))
-    by_prediction = ratio(determinant, (c.tp + c.fp) * (c.tn + c.fn))
-    return determinant.sign() * (by_label * by_prediction).sqrt()
+    informedness = rate("youden_j", c)
+    return informedness.sign() * (informedness * rate("markedness", c)).abs().sqrt()
 
 
 @_rate
 def cohen_kappa(c: Counts) -> pl.Expr:
     """Agreement beyond chance, -1 to 1. Null if all rows are tp, or all are tn."""
-    chance_disagreement = (c.tp + c.fp) * (c.fp + c.tn) + (c.tp + c.fn) * (c.fn + c.tn)
-    return ratio(2 * (c.tp * c.tn - c.fp * c.fn), chance_disagreement)
+    positives, negatives = c.tp + c.fn, c.fp + c.tn
+    predicted_per_actual = ratio(c.tp + c.fp, positives) + ratio(c.fn + c.tn, negatives)
+    kappa = (2 * rate("youden_j", c) / predicted_per_actual).clip(-1, 1)
+    errs_on_one_class = ((positives == 0) | (negatives == 0)) & (c.fp + c.fn > 0)
+    return pl.when(errs_on_one_class).then(0.0).otherwise(kappa)
 
 
 @_rate
@@ -148,7 +151,7 @@ def youden_j(c: Counts) -> pl.Expr:
 @_rate
 def markedness(c: Counts) -> pl.Expr:
     """ppv + npv - 1, -1 to 1. Null unless both predictions occur."""
-    return rate("ppv", c) + rate("npv", c) - 1
+    return rate("ppv", c) - rate("false_omission_rate", c)
 
 
 @_rate
@@ -166,7 +169,7 @@ def lr_negative(c: Counts) -> pl.Expr:
 @_rate
 def diagnostic_odds_ratio(c: Counts) -> pl.Expr:
     """(tp * tn) / (fp * fn). Null if fp or fn is 0."""
-    return ratio(c.tp * c.tn, c.fp * c.fn)
+    return ratio(c.tp, c.fp) * ratio(c.tn, c.fn)
 
 
 recall = _alias("recall", tpr)
@@ -188,7 +191,7 @@ def fbeta(
     weight: Column | None = None,
 ) -> pl.Expr:
     """The F score in which recall matters `beta` times as much as precision."""
-    beta = in_range(beta, "beta", "[0, inf)")
+    beta = in_range(beta, "beta", "[0, 1e100]")
     f_score = metric(lambda counts: _f_score(counts.as_floats(), beta), "fbeta")
     return f_score(y_true, y_pred, threshold=threshold, weight=weight)
 
@@ -203,10 +206,7 @@ def rates_from_counts(tp: Column, fp: Column, fn: Column, tn: Column) -> pl.Expr
     """The `rates` struct, row by row, from counts that you already have."""
     given = dict(zip(Counts._fields, (tp, fp, fn, tn), strict=True))
     problems = [amount(count, name, each_row=True).problem for name, count in given.items()]
-    raw = Counts.read(lambda name: as_column(given[name], name))
-    # Only the type of this is used: Int64 if all counts are integers, signed or not, else Float64.
-    widest = pl.dtype_of(sum((count.diff() for count in raw), pl.lit(0, pl.Int64)))
-    counts = Counts(*(count.cast(widest) for count in raw))
+    counts = Counts(*in_common_type(as_column(count, name) for name, count in given.items()))
     struct = counts.apply(lambda c: pl.struct(counts_and_rates(c)))
     return pl.when(passes(*problems)).then(struct).alias("rates_from_counts")
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from binmetrics._counts import ratio
-from binmetrics._inputs import Rows
+from binmetrics._inputs import Rows, multipliable
 from binmetrics._table import over
 
 
@@ -41,4 +41,6 @@ def weighted_in_class(rows: Rows, is_member: pl.Expr, value: pl.Expr) -> pl.Expr
 
 
 def share_of_pairs(pairs: pl.Expr, positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
-    return ratio(pairs, positives.cast(pl.Float64) * negatives).clip(0, 1)
+    return ratio(pairs, multipliable(positives.cast(pl.Float64)) * multipliable(negatives)).clip(
+        0, 1
+    )

@@ -9,6 +9,8 @@ import polars as pl
 
 from binmetrics._arguments import Column, in_range, one_of
 from binmetrics._counts import ratio
+from binmetrics._inputs import multipliable
+from binmetrics._rounding import reaches
 
 WeightKind: TypeAlias = Literal["frequency", "sampling"]
 
@@ -16,7 +18,7 @@ WeightKind: TypeAlias = Literal["frequency", "sampling"]
 @dataclass(frozen=True)
 class Uncertainty:
     z: float
-    is_sampling: bool
+    weight_kind: WeightKind | None  # None without a weight
 
     @classmethod
     def of(cls, confidence: float, weight: Column | None, kind: WeightKind | None) -> "Uncertainty":
@@ -28,11 +30,15 @@ class Uncertainty:
         if kind is not None:
             one_of(kind, "weight_kind", ("frequency", "sampling"))
         z = -NormalDist().inv_cdf((1 - in_range(confidence, "confidence", "(0, 1)")) / 2)
-        return cls(z, is_sampling=weight is not None and kind == "sampling")
+        return cls(z, None if weight is None else kind)
 
     def size(self, total: pl.Expr, squares: pl.Expr) -> pl.Expr:
         """How many rows a sum of weights is worth: Kish's effective size for sampling weights."""
-        return ratio(total * total, squares).fill_null(0) if self.is_sampling else total
+        if self.weight_kind is None:
+            return total
+        if self.weight_kind == "frequency":
+            return multipliable(total)
+        return ratio(multipliable(total) * total, squares).fill_null(0)
 
 
 def two_sided_p(z: pl.Expr) -> pl.Expr:
@@ -41,7 +47,7 @@ def two_sided_p(z: pl.Expr) -> pl.Expr:
     nodes = [(k + 0.5) / 2 for k in range(13)]
     terms = [math.exp(-t * t) / (t * t + x * x) for t in nodes]
     poles = pl.when(x < 2 * math.pi).then(2 / (1 + (4 * math.pi * x).exp())).otherwise(0)
-    return x / math.pi * (-x * x).exp() * pl.sum_horizontal(terms) + poles
+    return (x / math.pi * (-x * x).exp() * pl.sum_horizontal(terms) + poles).clip(0, 1)
 
 
 class Estimate(NamedTuple):
@@ -64,7 +70,7 @@ def wilson(p: pl.Expr, n: pl.Expr, z: float) -> Estimate:
         """The usual form times its conjugate, which is exactly 0 at p = 0."""
         return p * p / (p + k / 2 + (k * p * (1 - p) + k * k / 4).sqrt())
 
-    return Estimate(p, low(p), 1 - low(1 - p))
+    return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
 
 
 def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float = 0) -> Estimate:
@@ -76,8 +82,8 @@ def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float = 0) -> Esti
     difference = a.value - b.value
     return Estimate(
         difference,
-        difference - margin(a.value - a.low, b.high - b.value),
-        difference + margin(a.high - a.value, b.value - b.low),
+        (difference - margin(a.value - a.low, b.high - b.value)).clip(-1, 1),
+        (difference + margin(a.high - a.value, b.value - b.low)).clip(-1, 1),
     )
 
 
@@ -101,7 +107,7 @@ def pooled_z(a: pl.Expr, n_a: pl.Expr, b: pl.Expr, n_b: pl.Expr) -> pl.Expr:
     pooled = (a * n_a + b * n_b) / (n_a + n_b)
     least_expected = pl.min_horizontal(n_a, n_b) * pl.min_horizontal(pooled, 1 - pooled)
     z = (a - b) / (pooled * (1 - pooled) * (1 / n_a + 1 / n_b)).sqrt()
-    return pl.when(least_expected >= 5 - 1e-9).then(z)
+    return pl.when(reaches(least_expected, 5)).then(z)
 
 
 def holm(frame: pl.LazyFrame, family: list[str]) -> pl.LazyFrame:

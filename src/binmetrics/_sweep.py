@@ -7,7 +7,8 @@ import polars as pl
 
 from binmetrics._arguments import as_numbers
 from binmetrics._counts import field
-from binmetrics._inputs import Rows, in_precision_of
+from binmetrics._dtypes import in_precision_of
+from binmetrics._inputs import Rows
 from binmetrics._steps import SortedClass, falling, listed, sorted_classes
 from binmetrics._table import Frame, Table
 

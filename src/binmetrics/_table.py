@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 import polars as pl
 
 from binmetrics._arguments import Names, as_column, as_lazy, as_names
-from binmetrics._inputs import passes
+from binmetrics._inputs import for_each_row, passes
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -16,8 +16,29 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[str], **values: pl.Expr) -> pl
     return frame.group_by(keys).agg(**values) if keys else frame.select(**values)
 
 
+def _nulls_last_inside(key: pl.Expr, dtype: object) -> pl.Expr:
+    """Polars sorts a null inside a struct or a list first, and DuckDB last."""
+
+    def marked(item: pl.Expr, dtype: object) -> pl.Expr:
+        return pl.struct(is_null=item.is_null(), item=_nulls_last_inside(item, dtype))
+
+    if isinstance(dtype, pl.Struct):
+        fields = [marked(key.struct[i], f.dtype).alias(f.name) for i, f in enumerate(dtype.fields)]
+        return pl.when(key.is_not_null()).then(pl.struct(fields))
+    if isinstance(dtype, pl.List | pl.Array):
+        return key.cast(pl.List(dtype.inner)).list.eval(marked(pl.element(), dtype.inner))
+    return key
+
+
+def sort_keys(frame: pl.LazyFrame, keys: Sequence[str]) -> list[pl.Expr]:
+    schema = frame.collect_schema()
+    return [_nulls_last_inside(pl.col(key), schema[key]).alias(key) for key in keys]
+
+
 def ordered(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-    return frame.sort(keys, nulls_last=True, maintain_order=True) if keys else frame
+    if not keys:
+        return frame
+    return frame.sort(sort_keys(frame, keys), nulls_last=True, maintain_order=True)
 
 
 def over(value: pl.Expr, keys: Sequence[str]) -> pl.Expr:
@@ -42,9 +63,9 @@ class Table(Generic[Frame]):
         frame = as_lazy(data)
         self._data: Frame = data
         self.names: dict[str, str] = {}
-        self.within = self._add_keys(within, "within", frame)
-        self.by = self._add_keys(by, "by", frame)
-        self.keys = self.within + self.by
+        self.within: list[str] = self._add_keys(within, "within", frame)
+        self.by: list[str] = self._add_keys(by, "by", frame)
+        self.keys: list[str] = self.within + self.by
 
         columns = {
             argument: as_column(value, argument)
@@ -52,7 +73,10 @@ class Table(Generic[Frame]):
             if isinstance(value, str | pl.Expr)
         }
         keys = {key: as_column(name, "by") for key, name in self.names.items()}
-        self.frame = frame.select(**keys, **columns)
+        selected = keys | columns
+        first, *others = selected
+        selected[first] = for_each_row(selected[first], *(selected[name] for name in others))
+        self.frame = frame.select(**selected)
         # The same arguments, with each column now named after its argument.
         self.inputs: dict[str, Any] = inputs | {argument: argument for argument in columns}
 

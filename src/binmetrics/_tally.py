@@ -3,8 +3,10 @@
 import polars as pl
 
 from binmetrics._arguments import Column, Names, as_integer, in_range
-from binmetrics._inputs import in_precision_of, scored_rows
-from binmetrics._table import Frame, Table
+from binmetrics._dtypes import in_precision_of
+from binmetrics._inputs import scored_rows
+from binmetrics._rounding import grid_point
+from binmetrics._table import Frame, Table, sort_keys
 
 
 def as_decimals(decimals: object) -> int:
@@ -16,10 +18,10 @@ def _floored(raw: pl.Expr, dtype: pl.DataType, score: pl.Expr, decimals: int) ->
     if not (dtype.is_float() or dtype.is_decimal()):
         return raw
     nearest = (score * 10**decimals).round()
-    # A column, as Polars divides by a constant through its reciprocal: 3 / 10 would exceed 0.3.
-    scale = nearest * 0 + 10**decimals
-    steps = nearest - (score < in_precision_of(raw, nearest / scale))
-    floored = (steps / scale).cast(pl.String) if dtype.is_decimal() else steps / scale
+    is_below = score < in_precision_of(raw, grid_point(nearest, 10**decimals))
+    floored = grid_point(nearest - is_below, 10**decimals)
+    if dtype.is_decimal():
+        floored = floored.cast(pl.String)
     return pl.when(nearest.abs() < 2**52).then(floored.cast(dtype, strict=False)).fill_null(raw)
 
 
@@ -49,8 +51,9 @@ def tally(
         total=rows.total(rows.is_complete),
     )
     descending = [False] * len(table.keys) + [True, False]
+    keys = sort_keys(totals, table.keys)
     return table.result(
-        totals.sort(*table.keys, "score", "label", descending=descending, nulls_last=True),
+        totals.sort(*keys, "score", "label", descending=descending, nulls_last=True),
         y_true=pl.col("label"),
         y_score=pl.col("score"),
         weight=pl.col("total"),

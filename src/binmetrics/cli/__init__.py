@@ -136,6 +136,6 @@ def main() -> None:
     except click.ClickException as error:
         note(f"Error: {error.format_message()}")
         sys.exit(error.exit_code)
-    except (OSError, ModuleNotFoundError, pl.exceptions.PolarsError) as error:
+    except (OSError, ValueError, ModuleNotFoundError, pl.exceptions.PolarsError) as error:
         note(f"Error: {str(error).splitlines()[0]}")
         sys.exit(1)

@@ -9,6 +9,7 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._inputs import prediction
+from binmetrics._rounding import reaches
 from binmetrics.cli._request import Refusal, Request
 from binmetrics.cli._rows import Rows
 
@@ -22,7 +23,7 @@ class Audit:
         self.has_areas = self.has_labels and request.score is not None
         # Impact ratios compare the good outcome.
         self.counts_unflagged = not self.has_labels and request.flag_is == "adverse"
-        self.is_small = pl.col("n") < request.min_size - 1e-9
+        self.is_small = ~reaches(pl.col("n"), request.min_size)
         self.weight = "weight" if request.weight is not None else None
         # Stand-ins for a missing label or decision let the same tables count the rows.
         self.frame = rows.frame.lazy().with_columns(
@@ -128,10 +129,10 @@ class Slice:
         chosen = self.audit.rows.references
         fit = pl.sum_horizontal(0, *(pl.col(k) == chosen[k] for k in self.keys if k in chosen))
         is_named = pl.all_horizontal(pl.col(self.keys).is_not_null())
-        ranked = self.cohorts.with_columns(fit=fit, is_named=is_named).sort(
-            "fit", "is_named", "n", descending=True, maintain_order=True
-        )
-        return ranked.select(self.keys).row(0, named=True)
+        best = self.cohorts
+        for merit in (fit, is_named.cast(pl.Int8), pl.col("n")):
+            best = best.filter(reaches(merit, merit.max()))
+        return best.select(self.keys).row(0, named=True)
 
     @property
     def is_reference(self) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from binmetrics._inputs import LARGEST_WEIGHT
 from binmetrics.cli._files import Columns
 from binmetrics.cli._request import Refusal, listing
 
@@ -61,7 +62,7 @@ def with_numbers(columns: Columns) -> pl.DataFrame:
         _refuse_any(numbers.filter(numbers.is_nan()), names[role], "is not a number")
         if role == "weight":
             _refuse_any(
-                numbers.filter((numbers < 0) | numbers.is_infinite()),
+                numbers.filter(~numbers.is_between(0, LARGEST_WEIGHT)),
                 names[role],
                 "cannot be a weight",
             )

@@ -96,7 +96,7 @@ def _text_of(file: Path) -> tuple[str, tuple[str, ...]]:
     data = gzip.decompress(file.read_bytes()) if file.suffix.lower() == ".gz" else file.read_bytes()
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
-    if not text.strip():
+    if not data or not text.strip():
         raise Refusal("the file is empty.")
     if "\0" in text:
         raise Refusal("this is not CSV text. Name other files .parquet, .jsonl, .xlsx or .gz.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from binmetrics._rounding import ROUNDING, reaches
 from binmetrics.cli._audit import Audit, Slice
 from binmetrics.cli._words import count, percent
 
@@ -61,8 +62,8 @@ def _rate_gaps(part: Slice, level: float) -> Iterator[Gap]:
     effective = " (effective sizes)" * (audit.request.weight_kind == "sampling")
     n, value = pl.col("n"), pl.col("value")
     # At so strict a level, an interval that rests on a handful of events is not to be trusted.
-    is_higher = (pl.col("difference_low") > 0) & (n * value >= 5 - 1e-9)
-    is_lower = (pl.col("difference_high") < 0) & (n * (1 - value) >= 5 - 1e-9)
+    is_higher = (pl.col("difference_low") > 0) & reaches(n * value, 5)
+    is_lower = (pl.col("difference_high") < 0) & reaches(n * (1 - value), 5)
     supported = part.disparities(1 - level).filter(is_higher | is_lower, ~audit.is_small)
     evidence = pl.max_horizontal(pl.col("difference_low"), -pl.col("difference_high"))
     for metric in _metrics(audit):
@@ -70,10 +71,12 @@ def _rate_gaps(part: Slice, level: float) -> Iterator[Gap]:
         verb, base, event = WORDS[metric]
         if metric == "selection_rate" and audit.counts_unflagged:
             verb, event = "spared a flag {}", "were not flagged"
-        rows = supported.filter(is_sound, metric=metric).sort(-evidence, maintain_order=True)
+        rows = supported.filter(is_sound, metric=metric).sort(
+            -evidence.round(9), maintain_order=True
+        )
         for row in rows.to_dicts():
             extent = "more often than" if row["difference"] > 0 else "less often than"
-            if (row["ratio"] or 0) >= 1.25:
+            if (row["ratio"] or 0) >= 1.25 - ROUNDING:
                 extent = f"{row['ratio']:.1f} times as often as"
             sentence = (
                 f"{percent(row['value'])} of {count(row['n'])} {base} in this cohort {event}, "
@@ -90,7 +93,7 @@ def _auc_gaps(part: Slice, level: float) -> Iterator[Gap]:
     if not is_sound:
         return
     margin = -NormalDist().inv_cdf(level / 2) * (pl.col("se") ** 2 + reference["se"] ** 2).sqrt()
-    is_apart = (pl.col("value") - reference["value"]).abs() > margin + 1e-12
+    is_apart = (pl.col("value") - reference["value"]).abs() > margin + ROUNDING
     for row in part.intervals.filter(is_apart, ~part.audit.is_small, metric="roc_auc").to_dicts():
         headline = f"ranked {'better' if row['value'] > reference['value'] else 'worse'} than"
         sentence = (

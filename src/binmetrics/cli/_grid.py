@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from binmetrics._rounding import reaches
 from binmetrics.cli._audit import Slice
 from binmetrics.cli._words import count, percent
 
@@ -43,22 +44,26 @@ class Grid(NamedTuple):
 
 def largest(part: Slice, most: int) -> pl.DataFrame:
     """The reference and the largest other cohorts, in the table's order."""
-    priority = pl.when("is_reference").then(float("inf")).otherwise("n")
+    size = pl.when("is_reference").then(float("inf")).otherwise("n")
+    least = size.top_k(most).min()
+    # Those as large as the last to be shown, but for rounding, are taken in the table's order.
+    levelled = pl.when(reaches(size, least) & reaches(least, size)).then(least).otherwise(size)
     marked = part.cohorts.with_columns(is_reference=part.is_reference)
-    return marked.filter(priority.rank("ordinal", descending=True) <= most)
+    return marked.filter(levelled.rank("ordinal", descending=True) <= most)
 
 
-def _cell(metric: str, row: dict[str, Any], min_size: int) -> Cell:
+def _cell(metric: str, row: dict[str, Any]) -> Cell:
     shown = "{:.3f}".format if metric in ("roc_auc", "impact_ratio") else percent
     if row["value"] is None:
         return Cell("-")
     interval = "" if row["low"] is None else f"{shown(row['low'])} to {shown(row['high'])}"
-    return Cell(shown(row["value"]), interval, row["n"] < min_size - 1e-9)
+    return Cell(shown(row["value"]), interval, row["is_small"])
 
 
 def grid(part: Slice) -> Grid:
     audit, shown = part.audit, largest(part, MOST_ROWS)
     intervals = part.intervals.join(shown, part.keys, how="semi", nulls_equal=True)
+    intervals = intervals.with_columns(is_small=audit.is_small)
     estimates = intervals.rows_by_key([*part.keys, "metric"], named=True, unique=True)
 
     def line(row: dict[str, Any]) -> Line:
@@ -68,9 +73,7 @@ def grid(part: Slice) -> Grid:
             return dict(estimates[(*(row[key] for key in part.keys), metric)])
 
         sizes = [Cell(count(row["n"])), Cell(count(row["n_missing"]))]
-        rates = [
-            _cell(metric, estimate(metric), audit.request.min_size) for metric in audit.metrics
-        ]
+        rates = [_cell(metric, estimate(metric)) for metric in audit.metrics]
         return Line(part.cohort(row), row["is_reference"] and not part.is_overall, sizes + rates)
 
     headings = HEADINGS if audit.has_labels else HEADINGS | {"selection_rate": "Selected"}

@@ -7,6 +7,7 @@ from typing import Any
 
 import altair as alt
 import polars as pl
+import polars.selectors as cs
 
 from binmetrics._arguments import Names, as_names, one_of
 from binmetrics._curves import thinned
@@ -40,9 +41,16 @@ def _drawable(segments: Segments, axes: Sequence[pl.Expr], lines: int = 1) -> Se
     most = min(1000, MAX_POINTS // (len(segments.names) * lines) - 1)
     placed = segments.frame.lazy().filter(axis.is_finite() for axis in axes)
     points = thinned(placed, axes, most).select(segments.frame.columns)
-    return replace(
-        segments, frame=points.with_columns(pl.col("threshold").cast(pl.String)).collect()
-    )
+    as_text = cs.by_name("threshold", require_all=False).cast(pl.String)
+    return replace(segments, frame=points.with_columns(as_text).collect())
+
+
+def _along_thresholds(segments: Segments, column: str, lines: int = 1) -> Segments:
+    """`_drawable`, for a chart of one column against the threshold."""
+    threshold = pl.col("threshold")
+    finite = replace(segments, frame=segments.frame.filter(threshold.is_finite()))
+    share_of_range = (threshold / (threshold.max() - threshold.min())).fill_nan(0).clip(-1e18, 1e18)
+    return _drawable(finite, [share_of_range, pl.col(column)], lines)
 
 
 def _share(channel: Any, column: str) -> Any:
@@ -136,14 +144,11 @@ def rates(table: Source, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatC
     ]
     columns = list(dict.fromkeys(ALIASES.get(name, name) for name in names))
     segments = _segments(table, ["threshold", *columns], "threshold_table")
-    threshold = pl.col("threshold")
-    finite = replace(segments, frame=segments.frame.filter(threshold.is_finite()))
-    share_of_range = (threshold / (threshold.max() - threshold.min())).fill_nan(0).clip(-1e18, 1e18)
     x = alt.X("threshold:Q", title="Threshold", scale=alt.Scale(zero=False))
 
     def panel(column: str) -> alt.LayerChart:
-        one_rate = replace(finite, frame=finite.frame.select("segment", threshold, column))
-        points = _drawable(one_rate, [share_of_range, pl.col(column)], lines=len(columns))
+        one_rate = replace(segments, frame=segments.frame.select("segment", "threshold", column))
+        points = _along_thresholds(one_rate, column, lines=len(columns))
         return _lines(
             points, x, alt.Y(f"{column}:Q", title=title_of(column)), interpolate="step-after"
         )
@@ -167,12 +172,13 @@ def calibration(table: Source) -> alt.LayerChart:
     """The result of `calibration_curve`, with the diagonal on which scores are probabilities."""
     segments = _segments(table, ["bin", "n", "mean_score", "positive_rate"], "calibration_curve")
     x, y = _share(alt.X, "mean_score"), _share(alt.Y, "positive_rate")
-    return _with_diagonal(_lines(segments, x, y, dots=True))
+    points = _drawable(segments, [pl.col("mean_score"), pl.col("positive_rate")])
+    return _with_diagonal(_lines(points, x, y, dots=True))
 
 
 def outcome_by_score(table: Source) -> alt.LayerChart:
     """The result of `gains_table`: each bin's rate of positives, for scores on any scale."""
     segments = _segments(table, ["bin", "threshold", "n", "positive_rate"], "gains_table")
-    finite = replace(segments, frame=segments.frame.filter(pl.col("threshold").is_finite()))
+    points = _along_thresholds(segments, "positive_rate")
     x = alt.X("threshold:Q", title="Lowest score in the bin", scale=alt.Scale(zero=False))
-    return _lines(finite, x, _share(alt.Y, "positive_rate"), dots=True)
+    return _lines(points, x, _share(alt.Y, "positive_rate"), dots=True)

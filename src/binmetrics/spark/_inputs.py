@@ -7,6 +7,7 @@ from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as F
 
 from binmetrics._arguments import Names, as_names, as_number, described
+from binmetrics._inputs import LARGEST_WEIGHT
 
 Input: TypeAlias = str | Column
 
@@ -94,8 +95,8 @@ class Inputs:
             return F.lit(1).cast("long")
         weight = self._number(value, "weight").cast("double")
         # Spark sorts NaN above infinity.
-        is_bad = (weight < 0) | (weight >= float("inf"))
-        self._refuse(is_bad, "weight must not be negative, NaN or infinite.")
+        is_bad = (weight < 0) | (weight > LARGEST_WEIGHT)
+        self._refuse(is_bad, "weight must not be negative, NaN or infinite, nor above 1e290.")
         return weight
 
     def checked(self, value: Column) -> Column:

@@ -63,14 +63,18 @@ class _Totals:
             no_rows, "y_true", "y_score", weight="weight" if self.is_weighted else None
         )
 
+        # Spark sends timestamps in the session's zone, and wants them back in UTC.
+        key_fields = self.frame.select(keys).limit(0).toArrow().schema
+
         def on_segment(totals: pa.Table) -> pa.Table:
             rows = pl.DataFrame(totals.drop_columns(keys))
             table = function(rows, "y_true", "y_score", weight="weight").cast(template.schema)
             if "n_missing" in table:
                 table = table.with_columns(n_missing=pl.lit(rows["n_missing"].sum(), pl.Int64))
             result = _as_arrow(table)
-            for key in keys:
-                result = result.append_column(key, pa.repeat(totals[key][0], table.height))
+            for key in key_fields:
+                value = totals[key.name].cast(key.type)[0]
+                result = result.append_column(key.name, pa.repeat(value, table.height))
             return result
 
         own = from_arrow_schema(_as_arrow(template).schema)

@@ -1,59 +1,12 @@
--- Every rate, as one formula over the four counts.
+-- The rates together, as a struct or a table.
 
-CREATE OR REPLACE MACRO _bm_share(part, rest) AS _bm_ratio(part, part + rest);
-
-CREATE OR REPLACE MACRO _bm_f_score(tp, fp, fn, beta) AS
-    _bm_share((1 + beta * beta) * tp, beta * beta * fn + fp);
-
--- Products of integer counts would overflow.
-CREATE OR REPLACE MACRO _bm_product(a, b) AS a::DOUBLE * b::DOUBLE;
-
-CREATE OR REPLACE MACRO _bm_determinant(tp, fp, fn, tn) AS _bm_product(tp, tn) - _bm_product(fp, fn);
-
-CREATE OR REPLACE MACRO _bm_rates(tp, fp, fn, tn) AS {
-    tp: tp,
-    fp: fp,
-    fn: fn,
-    tn: tn,
-    tpr: _bm_share(tp, fn),
-    fnr: _bm_share(fn, tp),
-    fpr: _bm_share(fp, tn),
-    tnr: _bm_share(tn, fp),
-    ppv: _bm_share(tp, fp),
-    fdr: _bm_share(fp, tp),
-    npv: _bm_share(tn, fn),
-    false_omission_rate: _bm_share(fn, tn),
-    accuracy: _bm_share(tp + tn, fp + fn),
-    balanced_accuracy: (_bm_share(tp, fn) + _bm_share(tn, fp)) / 2,
-    prevalence: _bm_share(tp + fn, fp + tn),
-    selection_rate: _bm_share(tp + fp, fn + tn),
-    f1: _bm_f_score(tp, fp, fn, 1::DOUBLE),
-    -- Two quotients, as a product of four sums of weights can leave the range of a float.
-    mcc: sign(_bm_determinant(tp, fp, fn, tn)) * sqrt(
-        _bm_ratio(_bm_determinant(tp, fp, fn, tn), _bm_product(tp + fn, fp + tn))
-        * _bm_ratio(_bm_determinant(tp, fp, fn, tn), _bm_product(tp + fp, tn + fn))
-    ),
-    cohen_kappa: _bm_ratio(
-        2 * _bm_determinant(tp, fp, fn, tn),
-        _bm_product(tp + fp, fp + tn) + _bm_product(tp + fn, fn + tn)
-    ),
-    jaccard_index: _bm_share(tp, fp + fn),
-    youden_j: _bm_share(tp, fn) - _bm_share(fp, tn),
-    markedness: _bm_share(tp, fp) + _bm_share(tn, fn) - 1,
-    lr_positive: _bm_ratio(_bm_share(tp, fn), _bm_share(fp, tn)),
-    lr_negative: _bm_ratio(_bm_share(fn, tp), _bm_share(tn, fp)),
-    diagnostic_odds_ratio: _bm_ratio(_bm_product(tp, tn), _bm_product(fp, fn))
-};
+CREATE OR REPLACE MACRO _bm_rate_names() AS list_transform(_bm_catalog(), lambda rate: rate['name']);
 
 -- The fields of _bm_rates, which a segment column must not be named after.
-CREATE OR REPLACE MACRO _bm_rate_columns() AS [
-    'tp', 'fp', 'fn', 'tn', 'tpr', 'fnr', 'fpr', 'tnr', 'ppv', 'fdr', 'npv', 'false_omission_rate', 'accuracy',
-    'balanced_accuracy', 'prevalence', 'selection_rate', 'f1', 'mcc', 'cohen_kappa', 'jaccard_index', 'youden_j',
-    'markedness', 'lr_positive', 'lr_negative', 'diagnostic_odds_ratio'
-];
+CREATE OR REPLACE MACRO _bm_rate_columns() AS ['tp', 'fp', 'fn', 'tn'] || _bm_rate_names();
 
 -- SELECT region, unnest(rates(label, score, threshold := 0.5)) FROM scored GROUP BY region;
-CREATE OR REPLACE MACRO rates(y_true, y_pred, threshold := [], weight := []) AS
+CREATE OR REPLACE MACRO rates(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
     _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_rates(c['tp'], c['fp'], c['fn'], c['tn']));
 COMMENT ON MACRO rates IS 'binmetrics: a struct of tp, fp, fn, tn and every rate, from one pass over the rows.';
 
@@ -68,8 +21,8 @@ CREATE OR REPLACE MACRO rates_from_counts(tp, fp, fn, tn) AS
 COMMENT ON MACRO rates_from_counts IS 'binmetrics: the rates struct, row by row, from counts that you already have.';
 
 -- SELECT fbeta(label, score, beta := 2, threshold := 0.5) FROM scored;
-CREATE OR REPLACE MACRO fbeta(y_true, y_pred, beta, threshold := [], weight := []) AS
-    CASE WHEN _bm_check_range(beta, 'beta', '[0, inf)') THEN _bm_let(
+CREATE OR REPLACE MACRO fbeta(y_true, y_pred, beta, threshold := {omitted: true}, weight := {omitted: true}) AS
+    CASE WHEN _bm_check_range(beta, 'beta', '[0, 1e100]') THEN _bm_let(
         struct_insert(confusion_counts(y_true, y_pred, threshold, weight), b := _bm_double(beta)),
         lambda c: _bm_f_score(c['tp'], c['fp'], c['fn'], c['b'])
     ) END;
@@ -100,7 +53,7 @@ FROM _bm_rows(
 GROUP BY stratum, segment;
 
 -- FROM rate_table(scored, label, score, threshold := 0.5, by := ['region']);
-CREATE OR REPLACE MACRO rate_table(data, y_true, y_pred, "by" := [], threshold := [], weight := []) AS TABLE
+CREATE OR REPLACE MACRO rate_table(data, y_true, y_pred, "by" := [], threshold := {omitted: true}, weight := {omitted: true}) AS TABLE
 WITH counts AS (
     SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates
     FROM _bm_segment_counts(

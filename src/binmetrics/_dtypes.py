@@ -1,0 +1,52 @@
+"""What depends on a column's type, which an expression learns only when its query is planned.
+
+Polars marks `dtype_of` as unstable, so no other module calls it.
+"""
+
+from collections.abc import Iterable
+
+import polars as pl
+import polars.selectors as cs
+
+NUMERIC = cs.numeric() | cs.by_dtype(pl.Null)
+
+
+def _dtype_of(column: pl.Expr) -> pl.DataTypeExpr:
+    return pl.dtype_of(column)  # noqa: TID251
+
+
+def has_type(column: pl.Expr, types: cs.Selector) -> pl.Expr:
+    """A constant of the query plan, so a lazy query drops the branches that it rules out."""
+    return _dtype_of(column).matches(types)
+
+
+def as_float(column: pl.Expr, types: cs.Selector = NUMERIC) -> pl.Expr:
+    """Null for other types. An eager query runs both branches, so neither may raise."""
+    # The direct cast of a long decimal can miss the nearest float, and so its threshold.
+    is_decimal = has_type(column, cs.decimal())
+    digits = pl.when(is_decimal).then(column).cast(pl.String)
+    return (
+        pl.when(is_decimal)
+        .then(digits.cast(pl.Float64, strict=False))
+        .when(has_type(column, types))
+        .then(column.to_physical().cast(pl.Float64, strict=False))
+    )
+
+
+def in_precision_of(scores: pl.Expr, threshold: pl.Expr) -> pl.Expr:
+    """`threshold` rounded as short floats were, so that a score of 0.7 reaches 0.7."""
+    return (
+        pl.when(has_type(scores, cs.by_dtype(pl.Float32)))
+        .then(threshold.cast(pl.Float32).cast(pl.Float64))
+        .when(has_type(scores, cs.by_dtype(pl.Float16)))
+        .then(threshold.cast(pl.Float16).cast(pl.Float64))
+        .otherwise(threshold)
+    )
+
+
+def in_common_type(counts: Iterable[pl.Expr]) -> list[pl.Expr]:
+    """As Int64 if all are integers, signed or not, and otherwise as Float64."""
+    counts = list(counts)
+    # A difference is signed. Only the type of this sum is used.
+    widest = _dtype_of(sum((count.diff() for count in counts), pl.lit(0, pl.Int64)))
+    return [count.cast(widest) for count in counts]
