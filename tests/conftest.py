@@ -33,6 +33,12 @@ def engine(request, con):
     return DuckDB(con) if request.param == "duckdb" else Polars(lazy=request.param == "lazy")
 
 
+@pytest.fixture(scope="session", params=["lazy", "duckdb"])
+def tables(request, con):
+    """For tests of tables alone. An eager table is the lazy one collected, which a law checks."""
+    return DuckDB(con) if request.param == "duckdb" else Polars(lazy=True)
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Runs the command in an empty folder, and gives its `status`, `out` and `err`."""
@@ -44,5 +50,16 @@ def cli(tmp_path, monkeypatch, capsys):
             main()
         out, err = capsys.readouterr()
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def report(cli):
+    """Runs the command's report on a frame."""
+
+    def run(data, options):
+        data.write_parquet("rows.parquet")
+        return cli(f"report rows.parquet {options}")
 
     return run

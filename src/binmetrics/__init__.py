@@ -2,19 +2,10 @@
 
 from importlib.metadata import version as _version
 
-from binmetrics._bias import bias_auc
-from binmetrics._calibration import brier_score, calibration_curve, calibration_table, log_loss
-from binmetrics._counts import confusion_counts, fn, fp, negatives, positives, tn, tp
-from binmetrics._curves import det_curve, pr_curve, roc_curve, threshold_table
-from binmetrics._delong import auc_interval, compare_auc
-from binmetrics._disparities import disparities
-from binmetrics._fairness import fairness_summary, impact_ratios
-from binmetrics._gains import gains_table
-from binmetrics._intervals import compare_rates, rate_intervals
-from binmetrics._macros import install, sql_script
-from binmetrics._operating_point import operating_point
-from binmetrics._ranking import auc_table, average_precision, eer, gini, ks, roc_auc
-from binmetrics._rates import (
+from binmetrics._cohorts.bias import bias_auc
+from binmetrics._cohorts.disparities import disparities
+from binmetrics._cohorts.fairness import fairness_summary, impact_ratios
+from binmetrics._core.catalog import (
     accuracy,
     balanced_accuracy,
     cohen_kappa,
@@ -23,7 +14,6 @@ from binmetrics._rates import (
     fall_out,
     false_omission_rate,
     far,
-    fbeta,
     fdr,
     fnr,
     fpr,
@@ -38,9 +28,6 @@ from binmetrics._rates import (
     ppv,
     precision,
     prevalence,
-    rate_table,
-    rates,
-    rates_from_counts,
     recall,
     selection_rate,
     sensitivity,
@@ -49,7 +36,33 @@ from binmetrics._rates import (
     tpr,
     youden_j,
 )
-from binmetrics._tally import tally
+from binmetrics._inference.auc import auc_interval, compare_auc
+from binmetrics._inference.intervals import compare_rates, rate_intervals
+from binmetrics._macros import install, sql_script
+from binmetrics._metrics.calibration import (
+    brier_score,
+    calibration_curve,
+    calibration_table,
+    log_loss,
+)
+from binmetrics._metrics.confusion import (
+    confusion_counts,
+    fbeta,
+    fn,
+    fp,
+    negatives,
+    positives,
+    rate_table,
+    rates,
+    rates_from_counts,
+    tn,
+    tp,
+)
+from binmetrics._metrics.curves import det_curve, pr_curve, roc_curve, threshold_table
+from binmetrics._metrics.gains import gains_table
+from binmetrics._metrics.operating_point import operating_point
+from binmetrics._metrics.ranking import auc_table, average_precision, eer, gini, ks, roc_auc
+from binmetrics._metrics.tally import tally
 
 __version__ = _version("binmetrics")
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from binmetrics._arguments import described
+from binmetrics._core.arguments import described
 
 if TYPE_CHECKING:
     import duckdb
@@ -22,7 +22,7 @@ _FUNCTIONS_IN_REACH = r"""
         database_name,
         schema_name,
         regexp_matches(name, '^(_bm|binmetrics)_')
-            OR regexp_matches(coalesce(macro_definition, ''), 
+            OR regexp_matches(coalesce(macro_definition, ''),
                 '\b_bm_|\w\(y_true, y_pred, threshold, weight\)')
     FROM duckdb_functions()
     WHERE in_search_path(database_name, schema_name) AND (name IN $names OR name ^@ '_bm_')
@@ -44,7 +44,17 @@ class _Function(NamedTuple):
 
 
 def sql_script() -> str:
-    """All macros as one SQL script, which stores them in the database that runs it."""
+    """All macros as one SQL script.
+
+    Returns:
+        Text that stores the macros in the database that runs it. Unlike `install`, it replaces any
+        macro of the same name.
+
+    >>> import duckdb, binmetrics as bm
+    >>> con = duckdb.connect().execute(bm.sql_script())
+    >>> con.sql("SELECT rates_from_counts(3, 2, 1, 2).ppv").fetchall()
+    [(0.6,)]
+    """
     package = Path(__file__).parent
     in_wheel, in_checkout = package / "sql", package.parent.parent / "sql"
     files = sorted((in_wheel if in_wheel.is_dir() else in_checkout).glob("*.sql"))
@@ -54,9 +64,19 @@ def sql_script() -> str:
 def install(con: "duckdb.DuckDBPyConnection", *, persist: bool = False) -> None:
     """Create the macros on a DuckDB connection. Doing it twice is harmless.
 
-    They are temporary, so this works on a read-only database and leaves the file alone.
-    `persist=True` stores them in the database, where cursors and other clients see them.
-    Either way, a function that is not binmetrics' own is never replaced or hidden.
+    It refuses to replace or hide a function that is not binmetrics' own.
+
+    Args:
+        con: A connection from `duckdb.connect`.
+        persist: Store the macros in the database, where cursors and other clients see them.
+            Otherwise they are temporary, which works on a read-only database and leaves the file
+            alone.
+
+    >>> import duckdb, binmetrics as bm
+    >>> con = duckdb.connect()
+    >>> bm.install(con)
+    >>> con.sql("SELECT tpr(y, p) FROM (VALUES (1, 1), (1, 0)) AS rows(y, p)").fetchall()
+    [(0.5,)]
     """
     if not hasattr(con, "extract_statements"):
         raise TypeError(f"con must be a connection from duckdb.connect(), not {described(con)}.")

@@ -10,11 +10,11 @@ import click
 import polars as pl
 
 import binmetrics as bm
-from binmetrics.cli._audit import Audit
-from binmetrics.cli._files import find_files
-from binmetrics.cli._request import Refusal, Request, note
-from binmetrics.cli._rows import read_rows
-from binmetrics.cli._text import as_csv, as_json, as_table
+from binmetrics.cli.audit import Audit
+from binmetrics.cli.read.files import find_files
+from binmetrics.cli.read.rows import read_rows
+from binmetrics.cli.render.text import as_csv, as_json, as_table
+from binmetrics.cli.request import Refusal, Request, note
 
 LONG_WORK_BYTES = 20_000_000
 EXAMPLES = """\b
@@ -95,7 +95,7 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
     audit = Audit(read_rows(files, request), request, progress)
     text = {"table": as_table, "csv": as_csv, "json": as_json}[form](audit)
     if html is not None:
-        from binmetrics.cli._page import as_page
+        from binmetrics.cli.render.page import as_page
 
         progress("Drawing the page…")
         _replace(html, as_page(audit, files, shlex.join(["binmetrics", *sys.argv[1:]])))

@@ -5,9 +5,8 @@ from typing import Literal
 import altair as alt
 import polars as pl
 
-from binmetrics._arguments import one_of
-from binmetrics._intervals import DENOMINATORS
-from binmetrics._rates import ALIASES
+from binmetrics._core.arguments import one_of
+from binmetrics._core.catalog import CATALOG
 from binmetrics.plot._shared import (
     COLOURS,
     GREY,
@@ -24,8 +23,7 @@ _KINDS = {"Cohort": COLOURS[0], "Small cohort": GREY, "Reference": "#000000"}
 
 
 def _proportion(metric: str) -> str:
-    names = [*DENOMINATORS, *(alias for alias, of in ALIASES.items() if of in DENOMINATORS)]
-    return ALIASES.get(one_of(metric, "metric", names), metric)
+    return CATALOG.choose(metric, "metric", CATALOG.proportions).name
 
 
 def _rows_of(table: pl.DataFrame, metric: str) -> pl.DataFrame:
@@ -52,7 +50,20 @@ def _forest(segments: Segments, frame: pl.DataFrame, x: alt.X) -> alt.LayerChart
 
 
 def intervals(table: Source, metric: str = "tpr") -> alt.LayerChart:
-    """The result of `auc_interval`, or one `metric` of `rate_intervals`."""
+    """Each segment's estimate as a dot, and its interval as a bar.
+
+    Args:
+        table: The result of `rate_intervals` or `auc_interval`, from Polars or as a DuckDB
+            relation.
+        metric: Which proportion of `rate_intervals` to draw.
+
+    Returns:
+        An Altair chart with a row for each of up to 60 segments. A null has no mark.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
+    >>> chart = bm.plot.intervals(bm.rate_intervals(rows, "y", "p", by="g"), "fpr")
+    """
     rows, made_by = collected(table), "rate_intervals or auc_interval"
     if "roc_auc" in rows.columns:
         segments = Segments.of(rows, ["roc_auc", "low", "high"], made_by, MOST_ROWS)
@@ -67,11 +78,22 @@ def intervals(table: Source, metric: str = "tpr") -> alt.LayerChart:
 def disparities(
     table: Source, metric: str = "fpr", measure: Literal["ratio", "difference"] = "ratio"
 ) -> alt.LayerChart:
-    """One `metric` of `disparities`: its ratio or difference to the reference, and parity."""
-    metric, is_ratio = (
-        _proportion(metric),
-        one_of(measure, "measure", ["ratio", "difference"]) == "ratio",
-    )
+    """Each cohort's gap to the reference, with its interval and the line of parity.
+
+    Args:
+        table: The result of `disparities`, from Polars or as a DuckDB relation.
+        metric: Which proportion to draw.
+        measure: "ratio" or "difference".
+
+    Returns:
+        An Altair chart with a row for each of up to 60 segments. A null has no mark.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
+    >>> chart = bm.plot.disparities(bm.disparities(rows, "y", "p", by="g"), "fpr")
+    """
+    metric = _proportion(metric)
+    is_ratio = one_of(measure, "measure", ["ratio", "difference"]) == "ratio"
     estimate = {measure: "value", f"{measure}_low": "low", f"{measure}_high": "high"}
     columns = ["metric", "is_reference", "n", "small", *estimate]
     segments = Segments.of(_rows_of(collected(table), metric), columns, "disparities", MOST_ROWS)
@@ -86,28 +108,39 @@ def disparities(
     )
     chart = _forest(segments, frame, x)
     parity = alt.Chart(alt.InlineData([{}])).mark_rule(color=GREY, strokeDash=[4, 4])
-    chart.layer.insert(0, parity.encode(x=alt.datum(int(is_ratio))))
+    chart.layer.insert(0, parity.encode(x=alt.datum(1 if is_ratio else 0)))
     return chart
 
 
 def confusion_matrix(table: Source) -> alt.FacetChart:
-    """The result of `rate_table`: the four counts, shaded by their share of each true class."""
+    """The four counts, shaded by their share of each true class.
+
+    Args:
+        table: The result of `rate_table`, from Polars or as a DuckDB relation.
+
+    Returns:
+        An Altair chart with a panel for each of up to 12 segments.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> chart = bm.plot.confusion_matrix(bm.rate_table(rows, "y", "p"))
+    """
     segments = Segments.of(
         collected(table), ["n", "tp", "fp", "fn", "tn"], "rate_table", MOST_PANELS
     )
     sides = ["Positive", "Negative"]
-    cell, count = pl.col("variable"), pl.col("count")
+    count = pl.col("count")
+
+    def side(*positive_cells: str) -> pl.Expr:
+        is_positive = pl.col("cell").is_in(positive_cells)
+        return pl.when(is_positive).then(pl.lit("Positive")).otherwise(pl.lit("Negative"))
+
     cells = (
         data_of(segments.frame)
-        .unpivot(["tp", "fp", "fn", "tn"], index="segment", value_name="count")
-        .with_columns(
-            actual=pl.when(cell.is_in(["tp", "fn"]))
-            .then(pl.lit(sides[0]))
-            .otherwise(pl.lit(sides[1])),
-            predicted=pl.when(cell.is_in(["tp", "fp"]))
-            .then(pl.lit(sides[0]))
-            .otherwise(pl.lit(sides[1])),
+        .unpivot(
+            ["tp", "fp", "fn", "tn"], index="segment", variable_name="cell", value_name="count"
         )
+        .with_columns(actual=side("tp", "fn"), predicted=side("tp", "fp"))
         .with_columns(share=(count / count.sum().over("segment", "actual")).fill_nan(0))
     )
     base = alt.Chart(width=150, height=150).encode(

@@ -9,9 +9,10 @@ import altair as alt
 import polars as pl
 import polars.selectors as cs
 
-from binmetrics._arguments import Names, as_names, one_of
-from binmetrics._curves import thinned
-from binmetrics._rates import ALIASES, FORMULAS
+from binmetrics._core.arguments import Names, as_names
+from binmetrics._core.arithmetic import ratio
+from binmetrics._core.catalog import CATALOG
+from binmetrics._core.thinning import thinned
 from binmetrics.plot._shared import (
     COLOURS,
     GREY,
@@ -49,7 +50,7 @@ def _along_thresholds(segments: Segments, column: str, lines: int = 1) -> Segmen
     """`_drawable`, for a chart of one column against the threshold."""
     threshold = pl.col("threshold")
     finite = replace(segments, frame=segments.frame.filter(threshold.is_finite()))
-    share_of_range = (threshold / (threshold.max() - threshold.min())).fill_nan(0).clip(-1e18, 1e18)
+    share_of_range = ratio(threshold, threshold.max() - threshold.min()).fill_null(0)
     return _drawable(finite, [share_of_range, pl.col(column)], lines)
 
 
@@ -62,7 +63,9 @@ def _lines(
     segments: Segments, x: Any, y: Any, *, dots: bool = False, **line: Any
 ) -> alt.LayerChart:
     numbers = [name for name, dtype in segments.frame.schema.items() if dtype.is_numeric()]
-    threshold = [alt.Tooltip("threshold:N", title="Threshold")] * ("threshold" in segments.frame)
+    tooltips = segments.tooltip
+    if "threshold" in segments.frame:
+        tooltips.append(alt.Tooltip("threshold:N", title="Threshold"))
     colour = alt.Color(
         "segment:N",
         scale=alt.Scale(domain=segments.names, range=COLOURS),
@@ -75,8 +78,8 @@ def _lines(
         height=SIZE,
         layer=[
             base.mark_line(**line).encode(order="order:Q"),
-            base.mark_circle(size=40, opacity=int(dots), aria=dots).encode(
-                tooltip=[*segments.tooltip, *threshold, *number_tooltips(*numbers)]
+            base.mark_circle(size=40, opacity=1 if dots else 0, aria=dots).encode(
+                tooltip=[*tooltips, *number_tooltips(*numbers)]
             ),
         ],
     )
@@ -99,14 +102,36 @@ def _from_the_axis(segments: Segments, **start: pl.Expr | float) -> Segments:
 
 
 def roc(table: Source) -> alt.LayerChart:
-    """The result of `roc_curve`, with the diagonal of chance."""
+    """ROC curves, with the diagonal of chance.
+
+    Args:
+        table: The result of `roc_curve`, from Polars or as a DuckDB relation.
+
+    Returns:
+        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> chart = bm.plot.roc(bm.roc_curve(rows, "y", "s"))
+    """
     segments = _segments(table, ["threshold", "fpr", "tpr"], "roc_curve")
     points = _drawable(segments, [pl.col("fpr"), pl.col("tpr")])
     return _with_diagonal(_lines(points, _share(alt.X, "fpr"), _share(alt.Y, "tpr")))
 
 
 def pr(table: Source) -> alt.LayerChart:
-    """The result of `pr_curve`, as the steps whose area is the average precision."""
+    """Precision-recall curves, as the steps whose area is the average precision.
+
+    Args:
+        table: The result of `pr_curve`, from Polars or as a DuckDB relation.
+
+    Returns:
+        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> chart = bm.plot.pr(bm.pr_curve(rows, "y", "s"))
+    """
     segments = _segments(table, ["threshold", "recall", "precision"], "pr_curve")
     points = _from_the_axis(
         _drawable(segments, [pl.col("recall"), pl.col("precision")]), recall=0.0
@@ -116,7 +141,18 @@ def pr(table: Source) -> alt.LayerChart:
 
 
 def det(table: Source) -> alt.LayerChart:
-    """The result of `det_curve` on normal-deviate axes, where rates of 0 and 1 have no place."""
+    """DET curves on normal-deviate axes, where rates of 0 and 1 have no place.
+
+    Args:
+        table: The result of `det_curve`, from Polars or as a DuckDB relation.
+
+    Returns:
+        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> chart = bm.plot.det(bm.det_curve(rows, "y", "s"))
+    """
 
     segments = _segments(table, ["threshold", "far", "frr"], "det_curve")
     # Log odds stretch the tails much as these axes do, so thinning keeps the tails' detail.
@@ -138,11 +174,23 @@ def det(table: Source) -> alt.LayerChart:
 
 
 def rates(table: Source, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatChart:
-    """The result of `threshold_table`: one panel per rate, against the threshold."""
-    names = [
-        one_of(name, "metrics", [*FORMULAS, *ALIASES]) for name in as_names(metrics, "metrics")
+    """Rates against the threshold, a panel for each.
+
+    Args:
+        table: The result of `threshold_table`, from Polars or as a DuckDB relation.
+        metrics: The names of the rates to draw.
+
+    Returns:
+        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> chart = bm.plot.rates(bm.threshold_table(rows, "y", "s"), ["recall", "f1"])
+    """
+    chosen = [
+        CATALOG.choose(name, "metrics", CATALOG.rates) for name in as_names(metrics, "metrics")
     ]
-    columns = list(dict.fromkeys(ALIASES.get(name, name) for name in names))
+    columns = list(dict.fromkeys(metric.name for metric in chosen))
     segments = _segments(table, ["threshold", *columns], "threshold_table")
     x = alt.X("threshold:Q", title="Threshold", scale=alt.Scale(zero=False))
 
@@ -157,7 +205,18 @@ def rates(table: Source, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatC
 
 
 def gains(table: Source) -> alt.LayerChart:
-    """The result of `gains_table`, with the diagonal of choosing at random."""
+    """The share of positives found against the share of rows, with the diagonal of chance.
+
+    Args:
+        table: The result of `gains_table`, from Polars or as a DuckDB relation.
+
+    Returns:
+        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> chart = bm.plot.gains(bm.gains_table(rows, "y", "s"))
+    """
     axes = ["cumulative_share", "cumulative_gain"]
     segments = _segments(table, ["bin", "threshold", *axes, "cumulative_lift"], "gains_table")
     origin = dict.fromkeys(["bin", *axes], 0) | {
@@ -169,7 +228,18 @@ def gains(table: Source) -> alt.LayerChart:
 
 
 def calibration(table: Source) -> alt.LayerChart:
-    """The result of `calibration_curve`, with the diagonal on which scores are probabilities."""
+    """The rate of positives against the mean score, with the diagonal where they agree.
+
+    Args:
+        table: The result of `calibration_curve`, from Polars or as a DuckDB relation.
+
+    Returns:
+        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> chart = bm.plot.calibration(bm.calibration_curve(rows, "y", "s"))
+    """
     segments = _segments(table, ["bin", "n", "mean_score", "positive_rate"], "calibration_curve")
     x, y = _share(alt.X, "mean_score"), _share(alt.Y, "positive_rate")
     points = _drawable(segments, [pl.col("mean_score"), pl.col("positive_rate")])
@@ -177,7 +247,18 @@ def calibration(table: Source) -> alt.LayerChart:
 
 
 def outcome_by_score(table: Source) -> alt.LayerChart:
-    """The result of `gains_table`: each bin's rate of positives, for scores on any scale."""
+    """Each bin's rate of positives, for scores on any scale.
+
+    Args:
+        table: The result of `gains_table`, from Polars or as a DuckDB relation.
+
+    Returns:
+        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> chart = bm.plot.outcome_by_score(bm.gains_table(rows, "y", "s"))
+    """
     segments = _segments(table, ["bin", "threshold", "n", "positive_rate"], "gains_table")
     points = _along_thresholds(segments, "positive_rate")
     x = alt.X("threshold:Q", title="Lowest score in the bin", scale=alt.Scale(zero=False))

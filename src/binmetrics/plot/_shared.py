@@ -11,7 +11,8 @@ import altair as alt
 import polars as pl
 import polars.selectors as cs
 
-from binmetrics._arguments import described
+from binmetrics._core.arguments import described
+from binmetrics._core.catalog import CATALOG
 
 if TYPE_CHECKING:
     import duckdb
@@ -21,25 +22,16 @@ Source: TypeAlias = "pl.DataFrame | pl.LazyFrame | duckdb.DuckDBPyRelation"
 # Okabe and Ito's palette, which stays distinct with every common colour blindness. Yellow is last.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
 GREY = "#888888"
-TITLES = {
-    "tpr": "True positive rate",
-    "fnr": "False negative rate",
-    "fpr": "False positive rate",
-    "tnr": "True negative rate",
-    "ppv": "Precision",
-    "fdr": "False discovery rate",
-    "npv": "Negative predictive value",
-    "far": "False accept rate",
-    "frr": "False reject rate",
-    "mcc": "MCC",
-    "roc_auc": "ROC AUC",
+_AXES = {
     "cumulative_share": "Share of rows, highest scores first",
     "cumulative_gain": "Share of positives found",
 }
 
 
 def title_of(column: str) -> str:
-    return TITLES.get(column, column.replace("_", " ").capitalize())
+    if column in CATALOG:
+        return CATALOG[column].title
+    return _AXES.get(column, column.replace("_", " ").capitalize())
 
 
 def _as_text(values: Iterable[object]) -> str:
@@ -109,6 +101,17 @@ def number_tooltips(*columns: str) -> list[alt.Tooltip]:
 
 
 def save(chart: alt.TopLevelMixin, path: str | PathLike[str]) -> None:
-    """Write a chart as `.svg`, `.png`, `.pdf` or `.html`. The page needs no network."""
+    """Write a chart to a file, without the network. A page holds its own scripts.
+
+    Args:
+        chart: Any Altair chart.
+        path: Its ending picks the format: `.svg`, `.png`, `.pdf` or `.html`.
+
+    >>> import tempfile, polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> chart = bm.plot.roc(bm.roc_curve(rows, "y", "s"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     bm.plot.save(chart, f"{folder}/roc.svg")
+    """
     file = Path(path)
     chart.save(file, inline=file.suffix == ".html", scale_factor=2 if file.suffix == ".png" else 1)

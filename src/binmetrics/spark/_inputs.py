@@ -6,8 +6,9 @@ from typing import TypeAlias
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as F
 
-from binmetrics._arguments import Names, as_names, as_number, described
-from binmetrics._inputs import LARGEST_WEIGHT
+from binmetrics._core.arguments import Names, as_names, as_number, described
+from binmetrics._core.arithmetic import WHOLE_FLOATS
+from binmetrics._core.inputs import LARGEST_WEIGHT
 
 Input: TypeAlias = str | Column
 
@@ -80,7 +81,7 @@ class Inputs:
         nearest = F.rint(score * 10**decimals)
         is_below = score < self._in_precision_of(raw, nearest / 10**decimals)
         floored = ((nearest - is_below.cast("int")) / 10**decimals).try_cast(self._type(raw))
-        return F.coalesce(F.when(F.abs(nearest) < 2**52, floored), raw)
+        return F.coalesce(F.when(F.abs(nearest) < WHOLE_FLOATS, floored), raw)
 
     def prediction(self, value: Input, threshold: float | Input | None) -> Column:
         if threshold is None:

@@ -14,8 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 import binmetrics as bm
-from binmetrics._arguments import Names
-from binmetrics._tally import as_decimals
+from binmetrics._core.arguments import Names, as_decimals
 from binmetrics.spark._inputs import Input, Inputs
 
 
@@ -117,7 +116,25 @@ def tally(
     weight: Input | None = None,
     decimals: int | None = None,
 ) -> DataFrame:
-    """`binmetrics.tally`, by Spark's own aggregation."""
+    """`binmetrics.tally`, by Spark's own aggregation.
+
+    Args:
+        data: A Spark DataFrame.
+        y_true: The labels, as a column's name or a Spark Column: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        decimals: Round scores down to this many, which bounds the tally but makes areas
+            approximate.
+
+    Returns:
+        A Spark DataFrame of `y_true`, `y_score` and `weight`. None is null.
+
+    >>> import binmetrics as bm, binmetrics.spark
+    >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.6), (1, 0.4), (0, 0.2)], ["y", "s"])
+    >>> bm.spark.tally(rows, "y", "s").first()
+    Row(y_true=True, y_score=0.9, weight=1)
+    """
     totals = _scored(data, y_true, y_score, by, weight, decimals)
     usable = totals.frame.filter(F.col("weight") > 0)
     return totals.result(
@@ -136,9 +153,28 @@ def per_segment(
     decimals: int | None = None,
     **options: Any,
 ) -> DataFrame:
-    """Run a table function of one score, such as `binmetrics.roc_curve`, on the executors.
+    """Run a table function of one score on the executors.
 
-    `options` are the function's own. Each segment's tally must fit in one executor's memory.
+    Each segment's tally must fit in one executor's memory.
+
+    Args:
+        function: A table that takes each segment alone, such as `binmetrics.roc_curve`.
+        data: A Spark DataFrame.
+        y_true: The labels, as a column's name or a Spark Column: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        decimals: Round scores down to this many, which bounds the tally but makes areas
+            approximate.
+        options: The function's own.
+
+    Returns:
+        A Spark DataFrame with the function's own columns and nulls.
+
+    >>> import binmetrics as bm, binmetrics.spark
+    >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.6), (1, 0.4), (0, 0.2)], ["y", "s"])
+    >>> bm.spark.per_segment(bm.roc_curve, rows, "y", "s", max_points=2).count()
+    2
     """
     parameters = inspect.signature(function).parameters
     if "within" in parameters:
@@ -162,7 +198,26 @@ def auc_table(
     max_fpr: float | None = None,
     decimals: int | None = None,
 ) -> DataFrame:
-    """`binmetrics.auc_table`. It is exact unless `decimals` bounds each segment's tally."""
+    """`binmetrics.auc_table`. It is exact unless `decimals` bounds each segment's tally.
+
+    Args:
+        data: A Spark DataFrame.
+        y_true: The labels, as a column's name or a Spark Column: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        max_fpr: Take the area up to this false positive rate alone, rescaled so that chance is 0.5.
+        decimals: Round scores down to this many, which bounds the tally but makes areas
+            approximate.
+
+    Returns:
+        A Spark DataFrame with a row per segment. The areas are null unless both classes occur.
+
+    >>> import binmetrics as bm, binmetrics.spark
+    >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.6), (1, 0.4), (0, 0.2)], ["y", "s"])
+    >>> bm.spark.auc_table(rows, "y", "s").first().roc_auc
+    0.75
+    """
     totals = _scored(data, y_true, y_score, by, weight, decimals)
     return totals.apply(partial(bm.auc_table, max_fpr=max_fpr))
 
@@ -176,7 +231,24 @@ def rate_table(
     threshold: float | Input | None = None,
     weight: Input | None = None,
 ) -> DataFrame:
-    """`binmetrics.rate_table`. Spark applies the threshold, so a segment is only a few totals."""
+    """`binmetrics.rate_table`. Spark applies the threshold, so a segment is only a few totals.
+
+    Args:
+        data: A Spark DataFrame.
+        y_true: The labels, as a column's name or a Spark Column: Boolean, or all 0 or 1.
+        y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
+        by: One or more columns whose values name the segments. They come first in the result.
+        threshold: The lowest score that counts as a positive prediction: a number, or a column.
+        weight: Each row's weight. Weight 3 is three rows.
+
+    Returns:
+        A Spark DataFrame with a row per segment. A rate whose denominator is 0 is null.
+
+    >>> import binmetrics as bm, binmetrics.spark
+    >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.6), (1, 0.4), (0, 0.2)], ["y", "s"])
+    >>> bm.spark.rate_table(rows, "y", "s", threshold=0.3).first().fpr
+    0.5
+    """
     inputs = Inputs(data)
     return _Totals.of(inputs, y_true, inputs.prediction(y_pred, threshold), by, weight).apply(
         bm.rate_table

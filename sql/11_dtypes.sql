@@ -1,0 +1,40 @@
+-- What depends on a value's type. typeof([x]) is known when the query is planned, so a test of it costs nothing.
+
+-- Names a value, so that it is bound and computed once however often the body uses it.
+CREATE OR REPLACE MACRO _bm_let(x, body) AS list_transform([x], body)[1];
+
+-- An if whose branches may differ in type, where CASE would merge them. The condition must be a constant.
+-- Inside a list, DuckDB 1 waits for the call before it asks whether it is one.
+CREATE OR REPLACE MACRO _bm_pick(condition, a, b) AS
+    struct_extract({a: a, b: b}, CASE WHEN [condition][1] THEN 'a' ELSE 'b' END);
+
+-- An optional column defaults to {omitted: true}, as NULL is a value that a row can hold. Callers skip one
+-- by position with [], which cannot be the default: DuckDB 1.5 would make it an INTEGER[].
+CREATE OR REPLACE MACRO _bm_is_omitted(x) AS typeof([x]) IN ('STRUCT(omitted BOOLEAN)[]', '"NULL"[][]');
+
+CREATE OR REPLACE MACRO _bm_is_number(x) AS
+    typeof([x]) SIMILAR TO '(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|BIGNUM|"NULL")\[\]';
+
+CREATE OR REPLACE MACRO _bm_is_text(x) AS typeof([x]) = 'VARCHAR[]';
+
+CREATE OR REPLACE MACRO _bm_is_list(x) AS typeof([x]) LIKE '%][]';
+
+CREATE OR REPLACE MACRO _bm_is_struct(x) AS typeof([x]) LIKE 'STRUCT(%)[]';
+
+-- The direct cast of a long decimal, such as the literal 0.9550000000000001, can miss the nearest float.
+CREATE OR REPLACE MACRO _bm_double(x) AS
+    CASE
+        WHEN typeof([x]) SIMILAR TO 'DECIMAL\((1[6-9]|[23]\d),\d+\)\[\]' THEN x::VARCHAR::DOUBLE
+        ELSE TRY_CAST(x AS DOUBLE)
+    END;
+
+-- A threshold rounded as FLOAT scores were, so that a score of 0.7 reaches 0.7.
+CREATE OR REPLACE MACRO _bm_in_precision_of(score_type, threshold) AS
+    CASE
+        WHEN score_type = 'FLOAT' THEN coalesce(TRY_CAST(threshold AS FLOAT), threshold * 'inf'::DOUBLE)
+        ELSE threshold
+    END;
+
+-- A sum as a count: 0 for no rows, a BIGINT if it is a sum of integers, and otherwise a DOUBLE.
+CREATE OR REPLACE MACRO _bm_count(total) AS
+    _bm_let(total, lambda t: cast_to_type(coalesce(t, 0), _bm_pick(typeof([t]) LIKE '%INT%', 0::BIGINT, 0::DOUBLE)));

@@ -1,0 +1,66 @@
+-- Checks on a call's constant arguments.
+
+-- NULL passes: it stands for an option that was left out. `is_valid` is x's own condition, and `wanted` its words.
+CREATE OR REPLACE MACRO _bm_check_option(x, argument, is_valid, wanted) AS
+    _bm_check_number(x, argument) AND _bm_check_steady(x, argument)
+    AND _bm_refuse(NOT is_valid, argument || ' must be ' || wanted || ', not ' || x::VARCHAR || '.');
+
+CREATE OR REPLACE MACRO _bm_check_given(x, argument) AS _bm_refuse(x IS NULL, argument || ' must not be NULL.');
+
+CREATE OR REPLACE MACRO _bm_check_share(x, argument) AS
+    _bm_check_option(x, argument, (TRY_CAST(x AS DOUBLE) BETWEEN 0 AND 1), 'in [0, 1]');
+
+CREATE OR REPLACE MACRO _bm_check_size(x, argument) AS
+    _bm_check_option(x, argument, (TRY_CAST(x AS DOUBLE) >= 0 AND isfinite(TRY_CAST(x AS DOUBLE))), 'in [0, inf)');
+
+-- The upper limit keeps it, and its neighbours, exact as a DOUBLE.
+CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum, maximum := '1e15') AS
+    _bm_check_option(
+        x, argument,
+        (TRY_CAST(x AS DOUBLE) BETWEEN minimum AND maximum::DOUBLE AND TRY_CAST(x AS DOUBLE) = floor(TRY_CAST(x AS DOUBLE))),
+        concat('a whole number from ', minimum, ' to ', maximum)
+    );
+
+CREATE OR REPLACE MACRO _bm_check_bins(bins) AS _bm_check_given(bins, 'bins') AND _bm_check_integer(bins, 'bins', 1);
+
+CREATE OR REPLACE MACRO _bm_check_choice(x, argument, choices) AS
+    _bm_refuse(
+        x IS NULL OR NOT list_contains(choices, x::VARCHAR),
+        concat(argument, ' must be one of ''', list_aggregate(choices, 'string_agg', ''', '''), ''', not ''', x::VARCHAR, '''.')
+    );
+
+CREATE OR REPLACE MACRO _bm_check_thresholds(thresholds) AS
+    _bm_refuse(
+        thresholds IS NOT NULL AND (
+            NOT _bm_is_list(thresholds)
+            OR typeof([thresholds]) SIMILAR TO '(VARCHAR|BOOLEAN).*'
+            OR list_bool_or(list_transform(TRY_CAST(thresholds AS DOUBLE[]), lambda t: t IS NULL OR isnan(t)))
+        ),
+        'thresholds must be a list of numbers, none of them NULL or NaN.'
+    );
+
+-- One name, a list of them or NULL, as a list.
+CREATE OR REPLACE MACRO _bm_names(names) AS
+    CASE WHEN _bm_is_text(names) THEN [names::VARCHAR] ELSE coalesce(names::VARCHAR[], []) END;
+
+-- DuckDB ignores case in names, and would rename the second of two equal columns in silence.
+CREATE OR REPLACE MACRO _bm_lower_names(names) AS list_transform(_bm_names(names), lambda name: lower(name));
+
+CREATE OR REPLACE MACRO _bm_check_names(names, argument, outputs) AS
+    _bm_refuse(
+        list_has_any(_bm_lower_names(names), outputs),
+        argument || ' names ''' || list_aggregate(list_intersect(_bm_lower_names(names), outputs), 'string_agg', ''' and ''')
+        || ''', which is also an output column: rename it.'
+    )
+    AND _bm_refuse(list_unique(_bm_lower_names(names)) < len(_bm_names(names)), argument || ' names a column twice.');
+
+CREATE OR REPLACE MACRO _bm_check_cohorts("by", "within") AS
+    _bm_refuse(len(_bm_names("by")) = 0, 'by must name at least one column: the cohorts to compare.')
+    AND _bm_refuse(
+        list_has_any(_bm_lower_names("by"), _bm_lower_names("within")),
+        'by and within both name ''' || list_intersect(_bm_lower_names("by"), _bm_lower_names("within"))[1] || '''.'
+    );
+
+CREATE OR REPLACE MACRO _bm_check_comparison("by", "within", outputs) AS
+    _bm_check_cohorts("by", "within") AND _bm_check_names("by", 'by', outputs)
+        AND _bm_check_names("within", 'within', outputs);

@@ -1,0 +1,195 @@
+-- Every rate: its formula over the four counts, its aggregate and other names, and at the end its facts.
+-- No formula multiplies counts, as products of very large or small weights leave the range of a float.
+--
+-- SELECT region, tpr(label, score, threshold := 0.5) FROM scored GROUP BY region;
+
+CREATE OR REPLACE MACRO _bm_f_score(tp, fp, fn, beta) AS
+    _bm_share(tp, beta * beta / (1 + beta * beta) * fn + fp / (1 + beta * beta));
+
+CREATE OR REPLACE MACRO _bm_tpr(tp, fp, fn, tn) AS _bm_share(tp, fn);
+CREATE OR REPLACE MACRO tpr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_tpr(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO tpr IS 'binmetrics: true positive rate, tp / (tp + fn).';
+CREATE OR REPLACE MACRO recall(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    tpr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO recall IS 'binmetrics: another name for tpr.';
+CREATE OR REPLACE MACRO sensitivity(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    tpr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO sensitivity IS 'binmetrics: another name for tpr.';
+
+CREATE OR REPLACE MACRO _bm_fnr(tp, fp, fn, tn) AS _bm_share(fn, tp);
+CREATE OR REPLACE MACRO fnr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_fnr(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO fnr IS 'binmetrics: false negative rate, fn / (tp + fn).';
+CREATE OR REPLACE MACRO frr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    fnr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO frr IS 'binmetrics: another name for fnr.';
+CREATE OR REPLACE MACRO miss_rate(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    fnr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO miss_rate IS 'binmetrics: another name for fnr.';
+
+CREATE OR REPLACE MACRO _bm_fpr(tp, fp, fn, tn) AS _bm_share(fp, tn);
+CREATE OR REPLACE MACRO fpr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_fpr(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO fpr IS 'binmetrics: false positive rate, fp / (fp + tn).';
+CREATE OR REPLACE MACRO far(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    fpr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO far IS 'binmetrics: another name for fpr.';
+CREATE OR REPLACE MACRO fall_out(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    fpr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO fall_out IS 'binmetrics: another name for fpr.';
+
+CREATE OR REPLACE MACRO _bm_tnr(tp, fp, fn, tn) AS _bm_share(tn, fp);
+CREATE OR REPLACE MACRO tnr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_tnr(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO tnr IS 'binmetrics: true negative rate, tn / (fp + tn).';
+CREATE OR REPLACE MACRO specificity(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    tnr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO specificity IS 'binmetrics: another name for tnr.';
+
+CREATE OR REPLACE MACRO _bm_ppv(tp, fp, fn, tn) AS _bm_share(tp, fp);
+CREATE OR REPLACE MACRO ppv(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_ppv(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO ppv IS 'binmetrics: positive predictive value, tp / (tp + fp).';
+CREATE OR REPLACE MACRO "precision"(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    ppv(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO "precision" IS 'binmetrics: another name for ppv.';
+
+CREATE OR REPLACE MACRO _bm_fdr(tp, fp, fn, tn) AS _bm_share(fp, tp);
+CREATE OR REPLACE MACRO fdr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_fdr(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO fdr IS 'binmetrics: false discovery rate, fp / (tp + fp).';
+
+CREATE OR REPLACE MACRO _bm_npv(tp, fp, fn, tn) AS _bm_share(tn, fn);
+CREATE OR REPLACE MACRO npv(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_npv(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO npv IS 'binmetrics: negative predictive value, tn / (tn + fn).';
+
+CREATE OR REPLACE MACRO _bm_false_omission_rate(tp, fp, fn, tn) AS _bm_share(fn, tn);
+CREATE OR REPLACE MACRO false_omission_rate(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_false_omission_rate(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO false_omission_rate IS 'binmetrics: positives among the predicted negatives, fn / (tn + fn).';
+
+CREATE OR REPLACE MACRO _bm_accuracy(tp, fp, fn, tn) AS _bm_share(tp + tn, fp + fn);
+CREATE OR REPLACE MACRO accuracy(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_accuracy(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO accuracy IS 'binmetrics: the share of right predictions, (tp + tn) / n.';
+
+CREATE OR REPLACE MACRO _bm_balanced_accuracy(tp, fp, fn, tn) AS (_bm_tpr(tp, fp, fn, tn) + _bm_tnr(tp, fp, fn, tn)) / 2;
+CREATE OR REPLACE MACRO balanced_accuracy(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_balanced_accuracy(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO balanced_accuracy IS 'binmetrics: (tpr + tnr) / 2.';
+
+CREATE OR REPLACE MACRO _bm_prevalence(tp, fp, fn, tn) AS _bm_share(tp + fn, fp + tn);
+CREATE OR REPLACE MACRO prevalence(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_prevalence(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO prevalence IS 'binmetrics: the base rate, (tp + fn) / n.';
+
+CREATE OR REPLACE MACRO _bm_selection_rate(tp, fp, fn, tn) AS _bm_share(tp + fp, fn + tn);
+CREATE OR REPLACE MACRO selection_rate(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_selection_rate(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO selection_rate IS 'binmetrics: the share predicted positive, (tp + fp) / n.';
+
+CREATE OR REPLACE MACRO _bm_f1(tp, fp, fn, tn) AS _bm_f_score(tp, fp, fn, 1::DOUBLE);
+CREATE OR REPLACE MACRO f1(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_f1(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO f1 IS 'binmetrics: the harmonic mean of ppv and tpr, 2tp / (2tp + fp + fn).';
+
+CREATE OR REPLACE MACRO _bm_jaccard_index(tp, fp, fn, tn) AS _bm_share(tp, fp + fn);
+CREATE OR REPLACE MACRO jaccard_index(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_jaccard_index(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO jaccard_index IS 'binmetrics: intersection over union, tp / (tp + fp + fn).';
+
+CREATE OR REPLACE MACRO _bm_youden_j(tp, fp, fn, tn) AS _bm_tpr(tp, fp, fn, tn) - _bm_fpr(tp, fp, fn, tn);
+CREATE OR REPLACE MACRO youden_j(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_youden_j(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO youden_j IS 'binmetrics: informedness, tpr - fpr.';
+
+CREATE OR REPLACE MACRO _bm_markedness(tp, fp, fn, tn) AS _bm_ppv(tp, fp, fn, tn) - _bm_false_omission_rate(tp, fp, fn, tn);
+CREATE OR REPLACE MACRO markedness(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_markedness(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO markedness IS 'binmetrics: ppv + npv - 1.';
+
+CREATE OR REPLACE MACRO _bm_mcc(tp, fp, fn, tn) AS
+    sign(_bm_youden_j(tp, fp, fn, tn)) * sqrt(abs(_bm_youden_j(tp, fp, fn, tn) * _bm_markedness(tp, fp, fn, tn)));
+CREATE OR REPLACE MACRO mcc(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_mcc(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO mcc IS 'binmetrics: Matthews correlation of labels and predictions.';
+
+CREATE OR REPLACE MACRO _bm_cohen_kappa(tp, fp, fn, tn) AS
+    CASE WHEN (tp + fn = 0 OR fp + tn = 0) AND fp + fn > 0 THEN 0 ELSE _bm_clip(
+        2 * _bm_youden_j(tp, fp, fn, tn) / (_bm_ratio(tp + fp, tp + fn) + _bm_ratio(fn + tn, fp + tn)), -1, 1
+    ) END;
+CREATE OR REPLACE MACRO cohen_kappa(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_cohen_kappa(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO cohen_kappa IS 'binmetrics: agreement beyond chance.';
+
+CREATE OR REPLACE MACRO _bm_lr_positive(tp, fp, fn, tn) AS _bm_ratio(_bm_tpr(tp, fp, fn, tn), _bm_fpr(tp, fp, fn, tn));
+CREATE OR REPLACE MACRO lr_positive(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_lr_positive(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO lr_positive IS 'binmetrics: positive likelihood ratio, tpr / fpr.';
+
+CREATE OR REPLACE MACRO _bm_lr_negative(tp, fp, fn, tn) AS _bm_ratio(_bm_fnr(tp, fp, fn, tn), _bm_tnr(tp, fp, fn, tn));
+CREATE OR REPLACE MACRO lr_negative(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_lr_negative(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO lr_negative IS 'binmetrics: negative likelihood ratio, fnr / tnr.';
+
+CREATE OR REPLACE MACRO _bm_diagnostic_odds_ratio(tp, fp, fn, tn) AS _bm_ratio(tp, fp) * _bm_ratio(tn, fn);
+CREATE OR REPLACE MACRO diagnostic_odds_ratio(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    _bm_let(confusion_counts(y_true, y_pred, threshold, weight), lambda c: _bm_diagnostic_odds_ratio(c['tp'], c['fp'], c['fn'], c['tn']));
+COMMENT ON MACRO diagnostic_odds_ratio IS 'binmetrics: (tp * tn) / (fp * fn).';
+
+-- The counts and all rates, in the order of their columns.
+CREATE OR REPLACE MACRO _bm_rates(tp, fp, fn, tn) AS {
+    tp: tp,
+    fp: fp,
+    fn: fn,
+    tn: tn,
+    tpr: _bm_tpr(tp, fp, fn, tn),
+    fnr: _bm_fnr(tp, fp, fn, tn),
+    fpr: _bm_fpr(tp, fp, fn, tn),
+    tnr: _bm_tnr(tp, fp, fn, tn),
+    ppv: _bm_ppv(tp, fp, fn, tn),
+    fdr: _bm_fdr(tp, fp, fn, tn),
+    npv: _bm_npv(tp, fp, fn, tn),
+    false_omission_rate: _bm_false_omission_rate(tp, fp, fn, tn),
+    accuracy: _bm_accuracy(tp, fp, fn, tn),
+    balanced_accuracy: _bm_balanced_accuracy(tp, fp, fn, tn),
+    prevalence: _bm_prevalence(tp, fp, fn, tn),
+    selection_rate: _bm_selection_rate(tp, fp, fn, tn),
+    f1: _bm_f1(tp, fp, fn, tn),
+    mcc: _bm_mcc(tp, fp, fn, tn),
+    cohen_kappa: _bm_cohen_kappa(tp, fp, fn, tn),
+    jaccard_index: _bm_jaccard_index(tp, fp, fn, tn),
+    youden_j: _bm_youden_j(tp, fp, fn, tn),
+    markedness: _bm_markedness(tp, fp, fn, tn),
+    lr_positive: _bm_lr_positive(tp, fp, fn, tn),
+    lr_negative: _bm_lr_negative(tp, fp, fn, tn),
+    diagnostic_odds_ratio: _bm_diagnostic_odds_ratio(tp, fp, fn, tn)
+};
+
+-- A rate that only describes has no `better`. A proportion has a `denominator`: the counts of which it is a share.
+-- As text, this takes DuckDB a tenth of the time to plan.
+CREATE OR REPLACE MACRO _bm_catalog() AS '[
+    {name: tpr, better: higher, denominator: [tp, fn], aliases: [recall, sensitivity]},
+    {name: fnr, better: lower, denominator: [tp, fn], aliases: [frr, miss_rate]},
+    {name: fpr, better: lower, denominator: [fp, tn], aliases: [far, fall_out]},
+    {name: tnr, better: higher, denominator: [fp, tn], aliases: [specificity]},
+    {name: ppv, better: higher, denominator: [tp, fp], aliases: [precision]},
+    {name: fdr, better: lower, denominator: [tp, fp]},
+    {name: npv, better: higher, denominator: [fn, tn]},
+    {name: false_omission_rate, better: lower, denominator: [fn, tn]},
+    {name: accuracy, better: higher, denominator: [tp, fp, fn, tn]},
+    {name: balanced_accuracy, better: higher},
+    {name: prevalence, denominator: [tp, fp, fn, tn]},
+    {name: selection_rate, denominator: [tp, fp, fn, tn]},
+    {name: f1, better: higher},
+    {name: mcc, better: higher},
+    {name: cohen_kappa, better: higher},
+    {name: jaccard_index, better: higher},
+    {name: youden_j, better: higher},
+    {name: markedness, better: higher},
+    {name: lr_positive, better: higher},
+    {name: lr_negative, better: lower},
+    {name: diagnostic_odds_ratio, better: higher}
+]'::STRUCT(name VARCHAR, better VARCHAR, denominator VARCHAR[], aliases VARCHAR[])[];

@@ -1,0 +1,152 @@
+-- Tables with one row per threshold.
+
+CREATE OR REPLACE MACRO _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, outputs) AS TABLE
+FROM _bm_scored_rows(
+    data, y_true, y_score, weight, "by",
+    _bm_check_names("by", 'by', list_prepend('threshold', outputs))
+    AND _bm_check_thresholds(thresholds)
+    AND _bm_check_integer(max_points, 'max_points', 2)
+    AND _bm_refuse(thresholds IS NOT NULL AND max_points IS NOT NULL, 'Pass thresholds or max_points, not both.')
+);
+
+CREATE OR REPLACE MACRO _bm_rising(thresholds) AS
+    list_sort(list_distinct(list_transform(thresholds, lambda given: _bm_double(given))), 'ASC');
+
+-- The counts at given thresholds. Bin k holds the scores that reach the k lowest of them.
+CREATE OR REPLACE MACRO _bm_given_points(scored, thresholds) AS TABLE
+WITH binned AS (
+    SELECT *, _bm_edges_reached(
+        list_transform(_bm_rising(thresholds), lambda edge: _bm_in_precision_of(typeof(given_score), edge)), score
+    ) AS bin
+    FROM query_table(scored)
+    WHERE thresholds IS NOT NULL
+),
+filled AS MATERIALIZED (FROM _bm_bin_totals('binned')),
+edges AS (
+    SELECT segment, threshold, bin
+    FROM (SELECT DISTINCT segment FROM filled),
+        unnest(list_prepend(NULL, _bm_rising(thresholds))) WITH ORDINALITY AS listed(threshold, position),
+        (SELECT position - 1 AS bin)
+)
+SELECT
+    e.segment,
+    -e.bin AS place,
+    threshold,
+    _bm_count(sum(positive) OVER reaching) AS tp,
+    _bm_count(sum(negative) OVER reaching) AS fp,
+    _bm_count(sum(positive) OVER below) AS fn,
+    _bm_count(sum(negative) OVER below) AS tn
+FROM edges AS e LEFT JOIN filled AS f ON e.segment IS NOT DISTINCT FROM f.segment AND e.bin = f.bin
+WINDOW
+    reaching AS (PARTITION BY e.segment ORDER BY e.bin DESC ROWS UNBOUNDED PRECEDING),
+    below AS (PARTITION BY e.segment ORDER BY e.bin DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
+QUALIFY e.bin > 0;
+
+-- A segment without usable rows has no points.
+CREATE OR REPLACE MACRO _bm_curve_points(scored, thresholds) AS TABLE
+WITH to_sweep AS NOT MATERIALIZED (FROM query_table(scored) WHERE thresholds IS NULL)
+FROM (FROM _bm_sweep('to_sweep') UNION ALL BY NAME FROM _bm_given_points(scored, thresholds))
+WHERE tp + fp + fn + tn > 0;
+
+-- The allowance keeps a point that lies exactly on a mark from depending on rounding.
+CREATE OR REPLACE MACRO _bm_stretch(share, max_points) AS least(floor(share * (max_points - 1) + _bm_rounding()), max_points - 2);
+
+-- Thinning keeps both ends, and the first point past each of equal stretches of abs(dx) + abs(dy).
+CREATE OR REPLACE MACRO _bm_starts_stretch(share_before, share, max_points) AS
+    _bm_stretch(share, max_points) > _bm_stretch(share_before, max_points);
+
+-- ROC and DET curves never turn back, so the share of their length needs no running sum.
+CREATE OR REPLACE MACRO _bm_roc_share(tp, fp, positives, negatives) AS
+    coalesce((_bm_ratio(tp, positives) + _bm_ratio(fp, negatives)) / 2, _bm_ratio(tp, positives), _bm_ratio(fp, negatives));
+
+-- A short curve is kept whole. The first filter leaves few points, among which its length is cheap to find.
+CREATE OR REPLACE MACRO _bm_roc_points(scored, thresholds, max_points) AS TABLE
+FROM (
+    SELECT
+        *,
+        place = 0 OR fn + tn = 0 OR _bm_starts_stretch(
+            _bm_roc_share(tp - positive, fp - negative, positives, negatives), _bm_roc_share(tp, fp, positives, negatives), max_points
+        ) AS is_kept
+    FROM _bm_curve_points(scored, thresholds)
+)
+WHERE max_points IS NULL OR place < max_points OR is_kept
+QUALIFY if(max_points IS NULL, true, is_kept OR max(place) OVER (PARTITION BY segment) < max_points);
+
+-- FROM threshold_table(scored, label, score, thresholds := [0.3, 0.5, 0.7]);
+CREATE OR REPLACE MACRO threshold_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns())
+),
+results AS (
+    SELECT segment, place, threshold, unnest(all_rates)
+    FROM (SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates FROM _bm_curve_points('checked', thresholds))
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE threshold_table IS 'binmetrics: the four counts and every rate at each threshold of each segment.';
+
+-- FROM roc_curve(scored, label, score, by := ['region'], max_points := 200);
+CREATE OR REPLACE MACRO roc_curve(
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, ['fpr', 'tpr'])
+),
+results AS (
+    SELECT segment, place, threshold, _bm_fpr(tp, fp, fn, tn) AS fpr, _bm_tpr(tp, fp, fn, tn) AS tpr
+    FROM _bm_roc_points('checked', thresholds, max_points)
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE roc_curve IS
+    'binmetrics: threshold, fpr and tpr at each distinct score, after an opening row at +inf.';
+
+-- FROM det_curve(scored, label, score, by := ['region']);
+CREATE OR REPLACE MACRO det_curve(
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, ['far', 'frr'])
+),
+results AS (
+    SELECT segment, place, threshold, _bm_fpr(tp, fp, fn, tn) AS far, _bm_fnr(tp, fp, fn, tn) AS frr
+    FROM _bm_roc_points('checked', thresholds, max_points)
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE det_curve IS
+    'binmetrics: threshold, far and frr at each distinct score, after an opening row at +inf.';
+
+-- FROM pr_curve(scored, label, score, by := ['region']);
+CREATE OR REPLACE MACRO pr_curve(
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, ['recall', 'precision'])
+),
+points AS (
+    SELECT *, _bm_tpr(tp, fp, fn, tn) AS recall, _bm_ppv(tp, fp, fn, tn) AS ppv
+    FROM _bm_curve_points('checked', thresholds)
+    WHERE place <> 0
+),
+-- The way from the point before: its rise in recall, and its change in precision.
+strides AS (
+    SELECT *, if(place = 1, 0, coalesce(_bm_ratio(positive, positives) + abs(ppv - _bm_share(tp - positive, fp - negative)), 0)) AS stride
+    FROM points
+),
+measured AS (
+    SELECT
+        *,
+        if(max_points IS NULL, NULL, sum(stride) OVER falling) AS distance,
+        if(max_points IS NULL, NULL, sum(stride) OVER whole) AS length,
+        if(max_points IS NULL, NULL, count(*) OVER whole) AS n_points
+    FROM strides
+    WINDOW
+        falling AS (PARTITION BY segment ORDER BY place ASC),
+        whole AS (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+),
+results AS (
+    SELECT segment, place, threshold, recall, ppv AS "precision"
+    FROM measured
+    WHERE max_points IS NULL OR n_points <= max_points OR place IN (1, n_points)
+        OR _bm_starts_stretch(_bm_ratio(distance - stride, length), _bm_ratio(distance, length), max_points)
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE pr_curve IS 'binmetrics: threshold, recall and precision at each distinct score.';

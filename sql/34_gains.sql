@@ -1,0 +1,49 @@
+-- What acting on the highest scores first gains, bin by bin.
+
+-- Tied scores stay in the bin where they start. The allowance keeps a start exactly on an edge from depending on rounding.
+CREATE OR REPLACE MACRO _bm_gains_bin(share_above, bins) AS least(floor(share_above * bins + _bm_rounding()) + 1, bins)::BIGINT;
+
+-- FROM gains_table(scored, label, score, by := ['region'], bins := 20);
+CREATE OR REPLACE MACRO gains_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_scored_rows(
+        data, y_true, y_score, weight, "by",
+        _bm_check_bins(bins) AND _bm_check_names("by", 'by', [
+            'bin', 'threshold', 'n', 'positives', 'positive_rate', 'lift',
+            'cumulative_share', 'cumulative_gain', 'cumulative_lift'
+        ])
+    )
+),
+bin_ends AS (
+    SELECT
+        segment,
+        _bm_gains_bin(_bm_ratio(tp + fp - positive - negative, positives + negatives), _bm_double(bins)) AS bin,
+        min(threshold) AS threshold,
+        _bm_count(sum(positive) + sum(negative)) AS n,
+        _bm_count(sum(positive)) AS found,
+        max(tp) AS tp,
+        max(fp) AS fp,
+        min(fn) AS fn,
+        min(tn) AS tn
+    FROM _bm_sweep('checked')
+    WHERE place > 0
+    GROUP BY segment, bin
+),
+results AS (
+    SELECT
+        segment,
+        bin AS place,
+        bin,
+        threshold,
+        n,
+        found AS positives,
+        _bm_ratio(found, n) AS positive_rate,
+        _bm_ratio(positive_rate, _bm_prevalence(tp, fp, fn, tn)) AS lift,
+        _bm_selection_rate(tp, fp, fn, tn) AS cumulative_share,
+        _bm_tpr(tp, fp, fn, tn) AS cumulative_gain,
+        _bm_ratio(_bm_ppv(tp, fp, fn, tn), _bm_prevalence(tp, fp, fn, tn)) AS cumulative_lift
+    FROM bin_ends
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE gains_table IS
+    'binmetrics: each segment in bins of equal weight, highest scores first, with lift and cumulative gain.';

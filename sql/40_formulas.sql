@@ -1,0 +1,87 @@
+-- Intervals and tests, as formulas over a few numbers per segment. An estimate is a struct of value, low and high.
+
+-- erfc(x) for x >= 0, to 14 digits far into the tail. It is the midpoint rule on its integral, at the 13 nodes
+-- 1/4, 3/4 and so on, plus a term for the integrand's poles while they are near.
+CREATE OR REPLACE MACRO _bm_erfc(x) AS
+    x / pi() * exp(-x * x) * list_sum(list_transform(
+        list_transform(range(13), lambda k: (k + 0.5::DOUBLE) / 2), lambda node: exp(-node * node) / (node * node + x * x)
+    ))
+    + if(x < 2 * pi(), 2 / (1 + exp(4 * pi() * x)), 0);
+
+CREATE OR REPLACE MACRO _bm_two_sided_p(z) AS
+    _bm_let(abs(z::DOUBLE) / sqrt(2), lambda x: CASE WHEN x IS NOT NULL THEN least(_bm_erfc(x), 1) END);
+
+-- One step of Newton's method towards the z whose two-sided p-value is `alpha`, taken on the log of p.
+CREATE OR REPLACE MACRO _bm_newton_step(z, alpha) AS
+    _bm_let(_bm_two_sided_p(z), lambda p: z + ln(p / alpha) * p * sqrt(pi() / 2) * exp(z * z / 2));
+
+-- From this start the steps close in from one side, and eight are enough. NULL out of range, which leaves
+-- the error to the check below.
+CREATE OR REPLACE MACRO _bm_critical_value(confidence) AS
+    _bm_let(1 - _bm_double(confidence), lambda alpha: CASE WHEN alpha > 0 AND alpha <= 1
+        THEN list_reduce(range(8)::DOUBLE[], lambda guess, unused: _bm_newton_step(guess, alpha), sqrt(-2 * ln(alpha)))
+    END);
+
+CREATE OR REPLACE MACRO _bm_check_uncertainty(weight_kind, confidence) AS
+    _bm_check_given(confidence, 'confidence')
+    AND _bm_check_option(confidence, 'confidence', (_bm_double(confidence) > 0 AND _bm_double(confidence) < 1), 'in (0, 1)')
+    AND _bm_check_choice(coalesce(weight_kind::VARCHAR, 'frequency'), 'weight_kind', ['frequency', 'sampling']);
+
+-- How many rows a sum of weights is worth: Kish's effective size for sampling weights.
+CREATE OR REPLACE MACRO _bm_size(total, squares, weight_kind) AS
+    cast_to_type(
+        CASE
+            WHEN NOT _bm_is_weighted(total) THEN total
+            WHEN _bm_check_total(total) AND weight_kind = 'frequency' THEN total
+            WHEN _bm_refuse(
+                weight_kind IS NULL,
+                'A weight needs weight_kind: ''frequency'' if a weight counts rows, or ''sampling'' for survey and importance weights.'
+            ) THEN coalesce(_bm_ratio(_bm_product(total, total), squares), 0)
+        END,
+        total
+    );
+
+-- The usual form times its conjugate, which is exactly 0 at p = 0. k is z * z / n.
+CREATE OR REPLACE MACRO _bm_wilson_low(p, k) AS least(p, p * p / (p + k / 2 + sqrt(k * p * (1 - p) + k * k / 4)));
+
+CREATE OR REPLACE MACRO _bm_wilson(p, n, z) AS
+    {value: p, low: _bm_wilson_low(p, _bm_ratio(z * z, n)), high: greatest(p, 1 - _bm_wilson_low(1 - p, _bm_ratio(z * z, n)))};
+
+CREATE OR REPLACE MACRO _bm_margin(one, other, correlation) AS
+    _bm_root(one ** 2 - 2 * correlation * one * other + other ** 2);
+
+-- Newcombe's lower limit of a - b, from the two proportions' own limits. The upper is -low(b, a).
+CREATE OR REPLACE MACRO _bm_difference_low(a, b, correlation := 0) AS
+    _bm_let(
+        a['value'] - b['value'] - _bm_margin(a['value'] - a['low'], b['high'] - b['value'], correlation),
+        lambda low: _bm_clip(low, -1, 1)
+    );
+
+CREATE OR REPLACE MACRO _bm_difference_high(a, b, correlation := 0) AS 0 - _bm_difference_low(b, a, correlation);
+
+-- MOVER's lower limit of a / b. The upper is 1 / low(b, a).
+-- It is the usual form times its conjugate, which has no pole at b.high = 2 * b.value.
+CREATE OR REPLACE MACRO _bm_ratio_low(a, b) AS
+    _bm_let(
+        {product: a['value'] * b['value'], below: a['low'] * (2 * a['value'] - a['low']),
+            above: b['high'] * (2 * b['value'] - b['high'])},
+        lambda m: if(m['below'] = 0, 0, m['below'] / (m['product'] + _bm_root(m['product'] ** 2 - m['below'] * m['above'])))
+    );
+
+-- The z statistic of two independent proportions. NULL where an expected count is under 5.
+CREATE OR REPLACE MACRO _bm_pooled_z(a, n_a, b, n_b) AS
+    _bm_let(_bm_ratio(a * n_a + b * n_b, n_a + n_b), lambda pooled: CASE
+        WHEN _bm_reaches(least(n_a, n_b) * least(pooled, 1 - pooled), 5)
+        THEN (a - b) / sqrt(pooled * (1 - pooled) * (_bm_ratio(1, n_a) + _bm_ratio(1, n_b)))
+    END);
+
+-- Holm's `p_adjusted` for the `p_value` of each row, in the families of one `stratum` and `place`. NULL is no test.
+-- It is a p-value times the number of tests that are no smaller, and never below an earlier one.
+CREATE OR REPLACE MACRO _bm_holm(tests) AS TABLE
+SELECT
+    * EXCLUDE (scaled),
+    if(p_value IS NULL, NULL, least(max(scaled) OVER (PARTITION BY stratum, place ORDER BY p_value ASC NULLS LAST), 1)) AS p_adjusted
+FROM (
+    SELECT *, p_value * count(p_value) OVER (PARTITION BY stratum, place ORDER BY p_value DESC NULLS LAST) AS scaled
+    FROM query_table(tests)
+);

@@ -1,0 +1,45 @@
+-- AUCs inside each cohort, and across its border.
+
+-- FROM bias_auc(scored, label, score, by := ['age']);
+CREATE OR REPLACE MACRO bias_auc(data, y_true, y_score, "by" := [], "within" := [], weight := {omitted: true}) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_scored_rows(
+        data, y_true, y_score, weight, "by",
+        _bm_check_comparison("by", "within", ['n', 'subgroup_auc', 'bpsn_auc', 'bnsp_auc']), "within"
+    )
+),
+cohorts AS (
+    SELECT
+        stratum,
+        segment,
+        _bm_count_where(label, size) AS positives,
+        _bm_count_where(NOT label, size) AS negatives,
+        _bm_count_where(label, everyone) AS wrong_pairs,
+        _bm_count_where(NOT label, everyone) AS right_pairs,
+        _bm_count_where(NOT label, inside) AS right_inside
+    FROM (FROM _bm_cohort_placements_by_rank('checked') UNION ALL FROM _bm_cohort_placements_by_sum('checked'))
+    GROUP BY stratum, segment
+),
+beside_others AS (
+    SELECT
+        *,
+        sum(positives) OVER (PARTITION BY stratum) - positives AS other_positives,
+        sum(negatives) OVER (PARTITION BY stratum) - negatives AS other_negatives,
+        _bm_product(positives, negatives) - right_inside AS wrong_inside
+    FROM cohorts
+),
+-- Pairs with everyone, less those inside the cohort, are the pairs with the others.
+results AS (
+    SELECT
+        stratum,
+        segment,
+        1 AS place,
+        positives + negatives AS n,
+        _bm_share_of_pairs(right_inside, positives, negatives) AS subgroup_auc,
+        _bm_share_of_pairs(right_pairs - right_inside, other_positives, negatives) AS bpsn_auc,
+        1 - _bm_share_of_pairs(wrong_pairs - wrong_inside, positives, other_negatives) AS bnsp_auc
+    FROM beside_others
+)
+FROM _bm_cohort_result('results', 'checked');
+COMMENT ON MACRO TABLE bias_auc IS
+    'binmetrics: one row per cohort with its own AUC, and those of its negatives (bpsn) and positives (bnsp) against the other cohorts.';

@@ -1,0 +1,165 @@
+"""Gaps between the highest and the lowest cohort: the fairness criteria, and impact ratios."""
+
+import math
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, Threshold, as_share, as_size
+from binmetrics._core.arithmetic import ROUNDING, ratio, reaches
+from binmetrics._core.catalog import CATALOG, rate
+from binmetrics._core.counts import Counts
+from binmetrics._core.table import Frame, Table, aggregate, ordered, over, stacked
+from binmetrics._kernels.segment_counts import segment_counts
+
+CRITERIA = {
+    "demographic_parity": "selection_rate",
+    "equal_opportunity": "tpr",
+    "predictive_equality": "fpr",
+    "predictive_parity": "ppv",
+}
+
+
+def _gap(metric: str, cohort: pl.Expr, min_size: float) -> pl.Expr:
+    """An aggregate over cohorts that are in sort order, as the first of equals wins."""
+    counts = Counts.read()
+    n = CATALOG[metric].size(counts)
+    value = pl.when(reaches(n, min_size)).then(rate(metric, counts))
+    is_lowest, is_highest = reaches(value.min(), value), reaches(value, value.max())
+    when_compared = pl.when(value.count() >= 2)
+
+    def at(is_extreme: pl.Expr, column: pl.Expr) -> pl.Expr:
+        return when_compared.then(column.filter(is_extreme).first())
+
+    return pl.struct(
+        difference=when_compared.then(value.max() - value.min()),
+        ratio=when_compared.then(ratio(value.min(), value.max())),
+        metric=pl.lit(metric),
+        lowest=at(is_lowest, cohort),
+        highest=at(is_highest, cohort),
+        n_lowest=at(is_lowest, n),
+        n_highest=at(is_highest, n),
+        n_cohorts=value.count().cast(pl.Int64),
+        n_cohorts_left_out=value.null_count().cast(pl.Int64),
+    )
+
+
+def _equalized_odds(tpr: pl.Expr, fpr: pl.Expr) -> pl.Expr:
+    """The wider of two gaps, an undefined one being the widest, with the smaller ratio."""
+    tpr_width, fpr_width = (
+        gap.struct.field("difference").fill_null(math.inf) for gap in (tpr, fpr)
+    )
+    tpr_ratio, fpr_ratio = tpr.struct.field("ratio"), fpr.struct.field("ratio")
+    when_both = pl.when(tpr_ratio.is_not_null(), fpr_ratio.is_not_null())
+    wider = pl.when(fpr_width > tpr_width + ROUNDING).then(fpr).otherwise(tpr)
+    return wider.struct.with_fields(ratio=when_both.then(pl.min_horizontal(tpr_ratio, fpr_ratio)))
+
+
+def fairness_summary(
+    data: Frame,
+    y_true: Column,
+    y_pred: Column,
+    *,
+    by: Names,
+    within: Names | None = None,
+    threshold: Threshold | None = None,
+    weight: Column | None = None,
+    min_size: float = 0,
+) -> Frame:
+    """For each fairness criterion, the gap between the lowest and the highest cohort.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
+        by: One or more columns whose values name the cohorts.
+        within: Columns inside whose values the whole comparison is made separately.
+        threshold: The lowest score that counts as a positive prediction: a number, or a column.
+        weight: Each row's weight. Weight 3 is three rows.
+        min_size: Also leave out the cohorts whose denominator is under this.
+
+    Returns:
+        One row per criterion: `criterion`, `difference`, `ratio`, `metric`, the cohorts `lowest`
+        and `highest`, `n_lowest`, `n_highest`, `n_cohorts` and `n_cohorts_left_out`. A cohort whose
+        rate is undefined is left out, and with fewer than two left the gap is null.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
+    >>> parity = bm.fairness_summary(rows, "y", "p", by="g").row(0, named=True)
+    >>> parity["criterion"], round(parity["ratio"], 3), parity["lowest"]
+    ('demographic_parity', 0.333, {'g': 'a'})
+    """
+    min_size = as_size(min_size, "min_size")
+    table = Table.of_cohorts(
+        data, by, within, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight
+    )
+    cohort = pl.struct(pl.col(key).alias(table.names[key]) for key in table.by)
+    gaps = aggregate(
+        segment_counts(table).with_columns(cohort=cohort),
+        table.within,
+        **{metric: _gap(metric, pl.col("cohort"), min_size) for metric in CRITERIA.values()},
+    )
+    criteria = {criterion: pl.col(metric) for criterion, metric in CRITERIA.items()}
+    criteria["equalized_odds"] = _equalized_odds(pl.col("tpr"), pl.col("fpr"))
+    rows = (pl.struct(criterion=pl.lit(name), gap=gap) for name, gap in criteria.items())
+    summary = stacked(ordered(gaps, table.within), *rows)
+    return table.result(summary, "criterion", pl.col("gap").struct.unnest())
+
+
+def impact_ratios(
+    data: Frame,
+    y_pred: Column,
+    *,
+    by: Names,
+    within: Names | None = None,
+    threshold: Threshold | None = None,
+    weight: Column | None = None,
+    min_share: float = 0,
+) -> Frame:
+    """Each cohort's selection rate over the highest, for decisions whose outcomes are unknown.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
+        by: One or more columns whose values name the cohorts.
+        within: Columns inside whose values the whole comparison is made separately.
+        threshold: The lowest score that counts as a positive prediction: a number, or a column.
+        weight: Each row's weight. Weight 3 is three rows.
+        min_share: Also exclude the cohorts whose share of the rows is under this.
+
+    Returns:
+        One row per cohort: `n`, `share`, `selected`, `selection_rate`, `impact_ratio`,
+        `below_four_fifths` and `excluded`. A cohort with a null key is `excluded`: it is never the
+        highest. The ratio is null if the highest rate is 0.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"g": ["a", "a", "b", "b"], "hired": [1, 1, 1, 0]})
+    >>> bm.impact_ratios(rows, "hired", by="g").select("g", "impact_ratio").rows()
+    [('a', 1.0), ('b', 0.5)]
+    """
+    min_share = as_share(min_share, "min_share")
+    # With every label true, tp is the selected and fn the rest.
+    table = Table.of_cohorts(
+        data, by, within, y_true=pl.lit(True), y_pred=y_pred, threshold=threshold, weight=weight
+    )
+    counts = Counts.read()
+    share = ratio(counts.n, over(counts.n.sum(), table.within))
+    has_null_key = pl.any_horizontal(pl.col(table.by).is_null())
+    cohorts = segment_counts(table).with_columns(
+        rate("selection_rate", counts),
+        share=share,
+        excluded=has_null_key | ~reaches(share.fill_null(0), min_share),
+    )
+    selection_rate, excluded = pl.col("selection_rate"), pl.col("excluded")
+    impact = ratio(
+        selection_rate, over(pl.when(~excluded).then(selection_rate).max(), table.within)
+    )
+    return table.result(
+        cohorts,
+        n=counts.n,
+        share=pl.col("share"),
+        selected=counts.tp,
+        selection_rate=selection_rate,
+        impact_ratio=impact,
+        below_four_fifths=~reaches(impact, 0.8),
+        excluded=excluded,
+    )

@@ -1,0 +1,135 @@
+"""Checks on a call's arguments. They raise at the call, before any row is read."""
+
+import math
+from collections.abc import Callable, Collection, Iterable
+from decimal import Decimal
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any, Literal, TypeAlias, cast
+
+import polars as pl
+
+Column: TypeAlias = str | pl.Expr
+Threshold: TypeAlias = float | Column
+Names: TypeAlias = str | Iterable[str]
+WeightKind: TypeAlias = Literal["frequency", "sampling"]
+
+
+def described(value: object) -> str:
+    """The type of `value` as users write it, such as `pandas.DataFrame`."""
+    package = type(value).__module__.partition(".")[0]
+    return type(value).__name__ if package == "builtins" else f"{package}.{type(value).__name__}"
+
+
+def _column_advice(value: object) -> str:
+    if isinstance(value, Real | Decimal):
+        return f" Write a constant as pl.lit({value})."
+    if isinstance(value, list | tuple) and all(isinstance(one, str | pl.Expr) for one in value):
+        return " It takes one column: for several, unpivot them and pass their variable as by."
+    if isinstance(value, Iterable):
+        return (
+            ' Put arrays in a Polars frame first: pl.DataFrame({"label": labels, "score": scores}),'
+            " or pl.from_pandas(frame)."
+        )
+    return ""
+
+
+def as_column(value: object, argument: str) -> pl.Expr:
+    if isinstance(value, pl.Expr):
+        return value
+    if not isinstance(value, str):
+        raise TypeError(
+            f"{argument} must be a column name or a Polars expression, not {described(value)}."
+            + _column_advice(value)
+        )
+    is_pattern_to_polars = value == "*" or (value.startswith("^") and value.endswith("$"))
+    return pl.col(f"^{pl.escape_regex(value)}$" if is_pattern_to_polars else value)
+
+
+def as_lazy(data: object) -> pl.LazyFrame:
+    if isinstance(data, str | PathLike):
+        raise TypeError("data must be a Polars frame, not a path: use pl.scan_parquet or scan_csv.")
+    if not isinstance(data, pl.DataFrame | pl.LazyFrame):
+        raise TypeError(
+            f"data must be a Polars DataFrame or LazyFrame, not {described(data)}. Convert it with "
+            "pl.from_pandas(frame), pl.from_numpy(array, schema=names) or pl.DataFrame(data)."
+        )
+    return data.lazy()
+
+
+def as_names(value: object, argument: str) -> list[str]:
+    if value is None:
+        return []
+    is_several = isinstance(value, Iterable) and not isinstance(value, str)
+    names: list[Any] = list(cast(Iterable[Any], value)) if is_several else [value]
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(
+                f"{argument} must be a column name or a list of names, not {described(name)}. "
+                "Add a computed column with with_columns first."
+            )
+        if names.count(name) > 1:
+            raise ValueError(f"{argument} names the column {name!r} twice.")
+    return names
+
+
+def as_number(value: object, argument: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
+        raise TypeError(f"{argument} must be a number, not {described(value)}.")
+    if math.isnan(value):
+        raise ValueError(f"{argument} must be a number, not NaN.")
+    return float(value)
+
+
+def as_numbers(values: object, argument: str) -> list[float]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"{argument} must be a list of numbers, not {described(values)}.")
+    return [as_number(value, f"each of {argument}") for value in values]
+
+
+def as_integer(value: object, argument: str, *, least: int, most: str = "1e15") -> int:
+    """The upper limit keeps it, and its neighbours, exact as a float."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{argument} must be a whole number, not {described(value)}.")
+    if not least <= int(value) <= float(most):
+        raise ValueError(f"{argument} must be a whole number from {least} to {most}, not {value}.")
+    return int(value)
+
+
+def one_of(value: object, argument: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{argument} must be one of {listed}, not {value!r}.")
+    return value
+
+
+def _within(value: object, argument: str, is_valid: Callable[[float], bool], words: str) -> float:
+    number = as_number(value, argument)
+    if not is_valid(number):
+        raise ValueError(f"{argument} must be in {words}, not {value}.")
+    return number
+
+
+def as_share(value: object, argument: str) -> float:
+    return _within(value, argument, lambda share: 0 <= share <= 1, "[0, 1]")
+
+
+def as_size(value: object, argument: str) -> float:
+    return _within(value, argument, lambda size: 0 <= size < math.inf, "[0, inf)")
+
+
+def as_max_fpr(value: object) -> float:
+    return _within(value, "max_fpr", lambda rate: 0 < rate <= 1, "(0, 1]")
+
+
+def as_confidence(value: object) -> float:
+    return _within(value, "confidence", lambda level: 0 < level < 1, "(0, 1)")
+
+
+def as_beta(value: object) -> float:
+    """The upper limit leaves room for its square."""
+    return _within(value, "beta", lambda beta: 0 <= beta <= 1e100, "[0, 1e100]")
+
+
+def as_decimals(value: object) -> int:
+    return as_integer(value, "decimals", least=0, most="15")

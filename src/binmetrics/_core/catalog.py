@@ -1,0 +1,499 @@
+"""Every metric's facts, once: its formula, other names, better direction, denominator and title.
+
+Tables, intervals, operating points, charts and the report all read them here. No formula multiplies
+counts, as products of very large or small weights leave the range of a float.
+"""
+
+import polars as pl
+
+from binmetrics._core.arithmetic import ratio
+from binmetrics._core.counts import Counts
+from binmetrics._core.metric import Catalog, Denominator, Metric
+
+CATALOG = Catalog()
+CATALOG.add(Metric("roc_auc", "ROC AUC", heading="AUC", better="higher"))
+CATALOG.add(Metric("impact_ratio", "Impact ratio", heading="Impact ratio"))
+
+_POSITIVES = Denominator(lambda c: c.positives, "positives")
+_NEGATIVES = Denominator(lambda c: c.negatives, "negatives")
+_SELECTED = Denominator(lambda c: c.selected, "flagged rows")
+_UNSELECTED = Denominator(lambda c: c.unselected, "unflagged rows")
+_ROWS = Denominator(lambda c: c.n, "rows")
+
+
+def rate(name: str, counts: Counts) -> pl.Expr:
+    return CATALOG[name].of(counts).alias(name)
+
+
+def counts_and_rates(counts: Counts) -> list[pl.Expr]:
+    """The fields of `rates`."""
+    named_counts = [count.alias(name) for name, count in counts.named().items()]
+    return named_counts + [metric.of(counts) for metric in CATALOG.rates]
+
+
+def f_score(c: Counts, beta: float) -> pl.Expr:
+    return ratio(c.tp, c.tp + (beta**2 / (1 + beta**2) * c.fn + c.fp / (1 + beta**2)))
+
+
+@CATALOG.rate("True positive rate", better="higher", denominator=_POSITIVES)
+def tpr(c: Counts) -> pl.Expr:
+    """True positive rate: the share of positives that are caught, tp / (tp + fn).
+
+    Null without positives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.tpr("y", "p")).item()
+    0.75
+    """
+    return ratio(c.tp, c.positives)
+
+
+@CATALOG.alias(tpr, "Recall")
+def recall() -> None:
+    """The share of positives that are caught, tp / (tp + fn).
+
+    Another name for `tpr`. Null without positives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.recall("y", "p")).item()
+    0.75
+    """
+
+
+@CATALOG.alias(tpr, "Sensitivity")
+def sensitivity() -> None:
+    """The share of positives that are caught, tp / (tp + fn).
+
+    Another name for `tpr`. Null without positives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.sensitivity("y", "p")).item()
+    0.75
+    """
+
+
+@CATALOG.rate(
+    "False negative rate", better="lower", denominator=_POSITIVES, heading="False neg. rate"
+)
+def fnr(c: Counts) -> pl.Expr:
+    """False negative rate: the share of positives that are missed, fn / (tp + fn).
+
+    Null without positives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.fnr("y", "p")).item()
+    0.25
+    """
+    return ratio(c.fn, c.positives)
+
+
+@CATALOG.alias(fnr, "False reject rate")
+def frr() -> None:
+    """The share of positives that are missed, fn / (tp + fn).
+
+    Another name for `fnr`. Null without positives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.frr("y", "p")).item()
+    0.25
+    """
+
+
+@CATALOG.alias(fnr, "Miss rate")
+def miss_rate() -> None:
+    """The share of positives that are missed, fn / (tp + fn).
+
+    Another name for `fnr`. Null without positives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.miss_rate("y", "p")).item()
+    0.25
+    """
+
+
+@CATALOG.rate(
+    "False positive rate", better="lower", denominator=_NEGATIVES, heading="False pos. rate"
+)
+def fpr(c: Counts) -> pl.Expr:
+    """False positive rate: the share of negatives that are flagged, fp / (fp + tn).
+
+    Null without negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.fpr("y", "p")).item()
+    0.5
+    """
+    return ratio(c.fp, c.negatives)
+
+
+@CATALOG.alias(fpr, "False accept rate")
+def far() -> None:
+    """The share of negatives that are flagged, fp / (fp + tn).
+
+    Another name for `fpr`. Null without negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.far("y", "p")).item()
+    0.5
+    """
+
+
+@CATALOG.alias(fpr, "Fall-out")
+def fall_out() -> None:
+    """The share of negatives that are flagged, fp / (fp + tn).
+
+    Another name for `fpr`. Null without negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.fall_out("y", "p")).item()
+    0.5
+    """
+
+
+@CATALOG.rate("True negative rate", better="higher", denominator=_NEGATIVES)
+def tnr(c: Counts) -> pl.Expr:
+    """True negative rate: the share of negatives that are let pass, tn / (fp + tn).
+
+    Null without negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.tnr("y", "p")).item()
+    0.5
+    """
+    return ratio(c.tn, c.negatives)
+
+
+@CATALOG.alias(tnr, "Specificity")
+def specificity() -> None:
+    """The share of negatives that are let pass, tn / (fp + tn).
+
+    Another name for `tnr`. Null without negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.specificity("y", "p")).item()
+    0.5
+    """
+
+
+@CATALOG.rate("Precision", better="higher", denominator=_SELECTED)
+def ppv(c: Counts) -> pl.Expr:
+    """Positive predictive value: the share of flags that are right, tp / (tp + fp).
+
+    Null if nothing is predicted positive.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.ppv("y", "p")).item()
+    0.6
+    """
+    return ratio(c.tp, c.selected)
+
+
+@CATALOG.alias(ppv, "Precision")
+def precision() -> None:
+    """The share of flags that are right, tp / (tp + fp).
+
+    Another name for `ppv`. Null if nothing is predicted positive.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.precision("y", "p")).item()
+    0.6
+    """
+
+
+@CATALOG.rate("False discovery rate", better="lower", denominator=_SELECTED)
+def fdr(c: Counts) -> pl.Expr:
+    """False discovery rate: the share of flags that are wrong, fp / (tp + fp).
+
+    Null if nothing is predicted positive.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.fdr("y", "p")).item()
+    0.4
+    """
+    return ratio(c.fp, c.selected)
+
+
+@CATALOG.rate("Negative predictive value", better="higher", denominator=_UNSELECTED)
+def npv(c: Counts) -> pl.Expr:
+    """Negative predictive value: the negatives' share of unflagged rows, tn / (tn + fn).
+
+    Null if nothing is predicted negative.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> round(rows.select(bm.npv("y", "p")).item(), 3)
+    0.667
+    """
+    return ratio(c.tn, c.unselected)
+
+
+@CATALOG.rate("False omission rate", better="lower", denominator=_UNSELECTED)
+def false_omission_rate(c: Counts) -> pl.Expr:
+    """The positives' share of unflagged rows: fn / (tn + fn).
+
+    Null if nothing is predicted negative.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> round(rows.select(bm.false_omission_rate("y", "p")).item(), 3)
+    0.333
+    """
+    return ratio(c.fn, c.unselected)
+
+
+@CATALOG.rate("Accuracy", better="higher", denominator=_ROWS)
+def accuracy(c: Counts) -> pl.Expr:
+    """The share of right predictions: (tp + tn) / n.
+
+    Null without rows.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.accuracy("y", "p")).item()
+    0.625
+    """
+    return ratio(c.tp + c.tn, c.n)
+
+
+@CATALOG.rate("Balanced accuracy", better="higher")
+def balanced_accuracy(c: Counts) -> pl.Expr:
+    """The accuracy if both classes were equally common: (tpr + tnr) / 2.
+
+    Null unless both classes occur.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.balanced_accuracy("y", "p")).item()
+    0.625
+    """
+    return (rate("tpr", c) + rate("tnr", c)) / 2
+
+
+@CATALOG.rate("Prevalence", denominator=_ROWS, heading="Base rate")
+def prevalence(c: Counts) -> pl.Expr:
+    """The base rate: the share of rows that are positives, (tp + fn) / n.
+
+    Null without rows.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.prevalence("y", "p")).item()
+    0.5
+    """
+    return ratio(c.positives, c.n)
+
+
+@CATALOG.rate("Selection rate", denominator=_ROWS, heading="Flagged")
+def selection_rate(c: Counts) -> pl.Expr:
+    """The share of rows that are predicted positive: (tp + fp) / n.
+
+    Null without rows.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.selection_rate("y", "p")).item()
+    0.625
+    """
+    return ratio(c.selected, c.n)
+
+
+@CATALOG.rate("F1", better="higher")
+def f1(c: Counts) -> pl.Expr:
+    """The harmonic mean of precision and recall: 2tp / (2tp + fp + fn).
+
+    Null if all rows are true negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> round(rows.select(bm.f1("y", "p")).item(), 3)
+    0.667
+    """
+    return f_score(c, beta=1)
+
+
+@CATALOG.rate("MCC", better="higher")
+def mcc(c: Counts) -> pl.Expr:
+    """Matthews correlation of labels and predictions, from -1 to 1.
+
+    Null if either is constant.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> round(rows.select(bm.mcc("y", "p")).item(), 3)
+    0.258
+    """
+    informedness = rate("youden_j", c)
+    return informedness.sign() * (informedness * rate("markedness", c)).abs().sqrt()
+
+
+@CATALOG.rate("Cohen's kappa", better="higher")
+def cohen_kappa(c: Counts) -> pl.Expr:
+    """The agreement of labels and predictions beyond chance, from -1 to 1.
+
+    Null if all rows are true positives, or all are true negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.cohen_kappa("y", "p")).item()
+    0.25
+    """
+    predicted_per_actual = ratio(c.selected, c.positives) + ratio(c.unselected, c.negatives)
+    kappa = (2 * rate("youden_j", c) / predicted_per_actual).clip(-1, 1)
+    errs_on_one_class = ((c.positives == 0) | (c.negatives == 0)) & (c.fp + c.fn > 0)
+    return pl.when(errs_on_one_class).then(0.0).otherwise(kappa)
+
+
+@CATALOG.rate("Jaccard index", better="higher")
+def jaccard_index(c: Counts) -> pl.Expr:
+    """The overlap of positives and flags, over their union: tp / (tp + fp + fn).
+
+    Null if all rows are true negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.jaccard_index("y", "p")).item()
+    0.5
+    """
+    return ratio(c.tp, c.tp + c.fp + c.fn)
+
+
+@CATALOG.rate("Youden's J", better="higher")
+def youden_j(c: Counts) -> pl.Expr:
+    """Informedness: tpr - fpr, from -1 to 1.
+
+    Null unless both classes occur.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.youden_j("y", "p")).item()
+    0.25
+    """
+    return rate("tpr", c) - rate("fpr", c)
+
+
+@CATALOG.rate("Markedness", better="higher")
+def markedness(c: Counts) -> pl.Expr:
+    """How much a prediction tells about the label: ppv + npv - 1, from -1 to 1.
+
+    Null unless both predictions occur.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> round(rows.select(bm.markedness("y", "p")).item(), 3)
+    0.267
+    """
+    return rate("ppv", c) - rate("false_omission_rate", c)
+
+
+@CATALOG.rate("Positive likelihood ratio", better="higher")
+def lr_positive(c: Counts) -> pl.Expr:
+    """The factor by which a flag raises the odds of a positive: tpr / fpr.
+
+    Null without positives or without false positives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.lr_positive("y", "p")).item()
+    1.5
+    """
+    return ratio(rate("tpr", c), rate("fpr", c))
+
+
+@CATALOG.rate("Negative likelihood ratio", better="lower")
+def lr_negative(c: Counts) -> pl.Expr:
+    """The factor by which no flag lowers the odds of a positive: fnr / tnr.
+
+    Null without positives or without true negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.lr_negative("y", "p")).item()
+    0.5
+    """
+    return ratio(rate("fnr", c), rate("tnr", c))
+
+
+@CATALOG.rate("Diagnostic odds ratio", better="higher")
+def diagnostic_odds_ratio(c: Counts) -> pl.Expr:
+    """The odds of a flag for a positive over those for a negative: (tp * tn) / (fp * fn).
+
+    Null if fp or fn is 0.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.diagnostic_odds_ratio("y", "p")).item()
+    3.0
+    """
+    return ratio(c.tp, c.fp) * ratio(c.tn, c.fn)

@@ -1,0 +1,56 @@
+"""Raising from inside a query.
+
+A rule gives an aggregate that says what is wrong, if anything. Raising once on that aggregate
+costs far less than raising row by row.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+import polars.selectors as cs
+
+from binmetrics._core.arithmetic import ROUNDING
+from binmetrics._core.dtypes import NUMERIC, as_float
+
+
+@dataclass(frozen=True)
+class Checked:
+    value: pl.Expr
+    problem: pl.Expr  # one message or null for each group
+
+
+def _raise_first(problems: pl.Series) -> pl.Series:
+    if problems.null_count() < problems.len():
+        raise ValueError(f"binmetrics: {problems.drop_nulls()[0]}")
+    return problems.is_null()
+
+
+def passes(*problems: pl.Expr) -> pl.Expr:
+    """True, or an error when it is computed. Python sees all groups' messages in one call."""
+    return pl.coalesce(problems).map_batches(_raise_first, pl.Boolean, is_elementwise=True)
+
+
+def problem_if(is_bad: pl.Expr, message: str) -> pl.Expr:
+    return pl.when(is_bad).then(pl.lit(message))
+
+
+def unsteady(raw: pl.Expr, argument: str, types: cs.Selector = NUMERIC) -> pl.Expr:
+    """Each use of an expression computes it anew, and an unseeded shuffle then differs."""
+    if raw.meta.is_column() or raw.meta.is_literal():
+        return pl.lit(None, pl.String)
+    value = as_float(raw, types)
+    # A sum inside it may differ in its last digits, which does no harm.
+    is_close = value.is_close(value, rel_tol=ROUNDING, abs_tol=ROUNDING, nans_equal=True)
+    return problem_if(
+        (~is_close | (value.is_null() != value.is_null())).any(),
+        f"{argument} gives other values each time. Add it as a column with with_columns first.",
+    )
+
+
+def multipliable(total: pl.Expr) -> pl.Expr:
+    """A sum of weights, checked for formulas that multiply up to three of them."""
+    out_of_range = problem_if(
+        (total > 0) & ~total.is_between(1e-100, 1e100),
+        "This table needs sums of weights from 1e-100 to 1e100. Multiply weight by a constant.",
+    )
+    return pl.when(passes(out_of_range)).then(total)

@@ -1,0 +1,114 @@
+"""The four counts of a confusion table, and aggregates that are a formula over them."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Threshold
+from binmetrics._core.inputs import Rows, predicted_rows
+from binmetrics._core.table import field
+
+
+class Counts(NamedTuple):
+    tp: pl.Expr
+    fp: pl.Expr
+    fn: pl.Expr
+    tn: pl.Expr
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Counts":
+        actual, predicted = rows.label, rows.output
+        return cls(
+            tp=rows.total(actual & predicted),
+            fp=rows.total(~actual & predicted),
+            fn=rows.total(actual & ~predicted),
+            tn=rows.total(~actual & ~predicted),
+        )
+
+    @classmethod
+    def read(cls, column: Callable[[str], pl.Expr] = pl.col, prefix: str = "") -> "Counts":
+        return cls(*(column(prefix + name) for name in cls._fields))
+
+    @property
+    def positives(self) -> pl.Expr:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> pl.Expr:
+        return self.fp + self.tn
+
+    @property
+    def selected(self) -> pl.Expr:
+        return self.tp + self.fp
+
+    @property
+    def unselected(self) -> pl.Expr:
+        return self.fn + self.tn
+
+    @property
+    def n(self) -> pl.Expr:
+        return self.positives + self.negatives
+
+    def named(self, prefix: str = "") -> dict[str, pl.Expr]:
+        return {prefix + name: count for name, count in self._asdict().items()}
+
+    def as_floats(self) -> "Counts":
+        """For formulas: products of integer counts overflow."""
+        return Counts(*(count.cast(pl.Float64) for count in self))
+
+    def apply(self, formula: "Formula") -> pl.Expr:
+        """`formula` of these counts. Each is computed once if the formula uses it, else never."""
+        used = formula(Counts.read()).meta.root_names()
+        counts = pl.struct(
+            count.alias(name) for name, count in self.named().items() if name in used
+        )
+        # Inside a list of one struct, Polars cannot repeat the aggregates for each use.
+        return pl.concat_list(counts).list.eval(formula(Counts.read(field))).list.first()
+
+
+Formula = Callable[[Counts], pl.Expr]
+
+
+class Aggregate(Protocol):
+    """An aggregate over the confusion table, for `select`, `group_by`, `over` and `rolling`.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_pred: The predictions in the same form, or scores if there is a `threshold`.
+        threshold: The lowest score that counts as a positive prediction: a number, or a column.
+        weight: Each row's weight. Weight 3 is three rows.
+
+    Returns:
+        An expression named after the function. Rows with a null are left out.
+    """
+
+    __name__: str
+
+    def __call__(
+        self,
+        y_true: Column,
+        y_pred: Column,
+        *,
+        threshold: Threshold | None = None,
+        weight: Column | None = None,
+    ) -> pl.Expr: ...
+
+
+def as_aggregate(formula: Formula, like: Callable[..., object] | None = None) -> Aggregate:
+    """A formula as a public aggregate, with its name and docstring, or with those of `like`."""
+    source = like or formula
+
+    def function(
+        y_true: Column,
+        y_pred: Column,
+        *,
+        threshold: Threshold | None = None,
+        weight: Column | None = None,
+    ) -> pl.Expr:
+        rows = predicted_rows(y_true, y_pred, threshold, weight)
+        return rows.guard(Counts.of(rows).apply(formula)).alias(source.__name__)
+
+    for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):
+        setattr(function, attribute, getattr(source, attribute))
+    return function

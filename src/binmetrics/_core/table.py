@@ -1,0 +1,146 @@
+"""What all table functions share: segments, safe column names and the shape of the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeVar
+
+import polars as pl
+
+from binmetrics._core.arguments import Names, as_column, as_lazy, as_names
+from binmetrics._core.checks import passes
+from binmetrics._core.inputs import for_each_row
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+
+def aggregate(frame: pl.LazyFrame, keys: Sequence[str], **values: pl.Expr) -> pl.LazyFrame:
+    """One row for each value of `keys`, or one row in all without them."""
+    return frame.group_by(keys).agg(**values) if keys else frame.select(**values)
+
+
+def _nulls_last_inside(key: pl.Expr, dtype: object) -> pl.Expr:
+    """Polars sorts a null inside a struct or a list first, and DuckDB last."""
+
+    def marked(item: pl.Expr, dtype: object) -> pl.Expr:
+        return pl.struct(is_null=item.is_null(), item=_nulls_last_inside(item, dtype))
+
+    if isinstance(dtype, pl.Struct):
+        fields = [marked(key.struct[i], f.dtype).alias(f.name) for i, f in enumerate(dtype.fields)]
+        return pl.when(key.is_not_null()).then(pl.struct(fields))
+    if isinstance(dtype, pl.List | pl.Array):
+        return key.cast(pl.List(dtype.inner)).list.eval(marked(pl.element(), dtype.inner))
+    return key
+
+
+def sort_keys(frame: pl.LazyFrame, keys: Sequence[str]) -> list[pl.Expr]:
+    schema = frame.collect_schema()
+    return [_nulls_last_inside(pl.col(key), schema[key]).alias(key) for key in keys]
+
+
+def ordered(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    if not keys:
+        return frame
+    return frame.sort(sort_keys(frame, keys), nulls_last=True, maintain_order=True)
+
+
+def over(value: pl.Expr, keys: Sequence[str]) -> pl.Expr:
+    return value.over(keys) if keys else value
+
+
+def field(name: str) -> pl.Expr:
+    """A field of the struct at hand inside `list.eval` or `list.agg`."""
+    return pl.element().struct.field(name)
+
+
+def stacked(frame: pl.LazyFrame, *rows: pl.Expr) -> pl.LazyFrame:
+    """Each row once for each of these structs, whose fields become columns."""
+    listed = frame.with_columns(stacked=pl.concat_list(rows))
+    return listed.explode("stacked", empty_as_null=False).unnest("stacked")
+
+
+def _is_column(argument: str, value: object) -> bool:
+    """A threshold may also be a number, and a weight left out."""
+    if argument.startswith("threshold"):
+        return isinstance(value, str | pl.Expr)
+    return value is not None or argument != "weight"
+
+
+def _keys(frame: pl.LazyFrame, names: Names | None, argument: str) -> dict[str, str]:
+    """The user's name for each working column."""
+    present = frame.collect_schema().names()
+    keys = {f"{argument} {i}": name for i, name in enumerate(as_names(names, argument))}
+    for name in keys.values():
+        if name not in present:
+            raise ValueError(
+                f"{argument} names {name!r}, which is not among the columns {present}."
+            )
+    return keys
+
+
+@dataclass(frozen=True)
+class Table(Generic[Frame]):
+    """The user's columns under names of our own, so that none can collide with a working column."""
+
+    data: Frame  # as it was given
+    frame: pl.LazyFrame
+    within: list[str]
+    by: list[str]
+    names: dict[str, str]  # the user's name for each key
+    inputs: dict[str, Any]  # the call's arguments, with each column now named after its argument
+
+    @classmethod
+    def of(
+        cls, data: Frame, by: Names | None, within: Names | None = None, **inputs: object
+    ) -> Self:
+        """Expressions are evaluated here, over the whole frame: a median is that of all rows."""
+        frame = as_lazy(data)
+        within_keys, by_keys = _keys(frame, within, "within"), _keys(frame, by, "by")
+        if shared := [name for name in by_keys.values() if name in within_keys.values()]:
+            raise ValueError(f"by and within both name {shared[0]!r}.")
+        names = within_keys | by_keys
+        given = {key: value for key, value in inputs.items() if _is_column(key, value)}
+        first, *others = (as_column(one, key).alias(key) for key, one in (names | given).items())
+        working = frame.select(for_each_row(first, *others), *others)
+        renamed = inputs | {argument: argument for argument in given}
+        return cls(data, working, list(within_keys), list(by_keys), names, renamed)
+
+    @classmethod
+    def of_cohorts(cls, data: Frame, by: Names, within: Names | None, **inputs: object) -> Self:
+        table = cls.of(data, by, within, **inputs)
+        if not table.by:
+            raise ValueError("by must name at least one column: the cohorts to compare.")
+        return table
+
+    @property
+    def keys(self) -> list[str]:
+        return self.within + self.by
+
+    def with_frame(self, frame: pl.LazyFrame) -> Self:
+        return replace(self, frame=frame)
+
+    def per_segment(self, problem: pl.Expr, **values: pl.Expr) -> pl.LazyFrame:
+        """Aggregates by segment, in the segments' order, raising on a problem in any of them."""
+        segments = aggregate(self.frame, self.keys, problem=problem, **values)
+        return ordered(segments.filter(passes(pl.col("problem"))).drop("problem"), self.keys)
+
+    def per_cell(
+        self, cell: Sequence[pl.Expr], problem: pl.Expr, keep: pl.Expr, **values: pl.Expr
+    ) -> pl.LazyFrame:
+        """Aggregates by segment and `cell`, in no order, raising on a problem even if not kept."""
+        cells = self.frame.group_by(*self.keys, *cell).agg(problem=problem, **values)
+        # One predicate, so that no cell is dropped before it is checked.
+        return cells.filter(pl.when(passes(pl.col("problem"))).then(keep))
+
+    def result(self, frame: pl.LazyFrame, *columns: str | pl.Expr, **named: pl.Expr) -> Frame:
+        """The keys that `frame` has, under the user's names, then these. Eager if `data` was."""
+        names = {key: self.names[key] for key in self.keys if key in frame.collect_schema()}
+        result = frame.select(*names, *columns, **named)
+        outputs = result.collect_schema().names()[len(names) :]
+        for argument, keys in {"within": self.within, "by": self.by}.items():
+            if clashes := [repr(names[key]) for key in keys if names.get(key) in outputs]:
+                raise ValueError(
+                    f"{argument} names {' and '.join(clashes)}, "
+                    "which is also an output column: rename it."
+                )
+        result = result.rename(names)
+        return result.collect() if isinstance(self.data, pl.DataFrame) else result

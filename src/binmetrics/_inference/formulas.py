@@ -1,0 +1,116 @@
+"""Intervals and tests, as formulas over a few numbers per segment."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, WeightKind, as_confidence, one_of
+from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.checks import multipliable
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    z: float
+    weight_kind: WeightKind | None  # None without a weight
+
+    @classmethod
+    def of(cls, confidence: float, weight: Column | None, kind: WeightKind | None) -> "Uncertainty":
+        if weight is not None and kind is None:
+            raise ValueError(
+                'A weight needs weight_kind: "frequency" if a weight counts rows, '
+                'or "sampling" for survey and importance weights.'
+            )
+        if kind is not None:
+            one_of(kind, "weight_kind", ("frequency", "sampling"))
+        z = -NormalDist().inv_cdf((1 - as_confidence(confidence)) / 2)
+        return cls(z, None if weight is None else kind)
+
+    def size(self, total: pl.Expr, squares: pl.Expr) -> pl.Expr:
+        """How many rows a sum of weights is worth: Kish's effective size for sampling weights."""
+        if self.weight_kind is None:
+            return total
+        if self.weight_kind == "frequency":
+            return multipliable(total)
+        return ratio(multipliable(total) * total, squares).fill_null(0)
+
+
+def two_sided_p(z: pl.Expr) -> pl.Expr:
+    """erfc(|z| / sqrt(2)), by the midpoint rule on its integral, to 14 digits far into the tail."""
+    x = z.abs() / math.sqrt(2)
+    nodes = [(k + 0.5) / 2 for k in range(13)]
+    terms = [math.exp(-t * t) / (t * t + x * x) for t in nodes]
+    poles = pl.when(x < 2 * math.pi).then(2 / (1 + (4 * math.pi * x).exp())).otherwise(0)
+    return (x / math.pi * (-x * x).exp() * pl.sum_horizontal(terms) + poles).clip(0, 1)
+
+
+class Estimate(NamedTuple):
+    value: pl.Expr
+    low: pl.Expr
+    high: pl.Expr
+
+    @classmethod
+    def read(cls, prefix: str = "") -> "Estimate":
+        return cls(*(pl.col(prefix + name) for name in cls._fields))
+
+    def named(self, prefix: str = "") -> dict[str, pl.Expr]:
+        return {prefix + name: value for name, value in self._asdict().items()}
+
+
+def wilson(p: pl.Expr, n: pl.Expr, z: float) -> Estimate:
+    k = z * z / n
+
+    def low(p: pl.Expr) -> pl.Expr:
+        """The usual form times its conjugate, which is exactly 0 at p = 0."""
+        return p * p / (p + k / 2 + (k * p * (1 - p) + k * k / 4).sqrt())
+
+    return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
+
+
+def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float = 0) -> Estimate:
+    """a - b, from the two proportions' own limits."""
+
+    def margin(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+        return (one * one - 2 * correlation * one * other + other * other).clip(0).sqrt()
+
+    difference = a.value - b.value
+    return Estimate(
+        difference,
+        (difference - margin(a.value - a.low, b.high - b.value)).clip(-1, 1),
+        (difference + margin(a.high - a.value, b.value - b.low)).clip(-1, 1),
+    )
+
+
+def mover_ratio(a: Estimate, b: Estimate) -> Estimate:
+    """a / b, from the two proportions' own limits. Null where b is 0."""
+
+    def low(a: Estimate, b: Estimate) -> pl.Expr:
+        """The usual form times its conjugate, which has no pole at b.high = 2 * b.value."""
+        product, below = a.value * b.value, a.low * (2 * a.value - a.low)
+        root = (product * product - below * b.high * (2 * b.value - b.high)).clip(0).sqrt()
+        return pl.when(below == 0).then(0.0).otherwise(below / (product + root))
+
+    when_defined = pl.when((b.value > 0) & a.value.is_not_null())
+    return Estimate(
+        ratio(a.value, b.value), when_defined.then(low(a, b)), when_defined.then(1 / low(b, a))
+    )
+
+
+def pooled_z(a: pl.Expr, n_a: pl.Expr, b: pl.Expr, n_b: pl.Expr) -> pl.Expr:
+    """The z statistic of two independent proportions. Null where an expected count is under 5."""
+    pooled = (a * n_a + b * n_b) / (n_a + n_b)
+    least_expected = pl.min_horizontal(n_a, n_b) * pl.min_horizontal(pooled, 1 - pooled)
+    z = (a - b) / (pooled * (1 - pooled) * (1 / n_a + 1 / n_b)).sqrt()
+    return pl.when(reaches(least_expected, 5)).then(z)
+
+
+def holm(frame: pl.LazyFrame, family: list[str]) -> pl.LazyFrame:
+    """Adds `p_adjusted` to a frame with `p_value`. A null is no test."""
+    p = pl.col("p_value")
+    scaled = p * p.rank("max", descending=True).over(family)
+    return frame.with_columns(p_adjusted=scaled.clip(0, 1)).with_columns(
+        pl.col("p_adjusted").cum_max().over(family, order_by=p)
+    )

@@ -1,0 +1,1 @@
+"""Figures of one model, without their uncertainty."""

@@ -1,0 +1,173 @@
+"""Tables with one row per threshold."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, as_integer
+from binmetrics._core.catalog import counts_and_rates, rate
+from binmetrics._core.counts import Counts
+from binmetrics._core.inputs import scored_rows
+from binmetrics._core.table import Frame, Table
+from binmetrics._core.thinning import thinned
+from binmetrics._kernels.sweep import sweep, sweep_at
+
+
+def _points(table: Table[Frame], thresholds: Iterable[float] | None) -> pl.LazyFrame:
+    rows = scored_rows(**table.inputs)
+    return sweep(table, rows) if thresholds is None else sweep_at(table, rows, thresholds)
+
+
+def _curve(
+    table: Table[Frame],
+    x: str,
+    y: str,
+    thresholds: Iterable[float] | None,
+    max_points: int | None,
+    *,
+    opening_row: bool = True,
+) -> Frame:
+    if thresholds is not None and max_points is not None:
+        raise ValueError("Pass thresholds or max_points, not both.")
+    counts = Counts.read()
+    curve = _points(table, thresholds)
+    if thresholds is None and not opening_row:
+        curve = curve.filter(counts.selected > 0)
+    curve = curve.with_columns(rate(name, counts) for name in (x, y))
+    if max_points is not None:
+        curve = thinned(curve, map(pl.col, (x, y)), as_integer(max_points, "max_points", least=2))
+    return table.result(curve, "threshold", x, y)
+
+
+def threshold_table(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    thresholds: Iterable[float] | None = None,
+) -> Frame:
+    """The four counts and every rate at each threshold of each segment.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        thresholds: Give the points at these alone.
+
+    Returns:
+        `threshold` and the fields of `rates` at each distinct score, falling, after an opening row
+        at +inf. A rate whose denominator is 0 is null.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.threshold_table(rows, "y", "s", thresholds=[0.3, 0.7]).select("threshold", "tp").rows()
+    [(0.7, 1), (0.3, 2)]
+    """
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    return table.result(_points(table, thresholds), "threshold", *counts_and_rates(Counts.read()))
+
+
+def roc_curve(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    thresholds: Iterable[float] | None = None,
+    max_points: int | None = None,
+) -> Frame:
+    """The ROC curve of each segment: positives caught against negatives flagged.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        thresholds: Give the points at these alone.
+        max_points: Keep at most this many of a segment's points, spread along its curve.
+
+    Returns:
+        `threshold`, `fpr` and `tpr` at each distinct score, falling, after an opening row at +inf.
+        The rate of a class that does not occur is null.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.roc_curve(rows, "y", "s").rows()
+    [(inf, 0.0, 0.0), (0.9, 0.0, 0.5), (0.6, 0.5, 0.5), (0.4, 0.5, 1.0), (0.2, 1.0, 1.0)]
+    """
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    return _curve(table, "fpr", "tpr", thresholds, max_points)
+
+
+def pr_curve(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    thresholds: Iterable[float] | None = None,
+    max_points: int | None = None,
+) -> Frame:
+    """The precision-recall curve of each segment.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        thresholds: Give the points at these alone.
+        max_points: Keep at most this many of a segment's points, spread along its curve.
+
+    Returns:
+        `threshold`, `recall` and `precision` at each distinct score, falling. `recall` is null
+        without positives, and `precision` at a threshold that no score reaches.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.pr_curve(rows, "y", "s", max_points=2).rows()
+    [(0.9, 0.5, 1.0), (0.2, 1.0, 0.5)]
+    """
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    return _curve(table, "recall", "precision", thresholds, max_points, opening_row=False)
+
+
+def det_curve(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    thresholds: Iterable[float] | None = None,
+    max_points: int | None = None,
+) -> Frame:
+    """The detection error tradeoff of each segment: false rejects against false accepts.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        thresholds: Give the points at these alone.
+        max_points: Keep at most this many of a segment's points, spread along its curve.
+
+    Returns:
+        `threshold`, `far` and `frr` at each distinct score, falling, after an opening row at +inf.
+        The rate of a class that does not occur is null.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.det_curve(rows, "y", "s", thresholds=[0.3]).rows()
+    [(0.3, 0.5, 0.0)]
+    """
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    return _curve(table, "far", "frr", thresholds, max_points)

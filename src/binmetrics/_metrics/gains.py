@@ -1,0 +1,71 @@
+"""What acting on the highest scores first gains, bin by bin."""
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, as_integer
+from binmetrics._core.arithmetic import ROUNDING, ratio
+from binmetrics._core.catalog import rate
+from binmetrics._core.counts import Counts
+from binmetrics._core.inputs import scored_rows
+from binmetrics._core.table import Frame, Table
+from binmetrics._kernels.sweep import sweep
+
+
+def gains_table(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    bins: int = 10,
+) -> Frame:
+    """What acting on the highest scores first gains, in bins of equal weight.
+
+    Tied scores stay in the bin where they start, so a bin can be larger, or absent.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        bins: The number of bins in each segment.
+
+    Returns:
+        One row per bin: `bin`, `threshold` (its lowest score), `n`, `positives`, `positive_rate`,
+        `lift`, `cumulative_share`, `cumulative_gain` and `cumulative_lift`. Lifts and gains are
+        null without positives.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.gains_table(rows, "y", "s", bins=4)["cumulative_gain"].to_list()
+    [0.5, 0.5, 1.0, 1.0]
+    """
+    bins = as_integer(bins, "bins", least=1)
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    counts, number = Counts.read(), pl.col("bin")
+    selected = counts.selected
+    # The allowance keeps a score that starts exactly on an edge from depending on rounding.
+    starts_in = (selected.shift(1) / counts.n * bins + ROUNDING).floor().cast(pl.Int64) + 1
+    # Bin 0 is the opening row, which gives each segment's first bin something to subtract.
+    ends = (
+        sweep(table, scored_rows(**table.inputs))
+        .with_columns(bin=pl.when(selected > 0).then(starts_in.clip(1, bins)).otherwise(0))
+        .filter(number.ne_missing(number.shift(-1)))
+        .with_columns(n=counts.tp.diff() + counts.fp.diff(), positives=counts.tp.diff())
+        .filter(number > 0)
+    )
+    positive_rate, prevalence = ratio(pl.col("positives"), pl.col("n")), rate("prevalence", counts)
+    return table.result(
+        ends,
+        "bin",
+        "threshold",
+        "n",
+        "positives",
+        positive_rate=positive_rate,
+        lift=ratio(positive_rate, prevalence),
+        cumulative_share=rate("selection_rate", counts),
+        cumulative_gain=rate("tpr", counts),
+        cumulative_lift=ratio(rate("ppv", counts), prevalence),
+    )

@@ -1,0 +1,122 @@
+"""The best threshold of each segment."""
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, as_share, as_size
+from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.catalog import CATALOG, counts_and_rates, rate
+from binmetrics._core.counts import Counts
+from binmetrics._core.inputs import scored_rows
+from binmetrics._core.table import Frame, Table, field
+from binmetrics._kernels.sweep import point_lists, with_counts
+
+# Neighbouring thresholds share most of their rounding, so this is finer than ROUNDING.
+_EQUAL_OBJECTIVES = 1e-12
+
+
+def _is_best(objective: pl.Expr) -> pl.Expr:
+    best = objective.max()
+    return objective >= best - _EQUAL_OBJECTIVES * best.abs().clip(1)
+
+
+def _relative_cost(c: Counts, fp_cost: float, fn_cost: float) -> pl.Expr:
+    """As a share of the cost of flagging nobody, which frees it of the scale of the weights."""
+    if fn_cost == 0:
+        return c.fp * 0.0  # No row is cheaper than the first, which wins among equals.
+    return ratio(fp_cost / fn_cost * c.fp + c.fn, c.positives).fill_null(0)
+
+
+def _objective(
+    c: Counts, maximize: str | None, fp_cost: float | None, fn_cost: float | None
+) -> pl.Expr | None:
+    if fp_cost is None and fn_cost is None:
+        if maximize is None:
+            return None
+        objectives = [metric for metric in CATALOG.rates if metric.better == "higher"]
+        return CATALOG.choose(maximize, "maximize", objectives).of(c)
+    if maximize is not None or fp_cost is None or fn_cost is None:
+        raise ValueError("Pass either maximize, or both fp_cost and fn_cost.")
+    costs = as_size(fp_cost, "fp_cost"), as_size(fn_cost, "fn_cost")
+    return -_relative_cost(c, *costs)
+
+
+def _meets(c: Counts, limit: str, bound: float) -> pl.Expr:
+    if limit == "max_selected":
+        return reaches(as_size(bound, limit), c.selected)
+    side, _, name = limit.partition("_")
+    value, bound = rate(name, c), as_share(bound, limit)
+    # A lower limit is one on what is missing, so that 1 allows no error at all.
+    return reaches(bound, value) if side == "max" else reaches(1 - bound, 1 - value)
+
+
+def operating_point(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    maximize: str | None = None,
+    fp_cost: float | None = None,
+    fn_cost: float | None = None,
+    min_tpr: float | None = None,
+    max_fpr: float | None = None,
+    min_ppv: float | None = None,
+    max_selection_rate: float | None = None,
+    max_selected: float | None = None,
+) -> Frame:
+    """The best threshold of each segment, by a rate or by costs, within limits.
+
+    With no objective and no limit, it has the highest `youden_j`. Of equals, the highest threshold
+    wins. Tied scores are never split.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        maximize: The name of a rate of which more is better.
+        fp_cost: The cost of a false positive. With `fn_cost`, the lowest total cost wins.
+        fn_cost: The cost of a false negative.
+        min_tpr: The lowest recall allowed.
+        max_fpr: The highest false positive rate allowed.
+        min_ppv: The lowest precision allowed.
+        max_selection_rate: The largest share of rows that may be flagged.
+        max_selected: The largest number, or weight, of rows that may be flagged.
+
+    Returns:
+        One row per segment: its best row of `threshold_table`, or nulls where none meets the
+        limits.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.operating_point(rows, "y", "s", maximize="recall", max_fpr=0.5)["threshold"].item()
+    0.4
+    """
+    tp, fp = field("tp"), field("fp")
+    counts = Counts(tp, fp, tp.last() - tp, fp.last() - fp)
+    bounds = {
+        "min_tpr": min_tpr,
+        "max_fpr": max_fpr,
+        "min_ppv": min_ppv,
+        "max_selection_rate": max_selection_rate,
+        "max_selected": max_selected,
+    }
+    limits = [_meets(counts, name, bound) for name, bound in bounds.items() if bound is not None]
+    objective = _objective(counts, maximize, fp_cost, fn_cost)
+    if objective is None:
+        if limits:
+            raise ValueError("A limit needs an objective: pass maximize, or fp_cost and fn_cost.")
+        objective = rate("youden_j", counts)
+
+    points = pl.col("points")
+    has_rows = tp.last() + fp.last() > 0
+    values = points.list.eval(pl.when(has_rows, *limits).then(objective))
+    first_best = values.list.agg(_is_best(pl.element()).arg_true().first())
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    segments = point_lists(table, scored_rows(**table.inputs))
+    best = with_counts(
+        segments.with_columns(best=points.list.get(first_best, null_on_oob=True)), "best"
+    )
+    return table.result(best, "threshold", *counts_and_rates(Counts.read()))

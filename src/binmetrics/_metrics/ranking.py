@@ -1,0 +1,229 @@
+"""How well scores rank positives above negatives: the areas, KS and the equal error rate."""
+
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, as_max_fpr
+from binmetrics._core.arithmetic import ratio
+from binmetrics._core.inputs import scored_rows
+from binmetrics._core.table import Frame, Table
+from binmetrics._kernels.steps import SortedClass, Steps, sorted_classes
+
+
+def area_under_roc(s: Steps) -> pl.Expr:
+    return 1 - s.mean(s.fpr_before + s.fpr) / 2
+
+
+def _partial_auc(s: Steps, max_fpr: float) -> pl.Expr:
+    """The area between each step and `max_fpr`, rescaled so that chance is 0.5 and perfect 1."""
+    limit = as_max_fpr(max_fpr)
+    width = (
+        pl.when(s.fpr_before >= limit)
+        .then(0.0)
+        .when(s.fpr <= limit)
+        .then(limit - (s.fpr_before + s.fpr) / 2)
+        .otherwise((limit - s.fpr_before) ** 2 / (2 * (s.fpr - s.fpr_before)))
+    )
+    chance = limit**2 / 2
+    return ((1 + (s.mean(width) - chance) / (limit - chance)) / 2).clip(0, 1)
+
+
+def _average_precision(s: Steps) -> pl.Expr:
+    return s.mean(s.precision)
+
+
+def _gini(s: Steps) -> pl.Expr:
+    return 2 * area_under_roc(s) - 1
+
+
+def _ks(s: Steps) -> pl.Expr:
+    return pl.max_horizontal(s.tpr - s.fpr, s.fpr_before - s.tpr_before).max()
+
+
+def _eer(s: Steps) -> pl.Expr:
+    """The least that max(far, frr) gets on any step, which is where the two are equal."""
+    run, rise = s.fpr - s.fpr_before, s.tpr - s.tpr_before
+    crossing = ratio(s.fpr_before * rise + (1 - s.tpr_before) * run, run + rise)
+    worse_error = pl.max_horizontal(crossing, s.fpr_before, 1 - s.tpr)
+    return pl.when(s.fpr.is_not_null()).then(worse_error).min().clip(0, 1)
+
+
+def _aggregate(
+    formula: Callable[[Steps], pl.Expr],
+    y_true: Column,
+    y_score: Column,
+    weight: Column | None,
+    *,
+    reuses_steps: bool = False,
+) -> pl.Expr:
+    rows = scored_rows(y_true, y_score, weight)
+    source, steps = sorted_classes(rows), Steps.of(rows)
+    if reuses_steps:
+        source, steps = steps.computed(source)
+    return rows.guard(source.list.agg(formula(steps)))
+
+
+def roc_auc(
+    y_true: Column, y_score: Column, *, weight: Column | None = None, max_fpr: float | None = None
+) -> pl.Expr:
+    """The area under the ROC curve: the chance that a positive outscores a negative.
+
+    A tie counts half.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        weight: Each row's weight. Weight 3 is three rows.
+        max_fpr: Take the area up to this false positive rate alone, rescaled so that chance is 0.5.
+
+    Returns:
+        An aggregate from 0 to 1. Null unless both classes occur.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> rows.select(bm.roc_auc("y", "s")).item()
+    0.75
+    """
+    if max_fpr is None:
+        return _aggregate(area_under_roc, y_true, y_score, weight).alias("roc_auc")
+    formula = partial(_partial_auc, max_fpr=max_fpr)
+    return _aggregate(formula, y_true, y_score, weight, reuses_steps=True).alias("roc_auc")
+
+
+def average_precision(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
+    """The area under the precision-recall curve, without interpolation.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        weight: Each row's weight. Weight 3 is three rows.
+
+    Returns:
+        An aggregate from 0 to 1. Null without positives.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> round(rows.select(bm.average_precision("y", "s")).item(), 3)
+    0.833
+    """
+    return _aggregate(_average_precision, y_true, y_score, weight).alias("average_precision")
+
+
+def gini(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
+    """The Gini coefficient, or accuracy ratio: 2 * roc_auc - 1.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        weight: Each row's weight. Weight 3 is three rows.
+
+    Returns:
+        An aggregate from -1 to 1. Null unless both classes occur.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> rows.select(bm.gini("y", "s")).item()
+    0.5
+    """
+    return _aggregate(_gini, y_true, y_score, weight).alias("gini")
+
+
+def ks(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
+    """The Kolmogorov-Smirnov statistic: the largest abs(tpr - fpr) at any threshold.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        weight: Each row's weight. Weight 3 is three rows.
+
+    Returns:
+        An aggregate from 0 to 1. Null unless both classes occur.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> rows.select(bm.ks("y", "s")).item()
+    0.5
+    """
+    return _aggregate(_ks, y_true, y_score, weight).alias("ks")
+
+
+def eer(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
+    """The equal error rate: where far = frr on the interpolated ROC curve.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        weight: Each row's weight. Weight 3 is three rows.
+
+    Returns:
+        An aggregate from 0 to 1. Null unless both classes occur.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> rows.select(bm.eer("y", "s")).item()
+    0.5
+    """
+    return _aggregate(_eer, y_true, y_score, weight, reuses_steps=True).alias("eer")
+
+
+def auc_table(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    max_fpr: float | None = None,
+) -> Frame:
+    """Each segment's sizes and every ranking metric, from one sort.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        max_fpr: The false positive rate at which `partial_auc` ends. Without it, that is null.
+
+    Returns:
+        One row per segment: `n`, `n_missing`, `positives`, `negatives`, `roc_auc`,
+        `average_precision`, `gini`, `ks`, `eer` and `partial_auc`. They are null unless both
+        classes occur, but `average_precision` needs only positives.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.auc_table(rows, "y", "s").select("n", "roc_auc", "ks").rows()
+    [(4, 0.75, 0.5)]
+    """
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    rows = scored_rows(**table.inputs)
+    positives, negatives = SortedClass.both(rows)
+    classes = pl.col("classes")
+    step_list, steps = Steps.of(rows).computed(classes)
+    segments = table.per_segment(
+        rows.problem, classes=sorted_classes(rows), n_missing=rows.n_missing
+    ).with_columns(
+        steps=step_list,
+        positives=classes.list.agg(positives.total),
+        negatives=classes.list.agg(negatives.total),
+    )
+    over_steps = pl.col("steps").list.agg
+    return table.result(
+        segments,
+        (pl.col("positives") + pl.col("negatives")).alias("n"),
+        "n_missing",
+        "positives",
+        "negatives",
+        roc_auc=over_steps(area_under_roc(steps)),
+        average_precision=over_steps(_average_precision(steps)),
+        gini=over_steps(_gini(steps)),
+        ks=over_steps(_ks(steps)),
+        eer=over_steps(_eer(steps)),
+        partial_auc=(
+            pl.lit(None, pl.Float64)
+            if max_fpr is None
+            else over_steps(_partial_auc(steps, max_fpr))
+        ),
+    )

@@ -1,0 +1,1 @@
+"""From the audit's tables to text, findings and the page."""

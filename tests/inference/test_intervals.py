@@ -1,0 +1,137 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from calls import INTERVAL_TABLES, call
+from engines import ERRORS, assert_same, assert_same_table
+from samples import from_counts, repeated, synthetic
+from scipy.stats import norm
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.proportion import proportion_confint
+
+from binmetrics._inference.formulas import two_sided_p
+
+DATA = synthetic()
+
+
+def events_and_bases(y, p):
+    everyone = np.ones_like(y)
+    return {
+        "tpr": (p, y),
+        "fnr": (~p, y),
+        "fpr": (p, ~y),
+        "tnr": (~p, ~y),
+        "ppv": (y, p),
+        "fdr": (~y, p),
+        "npv": (~y, ~p),
+        "false_omission_rate": (y, ~p),
+        "accuracy": (y == p, everyone),
+        "prevalence": (y, everyone),
+        "selection_rate": (p, everyone),
+    }
+
+
+def test_the_normal_distribution(con):
+    z = np.concatenate([np.linspace(-9, 9, 721), np.linspace(9, 37, 57)])
+    in_sql = con.execute("SELECT _bm_two_sided_p(unnest(?))", [z.tolist()]).fetchall()
+    np.testing.assert_allclose(np.ravel(in_sql), 2 * norm.sf(abs(z)), rtol=1e-12)
+    in_polars = pl.DataFrame({"z": z}).select(two_sided_p(pl.col("z"))).to_series()
+    np.testing.assert_allclose(in_polars, 2 * norm.sf(abs(z)), rtol=1e-12)
+
+    levels = [1e-17, 1e-9, 0.001, 0.3, 0.5, 0.95, 0.999, 1 - 1e-12, 1 - 2**-53]
+    query = "SELECT _bm_critical_value(level) FROM unnest(?) AS t(level)"
+    critical = np.ravel(con.execute(query, [levels]).fetchall())
+    np.testing.assert_allclose(critical, norm.isf((1 - np.array(levels)) / 2), atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize("confidence", [0.5, 0.95, 0.999])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_wilson(tables, confidence, weight):
+    options = {"weight": weight, "weight_kind": "sampling", "confidence": confidence}
+    table = tables.table("rate_intervals", DATA, "y", "p", **options)
+    w = DATA["w"].to_numpy() if weight else np.ones(DATA.height)
+    proportions = events_and_bases(DATA["y"].to_numpy(), DATA["p"].to_numpy())
+    for row, (name, (event, base)) in zip(table.to_dicts(), proportions.items(), strict=True):
+        n, value = w[base].sum() ** 2 / (w[base] ** 2).sum(), np.average(event, weights=w * base)
+        low, high = proportion_confint(value * n, n, 1 - confidence, "wilson")
+        assert_same(row, {"metric": name, "n": n, "value": value, "low": low, "high": high})
+
+
+def test_wilson_at_the_ends_and_without_a_denominator(tables):
+    rows = tables.table("rate_intervals", from_counts(7, 0, 0, 0), "y", "p").rows_by_key(
+        "metric", named=True, unique=True
+    )
+    assert (rows["tpr"]["high"], rows["fnr"]["low"]) == (1, 0)
+    assert rows["fpr"] == {"n": 0, "value": None, "low": None, "high": None}
+
+
+def pairs(both, only_a, only_b, neither):
+    cells = {"a": [1, 1, 0, 0], "b": [1, 0, 1, 0], "k": [both, only_a, only_b, neither], "y": 1}
+    return repeated(pl.DataFrame(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "low", "high"),
+    [((36, 12, 2, 0), 0.0569, 0.3404), ((20, 12, 2, 16), 0.0562, 0.3292)],
+)
+def test_newcombes_paired_examples(tables, cells, low, high):
+    """Newcombe (1998), Statistics in Medicine 17, method 10."""
+    row = tables.table("compare_rates", pairs(*cells), "y", "a", "b").row(0, named=True)
+    assert_same(row, {"metric": "tpr", "n": 50, "difference": 0.2, "low": low, "high": high}, 1e-4)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_compare_rates(tables, weight):
+    data = DATA.with_columns(pl.when(pl.col("k") > 0).then("p2"))
+    table = tables.table(
+        "compare_rates", data, "y", "p", "p2", weight=weight, weight_kind="sampling"
+    )
+    assert table["metric"].to_list() == ["tpr", "fpr", "accuracy", "selection_rate"]
+    y, p, p2, w = (data.drop_nulls()[name].to_numpy() for name in ("y", "p", "p2", "w"))
+    for row in table.to_dicts():
+        (a, base), (b, _) = (events_and_bases(y, one)[row["metric"]] for one in (p, p2))
+        rows = base * (w if weight else 1.0)
+        rows *= rows.sum() / (rows**2).sum()
+        cells = [[rows[first & second].sum() for second in (b, ~b)] for first in (a, ~a)]
+        expected = {
+            "n": rows.sum(),
+            "value_a": np.average(a, weights=rows),
+            "value_b": np.average(b, weights=rows),
+            "p_value": mcnemar(cells, exact=False, correction=False).pvalue,
+        }
+        assert_same(row, expected)
+        assert row["low"] < row["difference"] < row["high"]
+
+
+def test_models_that_never_differ_have_no_p_value(tables):
+    table = tables.table("compare_rates", pairs(5, 0, 0, 5), "y", "a", "b")
+    assert_same(table, {"difference": [0, None, 0, 0], "p_value": [None] * 4})
+
+
+@pytest.mark.parametrize("name", INTERVAL_TABLES)
+def test_equal_sampling_weights_are_no_weights(tables, name):
+    def sampled(weight):
+        data = DATA.with_columns(w=weight)
+        return call(tables, name, data, by="g", weight="w", weight_kind="sampling")
+
+    assert_same_table(sampled(0.1), call(tables, name, DATA, by="g"), check_dtypes=False)
+
+
+@pytest.mark.parametrize("name", INTERVAL_TABLES)
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"weight": "w", "weight_kind": None}, "needs weight_kind"),
+        ({"weight": "w", "weight_kind": "survey"}, "weight_kind must be one of 'frequency', 'sam"),
+        *(({"confidence": bad}, "confidence must") for bad in (0, 1, 95, -0.5, math.nan, "high")),
+    ],
+)
+def test_bad_arguments(tables, name, options, message):
+    with pytest.raises(ERRORS, match=message):
+        call(tables, name, DATA, by="g", **options)
+
+
+def test_scores_are_not_predictions(tables):
+    with pytest.raises(ERRORS, match="pred_b must be Boolean"):
+        tables.table("compare_rates", DATA, "y", "p", "s")

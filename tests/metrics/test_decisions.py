@@ -1,0 +1,152 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from calls import ALIASES
+from engines import ERRORS, Polars, assert_same
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import messy_frames, ratings, synthetic, usable_segments
+
+OBJECTIVES = [
+    "tpr",
+    "tnr",
+    "ppv",
+    "npv",
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "mcc",
+    "cohen_kappa",
+]
+OBJECTIVES += ["jaccard_index", "youden_j", "markedness", "lr_positive", "diagnostic_odds_ratio"]
+OBJECTIVES += ["recall", "sensitivity", "specificity", "precision"]
+LIMITS = {
+    "min_tpr": lambda row, bound: row["tpr"] is not None and row["tpr"] >= bound - 1e-12,
+    "max_fpr": lambda row, bound: row["fpr"] is not None and row["fpr"] <= bound + 1e-12,
+    "min_ppv": lambda row, bound: row["ppv"] is not None and row["ppv"] >= bound - 1e-12,
+    "max_selection_rate": lambda row, bound: row["selection_rate"] <= bound + 1e-12,
+    "max_selected": lambda row, bound: row["tp"] + row["fp"] <= bound + 1e-12,
+}
+
+
+def best_of(rows, maximize=None, fp_cost=None, fn_cost=None, **limits):
+    def value(row):
+        if maximize:
+            return row[ALIASES.get(maximize, maximize)]
+        return -fp_cost * row["fp"] - fn_cost * row["fn"]
+
+    rows = [row for row in rows if all(LIMITS[name](row, bound) for name, bound in limits.items())]
+    rows = [row for row in rows if value(row) is not None]
+    best = max(map(value, rows), default=None)
+    return next((row for row in rows if value(row) >= best - 1e-12), None)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@given(
+    data=messy_frames(),
+    objective=st.sampled_from(
+        [{"maximize": name} for name in ("recall", "ppv", "f1", "mcc", "specificity")]
+        + [{"fp_cost": 0.1, "fn_cost": 0.3}, {"fp_cost": 1, "fn_cost": 0}]
+    ),
+    limits=st.dictionaries(
+        st.sampled_from(list(LIMITS)), st.sampled_from([0, 0.3, 0.5, 1]), max_size=2
+    ),
+)
+def test_the_best_of_all_thresholds(tables, data, weight, objective, limits):
+    options = {"by": "g", "weight": weight}
+    every = Polars(lazy=False).table("threshold_table", data, "y", "s", **options)
+    table = tables.table("operating_point", data, "y", "s", **options, **objective, **limits)
+    assert table.schema == every.schema
+    assert table.height == data["g"].n_unique()
+    for row in table.to_dicts():
+        rows = every.filter(pl.col("g").eq_missing(row["g"])).to_dicts()
+        assert_same(row, best_of(rows, **objective, **limits) or dict.fromkeys(every.columns[1:]))
+
+
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_every_objective(tables, name):
+    rows = tables.table("threshold_table", ratings(), "y", "s", weight="k").to_dicts()
+    best = tables.row("operating_point", ratings(), "y", "s", weight="k", maximize=name)
+    assert_same(best, best_of(rows, maximize=name))
+
+
+def test_youden_is_the_default(tables):
+    row = tables.row("operating_point", ratings(), "y", "s", weight="k")
+    assert_same(row, {"threshold": 4, "tp": 44, "fp": 13})
+
+
+def test_ties_are_never_split_and_the_opening_row_competes(tables):
+    data = {"y": [1, 1, 1, 0], "s": [0.9, 0.5, 0.5, 0.1]}
+    row = tables.row("operating_point", data, "y", "s", maximize="tpr", max_selected=2)
+    assert_same(row, {"threshold": 0.9, "tp": 1})
+    row = tables.row("operating_point", data, "y", "s", fp_cost=1, fn_cost=0)
+    assert_same(row, {"threshold": math.inf, "tp": 0})
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        (
+            "operating_point",
+            {"maximize": "fpr"},
+            "maximize must be one of 'tpr', .*'precision', not 'fpr'",
+        ),
+        ("operating_point", {"max_fpr": 0.1}, "A limit needs an objective"),
+        ("operating_point", {"fp_cost": 1}, "both fp_cost and fn_cost"),
+        ("operating_point", {"fp_cost": 1, "fn_cost": 1, "maximize": "f1"}, "either maximize"),
+        ("operating_point", {"fp_cost": 1, "fn_cost": -1}, "fn_cost must be in"),
+        *(
+            ("operating_point", {"maximize": "f1", limit: -1}, f"{limit} must be in")
+            for limit in LIMITS
+        ),
+        ("operating_point", {"maximize": "f1", "min_ppv": 90}, r"min_ppv must be in \[0, 1\]"),
+        *(
+            (name, {"bins": bins}, "bins must be")
+            for name in ("gains_table", "calibration_curve")
+            for bins in (0, 2.5)
+        ),
+        (
+            "calibration_table",
+            {"strategy": "equal"},
+            "strategy must be one of 'uniform', 'quantile'",
+        ),
+    ],
+)
+def test_bad_arguments(tables, name, options, message):
+    with pytest.raises(ERRORS, match=message):
+        tables.table(name, synthetic(), "y", "s", **options)
+
+
+def test_gains_by_hand(tables):
+    data = {"y": [1, 1, 0, 1, 0, 0, 0, 1], "s": [9, 8, 7, 7, 7, 7, 2, 1]}
+    expected = {
+        "bin": [1, 2, 4],
+        "threshold": [8, 7, 1],
+        "n": [2, 4, 2],
+        "positives": [2, 1, 1],
+        "positive_rate": [1.0, 0.25, 0.5],
+        "lift": [2.0, 0.5, 1.0],
+        "cumulative_share": [0.25, 0.75, 1.0],
+        "cumulative_gain": [0.5, 0.75, 1.0],
+        "cumulative_lift": [2.0, 1.0, 1.0],
+    }
+    table = tables.table("gains_table", data, "y", "s", bins=4)
+    assert table.columns == list(expected)
+    assert_same(table, expected)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@given(data=messy_frames(), bins=st.sampled_from([1, 3, 10]))
+def test_gains_by_definition(tables, data, weight, bins):
+    expected = []
+    for g, y, s, w in usable_segments(data, weight):
+        numbers = np.array([int(w[s > one].sum() / w.sum() * bins + 1e-9) + 1 for one in s])
+        for number in np.unique(numbers):
+            here, so_far = numbers == number, numbers <= number
+            gain = (w * y)[so_far].sum() / (w * y).sum() if y.any() else None
+            row = {"g": g, "bin": number, "threshold": s[here].min(), "n": w[here].sum()}
+            expected.append(row | {"positives": (w * y)[here].sum(), "cumulative_gain": gain})
+    table = tables.table("gains_table", data, "y", "s", by="g", weight=weight, bins=bins)
+    assert_same(table.to_dicts(), expected)

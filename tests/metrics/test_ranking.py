@@ -1,0 +1,136 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from calls import RANKING
+from engines import ERRORS, Polars, assert_same
+from hypothesis import given
+from samples import messy_frames, ratings, repeated, synthetic, usable_segments
+from sklearn import metrics
+
+
+@pytest.mark.parametrize(
+    ("y", "s", "expected"),
+    [
+        pytest.param(
+            [1, 0, 1, 0, 0, 1, 0],
+            [0.9, 0.6, 0.6, 0.3, 0.6, 0.3, 0.1],
+            {"roc_auc": 17 / 24, "average_precision": 2 / 3},
+            id="ties",
+        ),
+        pytest.param(
+            [1, 0, 1, 0, 0], [0.7, 0.7, 0.2, 0.2, 0.2], {"roc_auc": 7 / 12}, id="top tied"
+        ),
+        pytest.param(
+            [0, 1, 0, 0, 0],
+            [0.3] * 5,
+            {"roc_auc": 0.5, "average_precision": 0.2, "ks": 0.0, "eer": 0.5},
+            id="constant",
+        ),
+        pytest.param([0, 1, 0, 1, 0], [-800, 45, 41, 760, 52], {"roc_auc": 5 / 6}, id="logits"),
+        pytest.param([1, None, 0, 1, 0], [0.7, 0.9, 0.4, 0.3, 0.1], {"roc_auc": 0.75}, id="null"),
+        pytest.param(
+            [0, 0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.4, 0.5, 0.9], {"eer": 0.25}, id="eer"
+        ),
+        pytest.param(
+            [1, 0], [0, 1], {"roc_auc": 0.0, "gini": -1.0, "ks": 1.0, "eer": 1.0}, id="upside down"
+        ),
+        pytest.param(
+            [1, 0, 1, 0],
+            [-0.0, 0.0, 0.0, -0.0],
+            {"roc_auc": 0.5, "average_precision": 0.5},
+            id="zeros",
+        ),
+        pytest.param(
+            [1, 0, 1, 0], [math.inf, math.inf, 0.0, -math.inf], {"roc_auc": 5 / 8}, id="infinities"
+        ),
+        pytest.param(
+            [1, 1],
+            [0.2, 0.4],
+            dict.fromkeys(RANKING) | {"average_precision": 1.0},
+            id="no negatives",
+        ),
+        pytest.param([0, 0], [0.2, 0.4], dict.fromkeys(RANKING), id="no positives"),
+    ],
+)
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_small_cases(engine, y, s, expected, weight):
+    data = pl.DataFrame({"y": y, "s": s, "w": 0.1})
+    for rows in (data, data.reverse()):
+        for name, value in expected.items():
+            assert_same(engine.ranking(name, rows, "y", "s", weight=weight), value)
+
+
+def test_hanley_and_mcneil(engine):
+    assert_same(engine.ranking("roc_auc", repeated(ratings()), "y", "s"), 0.8932, tolerance=5e-5)
+
+
+def test_one_class_segments_do_not_disturb_the_others(engine):
+    data = {
+        "g": list("aaabbcc"),
+        "y": [1, 0, 0, 0, 0, 1, 1],
+        "s": [0.6, 0.7, 0.2, 0.4, 0.1, 0.9, 0.3],
+    }
+    assert_same(engine.aggregate("roc_auc", data, "y", "s", by="g")["roc_auc"], [0.5, None, None])
+    table = engine.table("auc_table", data, "y", "s", by="g", max_fpr=1)
+    assert_same(table, {"roc_auc": [0.5, None, None], "partial_auc": [0.5, None, None]})
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_no_rows(engine, weight):
+    data = synthetic().clear()
+    sizes = dict.fromkeys(["n", "n_missing", "positives", "negatives"], 0)
+    row = engine.row("auc_table", data, "y", "s", weight=weight)
+    assert list(row.items()) == list((sizes | dict.fromkeys([*RANKING, "partial_auc"])).items())
+    assert [engine.ranking(name, data, "y", "s", weight=weight) for name in RANKING] == [None] * 5
+
+
+def test_a_perfect_ranking_scores_exactly_one_with_any_weights(tables):
+    data = synthetic(3000).with_columns(s=pl.col("s") + 2 * pl.col("y"))
+    table = tables.table("auc_table", data, "y", "s", by="g", weight="w")
+    assert set(table["roc_auc"]) == set(table["average_precision"]) == {1}
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@given(data=messy_frames())
+def test_agrees_with_scikit_learn(engine, weight, data):
+    table = engine.table("auc_table", data, "y", "s", by="g", weight=weight, max_fpr=0.3)
+    for row, (name, y, s, w) in zip(table.to_dicts(), usable_segments(data, weight), strict=True):
+        assert_same(row, {"g": name, "positives": float(w @ y), "negatives": float(w @ (1 - y))})
+        if len(set(y)) < 2:
+            assert_same(row, dict.fromkeys(["roc_auc", "gini", "ks", "eer", "partial_auc"]))
+            continue
+        fpr, tpr, _ = metrics.roc_curve(y, s, sample_weight=w)
+        expected = {
+            "roc_auc": metrics.roc_auc_score(y, s, sample_weight=w),
+            "gini": 2 * metrics.roc_auc_score(y, s, sample_weight=w) - 1,
+            "partial_auc": metrics.roc_auc_score(y, s, sample_weight=w, max_fpr=0.3),
+            "average_precision": metrics.average_precision_score(y, s, sample_weight=w),
+            "ks": np.abs(tpr - fpr).max(),
+            "eer": np.interp(1, fpr + tpr, fpr),
+        }
+        assert_same(row, expected)
+    for name in RANKING:
+        if engine.has_aggregate(name, {"weight": weight}):
+            assert_same(
+                engine.aggregate(name, data, "y", "s", by="g", weight=weight)[name], table[name]
+            )
+
+
+def test_partial_auc_as_an_expression():
+    data = synthetic()
+    expected = metrics.roc_auc_score(data["y"], data["s"], max_fpr=0.1)
+    assert_same(Polars(lazy=False).value("roc_auc", data, "y", "s", max_fpr=0.1), expected)
+
+
+def test_pairs_beyond_32_bits(engine):
+    data = synthetic(200_000)
+    expected = metrics.roc_auc_score(data["y"], data["s"])
+    assert_same(engine.ranking("roc_auc", data, "y", "s"), expected)
+
+
+@pytest.mark.parametrize("max_fpr", [0, 1.5, -0.1, math.nan])
+def test_bad_max_fpr(tables, max_fpr):
+    with pytest.raises(ERRORS, match="max_fpr must be"):
+        tables.table("auc_table", synthetic(), "y", "s", max_fpr=max_fpr)

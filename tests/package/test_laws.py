@@ -1,0 +1,56 @@
+"""What holds for every table, whatever it computes."""
+
+from functools import cache
+
+import polars as pl
+import pytest
+from calls import AMOUNTS, TABLES, call, split_by
+from engines import DuckDB, Polars, assert_same_table
+from samples import repeated, synthetic
+
+DATA = synthetic()
+pytestmark = pytest.mark.parametrize("name", TABLES)
+
+
+@cache
+def by_segment(engine, name, weight):
+    return call(engine, name, DATA, weight=weight, **split_by(name, "g"))
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_engines_agree_in_names_types_and_numbers(con, name, weight):
+    options = {"by": ["g", "p2"], "weight": weight}
+    data = DATA.with_columns(
+        pl.when(pl.col("w") > 0.2).then("s"), pl.when(pl.col("w") < 4).then("g")
+    )
+    expected = call(Polars(lazy=False), name, data, **options)
+    assert_same_table(call(Polars(lazy=True), name, data, **options), expected)
+    assert_same_table(call(DuckDB(con), name, data, **options), expected)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_row_order_is_irrelevant(tables, name, weight):
+    shuffled = DATA.sample(fraction=1, shuffle=True, seed=1)
+    actual = call(tables, name, shuffled, weight=weight, **split_by(name, "g"))
+    assert_same_table(actual, by_segment(tables, name, weight))
+
+
+def test_whole_weights_are_repeats_and_zero_is_no_row(tables, name):
+    weighted = call(tables, name, DATA, by="g", weight="k")
+    assert pl.Int64 not in weighted.select(pl.selectors.by_name(AMOUNTS, require_all=False)).dtypes
+    assert_same_table(weighted, call(tables, name, repeated(DATA), by="g"), check_dtypes=False)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_segment_equals_its_rows_alone(tables, name, weight):
+    alone = call(tables, name, DATA.filter(g="b"), weight=weight, **split_by(name, None))
+    assert_same_table(by_segment(tables, name, weight).filter(g="b").drop("g"), alone)
+
+
+@pytest.mark.parametrize(("weight", "dtype"), [(None, pl.Int64), ("w", pl.Float64)])
+def test_counts_are_integers_unless_weighted(tables, name, weight, dtype):
+    integers = {"n_missing", "bin", "n_cohorts", "n_cohorts_left_out"}
+    table = by_segment(tables, name, weight).select(pl.selectors.numeric())
+    for column, actual in table.schema.items():
+        expected = pl.Int64 if column in integers else dtype if column in AMOUNTS else pl.Float64
+        assert actual == expected, column

@@ -1,0 +1,80 @@
+"""Python, SQL, the reference page and these tests know the same functions."""
+
+import inspect
+import re
+
+import duckdb
+import polars as pl
+import pytest
+from calls import ALIASES, AT_THRESHOLD, OVER_SCORES, POLARS_ONLY, PUBLIC, RATES, TABLES
+from pages import ROOT
+
+import binmetrics as bm
+from binmetrics._core.catalog import CATALOG
+from binmetrics._core.counts import Counts
+
+
+@pytest.fixture(scope="module")
+def macros(con):
+    query = "SELECT function_name, parameters, comment FROM duckdb_functions() WHERE NOT internal"
+    return {name: (parameters, comment) for name, parameters, comment in con.sql(query).fetchall()}
+
+
+def test_sql_has_the_same_names(macros):
+    public = {name for name in macros if not name.startswith("_bm_")}
+    assert public == PUBLIC | {"binmetrics_version"}
+
+
+def test_sql_has_the_same_arguments(macros):
+    tables_job = {"weight", "max_fpr"}
+    for name in PUBLIC - set(POLARS_ONLY):
+        arguments = list(inspect.signature(getattr(bm, name)).parameters)
+        if name in ("roc_auc", "gini", "average_precision"):
+            arguments = [argument for argument in arguments if argument not in tables_job]
+        assert macros[name][0] == arguments, name
+
+
+def test_everything_public_is_described(macros):
+    assert all(macros[name][1].startswith("binmetrics: ") for name in PUBLIC - set(POLARS_ONLY))
+
+
+def test_no_macro_shadows_a_built_in(macros):
+    with duckdb.connect() as bare:
+        built_in = bare.sql("SELECT function_name FROM duckdb_functions()").fetchall()
+    assert not set(macros) & {name for (name,) in built_in}
+
+
+def test_the_reference_has_the_same_names():
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    first_cells = re.findall(r"^\| (`.*?) \|", page, flags=re.MULTILINE)
+    assert {name for cell in first_cells for name in re.findall(r"`(\w+)", cell)} == PUBLIC
+
+
+def test_the_tests_know_every_name():
+    assert {*AT_THRESHOLD, *OVER_SCORES, *TABLES, "rates_from_counts"} == PUBLIC
+
+
+def test_sql_has_the_same_catalog(con):
+    [(entries, fields)] = con.sql("SELECT _bm_catalog(), _bm_rates(1, 2, 4, 8)").fetchall()
+    assert list(fields)[4:] == [entry["name"] for entry in entries] == RATES
+    counts = Counts(*(pl.lit(fields[cell]) for cell in Counts._fields))
+    for entry, metric in zip(entries, CATALOG.rates, strict=True):
+        assert entry["better"] == metric.better
+        assert (entry["aliases"] or []) == [a for a, name in ALIASES.items() if name == metric.name]
+        size = pl.select(metric.size(counts)).item() if metric.denominator else 0
+        assert sum(fields[cell] for cell in entry["denominator"] or []) == size
+
+
+def test_the_better_direction_is_that_of_a_better_model():
+    good, bad = Counts(*map(pl.lit, (8, 2, 2, 8))), Counts(*map(pl.lit, (3, 7, 7, 3)))
+    for metric in CATALOG.rates:
+        change = pl.select((metric.of(good) - metric.of(bad)).sign()).item()
+        assert change == {"higher": 1, "lower": -1, None: 0}[metric.better], metric.name
+
+
+def test_sql_files_are_named_after_their_layer_and_module():
+    layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts"]
+    only_in_sql = {"10_version", "19_lookups", "21_ties", "22_bins"}
+    for file in (ROOT / "sql").glob("*.sql"):
+        module = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1] / f"{file.stem[3:]}.py"
+        assert module.exists() != (file.stem in only_in_sql), file.name

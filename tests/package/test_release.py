@@ -1,0 +1,100 @@
+"""The two promises: a release's programs keep working, and what it stored still opens.
+
+BINMETRICS_RELEASES lists folders into which a release is installed, as `.ci/run` does.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import duckdb
+import polars as pl
+import pytest
+import released_program
+from engines import assert_same, assert_same_table
+
+import binmetrics as bm
+
+RELEASES = list(filter(None, os.environ.get("BINMETRICS_RELEASES", "").split(os.pathsep)))
+pytestmark = pytest.mark.skipif(not RELEASES, reason="These need BINMETRICS_RELEASES.")
+
+
+def run_program(folder, **environment):
+    command = [sys.executable, released_program.__file__, folder]
+    subprocess.run(command, check=True, env=os.environ | environment)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def today(tmp_path_factory):
+    return run_program(tmp_path_factory.mktemp("today"))
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def released(request, tmp_path_factory):
+    folder = run_program(tmp_path_factory.mktemp("released"), PYTHONPATH=request.param)
+    assert (folder / "version").read_text() != bm.__version__
+    return folder
+
+
+def test_calls_give_the_released_columns_and_values(released, today):
+    files = sorted(released.glob("*.parquet"))
+    assert len(files) > 90
+    for file in files:
+        expected, actual = pl.read_parquet(file), pl.read_parquet(today / file.name)
+        try:
+            assert_same_table(actual[:, : expected.width], expected)
+        except AssertionError as error:
+            error.add_note(file.stem)
+            raise
+
+
+def test_parameters_keep_their_names_places_and_defaults(released, today):
+    old, new = (json.loads((one / "signatures.json").read_text()) for one in (released, today))
+    assert len(old) > 130
+    for name, parameters in old.items():
+        in_order = [one for one in parameters if "KEYWORD_ONLY" not in one]
+        assert new[name][: len(in_order)] == in_order, name
+        assert set(parameters) <= set(new[name]), name
+
+
+def test_a_stored_database_opens_works_and_upgrades(released, tmp_path):
+    rows = released_program.rows()
+    areas = bm.auc_table(rows, "label", "score", by="region").select("region", "n", "roc_auc")
+    recall = rows.select(bm.recall("label", "score", threshold=0.5))
+    of_tally = "auc_table(tallied, y_true, y_score, by := ['region'], weight := weight)"
+
+    def check(con):
+        assert con.table("scored").pl().equals(rows)
+        assert_same(con.sql("FROM areas").fetchall(), areas.rows())
+        assert_same(con.sql("FROM recalls").fetchall(), recall.rows())
+        assert_same(con.sql(f"SELECT region, n, roc_auc FROM {of_tally}").fetchall(), areas.rows())
+
+    file = shutil.copy(released / "stored.duckdb", tmp_path)
+    with duckdb.connect(file, read_only=True) as con:
+        check(con)
+        bm.install(con)
+        check(con)
+    with duckdb.connect(file) as con:
+        bm.install(con, persist=True)
+    with duckdb.connect(file) as con:
+        check(con)
+        assert con.sql("SELECT binmetrics_version()").fetchall() == [(bm.__version__,)]
+        con.execute(f"EXPORT DATABASE '{tmp_path / 'export'}'")
+    with duckdb.connect() as con:
+        bm.install(con)
+        con.execute("SET lambda_syntax = 'ENABLE_SINGLE_ARROW'")  # for a file from DuckDB 1
+        con.execute(f"IMPORT DATABASE '{tmp_path / 'export'}'")
+        bm.install(con, persist=True)
+        check(con)
+
+
+def test_a_saved_tally_gives_the_rows_results(released):
+    tally, rows = pl.read_parquet(released / "tally.saved"), released_program.rows()
+    assert_same_table(
+        bm.auc_table(tally, "y_true", "y_score", by="region", weight="weight"),
+        bm.auc_table(rows, "label", "score", by="region"),
+        check_dtypes=False,
+    )

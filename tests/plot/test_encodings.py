@@ -1,0 +1,136 @@
+"""Which number a chart puts where. The rows are few enough to work out by hand."""
+
+import polars as pl
+import pytest
+from engines import assert_same
+from samples import compas, from_counts, ratings, repeated
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+
+import binmetrics as bm
+from binmetrics import plot
+
+ROWS = pl.DataFrame({"y": [1, 0, 1, 0, 0], "s": [0.9, 0.7, 0.4, 0.3, 0.1]})
+
+
+def layer_of(chart, mark):
+    """A layer that draws data, as Vega-Lite gets it, and its rows."""
+    spec = chart.to_dict()
+    body = spec.get("spec", spec)
+    (layer,) = (one for one in body["layer"] if one["mark"]["type"] == mark and "data" not in one)
+    return layer, spec["datasets"][spec["data"]["name"]]
+
+
+def drawn(chart, mark, *channels):
+    """The values that each mark gets on these channels."""
+    layer, rows = layer_of(chart, mark)
+    return [tuple(row[layer["encoding"][channel]["field"]] for channel in channels) for row in rows]
+
+
+def titles(chart, mark):
+    encoding = layer_of(chart, mark)[0]["encoding"]
+    return encoding["x"]["title"], encoding["y"]["title"]
+
+
+@pytest.mark.parametrize(
+    ("chart", "axes", "points"),
+    [
+        (
+            plot.roc(bm.roc_curve(ROWS, "y", "s")),
+            ("False positive rate", "True positive rate"),
+            [(0, 0), (0, 1 / 2), (1 / 3, 1 / 2), (1 / 3, 1), (2 / 3, 1), (1, 1)],
+        ),
+        (
+            plot.pr(bm.pr_curve(ROWS, "y", "s")),
+            ("Recall", "Precision"),
+            [(0, 1), (1 / 2, 1), (1 / 2, 1 / 2), (1, 2 / 3), (1, 1 / 2), (1, 2 / 5)],
+        ),
+        (
+            plot.gains(bm.gains_table(ROWS, "y", "s", bins=5)),
+            ("Share of rows, highest scores first", "Share of positives found"),
+            [(0, 0), (0.2, 0.5), (0.4, 0.5), (0.6, 1), (0.8, 1), (1, 1)],
+        ),
+        (
+            plot.calibration(bm.calibration_curve(ROWS, "y", "s", bins=2)),
+            ("Mean score", "Positive rate"),
+            [(0.8 / 3, 1 / 3), (0.8, 1 / 2)],
+        ),
+        (
+            plot.outcome_by_score(bm.gains_table(ROWS, "y", "s", bins=2)),
+            ("Lowest score in the bin", "Positive rate"),
+            [("0.4", 2 / 3), ("0.1", 0)],
+        ),
+    ],
+    ids=["roc", "pr", "gains", "calibration", "outcome_by_score"],
+)
+def test_lines(chart, axes, points):
+    assert titles(chart, "line") == titles(chart, "circle") == axes
+    assert_same(drawn(chart, "line", "x", "y"), points)
+
+
+def test_det_puts_each_rate_on_its_own_normal_axis():
+    chart = plot.det(bm.det_curve(ROWS, "y", "s"))
+    layer, rows = layer_of(chart, "line")
+    formulas = {step["as"]: step["calculate"] for step in chart.to_dict()["transform"]}
+    assert titles(chart, "line") == ("False accept rate", "False reject rate")
+    assert [formulas[layer["encoding"][axis]["field"]] for axis in "xy"] == [
+        "quantileNormal(datum.far)",
+        "quantileNormal(datum.frr)",
+    ]
+    assert_same(rows, [{"far": 1 / 3, "frr": 1 / 2}])
+
+
+def test_each_panel_of_rates_draws_the_rate_that_it_names():
+    table = bm.threshold_table(ROWS, "y", "s", thresholds=[0.8, 0.35])
+    recall, fall_out = plot.rates(table, ["recall", "fpr"]).hconcat
+    assert titles(recall, "line") == ("Threshold", "True positive rate")
+    assert titles(fall_out, "line") == ("Threshold", "False positive rate")
+    assert_same(drawn(recall, "line", "x", "y"), [("0.8", 1 / 2), ("0.35", 1)])
+    assert_same(drawn(fall_out, "line", "x", "y"), [("0.8", 0), ("0.35", 1 / 3)])
+
+
+def test_each_line_has_its_own_segments_points():
+    rows = pl.DataFrame({"g": list("aabb"), "y": [1, 0, 0, 1], "s": [2, 1, 2, 1]})
+    points = drawn(plot.roc(bm.roc_curve(rows, "y", "s", by="g")), "line", "color", "x", "y")
+    assert points == [("a", 0, 0), ("a", 0, 1), ("a", 1, 1), ("b", 0, 0), ("b", 1, 0), ("b", 1, 1)]
+
+
+def test_confusion_cells():
+    chart = plot.confusion_matrix(bm.rate_table(from_counts(tp=6, fp=1, fn=2, tn=9), "y", "p"))
+    assert titles(chart, "text") == titles(chart, "rect") == ("Predicted", "Actual")
+    assert drawn(chart, "text", "y", "x", "text") == [
+        ("Positive", "Positive", 6),
+        ("Negative", "Positive", 1),
+        ("Positive", "Negative", 2),
+        ("Negative", "Negative", 9),
+    ]
+    assert drawn(chart, "rect", "color") == [(0.75,), (0.1,), (0.25,), (0.9,)]
+
+
+def test_a_rates_dot_and_bar():
+    chart = plot.intervals(bm.rate_intervals(compas(), "y", "p", by="g"), "fpr")
+    counts = {"African-American": (805, 1795), "Caucasian": (349, 1488)}
+    bars = [(g, *proportion_confint(x, n, method="wilson")) for g, (x, n) in counts.items()]
+    assert titles(chart, "rule")[0] == "False positive rate"
+    assert_same(drawn(chart, "rule", "y", "x", "x2"), bars)
+    assert_same(drawn(chart, "circle", "y", "x"), [(g, x / n) for g, (x, n) in counts.items()])
+
+
+def test_an_aucs_dot_and_bar():
+    """Hanley and McNeil's AUC and its standard error."""
+    chart = plot.intervals(bm.auc_interval(repeated(ratings()), "y", "s"))
+    assert_same(drawn(chart, "circle", "x"), [(0.8932,)], 1e-4)
+    assert_same(drawn(chart, "rule", "x", "x2"), [(0.8932 - 0.0602, 0.8932 + 0.0602)], 2e-4)
+
+
+def test_disparities_and_their_line_of_parity():
+    table = bm.disparities(compas(), "y", "p", by="g", reference="Caucasian")
+    ratios, differences = plot.disparities(table), plot.disparities(table, measure="difference")
+    assert_same(
+        drawn(ratios, "circle", "x", "color"), [(1.912093, "Cohort"), (1, "Reference")], 1e-6
+    )
+    score_interval = confint_proportions_2indep(805, 1795, 349, 1488, "score", "ratio")
+    assert_same(drawn(ratios, "rule", "x", "x2")[0], score_interval, 1e-3)
+    bar = confint_proportions_2indep(805, 1795, 349, 1488, method="newcomb")
+    assert_same(drawn(differences, "rule", "x", "x2"), [bar, (None, None)])
+    parity = [one.to_dict()["layer"][0]["encoding"]["x"]["datum"] for one in (ratios, differences)]
+    assert parity == [1, 0]

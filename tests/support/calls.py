@@ -1,0 +1,54 @@
+"""Every public function by kind. The laws run on these, and a test fails if one is missing."""
+
+import binmetrics as bm
+from binmetrics._core.catalog import CATALOG
+
+RATES = [metric.name for metric in CATALOG.rates]
+ALIASES = {name: metric.name for name, metric in CATALOG.items() if name != metric.name}
+
+COUNTS = ["tp", "fp", "fn", "tn", "positives", "negatives"]
+AT_THRESHOLD = [*COUNTS, "confusion_counts", *RATES, *ALIASES, "fbeta", "rates"]
+RANKING = ["roc_auc", "average_precision", "gini", "ks", "eer"]
+OVER_SCORES = [*RANKING, "brier_score", "log_loss"]
+POLARS_ONLY = ["ks", "eer"]  # in SQL, columns of auc_table
+
+FREQUENCY = {"weight_kind": "frequency"}
+# A call of each table on `samples.synthetic()`: its columns, then its options.
+TABLES = {
+    "rate_table": (["y", "s"], {"threshold": 0.5}),
+    "auc_table": (["y", "s"], {"max_fpr": 0.3}),
+    "threshold_table": (["y", "s"], {}),
+    "roc_curve": (["y", "s"], {"max_points": 12}),
+    "pr_curve": (["y", "s"], {"max_points": 12}),
+    "det_curve": (["y", "s"], {"thresholds": [0.25, 0.5]}),
+    "operating_point": (["y", "s"], {"maximize": "recall", "max_fpr": 0.2}),
+    "gains_table": (["y", "s"], {"bins": 4}),
+    "calibration_curve": (["y", "s"], {"bins": 4, "strategy": "quantile"}),
+    "calibration_table": (["y", "s"], {}),
+    "rate_intervals": (["y", "p"], FREQUENCY),
+    "compare_rates": (["y", "p", "p2"], FREQUENCY),
+    "auc_interval": (["y", "s"], FREQUENCY),
+    "compare_auc": (["y", "s", "s2"], FREQUENCY),
+    "disparities": (["y", "s"], {"threshold": 0.5, "min_size": 30, **FREQUENCY}),
+    "fairness_summary": (["y", "s"], {"threshold": 0.5}),
+    "impact_ratios": (["s"], {"threshold": 0.5, "min_share": 0.1}),
+    "bias_auc": (["y", "s"], {}),
+    "tally": (["y", "s"], {"decimals": 1}),
+}
+COHORT_TABLES = ["disparities", "fairness_summary", "impact_ratios", "bias_auc"]
+INTERVAL_TABLES = [name for name, (_, options) in TABLES.items() if "weight_kind" in options]
+
+# The columns that are sums of weights.
+AMOUNTS = [*COUNTS, "n", "n_lowest", "n_highest", "selected", "weight"]
+
+PUBLIC = set(bm.__all__) - {"install", "sql_script"}
+
+
+def call(engine, name, data, **options):
+    columns, defaults = TABLES[name]
+    return engine.table(name, data, *columns, **defaults | options)
+
+
+def split_by(name, by):
+    """Options that evaluate each value of `by` apart from the others."""
+    return {"within": by, "by": "cohort"} if name in COHORT_TABLES else {"by": by}
