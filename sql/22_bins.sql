@@ -8,14 +8,29 @@ CREATE OR REPLACE MACRO _bm_edges_reached(edges, score) AS
         0
     );
 
--- From rows with `bin`, `label`, `score` and `w`: the weight of each class in each bin, and the scores' sum and least.
-CREATE OR REPLACE MACRO _bm_bin_totals(binned) AS TABLE
-SELECT
-    segment,
-    bin,
-    _bm_count_where(label, w) AS positive,
-    _bm_count_where(NOT label, w) AS negative,
-    sum(w * score) AS sum_of_scores,
-    min(score) AS lowest_score
+-- From rows with a `bin` and the weight of each class: the same for each bin, and the struct of aggregates `more`.
+CREATE OR REPLACE MACRO _bm_bin_totals(binned, more := NULL) AS TABLE
+SELECT segment, bin, _bm_count(sum(positive)) AS positive, _bm_count(sum(negative)) AS negative, more AS extras
 FROM query_table(binned)
 GROUP BY segment, bin;
+
+-- A score's bin among those of equal weight, highest first. Tied scores stay in the bin where they start.
+-- The allowance keeps a start exactly on an edge from depending on rounding.
+CREATE OR REPLACE MACRO _bm_equal_bin(share_above, bins) AS least(floor(share_above * bins + _bm_rounding()) + 1, bins)::BIGINT;
+
+-- Unweighted rows as a tally with one score for each such bin, its lowest. One rank is all that this sorts for.
+CREATE OR REPLACE MACRO _bm_by_equal_bin(unit_rows, bins) AS TABLE
+WITH ranked AS (
+    SELECT
+        *,
+        label::INTEGER AS positive,
+        (NOT label)::INTEGER AS negative,
+        _bm_ratio(rank() OVER falling - 1, count(label) OVER whole) AS share_above
+    FROM query_table(unit_rows)
+    WINDOW
+        falling AS (PARTITION BY segment ORDER BY score DESC NULLS LAST),
+        whole AS (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+),
+in_bins AS (SELECT *, _bm_equal_bin(share_above, bins) AS bin FROM ranked)
+SELECT segment, positive, negative, unnest(extras)
+FROM _bm_bin_totals('in_bins', {score: min(score), n_missing: count_if(is_missing IS true)::BIGINT});

@@ -1,21 +1,15 @@
 -- The counts at each threshold, from the highest to the lowest.
--- There are three ways. Each gives, for distinct scores, `tp` and `fp`, and what the score adds to them.
+-- There are three ways. Each gives `tp` and `fp` at distinct scores, and what the score adds to them.
 
--- Without weights, ranks do the counting, faster than running sums. A row's rank among all, less that in its
--- own class, is the count of the other class.
-CREATE OR REPLACE MACRO _bm_points_by_rank(unit_rows, totals, only_steps, with_first_error) AS TABLE
+-- For the steps alone, ranks do the counting, faster than running sums. A row's rank among all, less that in
+-- its own class, is the count of the other class.
+CREATE OR REPLACE MACRO _bm_steps_by_rank(unit_rows, totals, with_first_error) AS TABLE
 WITH among_all AS (
-    SELECT
-        segment,
-        label,
-        score,
-        dense_rank() OVER falling AS place,
-        rank() OVER falling - 1 AS above,
-        cume_dist() OVER falling AS share_reaching
+    SELECT segment, label, score, rank() OVER falling - 1 AS above, cume_dist() OVER falling AS share_reaching
     FROM query_table(unit_rows)
     WHERE label IS NOT NULL
     WINDOW falling AS (PARTITION BY segment ORDER BY score DESC)
-    QUALIFY label OR NOT only_steps OR (with_first_error AND score = max(if(label, NULL, score))
+    QUALIFY label OR (with_first_error AND score = max(if(label, NULL, score))
         OVER (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
 ),
 in_class AS (
@@ -30,6 +24,7 @@ both_classes AS (
 )
 SELECT
     *,
+    above + 1 AS place,
     if(label, own_reaching, other_reaching) AS tp,
     if(label, other_reaching, own_reaching) AS fp,
     tp - if(label, own_above, above - own_above) AS positive,
@@ -38,20 +33,33 @@ FROM both_classes
 -- A score that both classes have is given by its positives.
 WHERE label OR positive = 0;
 
--- For the steps of a tally, only the negatives need a running sum over all scores.
-CREATE OR REPLACE MACRO _bm_steps_by_sum(tallied, with_first_error) AS TABLE
-WITH among_all AS (
-    SELECT segment, score, positive, negative, row_number() OVER falling AS place, sum(negative) OVER falling AS fp
-    FROM query_table(tallied)
-    WHERE score IS NOT NULL
-    WINDOW falling AS (PARTITION BY segment ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
-    QUALIFY positive > 0 OR (with_first_error AND fp = negative)
+-- For all points, one running count of the positives costs less than a second sort.
+CREATE OR REPLACE MACRO _bm_points_by_count(unit_rows, totals) AS TABLE
+WITH ties AS (
+    SELECT
+        segment,
+        score,
+        dense_rank() OVER falling AS place,
+        rank() OVER falling - 1 AS above,
+        cume_dist() OVER falling AS share_reaching,
+        sum(label::DOUBLE) OVER falling AS tp,
+        sum(label::DOUBLE) OVER (falling RANGE BETWEEN CURRENT ROW AND CURRENT ROW) AS positive
+    FROM query_table(unit_rows)
+    WHERE label IS NOT NULL
+    WINDOW falling AS (PARTITION BY segment ORDER BY score DESC)
+    QUALIFY row_number() OVER falling = above + 1
 )
-SELECT *, sum(positive) OVER (PARTITION BY segment ORDER BY place ASC ROWS UNBOUNDED PRECEDING) AS tp FROM among_all;
+SELECT
+    ties.*,
+    t.* EXCLUDE (segment),
+    floor(share_reaching * (positives + negatives) + 0.5::DOUBLE) - tp AS fp,
+    tp + fp - above - positive AS negative
+FROM ties JOIN query_table(totals) AS t ON ties.segment IS NOT DISTINCT FROM t.segment;
 
--- DuckDB sums each frame in another order, so sums of weights wobble in their last digit. Carrying the
--- highest forward keeps a curve from running backwards.
-CREATE OR REPLACE MACRO _bm_points_by_sum(tallied) AS TABLE
+-- Over a tally. For the steps alone, the positives are summed after the other scores are gone.
+-- DuckDB sums each frame in another order, so sums of weights wobble in their last digit. For a whole curve,
+-- the highest is carried forward, which keeps it from running backwards.
+CREATE OR REPLACE MACRO _bm_points_by_sum(tallied, only_steps, with_first_error) AS TABLE
 WITH running AS (
     SELECT
         segment,
@@ -59,13 +67,17 @@ WITH running AS (
         positive,
         negative,
         row_number() OVER falling AS place,
-        sum(positive) OVER falling AS tp_sum,
+        if(only_steps, NULL, sum(positive) OVER falling) AS tp_sum,
         sum(negative) OVER falling AS fp_sum
     FROM query_table(tallied)
     WHERE score IS NOT NULL
     WINDOW falling AS (PARTITION BY segment ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
+    QUALIFY NOT only_steps OR positive > 0 OR (with_first_error AND fp_sum = negative)
 )
-SELECT *, max(if(positive > 0, tp_sum, 0)) OVER falling AS tp, max(if(negative > 0, fp_sum, 0)) OVER falling AS fp
+SELECT
+    *,
+    if(only_steps, sum(positive) OVER falling, max(if(positive > 0, tp_sum, 0)) OVER falling) AS tp,
+    if(only_steps, fp_sum, max(if(negative > 0, fp_sum, 0)) OVER falling) AS fp
 FROM running
 WINDOW falling AS (PARTITION BY segment ORDER BY place ASC ROWS UNBOUNDED PRECEDING);
 
@@ -74,24 +86,30 @@ CREATE OR REPLACE MACRO _bm_up_to(total, lowest_score, running_sum, score) AS
     if(score <= lowest_score, total, least(running_sum, total));
 
 -- From _bm_scored_rows, an opening row for each segment and a row for each of its distinct scores.
--- `place` counts them from 0. Every row has its segment's `positives`, `negatives`, their squares and `n_missing`.
+-- `place` rises from 0, by ones unless `only_steps`.
+-- Every row has its segment's `positives`, `negatives`, their squares and `n_missing`.
 -- `only_steps` leaves out the scores that no positive has, and `with_first_error` keeps the highest of them.
+-- With `bins`, it may leave out the scores that end none of so many bins of equal weight.
 -- A branch is empty by a constant condition where it can be, so `scored` is read once if it is NOT MATERIALIZED.
-CREATE OR REPLACE MACRO _bm_sweep(scored, only_steps := false, with_first_error := false) AS TABLE
+CREATE OR REPLACE MACRO _bm_sweep(scored, only_steps := false, with_first_error := false, bins := NULL) AS TABLE
 WITH unit_rows AS MATERIALIZED (
     SELECT segment, label, score, is_missing FROM query_table(scored) WHERE NOT _bm_is_weighted(w)
 ),
-to_rank AS NOT MATERIALIZED (FROM unit_rows),
+choice AS MATERIALIZED (FROM _bm_tally_pays('unit_rows')),
+to_rank AS NOT MATERIALIZED (FROM unit_rows WHERE bins IS NULL AND NOT (FROM choice)),
+to_bin AS NOT MATERIALIZED (FROM unit_rows WHERE bins IS NOT NULL AND NOT (FROM choice)),
 to_tally AS NOT MATERIALIZED (
     SELECT segment, label, score, is_missing, w FROM query_table(scored) WHERE _bm_is_weighted(w)
+    UNION ALL
+    SELECT *, 1 FROM unit_rows WHERE (FROM choice)
 ),
-tallied AS MATERIALIZED (FROM _bm_by_score('to_tally')),
+tallied AS MATERIALIZED (FROM _bm_by_score('to_tally') UNION ALL BY NAME FROM _bm_by_equal_bin('to_bin', bins)),
 totals AS MATERIALIZED (
     SELECT
         segment,
-        count(nullif(label, false))::DOUBLE AS positives,
-        count(nullif(label, true))::DOUBLE AS negatives,
-        count(nullif(is_missing, false)) AS n_missing
+        count_if(label IS true)::DOUBLE AS positives,
+        count_if(label IS false)::DOUBLE AS negatives,
+        count_if(is_missing IS true)::BIGINT AS n_missing
     FROM to_rank
     GROUP BY segment
     UNION ALL BY NAME
@@ -107,19 +125,17 @@ totals AS MATERIALIZED (
     FROM tallied
     GROUP BY segment
 ),
-summed AS (
-    FROM _bm_steps_by_sum('tallied', with_first_error) WHERE only_steps
-    UNION ALL BY NAME
-    FROM _bm_points_by_sum('tallied') WHERE NOT only_steps
-),
 points AS (
     SELECT *, 0 AS place, 'inf'::DOUBLE AS score, 0 AS positive, 0 AS negative, 0 AS tp, 0 AS fp FROM totals
     UNION ALL BY NAME
-    FROM _bm_points_by_rank('to_rank', 'totals', only_steps, with_first_error)
+    FROM _bm_steps_by_rank('to_rank', 'totals', with_first_error) WHERE only_steps
+    UNION ALL BY NAME
+    FROM _bm_points_by_count('to_rank', 'totals') WHERE NOT only_steps
     UNION ALL BY NAME
     SELECT t.*, place, score, positive, negative,
         _bm_up_to(positives, lowest_positive, tp, score) AS tp, _bm_up_to(negatives, lowest_negative, fp, score) AS fp
-    FROM summed AS s JOIN totals AS t ON s.segment IS NOT DISTINCT FROM t.segment
+    FROM _bm_points_by_sum('tallied', only_steps, with_first_error) AS s
+    JOIN totals AS t ON s.segment IS NOT DISTINCT FROM t.segment
 )
 SELECT
     p.segment,

@@ -3,24 +3,28 @@
 -- negatives add up to the pairs in the right order, and those of the positives to the wrong.
 -- The label and the score must be NULL in unusable rows.
 
--- The rows above this one, and half of those tied with it, among the rows that share two keys.
-CREATE OR REPLACE MACRO _bm_rows_above(part, subpart, score) AS
-    0.5::DOUBLE * (
-        rank() OVER (PARTITION BY part, subpart ORDER BY score DESC NULLS LAST) - 1
-        + count(*) OVER (PARTITION BY part, subpart ORDER BY score DESC NULLS LAST)
-    );
-
--- The same for the weight of one class. Running sums cost more than ranks.
+-- The weight of one class above this row, and half of that tied with it, among the rows that share two keys.
 CREATE OR REPLACE MACRO _bm_weight_above(in_class, w, part, subpart, score) AS
     sum(if(in_class, w, 0)) OVER (PARTITION BY part, subpart ORDER BY score DESC NULLS LAST)
     - 0.5::DOUBLE * sum(if(in_class, w, 0))
         OVER (PARTITION BY part, subpart ORDER BY score DESC NULLS LAST RANGE BETWEEN CURRENT ROW AND CURRENT ROW);
 
+CREATE OR REPLACE MACRO _bm_placement_by_sum(label, w, part, score) AS
+    if(label, _bm_weight_above(NOT label, w, part, true, score), _bm_weight_above(label, w, part, true, score));
+
+-- The same for all rows, without weights.
+CREATE OR REPLACE MACRO _bm_rows_above(part, score) AS
+    0.5::DOUBLE * (
+        rank() OVER (PARTITION BY part, true ORDER BY score DESC NULLS LAST) - 1
+        + count(*) OVER (PARTITION BY part, true ORDER BY score DESC NULLS LAST)
+    );
+
+-- Without weights, the negatives above a row are the rest of those above it, which spares two running sums.
 CREATE OR REPLACE MACRO _bm_placement(label, w, part, score) AS
     CASE
-        WHEN NOT _bm_is_weighted(w) THEN _bm_rows_above(part, true, score) - _bm_rows_above(part, label, score)
-        WHEN label THEN _bm_weight_above(NOT label, w, part, true, score)
-        ELSE _bm_weight_above(label, w, part, true, score)
+        WHEN _bm_is_weighted(w) THEN _bm_placement_by_sum(label, w, part, score)
+        WHEN label THEN _bm_rows_above(part, score) - _bm_weight_above(label, 1::DOUBLE, part, true, score)
+        ELSE _bm_weight_above(label, 1::DOUBLE, part, true, score)
     END;
 
 CREATE OR REPLACE MACRO _bm_share_of_pairs(pairs, positives, negatives) AS
@@ -30,12 +34,11 @@ CREATE OR REPLACE MACRO _bm_share_of_pairs(pairs, positives, negatives) AS
 
 -- The two below give, for each cohort and class, its `size` and its summed placements among `everyone` and `inside` the cohort.
 
--- This is _bm_rows_above with its counts taken after the sum, which is far cheaper.
+-- Ranks and shares are summed first and turned into counts after, which is far cheaper than running sums.
 CREATE OR REPLACE MACRO _bm_cohort_placements_by_rank(scored) AS TABLE
 WITH among_all AS (
     SELECT *, rank() OVER falling AS place, cume_dist() OVER falling AS share
     FROM query_table(scored)
-    WHERE NOT _bm_is_weighted(w)
     WINDOW falling AS (PARTITION BY stratum ORDER BY score DESC NULLS LAST)
 ),
 among_kin AS (
@@ -67,8 +70,10 @@ GROUP BY stratum, segment, label;
 CREATE OR REPLACE MACRO _bm_cohort_placements_by_sum(scored) AS TABLE
 SELECT stratum, segment, label, _bm_count(sum(w)), sum(w * everyone), sum(w * inside)
 FROM (
-    SELECT *, _bm_placement(label, w, stratum, score) AS everyone, _bm_weight_above(label, w, stratum, segment, score) AS inside
+    SELECT
+        *,
+        _bm_placement_by_sum(label, w, stratum, score) AS everyone,
+        _bm_weight_above(label, w, stratum, segment, score) AS inside
     FROM query_table(scored)
-    WHERE _bm_is_weighted(w)
 )
 GROUP BY stratum, segment, label;

@@ -12,17 +12,21 @@ FROM _bm_scored_rows(
 CREATE OR REPLACE MACRO _bm_rising(thresholds) AS
     list_sort(list_distinct(list_transform(thresholds, lambda given: _bm_double(given))), 'ASC');
 
+CREATE OR REPLACE MACRO _bm_as_floats(edges) AS list_transform(edges, lambda edge: _bm_in_precision_of('FLOAT', edge));
+
 -- The counts at given thresholds. Bin k holds the scores that reach the k lowest of them.
 CREATE OR REPLACE MACRO _bm_given_points(scored, thresholds) AS TABLE
-WITH binned AS (
-    SELECT *, _bm_edges_reached(
-        list_transform(_bm_rising(thresholds), lambda edge: _bm_in_precision_of(typeof(given_score), edge)), score
-    ) AS bin
+WITH with_edges AS (
+    SELECT *, if(typeof([given_score]) = 'FLOAT[]', _bm_as_floats(_bm_rising(thresholds)), _bm_rising(thresholds)) AS edges
     FROM query_table(scored)
     WHERE thresholds IS NOT NULL
 ),
+binned AS (
+    SELECT segment, _bm_edges_reached(edges, score) AS bin, if(label, w, 0) AS positive, if(NOT label, w, 0) AS negative
+    FROM with_edges
+),
 filled AS MATERIALIZED (FROM _bm_bin_totals('binned')),
-edges AS (
+grid AS (
     SELECT segment, threshold, bin
     FROM (SELECT DISTINCT segment FROM filled),
         unnest(list_prepend(NULL, _bm_rising(thresholds))) WITH ORDINALITY AS listed(threshold, position),
@@ -36,7 +40,7 @@ SELECT
     _bm_count(sum(negative) OVER reaching) AS fp,
     _bm_count(sum(positive) OVER below) AS fn,
     _bm_count(sum(negative) OVER below) AS tn
-FROM edges AS e LEFT JOIN filled AS f ON e.segment IS NOT DISTINCT FROM f.segment AND e.bin = f.bin
+FROM grid AS e LEFT JOIN filled AS f ON e.segment IS NOT DISTINCT FROM f.segment AND e.bin = f.bin
 WINDOW
     reaching AS (PARTITION BY e.segment ORDER BY e.bin DESC ROWS UNBOUNDED PRECEDING),
     below AS (PARTITION BY e.segment ORDER BY e.bin DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
@@ -55,9 +59,12 @@ CREATE OR REPLACE MACRO _bm_stretch(share, max_points) AS least(floor(share * (m
 CREATE OR REPLACE MACRO _bm_starts_stretch(share_before, share, max_points) AS
     _bm_stretch(share, max_points) > _bm_stretch(share_before, max_points);
 
--- ROC and DET curves never turn back, so the share of their length needs no running sum.
+-- ROC and DET curves never turn back, so the share of their length needs no running sum. A class that does
+-- not occur adds nothing to it.
 CREATE OR REPLACE MACRO _bm_roc_share(tp, fp, positives, negatives) AS
-    coalesce((_bm_ratio(tp, positives) + _bm_ratio(fp, negatives)) / 2, _bm_ratio(tp, positives), _bm_ratio(fp, negatives));
+    CASE WHEN positives = 0 OR negatives = 0 THEN _bm_ratio(tp + fp, positives + negatives)
+        ELSE (tp::DOUBLE / positives + fp::DOUBLE / negatives) / 2
+    END;
 
 -- A short curve is kept whole. The first filter leaves few points, among which its length is cheap to find.
 CREATE OR REPLACE MACRO _bm_roc_points(scored, thresholds, max_points) AS TABLE

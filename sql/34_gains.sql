@@ -1,8 +1,5 @@
 -- What acting on the highest scores first gains, bin by bin.
 
--- Tied scores stay in the bin where they start. The allowance keeps a start exactly on an edge from depending on rounding.
-CREATE OR REPLACE MACRO _bm_gains_bin(share_above, bins) AS least(floor(share_above * bins + _bm_rounding()) + 1, bins)::BIGINT;
-
 -- FROM gains_table(scored, label, score, by := ['region'], bins := 20);
 CREATE OR REPLACE MACRO gains_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10) AS TABLE
 WITH checked AS NOT MATERIALIZED (
@@ -14,20 +11,14 @@ WITH checked AS NOT MATERIALIZED (
         ])
     )
 ),
-bin_ends AS (
-    SELECT
-        segment,
-        _bm_gains_bin(_bm_ratio(tp + fp - positive - negative, positives + negatives), _bm_double(bins)) AS bin,
-        min(threshold) AS threshold,
-        _bm_count(sum(positive) + sum(negative)) AS n,
-        _bm_count(sum(positive)) AS found,
-        max(tp) AS tp,
-        max(fp) AS fp,
-        min(fn) AS fn,
-        min(tn) AS tn
-    FROM _bm_sweep('checked')
+binned AS (
+    SELECT *, _bm_equal_bin(_bm_ratio(tp + fp - positive - negative, positives + negatives), _bm_double(bins)) AS bin
+    FROM _bm_sweep('checked', bins := _bm_double(bins))
     WHERE place > 0
-    GROUP BY segment, bin
+),
+bin_ends AS (
+    SELECT segment, bin, positive + negative AS n, positive AS found, unnest(extras)
+    FROM _bm_bin_totals('binned', {threshold: min(threshold), tp: max(tp), fp: max(fp), fn: min(fn), tn: min(tn)})
 ),
 results AS (
     SELECT

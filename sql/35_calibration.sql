@@ -48,7 +48,7 @@ FROM _bm_scored_rows(
 -- Unusable rows weigh nothing but stay, which keeps every segment.
 CREATE OR REPLACE MACRO _bm_calibration_bins(scored, bins, strategy) AS TABLE
 WITH to_sweep AS NOT MATERIALIZED (FROM query_table(scored) WHERE strategy::VARCHAR = 'quantile'),
-binned AS (
+numbered AS (
     SELECT
         segment,
         score,
@@ -66,17 +66,14 @@ binned AS (
         negative,
         ceil(_bm_ratio(fn + tn, positives + negatives - _bm_one_row(positive + negative, segment)) * _bm_double(bins) - _bm_rounding())
     FROM _bm_sweep('to_sweep')
-)
-SELECT
-    segment,
-    least(greatest(number, 1), _bm_double(bins))::BIGINT AS bin,
-    _bm_count(sum(positive) + sum(negative)) AS n,
-    _bm_count(sum(positive)) AS positives,
-    sum((positive + negative) * score) AS scores,
-    sum(positive * _bm_squared_error(score) + negative * _bm_squared_error(1 - score)) AS squared_errors,
-    sum(positive * _bm_surprise(score) + negative * _bm_surprise(1 - score)) AS surprises
-FROM binned
-GROUP BY segment, bin;
+),
+binned AS (SELECT *, least(greatest(number, 1), _bm_double(bins))::BIGINT AS bin FROM numbered)
+SELECT segment, bin, positive + negative AS n, positive AS positives, unnest(extras)
+FROM _bm_bin_totals('binned', {
+    scores: sum((positive + negative) * score),
+    squared_errors: sum(positive * _bm_squared_error(score) + negative * _bm_squared_error(1 - score)),
+    surprises: sum(positive * _bm_surprise(score) + negative * _bm_surprise(1 - score))
+});
 
 CREATE OR REPLACE MACRO _bm_mean_share(total, n) AS _bm_clip(_bm_ratio(total, n), 0, 1);
 

@@ -8,6 +8,14 @@ WITH checked AS NOT MATERIALIZED (
         _bm_check_comparison("by", "within", ['n', 'subgroup_auc', 'bpsn_auc', 'bnsp_auc']), "within"
     )
 ),
+held AS MATERIALIZED (SELECT stratum, segment, label, score, w FROM checked),
+choice AS MATERIALIZED (FROM _bm_tally_pays('held')),
+to_rank AS NOT MATERIALIZED (FROM held WHERE NOT _bm_is_weighted(w) AND NOT (FROM choice)),
+to_sum AS NOT MATERIALIZED (
+    FROM held WHERE _bm_is_weighted(w) AND NOT (FROM choice)
+    UNION ALL
+    SELECT stratum, segment, label, score, _bm_count(sum(w)) FROM held WHERE (FROM choice) GROUP BY stratum, segment, label, score
+),
 cohorts AS (
     SELECT
         stratum,
@@ -17,7 +25,7 @@ cohorts AS (
         _bm_count_where(label, everyone) AS wrong_pairs,
         _bm_count_where(NOT label, everyone) AS right_pairs,
         _bm_count_where(NOT label, inside) AS right_inside
-    FROM (FROM _bm_cohort_placements_by_rank('checked') UNION ALL FROM _bm_cohort_placements_by_sum('checked'))
+    FROM (FROM _bm_cohort_placements_by_rank('to_rank') UNION ALL FROM _bm_cohort_placements_by_sum('to_sum'))
     GROUP BY stratum, segment
 ),
 beside_others AS (

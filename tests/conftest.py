@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import duckdb
 import pytest
-from engines import DuckDB, Polars
+from engines import AllEngines, DuckDB, Polars
 from hypothesis import HealthCheck, settings
 
 import binmetrics as bm
@@ -37,6 +37,11 @@ def engine(request, con):
 def tables(request, con):
     """For tests of tables alone. An eager table is the lazy one collected, which a law checks."""
     return DuckDB(con) if request.param == "duckdb" else Polars(lazy=True)
+
+
+@pytest.fixture(scope="session")
+def all_engines(con):
+    return AllEngines(Polars(lazy=False), Polars(lazy=True), DuckDB(con))
 
 
 @pytest.fixture

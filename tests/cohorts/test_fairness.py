@@ -3,8 +3,7 @@ import polars as pl
 import pytest
 from engines import ERRORS, assert_same
 from fairlearn import metrics as fairlearn
-from hypothesis import given
-from samples import from_counts, messy_frames, synthetic
+from samples import from_counts, on_messy_frames, synthetic
 
 
 def summary(engine, data, **options):
@@ -112,7 +111,7 @@ def test_negative_minimums(tables, name, columns, option):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-@given(data=messy_frames())
+@on_messy_frames
 def test_bias_auc_against_all_pairs(tables, data, weight):
     rows = data.with_columns(w=pl.col("w") if weight else 1.0).drop_nulls(["y", "s", "w"])
     y, s, w = (rows[name].cast(pl.Float64).to_numpy() for name in "ysw")

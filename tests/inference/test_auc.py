@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from engines import ERRORS, assert_same
-from hypothesis import given
-from samples import messy_frames, ratings, repeated, synthetic, usable_segments
+from samples import on_messy_frames, ratings, repeated, synthetic, usable_segments
 from scipy.stats import norm
 
 
@@ -39,7 +38,7 @@ def test_hanley_and_mcneil(tables):
 
 
 @WEIGHTS
-@given(data=messy_frames())
+@on_messy_frames
 def test_auc_interval(tables, data, weight, kind):
     options = {"by": "g", "weight": weight, "weight_kind": kind, "confidence": 0.9}
     table = tables.table("auc_interval", data, "y", "s", **options)

@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 from calls import COUNTS, RATES
 from engines import ERRORS, assert_same
-from hypothesis import given
-from samples import compas, from_counts, messy_frames, usable_segments
+from samples import compas, from_counts, on_messy_frames, usable_segments
 from sklearn import metrics
 
 import binmetrics as bm
@@ -75,11 +74,11 @@ def test_propublica_error_rates(tables):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("weight", [None, "w"])
-@given(data=messy_frames())
-def test_agrees_with_scikit_learn(engine, weight, data):
+@on_messy_frames
+def test_agrees_with_scikit_learn(all_engines, weight, data):
     options = {"threshold": 1, "weight": weight, "by": "g"}
-    table = engine.table("rate_table", data, "y", "s", **options)
-    f2 = engine.aggregate("fbeta", data, "y", "s", beta=2, **options)["fbeta"]
+    table = all_engines.table("rate_table", data, "y", "s", **options)
+    f2 = all_engines.aggregate("fbeta", data, "y", "s", beta=2, **options)["fbeta"]
     rows = table.with_columns(f2).to_dicts()
     for row, (name, y, s, w) in zip(rows, usable_segments(data, weight), strict=True):
         assert_same(row, {"g": name, "n": float(w.sum())})

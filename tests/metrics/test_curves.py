@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from engines import ERRORS, assert_same, assert_same_table
-from hypothesis import given
-from samples import messy_frames, synthetic, usable_segments
+from samples import on_messy_frames, synthetic, usable_segments
 from sklearn import metrics
 
 CURVES = ["roc_curve", "pr_curve", "det_curve"]
@@ -27,9 +26,11 @@ def test_tied_scores_are_one_point(tables, name, columns, rows):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-@given(data=messy_frames())
-def test_agrees_with_scikit_learn(tables, weight, data):
-    roc, pr = (tables.table(name, data, "y", "s", by="g", weight=weight) for name in CURVES[:2])
+@on_messy_frames
+def test_agrees_with_scikit_learn(all_engines, weight, data):
+    roc, pr = (
+        all_engines.table(name, data, "y", "s", by="g", weight=weight) for name in CURVES[:2]
+    )
     for name, y, s, w in usable_segments(data, weight):
         own_roc, own_pr = (curve.filter(pl.col("g").eq_missing(name)) for curve in (roc, pr))
         assert own_pr["threshold"].to_list() == sorted(set(s), reverse=True)
@@ -45,9 +46,10 @@ def test_agrees_with_scikit_learn(tables, weight, data):
 def test_a_curves_threshold_gives_its_counts_back(engine, dtype, weight):
     data = synthetic(12).with_columns(s=(pl.col("w") / 7).cast(dtype))
     table = engine.table("threshold_table", data, "y", "s", weight=weight)
-    for row in table.to_dicts():
-        options = {"threshold": row["threshold"], "weight": weight}
-        assert_same(row, engine.value("rates", data, "y", "s", **options))
+    at_each = data.join(table.select(t="threshold"), how="cross")
+    options = {"threshold": "t", "weight": weight, "by": "t"}
+    rates = engine.aggregate("rates", at_each, "y", "s", **options).unnest("rates")
+    assert_same_table(rates.reverse().rename({"t": "threshold"}), table)
     again = engine.table(
         "threshold_table", data, "y", "s", weight=weight, thresholds=table["threshold"].to_list()
     )

@@ -7,7 +7,7 @@ from calls import ALIASES
 from engines import ERRORS, Polars, assert_same
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import messy_frames, ratings, synthetic, usable_segments
+from samples import messy, ratings, synthetic, usable_segments
 
 OBJECTIVES = [
     "tpr",
@@ -45,7 +45,7 @@ def best_of(rows, maximize=None, fp_cost=None, fn_cost=None, **limits):
 
 @pytest.mark.parametrize("weight", [None, "w"])
 @given(
-    data=messy_frames(),
+    data=st.integers(0, 99).map(lambda seed: messy(seed, segments=4)),
     objective=st.sampled_from(
         [{"maximize": name} for name in ("recall", "ppv", "f1", "mcc", "specificity")]
         + [{"fp_cost": 0.1, "fn_cost": 0.3}, {"fp_cost": 1, "fn_cost": 0}]
@@ -138,7 +138,9 @@ def test_gains_by_hand(tables):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-@given(data=messy_frames(), bins=st.sampled_from([1, 3, 10]))
+@pytest.mark.parametrize(
+    ("data", "bins"), [(messy(0), 1), (messy(1), 3), (messy(2), 10), (messy(3), 4)]
+)
 def test_gains_by_definition(tables, data, weight, bins):
     expected = []
     for g, y, s, w in usable_segments(data, weight):

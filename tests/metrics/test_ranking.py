@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 from calls import RANKING
 from engines import ERRORS, Polars, assert_same
-from hypothesis import given
-from samples import messy_frames, ratings, repeated, synthetic, usable_segments
+from samples import on_messy_frames, ratings, repeated, synthetic, usable_segments
 from sklearn import metrics
 
 
@@ -57,9 +56,13 @@ from sklearn import metrics
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_small_cases(engine, y, s, expected, weight):
     data = pl.DataFrame({"y": y, "s": s, "w": 0.1})
-    for rows in (data, data.reverse()):
-        for name, value in expected.items():
-            assert_same(engine.ranking(name, rows, "y", "s", weight=weight), value)
+    both_ways = pl.concat([data.with_columns(g=1), data.reverse().with_columns(g=2)])
+    options = {"by": "g", "weight": weight}
+    table = engine.table("auc_table", both_ways, "y", "s", **options)
+    for name, value in expected.items():
+        assert_same(table[name], [value] * 2)
+        if engine.has_aggregate(name, {"weight": weight}):
+            assert_same(engine.aggregate(name, both_ways, "y", "s", **options)[name], [value] * 2)
 
 
 def test_hanley_and_mcneil(engine):
@@ -93,9 +96,9 @@ def test_a_perfect_ranking_scores_exactly_one_with_any_weights(tables):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-@given(data=messy_frames())
-def test_agrees_with_scikit_learn(engine, weight, data):
-    table = engine.table("auc_table", data, "y", "s", by="g", weight=weight, max_fpr=0.3)
+@on_messy_frames
+def test_agrees_with_scikit_learn(all_engines, weight, data):
+    table = all_engines.table("auc_table", data, "y", "s", by="g", weight=weight, max_fpr=0.3)
     for row, (name, y, s, w) in zip(table.to_dicts(), usable_segments(data, weight), strict=True):
         assert_same(row, {"g": name, "positives": float(w @ y), "negatives": float(w @ (1 - y))})
         if len(set(y)) < 2:
@@ -112,9 +115,10 @@ def test_agrees_with_scikit_learn(engine, weight, data):
         }
         assert_same(row, expected)
     for name in RANKING:
-        if engine.has_aggregate(name, {"weight": weight}):
+        if all_engines.has_aggregate(name, {"weight": weight}):
             assert_same(
-                engine.aggregate(name, data, "y", "s", by="g", weight=weight)[name], table[name]
+                all_engines.aggregate(name, data, "y", "s", by="g", weight=weight)[name],
+                table[name],
             )
 
 

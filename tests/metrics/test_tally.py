@@ -1,12 +1,11 @@
 import math
 from decimal import Decimal
+from functools import cache
 
 import polars as pl
 import pytest
 from calls import OVER_SCORES, TABLES
 from engines import ERRORS, assert_same, assert_same_table
-from hypothesis import given
-from hypothesis import strategies as st
 from samples import synthetic
 
 DATA = synthetic()
@@ -16,9 +15,11 @@ OF_ONE_SCORE = {
 } | {"rate_intervals": (["y", "s"], {"threshold": 0.5, "weight_kind": "frequency"})}
 
 
-def stacked(engine, data, **options):
+@cache
+def stacked(engine, weight):
     shards = (
-        engine.table("tally", shard, "y", "s", by="g", **options) for shard in data.iter_slices(110)
+        engine.table("tally", shard, "y", "s", by="g", weight=weight)
+        for shard in DATA.iter_slices(110)
     )
     return pl.concat(shards).rename(AS_ROWS)
 
@@ -40,7 +41,7 @@ def test_the_format(tables):
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_stacked_tallies_give_the_rows_tables(tables, name, weight):
     columns, options = OF_ONE_SCORE[name]
-    tallies = stacked(tables, DATA, weight=weight)
+    tallies = stacked(tables, weight)
     assert_same_table(
         tables.table(name, tallies, *columns, by="g", weight="w", **options),
         tables.table(name, DATA, *columns, by="g", weight=weight, **options),
@@ -56,7 +57,7 @@ def test_stacked_tallies_give_the_rows_aggregates(engine, name):
         if name in ("roc_auc", "average_precision", "gini", "ks", "eer")
         else engine.value
     )
-    tallies = stacked(engine, DATA, weight="w")
+    tallies = stacked(engine, "w")
     assert_same(value(name, tallies, "y", "s", **options), value(name, DATA, "y", "s", **options))
 
 
@@ -81,17 +82,17 @@ def test_decimals_at_the_extremes(tables):
     assert table["y_score"].to_list() == [2**60 + 1]
 
 
-@given(seed=st.integers(0, 1000), decimals=st.integers(0, 2))
-def test_auc_moves_by_at_most_half_the_share_of_pairs_that_tie(tables, seed, decimals):
-    data = synthetic(40, seed).with_columns(s=pl.col("s") + pl.col("w") / 100)
-    tally = tables.table("tally", data, "y", "s", decimals=decimals).rename(AS_ROWS)
-    pairs = tally.filter("y").join(tally.filter(~pl.col("y")), on="s")
-    bound = pairs["w"].dot(pairs["w_right"]) / data["y"].sum() / (~data["y"]).sum() / 2
-    exact = tables.row("auc_table", data, "y", "s")["roc_auc"]
-    assert (
-        abs(tables.row("auc_table", tally, "y", "s", weight="w")["roc_auc"] - exact)
-        <= bound + 1e-12
-    )
+@pytest.mark.parametrize("decimals", [0, 1, 2])
+def test_auc_moves_by_at_most_half_the_share_of_pairs_that_tie(tables, decimals):
+    data = synthetic(800, segments=range(20)).with_columns(s=pl.col("s") + pl.col("w") / 100)
+    tally = tables.table("tally", data, "y", "s", by="g", decimals=decimals).rename(AS_ROWS)
+    pairs = tally.filter("y").join(tally.filter(~pl.col("y")), on=["g", "s"])
+    exact = tables.table("auc_table", data, "y", "s", by="g")
+    rounded = tables.table("auc_table", tally, "y", "s", by="g", weight="w")
+    for before, after in zip(exact.to_dicts(), rounded.to_dicts(), strict=True):
+        tied = pairs.filter(g=before["g"])
+        bound = tied["w"].dot(tied["w_right"]) / before["positives"] / before["negatives"] / 2
+        assert abs(after["roc_auc"] - before["roc_auc"]) <= bound + 1e-12
 
 
 @pytest.mark.parametrize("decimals", [-1, 1.5, 16])

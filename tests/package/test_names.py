@@ -74,7 +74,7 @@ def test_the_better_direction_is_that_of_a_better_model():
 
 def test_sql_files_are_named_after_their_layer_and_module():
     layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts"]
-    only_in_sql = {"10_version", "19_lookups", "21_ties", "22_bins"}
+    only_in_sql = {"10_version", "19_lookups"}
     for file in (ROOT / "sql").glob("*.sql"):
         module = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1] / f"{file.stem[3:]}.py"
         assert module.exists() != (file.stem in only_in_sql), file.name

@@ -5,6 +5,7 @@ import math
 import duckdb
 import polars as pl
 import polars.testing
+from calls import RANKING
 
 import binmetrics as bm
 
@@ -108,6 +109,31 @@ class DuckDB(Engine):
 
     def table(self, name, data, *columns, **options):
         return self._run(f"FROM {name}(test_rows, {self._arguments(columns, options)})", data)
+
+
+class AllEngines(Engine):
+    """The first engine's result, if the others agree. A slow oracle is then asked only once."""
+
+    def __init__(self, *engines):
+        self.engines = engines
+
+    def has_aggregate(self, name, options):
+        return True
+
+    def _agreed(self, results):
+        first, *others = results
+        for other in others:
+            assert_same_table(other, first)
+        return first
+
+    def aggregate(self, name, *arguments, by=None, **options):
+        able = [
+            one for one in self.engines if name not in RANKING or one.has_aggregate(name, options)
+        ]
+        return self._agreed(one.aggregate(name, *arguments, by=by, **options) for one in able)
+
+    def table(self, *arguments, **options):
+        return self._agreed(one.table(*arguments, **options) for one in self.engines)
 
 
 def assert_same(actual, expected, tolerance=1e-9):

@@ -2,7 +2,13 @@
 
 import numpy as np
 import polars as pl
-from hypothesis import strategies as st
+import pytest
+
+_MESSY_VALUES = [
+    [0, 1, 0, 1, 0, 1, None],
+    [*range(-3, 6), None],
+    [0, 0.1, 0.3, 1, 1, 2.5, 7, None],
+]
 
 
 def synthetic(n=300, seed=0, segments=("a", "b", "c")):
@@ -25,20 +31,23 @@ def synthetic(n=300, seed=0, segments=("a", "b", "c")):
     )
 
 
-@st.composite
-def messy_frames(draw):
-    """Ties, nulls, zero weights, one-class segments and assorted column types."""
-    row = st.tuples(
-        st.sampled_from(["a", "a", "b", None]),
-        st.sampled_from([0, 1, 0, 1, 0, 1, None]),
-        st.sampled_from([*range(-3, 6), None]),
-        st.sampled_from([0, 0.1, 0.3, 1, 1, 2.5, 7, None]),
-    )
+def messy(seed, segments=15):
+    """Ties, nulls, zero weights, small and one-class segments, and column types by the seed."""
+    random = np.random.default_rng(seed)
+    names = [None, *(f"segment {i}" for i in range(1, segments))]
+    rows = [
+        (name, *(choices[random.integers(len(choices))] for choices in _MESSY_VALUES))
+        for name in names
+        for _ in range(random.choice([1, 2, 4, 8, 16, 32]))
+    ]
     schema = {"g": pl.String, "y": pl.Int8, "s": pl.Int8, "w": pl.Float64}
-    rows = pl.DataFrame(draw(st.lists(row, min_size=8, max_size=50)), schema, orient="row")
-    label_type = draw(st.sampled_from([pl.Boolean, pl.UInt8, pl.Int64, pl.Float32]))
-    score_type = draw(st.sampled_from([pl.Float64, pl.Float32, pl.Int32, pl.Decimal(9, 2)]))
-    return rows.cast({"y": label_type, "s": score_type})
+    label_type = [pl.Boolean, pl.UInt8, pl.Int64, pl.Float32][seed % 4]
+    score_type = [pl.Float64, pl.Float32, pl.Int32, pl.Decimal(9, 2)][seed % 4]
+    frame = pl.DataFrame(rows, schema, orient="row").sample(fraction=1, shuffle=True, seed=seed)
+    return frame.cast({"y": label_type, "s": score_type})
+
+
+on_messy_frames = pytest.mark.parametrize("data", [messy(seed) for seed in range(4)], ids=range(4))
 
 
 def usable_segments(data, weight):

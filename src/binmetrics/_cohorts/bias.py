@@ -3,11 +3,37 @@
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names
-from binmetrics._core.inputs import scored_rows
+from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table, over
 from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, with_placements
 from binmetrics._kernels.steps import SortedClass, Steps, sorted_classes
+from binmetrics._kernels.ties import on_rows_or_tally
 from binmetrics._metrics.ranking import area_under_roc
+
+
+def _pairs(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
+    """Each cohort's sizes and own AUC, and its rows' pairs with everyone."""
+    placed = with_placements(table.frame, table.within, rows, "placement").with_columns(
+        wrong_pairs=weighted_in_class(rows, rows.label, pl.col("placement")),
+        right_pairs=weighted_in_class(rows, ~rows.label, pl.col("placement")),
+    )
+    in_cohort = pl.col("classes").list.agg
+    positive_class, negative_class = SortedClass.both(rows)
+    cohorts = (
+        table.with_frame(placed)
+        .per_segment(
+            rows.problem,
+            classes=sorted_classes(rows),
+            wrong_pairs=pl.col("wrong_pairs").sum(),
+            right_pairs=pl.col("right_pairs").sum(),
+        )
+        .with_columns(
+            positives=in_cohort(positive_class.total),
+            negatives=in_cohort(negative_class.total),
+            subgroup_auc=in_cohort(area_under_roc(Steps.of(rows))),
+        )
+    )
+    return cohorts.drop("classes")
 
 
 def bias_auc(
@@ -42,27 +68,7 @@ def bias_auc(
     [('a', 2, 1.0, 0.0, 1.0), ('b', 2, 1.0, 1.0, 0.0)]
     """
     table = Table.of_cohorts(data, by, within, y_true=y_true, y_score=y_score, weight=weight)
-    rows = scored_rows(**table.inputs)
-    placed = with_placements(table.frame, table.within, rows, "placement").with_columns(
-        wrong_pairs=weighted_in_class(rows, rows.label, pl.col("placement")),
-        right_pairs=weighted_in_class(rows, ~rows.label, pl.col("placement")),
-    )
-    in_cohort = pl.col("classes").list.agg
-    positive_class, negative_class = SortedClass.both(rows)
-    cohorts = (
-        table.with_frame(placed)
-        .per_segment(
-            rows.problem,
-            classes=sorted_classes(rows),
-            wrong_pairs=pl.col("wrong_pairs").sum(),
-            right_pairs=pl.col("right_pairs").sum(),
-        )
-        .with_columns(
-            positives=in_cohort(positive_class.total),
-            negatives=in_cohort(negative_class.total),
-            subgroup_auc=in_cohort(area_under_roc(Steps.of(rows))),
-        )
-    )
+    cohorts = on_rows_or_tally(table, scored_rows(**table.inputs), _pairs)
     positives, negatives = pl.col("positives"), pl.col("negatives")
     # Pairs with everyone, less those inside the cohort, are the pairs with the others.
     inside = pl.col("subgroup_auc").fill_null(0)

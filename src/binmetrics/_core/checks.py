@@ -12,6 +12,8 @@ import polars.selectors as cs
 from binmetrics._core.arithmetic import ROUNDING
 from binmetrics._core.dtypes import NUMERIC, as_float
 
+NO_PROBLEM = pl.lit(None, pl.String)
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -37,7 +39,7 @@ def problem_if(is_bad: pl.Expr, message: str) -> pl.Expr:
 def unsteady(raw: pl.Expr, argument: str, types: cs.Selector = NUMERIC) -> pl.Expr:
     """Each use of an expression computes it anew, and an unseeded shuffle then differs."""
     if raw.meta.is_column() or raw.meta.is_literal():
-        return pl.lit(None, pl.String)
+        return NO_PROBLEM
     value = as_float(raw, types)
     # A sum inside it may differ in its last digits, which does no harm.
     is_close = value.is_close(value, rel_tol=ROUNDING, abs_tol=ROUNDING, nans_equal=True)

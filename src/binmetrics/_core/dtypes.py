@@ -1,23 +1,18 @@
-"""What depends on a column's type, which an expression learns only when its query is planned.
-
-Polars marks `dtype_of` as unstable, so no other module calls it.
-"""
+"""What depends on a column's type, which an expression learns when its query is planned."""
 
 from collections.abc import Iterable
 
 import polars as pl
 import polars.selectors as cs
 
+from binmetrics._core.unstable import dtype_of
+
 NUMERIC = cs.numeric() | cs.by_dtype(pl.Null)
-
-
-def _dtype_of(column: pl.Expr) -> pl.DataTypeExpr:
-    return pl.dtype_of(column)  # noqa: TID251
 
 
 def has_type(column: pl.Expr, types: cs.Selector) -> pl.Expr:
     """A constant of the query plan, so a lazy query drops the branches that it rules out."""
-    return _dtype_of(column).matches(types)
+    return dtype_of(column).matches(types)
 
 
 def as_float(column: pl.Expr, types: cs.Selector = NUMERIC) -> pl.Expr:
@@ -48,5 +43,5 @@ def in_common_type(counts: Iterable[pl.Expr]) -> list[pl.Expr]:
     """As Int64 if all are integers, signed or not, and otherwise as Float64."""
     counts = list(counts)
     # A difference is signed. Only the type of this sum is used.
-    widest = _dtype_of(sum((count.diff() for count in counts), pl.lit(0, pl.Int64)))
+    widest = dtype_of(sum((count.diff() for count in counts), pl.lit(0, pl.Int64)))
     return [count.cast(widest) for count in counts]

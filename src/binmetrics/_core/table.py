@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 import polars as pl
 
 from binmetrics._core.arguments import Names, as_column, as_lazy, as_names
-from binmetrics._core.checks import passes
+from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.inputs import for_each_row
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
@@ -120,6 +120,8 @@ class Table(Generic[Frame]):
 
     def per_segment(self, problem: pl.Expr, **values: pl.Expr) -> pl.LazyFrame:
         """Aggregates by segment, in the segments' order, raising on a problem in any of them."""
+        if problem is NO_PROBLEM:
+            return ordered(aggregate(self.frame, self.keys, **values), self.keys)
         segments = aggregate(self.frame, self.keys, problem=problem, **values)
         return ordered(segments.filter(passes(pl.col("problem"))).drop("problem"), self.keys)
 

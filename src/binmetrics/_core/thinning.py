@@ -1,4 +1,4 @@
-"""Fewer points on a curve, for tables and charts alike."""
+"""Fewer points on a curve, for tables and charts alike. Each expression sees one curve."""
 
 from collections.abc import Iterable
 
@@ -7,19 +7,20 @@ import polars as pl
 from binmetrics._core.arithmetic import ROUNDING
 
 
-def thinned(curve: pl.LazyFrame, axes: Iterable[pl.Expr], max_points: int) -> pl.LazyFrame:
-    """Each `segment`'s ends, and the first point past each equal stretch of abs(dx) + abs(dy)."""
-    segment, distance = pl.col("segment"), pl.col("distance")
-    is_first = segment.ne_missing(segment.shift(1))
-    is_last = segment.ne_missing(segment.shift(-1))
-    step = pl.sum_horizontal(axis.diff().abs() for axis in axes)
+def distance_along(axes: Iterable[pl.Expr]) -> pl.Expr:
+    """From the first point, as abs(dx) + abs(dy)."""
+    return pl.sum_horizontal(axis.diff().abs() for axis in axes).cum_sum()
+
+
+def spread_evenly(distance: pl.Expr, stretches: int) -> pl.Expr:
+    """The positions of the ends, and of the first point past each equal stretch of `distance`.
+
+    A curve with no more points than that would give stays whole.
+    """
+    count = distance.len().cast(pl.Int64)
+    numbers = pl.int_range(0, (count - 1).clip(0, stretches))
     # The allowance keeps a point that lies exactly on a mark from depending on rounding.
-    marks = (distance / distance.max().over(segment)).fill_nan(0) * (max_points - 1) + ROUNDING
-    stretch = marks.floor().clip(upper_bound=max_points - 2)
-    is_short = pl.len().over(segment) <= max_points
-    return (
-        curve.with_columns(distance=pl.when(is_first).then(0.0).otherwise(step))
-        .with_columns(distance.cum_sum().over(segment))
-        .with_columns(stretch=stretch)
-        .filter(is_short | is_first | is_last | (pl.col("stretch").diff() > 0))
-    )
+    marks = (numbers - ROUNDING) * (distance.last() / stretches)
+    first_past = distance.cast(pl.Float64).search_sorted(marks, "left").cast(pl.Int64)
+    starts = pl.when(count <= stretches + 1).then(numbers).otherwise(first_past)
+    return starts.append((count - 1).filter(count > 0)).unique(maintain_order=True)

@@ -4,6 +4,8 @@ As shares of the other class, each class's placements average to the AUC or to o
 their variances give its standard error.
 """
 
+from functools import partial
+
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names, WeightKind
@@ -13,6 +15,7 @@ from binmetrics._core.table import Frame, Table
 from binmetrics._inference.formulas import Uncertainty, two_sided_p
 from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, with_placements
 from binmetrics._kernels.steps import Steps, sorted_classes
+from binmetrics._kernels.ties import on_rows_or_tally
 from binmetrics._metrics.ranking import area_under_roc
 
 _NO_VARIANCE = 1e-14  # what rounding leaves of 0, as placements are at most 1
@@ -57,6 +60,14 @@ def _mean_squares(s: Steps) -> pl.Expr:
     )
 
 
+def _moments(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
+    step_list, steps = Steps.of(rows).computed(pl.col("classes"))
+    sizes = _class_sizes(rows, uncertainty)
+    segments = table.per_segment(rows.problem, classes=sorted_classes(rows), **sizes)
+    moments = step_list.list.agg(_mean_squares(steps))
+    return segments.select(*table.keys, *sizes, moments=moments).unnest("moments")
+
+
 def auc_interval(
     data: Frame,
     y_true: Column,
@@ -89,18 +100,10 @@ def auc_interval(
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind)
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    rows = scored_rows(**table.inputs)
-    step_list, steps = Steps.of(rows).computed(pl.col("classes"))
+    moments = partial(_moments, uncertainty=uncertainty)
     auc, se = pl.col("roc_auc"), pl.col("se")
-    segments = (
-        table.per_segment(
-            rows.problem, classes=sorted_classes(rows), **_class_sizes(rows, uncertainty)
-        )
-        .with_columns(moments=step_list.list.agg(_mean_squares(steps)))
-        .unnest("moments")
-        .with_columns(
-            se=_standard_error(1 - auc, pl.col("positive_square"), pl.col("negative_square"))
-        )
+    segments = on_rows_or_tally(table, scored_rows(**table.inputs), moments).with_columns(
+        se=_standard_error(1 - auc, pl.col("positive_square"), pl.col("negative_square"))
     )
     margin = uncertainty.z * se
     return table.result(

@@ -24,13 +24,13 @@ def falling(rows: Rows, in_class: pl.Expr) -> pl.Expr:
     return weighted.sort_by(rows.output.filter(keep), descending=True).implode()
 
 
-def sorted_classes(rows: Rows, *extras: pl.Expr) -> pl.Expr:
+def sorted_classes(rows: Rows) -> pl.Expr:
     """An aggregate that sorts both classes, for `SortedClass` to read inside `list.agg`.
 
     It is a list of one struct: that makes Polars sort once, however often the result is used.
     """
     positives, negatives = falling(rows, rows.label), falling(rows, ~rows.label)
-    classes = pl.concat_list(pl.struct(*extras, positives=positives, negatives=negatives))
+    classes = pl.concat_list(pl.struct(positives=positives, negatives=negatives))
     if rows.weight is None:
         return classes
     # Likewise, the running weights are summed here once.
@@ -41,7 +41,7 @@ def sorted_classes(rows: Rows, *extras: pl.Expr) -> pl.Expr:
         for name in ("positives", "negatives")
         for suffix, part in parts.items()
     ]
-    return classes.list.eval(pl.struct(*(field(e.meta.output_name()) for e in extras), *lists))
+    return classes.list.eval(pl.struct(lists))
 
 
 def listed(name: str) -> pl.Expr:

@@ -1,107 +1,67 @@
-"""The four counts at every threshold, from the highest to the lowest."""
+"""The four counts at each threshold, from the highest to the lowest."""
 
 import math
 from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
 from binmetrics._core.arguments import as_numbers
+from binmetrics._core.checks import NO_PROBLEM
+from binmetrics._core.counts import Counts, Formula
 from binmetrics._core.dtypes import in_precision_of
 from binmetrics._core.inputs import Rows
 from binmetrics._core.table import Frame, Table, field
-from binmetrics._kernels.steps import SortedClass, falling, listed, sorted_classes
-
-_POINTS = pl.col("points")
-_HAS_ROWS = pl.col("positives") + pl.col("negatives") > 0
-
-
-def _ends_tie(scores: pl.Expr) -> pl.Expr:
-    return scores.ne_missing(scores.shift(-1))
+from binmetrics._core.thinning import spread_evenly
+from binmetrics._kernels.bins import Scored, bin_totals, edges_reached
+from binmetrics._kernels.steps import SortedClass, falling, listed
+from binmetrics._kernels.ties import on_rows_or_tally
 
 
-def _by_count(rows: Rows) -> tuple[pl.Expr, list[pl.Expr]]:
+class Thinning(NamedTuple):
+    """Which points to keep: see `spread_evenly`."""
+
+    distance: Formula  # from the counts at all of a segment's points
+    stretches: int
+    first: int = 0  # the point at which `distance` starts
+
+
+def _by_count(rows: Rows, lists: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """Without weights, bare scores are sorted and each is looked up among the positives."""
     classes = pl.struct(
         everyone=falling(rows, rows.label.is_not_null()), positives=falling(rows, rows.label)
     )
-    scores = listed("everyone")
-    distinct = scores.filter(_ends_tie(scores))
-    tp = SortedClass("positives", is_weighted=False).reaching(distinct)
-    return pl.concat_list(classes), [distinct, tp, _ends_tie(scores).arg_true() + 1 - tp]
+    ties = listed("everyone").rle().struct
+    tp = SortedClass("positives", is_weighted=False).reaching(ties.field("value"))
+    # In two steps, as Polars would otherwise look the scores up twice.
+    reached = pl.struct(score=ties.field("value"), tp=tp, selected=ties.field("len").cum_sum())
+    points = after_opening_row(field("score"), field("tp"), field("selected") - field("tp"))
+    return pl.concat_list(classes), lists.list.eval(reached).list.eval(points)
 
 
-def _by_weight(rows: Rows, weight: pl.Expr) -> tuple[pl.Expr, list[pl.Expr]]:
-    usable = pl.struct(score=rows.output, label=rows.label, weight=weight).filter(rows.is_usable)
+def _by_weight(rows: Rows, lists: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    usable = pl.struct(score=rows.output, label=rows.label, weight=rows.weight).filter(
+        rows.is_usable
+    )
     sorted_rows = usable.sort_by(rows.output.filter(rows.is_usable), descending=True).implode()
-    running = [(field("weight") * side).cum_sum() for side in (field("label"), ~field("label"))]
-    return sorted_rows, [v.filter(_ends_tie(field("score"))) for v in (field("score"), *running)]
+    tp, fp = ((field("weight") * side).cum_sum() for side in (field("label"), ~field("label")))
+    ends_tie = field("score").ne_missing(field("score").shift(-1))
+    points = after_opening_row(*(value.filter(ends_tie) for value in (field("score"), tp, fp)))
+    return sorted_rows, lists.list.eval(points)
 
 
-def _after_opening_row(rows: Rows, score: pl.Expr, tp: pl.Expr, fp: pl.Expr) -> pl.Expr:
-    zero = pl.lit(0, pl.Int64 if rows.weight is None else pl.Float64)
+def after_opening_row(score: pl.Expr, tp: pl.Expr, fp: pl.Expr) -> pl.Expr:
+    zero = pl.lit(0, pl.Int64)
     return pl.struct(
         threshold=pl.lit(math.inf).append(score), tp=zero.append(tp), fp=zero.append(fp)
     )
 
 
-def _totals(last_point: pl.Expr) -> dict[str, pl.Expr]:
-    return {"positives": last_point.struct.field("tp"), "negatives": last_point.struct.field("fp")}
-
-
-def _without_segments(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
-    """Grouping by score is far faster on ties. With segments, it would slow distinct scores."""
-    score, tp, fp = pl.col("score"), pl.col("tp"), pl.col("fp")
-    ties = table.per_cell(
-        [rows.output.alias("score")],
-        rows.problem,
-        keep=score.is_not_null() & (tp + fp > 0),
-        tp=rows.total(rows.label),
-        fp=rows.total(~rows.label),
-    )
-    points = _after_opening_row(rows, score, tp.cum_sum(), fp.cum_sum())
-    return ties.sort(score, descending=True).select(points=points)
-
-
-def point_lists(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
-    """Each segment's `positives`, `negatives` and list of `points`: `threshold`, `tp` and `fp`."""
-    if table.keys:
-        lists, running = _by_count(rows) if rows.weight is None else _by_weight(rows, rows.weight)
-        points = pl.col("lists").list.eval(_after_opening_row(rows, *running))
-        segments = table.per_segment(rows.problem, lists=lists).select(*table.keys, points=points)
-    else:
-        segments = _without_segments(table, rows).select(_POINTS.implode())
-    return segments.with_columns(**_totals(_POINTS.list.last()))
-
-
-def sweep(table: Table[Frame], rows: Rows, *, keep_empty: bool = False) -> pl.LazyFrame:
-    """`threshold`, `tp`, `fp`, `fn` and `tn` at each distinct score, after an opening row.
-
-    `segment` numbers the segments. One without usable rows has no points, unless kept.
-    """
-    if table.keys:
-        return _one_row_per_point(point_lists(table, rows).filter(_HAS_ROWS | keep_empty))
-    points = _without_segments(table, rows).with_columns(segment=0, **_totals(_POINTS.last()))
-    return with_counts(points.filter(_HAS_ROWS | keep_empty), "points")
-
-
-def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
-    """The columns of `sweep`, at the given thresholds alone."""
-    highest_first = sorted(set(as_numbers(thresholds, "thresholds")), reverse=True)
-    given = pl.lit(pl.Series(highest_first, dtype=pl.Float64))
-    rounded = in_precision_of(pl.col("y_score"), given)
-    classes = sorted_classes(rows, given.implode().alias("given"), rounded.implode().alias("cuts"))
-    positives, negatives = SortedClass.both(rows)
-    cuts = listed("cuts")
-    points = pl.struct(
-        threshold=listed("given"), tp=positives.reaching(cuts), fp=negatives.reaching(cuts)
-    )
-    segments = table.per_segment(rows.problem, classes=classes).select(
-        *table.keys,
-        points=pl.col("classes").list.eval(points),
-        positives=pl.col("classes").list.agg(positives.total),
-        negatives=pl.col("classes").list.agg(negatives.total),
-    )
-    return _one_row_per_point(segments.filter(_HAS_ROWS))
+def _listed_counts() -> Counts:
+    """Inside `list.eval`, the counts at the points of a whole sweep, whose last has the totals."""
+    tp, fp = field("tp"), field("fp")
+    return Counts(tp, fp, tp.last() - tp, fp.last() - fp)
 
 
 def with_counts(segments: pl.LazyFrame, point: str) -> pl.LazyFrame:
@@ -111,6 +71,62 @@ def with_counts(segments: pl.LazyFrame, point: str) -> pl.LazyFrame:
     )
 
 
-def _one_row_per_point(segments: pl.LazyFrame) -> pl.LazyFrame:
+def _one_row_per_point(segments: pl.LazyFrame, *, keep_empty: bool = False) -> pl.LazyFrame:
+    if not keep_empty:
+        segments = segments.filter(pl.col("positives") + pl.col("negatives") > 0)
     points = segments.with_row_index("segment").explode("points", empty_as_null=False)
     return with_counts(points, "points")
+
+
+def _sweep(table: Table[Frame], rows: Rows, keep: Thinning | None) -> pl.LazyFrame:
+    lists, listed_points = (_by_count if rows.weight is None else _by_weight)(rows, pl.col("lists"))
+    points, last = pl.col("points"), pl.col("points").list.last().struct
+    segments = (
+        table.per_segment(rows.problem, lists=lists)
+        .select(*table.keys, points=listed_points)
+        .with_columns(positives=last.field("tp"), negatives=last.field("fp"))
+    )
+    if keep is None:
+        return segments
+    distances = points.list.eval(keep.distance(_listed_counts()))
+    kept = distances.list.eval(spread_evenly(pl.element(), keep.stretches) + keep.first)
+    return segments.with_columns(points.list.gather(kept))
+
+
+def sweep(
+    table: Table[Frame], rows: Rows, keep: Thinning | None = None, *, keep_empty: bool = False
+) -> pl.LazyFrame:
+    """`threshold`, `tp`, `fp`, `fn` and `tn` at each distinct score, after an opening row.
+
+    `segment` numbers the segments. One without usable rows has no points, unless kept.
+    """
+    segments = on_rows_or_tally(table, rows, partial(_sweep, keep=keep))
+    return _one_row_per_point(segments, keep_empty=keep_empty)
+
+
+def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
+    """The columns of `sweep` at the given thresholds alone. Bin k reaches the k lowest of them."""
+    given = pl.Series(sorted(set(as_numbers(thresholds, "thresholds"))), dtype=pl.Float64)
+    scores = pl.lit(None, table.frame.collect_schema()["y_score"])
+    edges = pl.select(in_precision_of(scores, pl.lit(given))).to_series()
+    bins = bin_totals(table, Scored.of(rows), edges_reached(edges, rows.output), rows.problem)
+
+    # Each segment's bins, highest first, with a running sum of each class.
+    falling_bins = pl.struct("bin", "positive", "negative").sort_by("bin", descending=True)
+    wanted = pl.lit(pl.int_range(given.len(), 0, -1, dtype=pl.get_index_type(), eager=True))
+    reaching = field("bin").search_sorted(wanted, "right", descending=True)
+    tp, fp = (
+        pl.lit(0, pl.Int64).append(field(name).cum_sum()) for name in ("positive", "negative")
+    )
+    points = pl.struct(
+        threshold=pl.lit(given.reverse()), tp=tp.gather(reaching), fp=fp.gather(reaching)
+    )
+    segments = table.with_frame(bins).per_segment(NO_PROBLEM, bins=falling_bins.implode())
+    return _one_row_per_point(
+        segments.select(
+            *table.keys,
+            points=pl.col("bins").list.eval(points),
+            positives=pl.col("bins").list.agg(tp.last()),
+            negatives=pl.col("bins").list.agg(fp.last()),
+        )
+    )

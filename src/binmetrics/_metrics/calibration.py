@@ -2,17 +2,18 @@
 
 import sys
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names, as_integer, one_of
 from binmetrics._core.arithmetic import ROUNDING, WHOLE_FLOATS, grid_point, ratio
-from binmetrics._core.checks import passes
+from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.counts import Counts
 from binmetrics._core.dtypes import in_precision_of
 from binmetrics._core.inputs import Rows, probability
 from binmetrics._core.table import Frame, Table, aggregate, ordered
+from binmetrics._kernels.bins import Scored, bin_totals
 from binmetrics._kernels.sweep import sweep
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
@@ -27,36 +28,17 @@ def _surprise(p: pl.Expr) -> pl.Expr:
     return -p.clip(sys.float_info.epsilon, 1 - sys.float_info.epsilon).log()
 
 
-class _Scored(NamedTuple):
-    """A score with the weight of each class that has it."""
-
-    score: pl.Expr
-    positive: pl.Expr
-    negative: pl.Expr
-
-    @classmethod
-    def of(cls, rows: Rows) -> "_Scored":
-        def amount(in_class: pl.Expr) -> pl.Expr:
-            counts = (in_class & rows.is_complete).cast(pl.Int64)
-            return counts if rows.weight is None else counts * rows.weight.fill_null(0)
-
-        return cls(rows.output, amount(rows.label), amount(~rows.label))
-
-    @property
-    def n(self) -> pl.Expr:
-        return self.positive + self.negative
-
-    def total(self, loss: Loss) -> pl.Expr:
-        return (self.positive * loss(self.score) + self.negative * loss(1 - self.score)).sum()
-
-
 def _rows(y_true: Column, y_score: Column, weight: Column | None) -> Rows:
     return Rows.of(y_true, probability(y_score, "y_score"), weight)
 
 
+def _total(loss: Loss, scored: Scored) -> pl.Expr:
+    return (scored.positive * loss(scored.score) + scored.negative * loss(1 - scored.score)).sum()
+
+
 def _mean(loss: Loss, rows: Rows) -> pl.Expr:
-    scored = _Scored.of(rows)
-    return rows.guard(ratio(scored.total(loss), scored.n.sum()))
+    scored = Scored.of(rows)
+    return rows.guard(ratio(_total(loss, scored), scored.n.sum()))
 
 
 def brier_score(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
@@ -97,14 +79,21 @@ def log_loss(y_true: Column, y_score: Column, *, weight: Column | None = None) -
     return _mean(_surprise, _rows(y_true, y_score, weight)).alias("log_loss")
 
 
+def _sums(scored: Scored) -> dict[str, pl.Expr]:
+    return {
+        "scores": (scored.n * scored.score).sum(),
+        "squared_errors": _total(_squared_error, scored),
+        "surprises": _total(_surprise, scored),
+    }
+
+
 def _uniform_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     nearest = (rows.output * bins).round()
     # The nearest edge decides: a score above it is in the next bin.
     is_above = rows.output > in_precision_of(pl.col("y_score"), grid_point(nearest, bins))
     number = (nearest + is_above).clip(1, bins).cast(pl.Int64, strict=False)
-    return table.frame.filter(passes(rows.problem)).select(
-        *table.keys, bin=number, **_Scored.of(rows)._asdict()
-    )
+    scored = Scored.of(rows)
+    return bin_totals(table, scored, number, rows.problem, **_sums(scored))
 
 
 def _one_row(weights: pl.Expr) -> pl.Expr:
@@ -115,37 +104,27 @@ def _one_row(weights: pl.Expr) -> pl.Expr:
 
 def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     """The bins between linearly interpolated quantiles, which span all rows but one."""
-    counts, scored = Counts.read(), _Scored(*map(pl.col, _Scored._fields))
+    counts, scored = Counts.read(), Scored(*map(pl.col, Scored._fields))
     is_score = counts.selected > 0
-    one_row = _one_row(scored.n).over("segment")
-    share_below = ratio(counts.unselected, counts.n - one_row).fill_null(0)
-    return (
-        sweep(table, rows, keep_empty=True)
-        .with_columns(
-            score=pl.when(is_score).then("threshold"),
-            positive=pl.when(is_score).then(counts.tp.diff()).otherwise(0),
-            negative=pl.when(is_score).then(counts.fp.diff()).otherwise(0),
-        )
-        .with_columns(bin=(share_below * bins - ROUNDING).ceil().clip(1, bins).cast(pl.Int64))
+    points = sweep(table, rows, keep_empty=True).with_columns(
+        score=pl.when(is_score).then("threshold"),
+        positive=pl.when(is_score).then(counts.tp.diff()).otherwise(0),
+        negative=pl.when(is_score).then(counts.fp.diff()).otherwise(0),
     )
+    share_below = ratio(counts.unselected, counts.n - _one_row(scored.n).over("segment")).fill_null(
+        0
+    )
+    number = (share_below * bins - ROUNDING).ceil().clip(1, bins).cast(pl.Int64)
+    numbered = table.with_frame(points.with_columns(bin=number))
+    return bin_totals(numbered, scored, pl.col("bin"), NO_PROBLEM, **_sums(scored))
 
 
 def _bin_totals(table: Table[Frame], bins: int, strategy: Strategy) -> pl.LazyFrame:
     """Unusable rows weigh nothing but stay, which keeps every segment."""
     strategies = {"uniform": _uniform_bins, "quantile": _quantile_bins}
     binned = strategies[one_of(strategy, "strategy", strategies)]
-    scored = _Scored(*map(pl.col, _Scored._fields))
-    return (
-        binned(table, _rows(**table.inputs), as_integer(bins, "bins", least=1))
-        .group_by(*table.keys, "bin")
-        .agg(
-            n=scored.positive.sum() + scored.negative.sum(),
-            positives=scored.positive.sum(),
-            scores=(scored.n * scored.score).sum(),
-            squared_errors=scored.total(_squared_error),
-            surprises=scored.total(_surprise),
-        )
-    )
+    totals = binned(table, _rows(**table.inputs), as_integer(bins, "bins", least=1))
+    return totals.with_columns(n=pl.col("positive") + pl.col("negative"), positives="positive")
 
 
 def _mean_share(total: pl.Expr, n: pl.Expr) -> pl.Expr:

@@ -5,38 +5,49 @@ from collections.abc import Iterable
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names, as_integer
+from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import counts_and_rates, rate
 from binmetrics._core.counts import Counts
 from binmetrics._core.inputs import scored_rows
 from binmetrics._core.table import Frame, Table
-from binmetrics._core.thinning import thinned
-from binmetrics._kernels.sweep import sweep, sweep_at
+from binmetrics._core.thinning import distance_along
+from binmetrics._kernels.sweep import Thinning, sweep, sweep_at
 
 
-def _points(table: Table[Frame], thresholds: Iterable[float] | None) -> pl.LazyFrame:
+def _points(
+    table: Table[Frame], thresholds: Iterable[float] | None, keep: Thinning | None = None
+) -> pl.LazyFrame:
     rows = scored_rows(**table.inputs)
-    return sweep(table, rows) if thresholds is None else sweep_at(table, rows, thresholds)
+    return sweep(table, rows, keep) if thresholds is None else sweep_at(table, rows, thresholds)
+
+
+def _along_roc(c: Counts) -> pl.Expr:
+    """ROC and DET curves never turn back, so their length needs no running sum."""
+    tpr, fpr = (count * ratio(pl.lit(1), count.last()).fill_null(0) for count in (c.tp, c.fp))
+    return tpr + fpr
+
+
+def _along_pr(c: Counts) -> pl.Expr:
+    """This curve starts after the opening row."""
+    return distance_along(rate(name, c).slice(1) for name in ("recall", "precision"))
 
 
 def _curve(
     table: Table[Frame],
-    x: str,
-    y: str,
+    axes: tuple[str, str],
     thresholds: Iterable[float] | None,
     max_points: int | None,
-    *,
-    opening_row: bool = True,
 ) -> Frame:
     if thresholds is not None and max_points is not None:
         raise ValueError("Pass thresholds or max_points, not both.")
-    counts = Counts.read()
-    curve = _points(table, thresholds)
-    if thresholds is None and not opening_row:
-        curve = curve.filter(counts.selected > 0)
-    curve = curve.with_columns(rate(name, counts) for name in (x, y))
+    counts, is_pr, keep = Counts.read(), "precision" in axes, None
     if max_points is not None:
-        curve = thinned(curve, map(pl.col, (x, y)), as_integer(max_points, "max_points", least=2))
-    return table.result(curve, "threshold", x, y)
+        stretches = as_integer(max_points, "max_points", least=2) - 1
+        keep = Thinning(_along_pr, stretches, first=1) if is_pr else Thinning(_along_roc, stretches)
+    curve = _points(table, thresholds, keep)
+    if is_pr and thresholds is None:
+        curve = curve.filter(counts.selected > 0)
+    return table.result(curve, "threshold", *(rate(name, counts) for name in axes))
 
 
 def threshold_table(
@@ -102,7 +113,7 @@ def roc_curve(
     [(inf, 0.0, 0.0), (0.9, 0.0, 0.5), (0.6, 0.5, 0.5), (0.4, 0.5, 1.0), (0.2, 1.0, 1.0)]
     """
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    return _curve(table, "fpr", "tpr", thresholds, max_points)
+    return _curve(table, ("fpr", "tpr"), thresholds, max_points)
 
 
 def pr_curve(
@@ -136,7 +147,7 @@ def pr_curve(
     [(0.9, 0.5, 1.0), (0.2, 1.0, 0.5)]
     """
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    return _curve(table, "recall", "precision", thresholds, max_points, opening_row=False)
+    return _curve(table, ("recall", "precision"), thresholds, max_points)
 
 
 def det_curve(
@@ -170,4 +181,4 @@ def det_curve(
     [(0.3, 0.5, 0.0)]
     """
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    return _curve(table, "far", "frr", thresholds, max_points)
+    return _curve(table, ("far", "frr"), thresholds, max_points)

@@ -8,7 +8,7 @@ from binmetrics._core.catalog import rate
 from binmetrics._core.counts import Counts
 from binmetrics._core.inputs import scored_rows
 from binmetrics._core.table import Frame, Table
-from binmetrics._kernels.sweep import sweep
+from binmetrics._kernels.sweep import Thinning, sweep
 
 
 def gains_table(
@@ -45,13 +45,13 @@ def gains_table(
     bins = as_integer(bins, "bins", least=1)
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
     counts, number = Counts.read(), pl.col("bin")
-    selected = counts.selected
     # The allowance keeps a score that starts exactly on an edge from depending on rounding.
-    starts_in = (selected.shift(1) / counts.n * bins + ROUNDING).floor().cast(pl.Int64) + 1
+    starts_in = (counts.selected.shift(1) / counts.n * bins + ROUNDING).floor() + 1
     # Bin 0 is the opening row, which gives each segment's first bin something to subtract.
+    numbered = pl.when(counts.selected > 0).then(starts_in.clip(1, bins)).otherwise(0)
     ends = (
-        sweep(table, scored_rows(**table.inputs))
-        .with_columns(bin=pl.when(selected > 0).then(starts_in.clip(1, bins)).otherwise(0))
+        sweep(table, scored_rows(**table.inputs), keep=Thinning(lambda c: c.selected, bins))
+        .with_columns(bin=numbered.cast(pl.Int64))
         .filter(number.ne_missing(number.shift(-1)))
         .with_columns(n=counts.tp.diff() + counts.fp.diff(), positives=counts.tp.diff())
         .filter(number > 0)

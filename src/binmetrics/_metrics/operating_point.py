@@ -6,9 +6,11 @@ from binmetrics._core.arguments import Column, Names, as_share, as_size
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.catalog import CATALOG, counts_and_rates, rate
 from binmetrics._core.counts import Counts
-from binmetrics._core.inputs import scored_rows
+from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table, field
-from binmetrics._kernels.sweep import point_lists, with_counts
+from binmetrics._kernels.steps import SortedClass, sorted_classes
+from binmetrics._kernels.sweep import after_opening_row, with_counts
+from binmetrics._kernels.ties import on_rows_or_tally
 
 # Neighbouring thresholds share most of their rounding, so this is finer than ROUNDING.
 _EQUAL_OBJECTIVES = 1e-12
@@ -47,6 +49,24 @@ def _meets(c: Counts, limit: str, bound: float) -> pl.Expr:
     value, bound = rate(name, c), as_share(bound, limit)
     # A lower limit is one on what is missing, so that 1 allows no error at all.
     return reaches(bound, value) if side == "max" else reaches(1 - bound, 1 - value)
+
+
+def _candidates(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
+    """Each segment's totals, and the list of its `points` that can win.
+
+    A score that only negatives have is no better than the one above it, unless a rate is undefined
+    until then. So the points are the steps and the first error, and the last error for its total.
+    """
+    positives, negatives = SortedClass.both(rows)
+    scores = positives.scores.append(negatives.scores.head(1)).append(negatives.scores.tail(1))
+    points = after_opening_row(scores, positives.reaching(scores), negatives.reaching(scores))
+    classes = pl.col("classes")
+    return table.per_segment(rows.problem, classes=sorted_classes(rows)).select(
+        *table.keys,
+        points=classes.list.eval(points),
+        positives=classes.list.agg(positives.total),
+        negatives=classes.list.agg(negatives.total),
+    )
 
 
 def operating_point(
@@ -95,7 +115,7 @@ def operating_point(
     0.4
     """
     tp, fp = field("tp"), field("fp")
-    counts = Counts(tp, fp, tp.last() - tp, fp.last() - fp)
+    counts = Counts(tp, fp, tp.max() - tp, fp.max() - fp)
     bounds = {
         "min_tpr": min_tpr,
         "max_fpr": max_fpr,
@@ -110,13 +130,17 @@ def operating_point(
             raise ValueError("A limit needs an objective: pass maximize, or fp_cost and fn_cost.")
         objective = rate("youden_j", counts)
 
-    points = pl.col("points")
-    has_rows = tp.last() + fp.last() > 0
-    values = points.list.eval(pl.when(has_rows, *limits).then(objective))
-    first_best = values.list.agg(_is_best(pl.element()).arg_true().first())
-    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    segments = point_lists(table, scored_rows(**table.inputs))
-    best = with_counts(
-        segments.with_columns(best=points.list.get(first_best, null_on_oob=True)), "best"
+    valued = pl.struct(
+        value=pl.when(counts.n > 0, *limits).then(objective), selected=counts.selected
     )
+    selected_if_best = pl.when(_is_best(field("value"))).then(field("selected"))
+    first_best = pl.col("points").list.eval(valued).list.agg(selected_if_best.arg_min())
+
+    def best_points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
+        segments = _candidates(table, rows)
+        best = segments.with_columns(pl.col("points").list.get(first_best, null_on_oob=True))
+        return with_counts(best, "points")
+
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    best = on_rows_or_tally(table, scored_rows(**table.inputs), best_points)
     return table.result(best, "threshold", *counts_and_rates(Counts.read()))

@@ -7,9 +7,10 @@ import polars as pl
 
 from binmetrics._core.arguments import Column, Names, as_max_fpr
 from binmetrics._core.arithmetic import ratio
-from binmetrics._core.inputs import scored_rows
+from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table
 from binmetrics._kernels.steps import SortedClass, Steps, sorted_classes
+from binmetrics._kernels.ties import of_rows_or_tally, on_rows_or_tally
 
 
 def area_under_roc(s: Steps) -> pl.Expr:
@@ -50,6 +51,13 @@ def _eer(s: Steps) -> pl.Expr:
     return pl.when(s.fpr.is_not_null()).then(worse_error).min().clip(0, 1)
 
 
+def _over_steps(formula: Callable[[Steps], pl.Expr], reuses_steps: bool, rows: Rows) -> pl.Expr:
+    source, steps = sorted_classes(rows), Steps.of(rows)
+    if reuses_steps:
+        source, steps = steps.computed(source)
+    return source.list.agg(formula(steps))
+
+
 def _aggregate(
     formula: Callable[[Steps], pl.Expr],
     y_true: Column,
@@ -59,10 +67,7 @@ def _aggregate(
     reuses_steps: bool = False,
 ) -> pl.Expr:
     rows = scored_rows(y_true, y_score, weight)
-    source, steps = sorted_classes(rows), Steps.of(rows)
-    if reuses_steps:
-        source, steps = steps.computed(source)
-    return rows.guard(source.list.agg(formula(steps)))
+    return of_rows_or_tally(rows, partial(_over_steps, formula, reuses_steps))
 
 
 def roc_auc(
@@ -88,7 +93,7 @@ def roc_auc(
     """
     if max_fpr is None:
         return _aggregate(area_under_roc, y_true, y_score, weight).alias("roc_auc")
-    formula = partial(_partial_auc, max_fpr=max_fpr)
+    formula = partial(_partial_auc, max_fpr=as_max_fpr(max_fpr))
     return _aggregate(formula, y_true, y_score, weight, reuses_steps=True).alias("roc_auc")
 
 
@@ -168,6 +173,37 @@ def eer(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.
     return _aggregate(_eer, y_true, y_score, weight, reuses_steps=True).alias("eer")
 
 
+def _areas(table: Table[Frame], rows: Rows, max_fpr: float | None) -> pl.LazyFrame:
+    positives, negatives = SortedClass.both(rows)
+    classes = pl.col("classes")
+    step_list, steps = Steps.of(rows).computed(classes)
+    segments = table.per_segment(
+        rows.problem, classes=sorted_classes(rows), n_missing=rows.n_missing
+    ).with_columns(
+        steps=step_list,
+        positives=classes.list.agg(positives.total),
+        negatives=classes.list.agg(negatives.total),
+    )
+    over_steps = pl.col("steps").list.agg
+    return segments.select(
+        *table.keys,
+        (pl.col("positives") + pl.col("negatives")).alias("n"),
+        "n_missing",
+        "positives",
+        "negatives",
+        roc_auc=over_steps(area_under_roc(steps)),
+        average_precision=over_steps(_average_precision(steps)),
+        gini=over_steps(_gini(steps)),
+        ks=over_steps(_ks(steps)),
+        eer=over_steps(_eer(steps)),
+        partial_auc=(
+            pl.lit(None, pl.Float64)
+            if max_fpr is None
+            else over_steps(_partial_auc(steps, max_fpr))
+        ),
+    )
+
+
 def auc_table(
     data: Frame,
     y_true: Column,
@@ -198,32 +234,5 @@ def auc_table(
     [(4, 0.75, 0.5)]
     """
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    rows = scored_rows(**table.inputs)
-    positives, negatives = SortedClass.both(rows)
-    classes = pl.col("classes")
-    step_list, steps = Steps.of(rows).computed(classes)
-    segments = table.per_segment(
-        rows.problem, classes=sorted_classes(rows), n_missing=rows.n_missing
-    ).with_columns(
-        steps=step_list,
-        positives=classes.list.agg(positives.total),
-        negatives=classes.list.agg(negatives.total),
-    )
-    over_steps = pl.col("steps").list.agg
-    return table.result(
-        segments,
-        (pl.col("positives") + pl.col("negatives")).alias("n"),
-        "n_missing",
-        "positives",
-        "negatives",
-        roc_auc=over_steps(area_under_roc(steps)),
-        average_precision=over_steps(_average_precision(steps)),
-        gini=over_steps(_gini(steps)),
-        ks=over_steps(_ks(steps)),
-        eer=over_steps(_eer(steps)),
-        partial_auc=(
-            pl.lit(None, pl.Float64)
-            if max_fpr is None
-            else over_steps(_partial_auc(steps, max_fpr))
-        ),
-    )
+    areas = on_rows_or_tally(table, scored_rows(**table.inputs), partial(_areas, max_fpr=max_fpr))
+    return table.result(areas, pl.exclude(table.keys))

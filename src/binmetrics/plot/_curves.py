@@ -12,7 +12,7 @@ import polars.selectors as cs
 from binmetrics._core.arguments import Names, as_names
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
-from binmetrics._core.thinning import thinned
+from binmetrics._core.thinning import distance_along, spread_evenly
 from binmetrics.plot._shared import (
     COLOURS,
     GREY,
@@ -41,7 +41,12 @@ def _drawable(segments: Segments, axes: Sequence[pl.Expr], lines: int = 1) -> Se
     """The points that have a place on the axes, thinned, and with the threshold as text."""
     most = min(1000, MAX_POINTS // (len(segments.names) * lines) - 1)
     placed = segments.frame.lazy().filter(axis.is_finite() for axis in axes)
-    points = thinned(placed, axes, most).select(segments.frame.columns)
+    kept = pl.all().gather(spread_evenly(distance_along(axes), most - 1))
+    points = (
+        placed.group_by("segment", maintain_order=True)
+        .agg(kept)
+        .explode(cs.exclude("segment"), empty_as_null=False)
+    )
     as_text = cs.by_name("threshold", require_all=False).cast(pl.String)
     return replace(segments, frame=points.with_columns(as_text).collect())
 

@@ -1,0 +1,25 @@
+"""The functions that Polars marks as unstable. No other module calls them."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+
+def dtype_of(column: pl.Expr) -> pl.DataTypeExpr:
+    return pl.dtype_of(column)  # noqa: TID251
+
+
+def when_collected(
+    frame: pl.LazyFrame, function: Callable[[pl.LazyFrame], pl.DataFrame], schema: pl.Schema
+) -> pl.LazyFrame:
+    """`function` of the whole frame, as a lazy query."""
+    if pl.__version__.startswith("1."):  # Its `defer` would turn a ValueError into another type.
+        return frame.map_batches(
+            lambda rows: function(rows.lazy()),
+            schema=schema,
+            predicate_pushdown=False,
+            projection_pushdown=False,
+            slice_pushdown=False,
+        )
+    # `map_batches` would hold one of the threads that the function's own queries need.
+    return pl.defer(lambda: function(frame), schema=schema)  # noqa: TID251

@@ -1,0 +1,52 @@
+"""Rows counted into bins. Nothing is sorted or held, so the cost follows the number of bins."""
+
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._core.inputs import Rows
+from binmetrics._core.table import Frame, Table
+
+
+class Scored(NamedTuple):
+    """A score with the weight of each class that has it: a row, or a point of the sweep."""
+
+    score: pl.Expr
+    positive: pl.Expr
+    negative: pl.Expr
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Scored":
+        """Unusable rows weigh nothing."""
+
+        def amount(in_class: pl.Expr) -> pl.Expr:
+            counts = (in_class & rows.is_complete).cast(pl.Int64)
+            return counts if rows.weight is None else counts * rows.weight.fill_null(0)
+
+        return cls(rows.output, amount(rows.label), amount(~rows.label))
+
+    @property
+    def n(self) -> pl.Expr:
+        return self.positive + self.negative
+
+
+def edges_reached(edges: pl.Series, score: pl.Expr) -> pl.Expr:
+    """How many of the rising `edges` each score reaches."""
+    # As an expression, this search would collect all scores first and use one thread.
+    search = partial(edges.search_sorted, side="right")
+    return score.map_batches(search, pl.get_index_type(), is_elementwise=True)
+
+
+def bin_totals(
+    table: Table[Frame], scored: Scored, number: pl.Expr, problem: pl.Expr, **sums: pl.Expr
+) -> pl.LazyFrame:
+    """The weight of each class, `positive` and `negative`, in each segment's `bin`, in no order."""
+    return table.per_cell(
+        [number.alias("bin")],
+        problem,
+        keep=pl.lit(True),
+        positive=scored.positive.sum(),
+        negative=scored.negative.sum(),
+        **sums,
+    )

@@ -1,0 +1,123 @@
+"""The choice between rows and their tally, for the kernels that sort.
+
+They hold all rows anyway. Once those are in memory, a sample tells whether so many scores are tied
+that counting them first is faster. The choice may cost time, but never changes a result.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from binmetrics._core.checks import NO_PROBLEM, passes
+from binmetrics._core.inputs import Rows
+from binmetrics._core.table import Frame, Table, aggregate, field, ordered
+from binmetrics._core.unstable import when_collected
+
+_FEWEST_ROWS = 20_000  # below which any way is fast
+_SAMPLE_SIZE = 50_000
+
+
+@dataclass(frozen=True)
+class _Tallied(Rows):
+    """Rows that each stand for several."""
+
+    @property
+    def n_missing(self) -> pl.Expr:
+        return pl.col("n_missing").sum().cast(pl.Int64)
+
+    @property
+    def squared(self) -> Rows:
+        return Rows(self.label, self.output, pl.col("squares"), self.problem)
+
+
+def tally_pays(frame: pl.DataFrame, keys: list[str]) -> bool:
+    """Whether most rows of a sample share their segment and score with another."""
+    if frame.height < _FEWEST_ROWS:
+        return False
+    sample = frame.gather_every(frame.height // _SAMPLE_SIZE + 1)
+    alone = sample.lazy().group_by(*keys, "score").len().filter(len=1).collect()
+    return alone.height < sample.height / 3
+
+
+def _columns(rows: Rows) -> dict[str, pl.Expr]:
+    columns = {"label": rows.label, "score": rows.output}
+    return columns if rows.weight is None else columns | {"weight": rows.weight}
+
+
+def _rows_in(column: Callable[[str], pl.Expr], is_weighted: bool) -> Rows:
+    """Those columns, read back."""
+    weight = column("weight") if is_weighted else None
+    return Rows(column("label"), column("score"), weight, NO_PROBLEM)
+
+
+def _clean(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> pl.DataFrame:
+    """The rows in memory, checked all at once, which is cheaper than segment by segment."""
+    held = frame.collect().lazy()
+    queries = [held.select(passes(rows.problem)), held.select(*keys, **_columns(rows))]
+    return pl.collect_all(queries, engine="in-memory")[1]
+
+
+def _tally(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.LazyFrame, Rows]:
+    sums = {"n_missing": rows.n_missing}
+    for name, in_class in {"positive": rows.label, "negative": ~rows.label}.items():
+        sums |= {name: rows.total(in_class), f"{name}_squares": rows.squared.total(in_class)}
+
+    def of_class(label: bool, name: str, n_missing: pl.Expr) -> pl.LazyFrame:
+        return ties.select(
+            *keys, "score", label=label, weight=name, squares=f"{name}_squares", n_missing=n_missing
+        )
+
+    ties = frame.group_by(*keys, "score").agg(**sums).collect().lazy()
+    classes = [
+        of_class(True, "positive", pl.col("n_missing")),
+        of_class(False, "negative", pl.lit(0, pl.Int64)),
+    ]
+    return pl.concat(classes), _Tallied(rows.label, rows.output, pl.col("weight"), NO_PROBLEM)
+
+
+def on_rows_or_tally(
+    table: Table[Frame], rows: Rows, compute: Callable[[Table[Frame], Rows], pl.LazyFrame]
+) -> pl.LazyFrame:
+    """What `compute` gives for the checked rows, from their tally where that pays."""
+
+    def choose(given: pl.LazyFrame) -> pl.DataFrame:
+        frame, clean = _clean(given, table.keys, rows), _rows_in(pl.col, rows.weight is not None)
+        query = compute(table.with_frame(frame.lazy()), clean)
+        if tally_pays(frame, table.keys):
+            tally, tallied = _tally(frame.lazy(), table.keys, clean)
+            query = compute(table.with_frame(tally), tallied).cast(query.collect_schema())
+        # Streaming is the faster at splitting rows into segments, and the slower at all else.
+        return query.collect(engine="auto" if table.keys else "in-memory")
+
+    if isinstance(table.data, pl.DataFrame):
+        return choose(table.frame).lazy()
+    return when_collected(table.frame, choose, compute(table, rows).collect_schema())
+
+
+def _each_group(
+    value: Callable[[Rows], pl.Expr], is_weighted: bool, groups: pl.Series
+) -> pl.Series:
+    """`value` of each list of clean rows."""
+    lists = groups.alias("rows").to_frame()
+    if groups.list.len().sum() >= _FEWEST_ROWS * groups.len():
+        keys = ["group"] if groups.len() > 1 else []
+        numbered = lists.with_row_index("group") if keys else lists
+        frame, rows = (
+            numbered.explode("rows", empty_as_null=True).unnest("rows"),
+            _rows_in(pl.col, is_weighted),
+        )
+        if tally_pays(frame, keys):
+            tally, tallied = _tally(frame.lazy(), keys, rows)
+            return ordered(aggregate(tally, keys, value=value(tallied)), keys).collect()["value"]
+        if groups.len() == 1:  # Outside a list, both classes are sorted at the same time.
+            return frame.select(value(rows)).to_series()
+    return lists.select(pl.col("rows").list.agg(value(_rows_in(field, is_weighted)))).to_series()
+
+
+def of_rows_or_tally(rows: Rows, value: Callable[[Rows], pl.Expr]) -> pl.Expr:
+    """The same choice for an aggregate, which Python makes once for all groups."""
+    listed = pl.struct(column.alias(name) for name, column in _columns(rows).items()).implode()
+    choose = partial(_each_group, value, rows.weight is not None)
+    return rows.guard(listed.map_batches(choose, pl.Float64, is_elementwise=True))
