@@ -17,10 +17,12 @@ CREATE OR REPLACE MACRO _bm_stratum_names(names) AS list_append(_bm_names(names)
 CREATE OR REPLACE MACRO _bm_key(shape, names) AS
     _bm_pick(len(_bm_names(names)) = 0, true, _bm_pick(len(_bm_names(names)) = 1, struct_extract_at(shape, 1), shape));
 
+CREATE OR REPLACE MACRO _bm_has_keys(shape) AS typeof([shape]) LIKE '%, %';
+
 -- The reverse: a key as the struct of its columns. Only the type of `shape` is read.
 CREATE OR REPLACE MACRO _bm_columns(key, shape) AS
     cast_to_type(
-        _bm_pick(typeof([key]) = typeof([shape]), key, _bm_pick(typeof([shape]) LIKE '%, %', row(key, true), row(true))),
+        _bm_pick(typeof([key]) = typeof([shape]), key, _bm_pick(_bm_has_keys(shape), row(key, true), row(true))),
         shape
     );
 

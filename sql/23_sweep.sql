@@ -15,7 +15,7 @@ WITH among_all AS (
 in_class AS (
     SELECT *, rank() OVER falling - 1 AS own_above, count(*) OVER falling AS own_reaching
     FROM among_all
-    WINDOW falling AS (PARTITION BY segment, label ORDER BY above ASC)
+    WINDOW falling AS (PARTITION BY segment, if(with_first_error, label, true) ORDER BY above ASC)
     QUALIFY row_number() OVER falling = own_above + 1
 ),
 both_classes AS (
@@ -92,8 +92,12 @@ CREATE OR REPLACE MACRO _bm_up_to(total, lowest_score, running_sum, score) AS
 -- With `bins`, it may leave out the scores that end none of so many bins of equal weight.
 -- A branch is empty by a constant condition where it can be, so `scored` is read once if it is NOT MATERIALIZED.
 CREATE OR REPLACE MACRO _bm_sweep(scored, only_steps := false, with_first_error := false, bins := NULL) AS TABLE
-WITH unit_rows AS MATERIALIZED (
+WITH held AS MATERIALIZED (
     SELECT segment, label, score, is_missing FROM query_table(scored) WHERE NOT _bm_is_weighted(w)
+),
+-- Without `by`, the key is made a constant again, which spares a sort its partitions.
+unit_rows AS NOT MATERIALIZED (
+    SELECT held.* REPLACE (_bm_pick(_bm_has_keys(shape), held.segment, true) AS segment) FROM held LEFT JOIN _bm_types(scored) ON true
 ),
 choice AS MATERIALIZED (FROM _bm_tally_pays('unit_rows')),
 to_rank AS NOT MATERIALIZED (FROM unit_rows WHERE bins IS NULL AND NOT (FROM choice)),

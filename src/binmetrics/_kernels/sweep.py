@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -27,17 +26,20 @@ class Thinning(NamedTuple):
     first: int = 0  # the point at which `distance` starts
 
 
+def _ends_tie(scores: pl.Expr) -> pl.Expr:
+    return scores.ne_missing(scores.shift(-1))
+
+
 def _by_count(rows: Rows, lists: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """Without weights, bare scores are sorted and each is looked up among the positives."""
     classes = pl.struct(
         everyone=falling(rows, rows.label.is_not_null()), positives=falling(rows, rows.label)
     )
-    ties = listed("everyone").rle().struct
-    tp = SortedClass("positives", is_weighted=False).reaching(ties.field("value"))
-    # In two steps, as Polars would otherwise look the scores up twice.
-    reached = pl.struct(score=ties.field("value"), tp=tp, selected=ties.field("len").cum_sum())
-    points = after_opening_row(field("score"), field("tp"), field("selected") - field("tp"))
-    return pl.concat_list(classes), lists.list.eval(reached).list.eval(points)
+    scores = listed("everyone")
+    distinct = scores.filter(_ends_tie(scores))
+    tp = SortedClass("positives", is_weighted=False).reaching(distinct)
+    points = after_opening_row(distinct, tp, _ends_tie(scores).arg_true() + 1 - tp)
+    return pl.concat_list(classes), lists.list.eval(points)
 
 
 def _by_weight(rows: Rows, lists: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
@@ -46,7 +48,7 @@ def _by_weight(rows: Rows, lists: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     )
     sorted_rows = usable.sort_by(rows.output.filter(rows.is_usable), descending=True).implode()
     tp, fp = ((field("weight") * side).cum_sum() for side in (field("label"), ~field("label")))
-    ends_tie = field("score").ne_missing(field("score").shift(-1))
+    ends_tie = _ends_tie(field("score"))
     points = after_opening_row(*(value.filter(ends_tie) for value in (field("score"), tp, fp)))
     return sorted_rows, lists.list.eval(points)
 
@@ -64,9 +66,9 @@ def _listed_counts() -> Counts:
     return Counts(tp, fp, tp.last() - tp, fp.last() - fp)
 
 
-def with_counts(segments: pl.LazyFrame, point: str) -> pl.LazyFrame:
-    """The fields of a column of points as columns, with `fn` and `tn`."""
-    return segments.unnest(point).with_columns(
+def with_counts(segments: pl.LazyFrame) -> pl.LazyFrame:
+    """The fields of the column `points` as columns, with `fn` and `tn`."""
+    return segments.unnest("points").with_columns(
         fn=pl.col("positives") - pl.col("tp"), tn=pl.col("negatives") - pl.col("fp")
     )
 
@@ -74,11 +76,10 @@ def with_counts(segments: pl.LazyFrame, point: str) -> pl.LazyFrame:
 def _one_row_per_point(segments: pl.LazyFrame, *, keep_empty: bool = False) -> pl.LazyFrame:
     if not keep_empty:
         segments = segments.filter(pl.col("positives") + pl.col("negatives") > 0)
-    points = segments.with_row_index("segment").explode("points", empty_as_null=False)
-    return with_counts(points, "points")
+    return segments.explode("points", empty_as_null=False)
 
 
-def _sweep(table: Table[Frame], rows: Rows, keep: Thinning | None) -> pl.LazyFrame:
+def _point_lists(table: Table[Frame], rows: Rows, keep: Thinning | None) -> pl.LazyFrame:
     lists, listed_points = (_by_count if rows.weight is None else _by_weight)(rows, pl.col("lists"))
     points, last = pl.col("points"), pl.col("points").list.last().struct
     segments = (
@@ -98,10 +99,13 @@ def sweep(
 ) -> pl.LazyFrame:
     """`threshold`, `tp`, `fp`, `fn` and `tn` at each distinct score, after an opening row.
 
-    `segment` numbers the segments. One without usable rows has no points, unless kept.
+    A segment without usable rows has no points, unless kept.
     """
-    segments = on_rows_or_tally(table, rows, partial(_sweep, keep=keep))
-    return _one_row_per_point(segments, keep_empty=keep_empty)
+
+    def points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
+        return _one_row_per_point(_point_lists(table, rows, keep), keep_empty=keep_empty)
+
+    return with_counts(on_rows_or_tally(table, rows, points))
 
 
 def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
@@ -122,11 +126,10 @@ def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl
         threshold=pl.lit(given.reverse()), tp=tp.gather(reaching), fp=fp.gather(reaching)
     )
     segments = table.with_frame(bins).per_segment(NO_PROBLEM, bins=falling_bins.implode())
-    return _one_row_per_point(
-        segments.select(
-            *table.keys,
-            points=pl.col("bins").list.eval(points),
-            positives=pl.col("bins").list.agg(tp.last()),
-            negatives=pl.col("bins").list.agg(fp.last()),
-        )
+    totals = {"positives": tp.last(), "negatives": fp.last()}
+    listed_points = segments.select(
+        *table.keys,
+        points=pl.col("bins").list.eval(points),
+        **{name: pl.col("bins").list.agg(total) for name, total in totals.items()},
     )
+    return with_counts(_one_row_per_point(listed_points))

@@ -12,7 +12,7 @@ from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.counts import Counts
 from binmetrics._core.dtypes import in_precision_of
 from binmetrics._core.inputs import Rows, probability
-from binmetrics._core.table import Frame, Table, aggregate, ordered
+from binmetrics._core.table import Frame, Table, aggregate, ordered, over
 from binmetrics._kernels.bins import Scored, bin_totals
 from binmetrics._kernels.sweep import sweep
 
@@ -111,9 +111,9 @@ def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
         positive=pl.when(is_score).then(counts.tp.diff()).otherwise(0),
         negative=pl.when(is_score).then(counts.fp.diff()).otherwise(0),
     )
-    share_below = ratio(counts.unselected, counts.n - _one_row(scored.n).over("segment")).fill_null(
-        0
-    )
+    share_below = ratio(
+        counts.unselected, counts.n - over(_one_row(scored.n), table.keys)
+    ).fill_null(0)
     number = (share_below * bins - ROUNDING).ceil().clip(1, bins).cast(pl.Int64)
     numbered = table.with_frame(points.with_columns(bin=number))
     return bin_totals(numbered, scored, pl.col("bin"), NO_PROBLEM, **_sums(scored))

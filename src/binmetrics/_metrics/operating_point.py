@@ -139,7 +139,7 @@ def operating_point(
     def best_points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
         segments = _candidates(table, rows)
         best = segments.with_columns(pl.col("points").list.get(first_best, null_on_oob=True))
-        return with_counts(best, "points")
+        return with_counts(best)
 
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
     best = on_rows_or_tally(table, scored_rows(**table.inputs), best_points)
