@@ -52,7 +52,7 @@ WITH ties AS (
 SELECT
     ties.*,
     t.* EXCLUDE (segment),
-    floor(share_reaching * (positives + negatives) + 0.5::DOUBLE) - tp AS fp,
+    round(share_reaching * (positives + negatives)) - tp AS fp,
     tp + fp - above - positive AS negative
 FROM ties JOIN query_table(totals) AS t ON ties.segment IS NOT DISTINCT FROM t.segment;
 

@@ -10,7 +10,7 @@ FROM _bm_scored_rows(
 );
 
 CREATE OR REPLACE MACRO _bm_rising(thresholds) AS
-    list_sort(list_distinct(list_transform(thresholds, lambda given: _bm_double(given))), 'ASC');
+    list_sort(list_distinct(list_transform(thresholds, lambda given: _bm_double(given))), 'ASC')::DOUBLE[];
 
 CREATE OR REPLACE MACRO _bm_as_floats(edges) AS list_transform(edges, lambda edge: _bm_in_precision_of('FLOAT', edge));
 
@@ -26,25 +26,22 @@ binned AS (
     FROM with_edges
 ),
 filled AS MATERIALIZED (FROM _bm_bin_totals('binned')),
-grid AS (
-    SELECT segment, threshold, bin
-    FROM (SELECT DISTINCT segment FROM filled),
-        unnest(list_prepend(NULL, _bm_rising(thresholds))) WITH ORDINALITY AS listed(threshold, position),
-        (SELECT position - 1 AS bin)
+-- Every bin, empty or not, as a tally whose scores are the bins' numbers.
+tallied AS (
+    SELECT e.segment, e.bin AS score, coalesce(positive, 0) AS positive, coalesce(negative, 0) AS negative
+    FROM (SELECT segment, unnest(range(len(_bm_rising(thresholds)) + 1)) AS bin FROM (SELECT DISTINCT segment FROM filled)) AS e
+    LEFT JOIN filled AS f ON e.segment IS NOT DISTINCT FROM f.segment AND e.bin = f.bin
 )
 SELECT
-    e.segment,
-    -e.bin AS place,
-    threshold,
-    _bm_count(sum(positive) OVER reaching) AS tp,
-    _bm_count(sum(negative) OVER reaching) AS fp,
-    _bm_count(sum(positive) OVER below) AS fn,
-    _bm_count(sum(negative) OVER below) AS tn
-FROM grid AS e LEFT JOIN filled AS f ON e.segment IS NOT DISTINCT FROM f.segment AND e.bin = f.bin
-WINDOW
-    reaching AS (PARTITION BY e.segment ORDER BY e.bin DESC ROWS UNBOUNDED PRECEDING),
-    below AS (PARTITION BY e.segment ORDER BY e.bin DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
-QUALIFY e.bin > 0;
+    segment,
+    place,
+    _bm_rising(thresholds)[score] AS threshold,
+    _bm_count(p.tp) AS tp,
+    _bm_count(p.fp) AS fp,
+    _bm_count(max(p.tp) OVER (PARTITION BY segment) - p.tp) AS fn,
+    _bm_count(max(p.fp) OVER (PARTITION BY segment) - p.fp) AS tn
+FROM _bm_points_by_sum('tallied', only_steps := false, with_first_error := false) AS p
+QUALIFY score > 0;
 
 -- A segment without usable rows has no points.
 CREATE OR REPLACE MACRO _bm_curve_points(scored, thresholds) AS TABLE

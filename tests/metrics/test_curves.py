@@ -91,9 +91,10 @@ def test_no_rows_no_points(tables, name, thresholds):
     assert tables.table(name, synthetic().clear(), "y", "s", thresholds=thresholds).is_empty()
 
 
-def test_weighted_curves_never_run_backwards_and_end_exactly(tables):
+@pytest.mark.parametrize("thresholds", [None, [k / 400 for k in range(600)]], ids=["all", "given"])
+def test_weighted_curves_never_run_backwards_and_end_exactly(tables, thresholds):
     data = synthetic(5000).with_columns(s=pl.col("s") + pl.col("w") / 100)
-    table = tables.table("threshold_table", data, "y", "s", weight="w")
+    table = tables.table("threshold_table", data, "y", "s", weight="w", thresholds=thresholds)
     assert all(table[count].is_sorted() for count in ("tp", "fp", "tpr", "fpr"))
     assert table.select("fn", "tn", "tpr", "fpr", "npv").row(-1) == (0, 0, 1, 1, None)
 

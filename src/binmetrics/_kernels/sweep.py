@@ -30,7 +30,12 @@ def _ends_tie(scores: pl.Expr) -> pl.Expr:
     return scores.ne_missing(scores.shift(-1))
 
 
-def _by_count(rows: Rows, lists: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+class _Way(NamedTuple):
+    sort: pl.Expr  # an aggregate that gives a segment's sorted lists
+    points: pl.Expr  # reads them inside `list.eval`
+
+
+def _by_count(rows: Rows) -> _Way:
     """Without weights, bare scores are sorted and each is looked up among the positives."""
     classes = pl.struct(
         everyone=falling(rows, rows.label.is_not_null()), positives=falling(rows, rows.label)
@@ -39,18 +44,17 @@ def _by_count(rows: Rows, lists: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     distinct = scores.filter(_ends_tie(scores))
     tp = SortedClass("positives", is_weighted=False).reaching(distinct)
     points = after_opening_row(distinct, tp, _ends_tie(scores).arg_true() + 1 - tp)
-    return pl.concat_list(classes), lists.list.eval(points)
+    return _Way(pl.concat_list(classes), points)
 
 
-def _by_weight(rows: Rows, lists: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    usable = pl.struct(score=rows.output, label=rows.label, weight=rows.weight).filter(
-        rows.is_usable
-    )
-    sorted_rows = usable.sort_by(rows.output.filter(rows.is_usable), descending=True).implode()
+def _by_weight(rows: Rows) -> _Way:
+    usable = rows.is_usable
+    whole_rows = pl.struct(score=rows.output, label=rows.label, weight=rows.weight).filter(usable)
+    sorted_rows = whole_rows.sort_by(rows.output.filter(usable), descending=True).implode()
     tp, fp = ((field("weight") * side).cum_sum() for side in (field("label"), ~field("label")))
     ends_tie = _ends_tie(field("score"))
     points = after_opening_row(*(value.filter(ends_tie) for value in (field("score"), tp, fp)))
-    return sorted_rows, lists.list.eval(points)
+    return _Way(sorted_rows, points)
 
 
 def after_opening_row(score: pl.Expr, tp: pl.Expr, fp: pl.Expr) -> pl.Expr:
@@ -80,11 +84,11 @@ def _one_row_per_point(segments: pl.LazyFrame, *, keep_empty: bool = False) -> p
 
 
 def _point_lists(table: Table[Frame], rows: Rows, keep: Thinning | None) -> pl.LazyFrame:
-    lists, listed_points = (_by_count if rows.weight is None else _by_weight)(rows, pl.col("lists"))
+    way = _by_count(rows) if rows.weight is None else _by_weight(rows)
     points, last = pl.col("points"), pl.col("points").list.last().struct
     segments = (
-        table.per_segment(rows.problem, lists=lists)
-        .select(*table.keys, points=listed_points)
+        table.per_segment(rows.problem, lists=way.sort)
+        .select(*table.keys, points=pl.col("lists").list.eval(way.points))
         .with_columns(positives=last.field("tp"), negatives=last.field("fp"))
     )
     if keep is None:

@@ -60,16 +60,18 @@ def _clean(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> pl.DataFrame:
 
 
 def _tally(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.LazyFrame, Rows]:
+    """Two weighted rows for each segment and score, one of each class."""
     sums = {"n_missing": rows.n_missing}
     for name, in_class in {"positive": rows.label, "negative": ~rows.label}.items():
         sums |= {name: rows.total(in_class), f"{name}_squares": rows.squared.total(in_class)}
+
+    ties = frame.group_by(*keys, "score").agg(**sums).collect().lazy()
 
     def of_class(label: bool, name: str, n_missing: pl.Expr) -> pl.LazyFrame:
         return ties.select(
             *keys, "score", label=label, weight=name, squares=f"{name}_squares", n_missing=n_missing
         )
 
-    ties = frame.group_by(*keys, "score").agg(**sums).collect().lazy()
     classes = [
         of_class(True, "positive", pl.col("n_missing")),
         of_class(False, "negative", pl.lit(0, pl.Int64)),
@@ -104,10 +106,8 @@ def _each_group(
     if groups.list.len().sum() >= _FEWEST_ROWS * groups.len():
         keys = ["group"] if groups.len() > 1 else []
         numbered = lists.with_row_index("group") if keys else lists
-        frame, rows = (
-            numbered.explode("rows", empty_as_null=True).unnest("rows"),
-            _rows_in(pl.col, is_weighted),
-        )
+        frame = numbered.explode("rows", empty_as_null=True).unnest("rows")
+        rows = _rows_in(pl.col, is_weighted)
         if tally_pays(frame, keys):
             tally, tallied = _tally(frame.lazy(), keys, rows)
             return ordered(aggregate(tally, keys, value=value(tallied)), keys).collect()["value"]
