@@ -3,12 +3,11 @@
 import argparse
 from importlib.metadata import version
 
-from benchmarks import command, coverage, peers, scale, targets
+from benchmarks import command, costs, coverage, peers, scale
 
 SUITES = {
-    "core": targets.core,
-    "tables": targets.tables,
     "peers": peers.run,
+    "costs": costs.run,
     "command": command.run,
     "scale": scale.run,
     "coverage": coverage.run,

@@ -9,7 +9,6 @@ import binmetrics as bm
 from benchmarks.contenders import Work
 from benchmarks.data import CACHE, Data
 from benchmarks.harness import measure, print_table
-from benchmarks.targets import HEADER, costs
 
 BY = ["g10", "g100"]
 PAGE = CACHE / "page.html"
@@ -27,17 +26,7 @@ def _report(data: Data, *options: str) -> Work:
 
 def run() -> None:
     base = measure(_auc_table, Data())
-    as_csv, as_page = (
-        measure(_report, Data(), o, limit=90) for o in ("--format=csv", f"--html={PAGE}")
-    )
-    rows = [
-        costs("`--format csv`", as_csv, "`auc_table`", base, 6),
-        costs(
-            f"`--html`, a page of {PAGE.stat().st_size / 1e6:.1f} MB",
-            as_page,
-            "`auc_table`",
-            base,
-            15,
-        ),
-    ]
-    print_table("The command, with two `--by` columns of 10 and 100 values", HEADER, rows)
+    results = {"`--format csv`": measure(_report, Data(), "--format=csv")}
+    results["`--html`"] = measure(_report, Data(), f"--html={PAGE}")
+    rows = ([job, one, f"{one.seconds / base.seconds:.1f}×"] for job, one in results.items())
+    print_table("The command", ["Job", "Takes", "Against `auc_table`"], rows)

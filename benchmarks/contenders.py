@@ -1,4 +1,7 @@
-"""Each library's way to do a job: `tpr`, `roc_auc`, `average_precision` or `roc_curve`."""
+"""Each library's way to do a job: `tpr`, `roc_auc`, `average_precision` or `roc_curve`.
+
+The work gives a frame with `value`, or `fpr` and `tpr`; or, from a loop, each segment's result.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +16,8 @@ Work = Callable[[], Any]
 
 def _aggregate(data: Data, value: pl.Expr) -> Work:
     rows = data.load().lazy()
+    if data.windowed:
+        return rows.with_columns(value=value.over("g")).collect
     return (rows.group_by("g").agg(value=value) if data.by else rows.select(value=value)).collect
 
 
@@ -20,29 +25,38 @@ def _loop(data: Data, function: Callable[..., Any]) -> Work:
     """For libraries without segments: split the rows and call them on each part."""
     rows = data.load()
 
-    def work() -> pl.DataFrame:
+    def work() -> dict[int, Any] | pl.DataFrame:
         parts = rows.partition_by("g", as_dict=True) if data.by else {(0,): rows}
-        values = [
-            function(p["y"], p["s"], p["w"] if data.weighted else None) for p in parts.values()
-        ]
-        result = pl.DataFrame({"g": [g for (g,) in parts]})
-        return (
-            result if isinstance(values[0], tuple) else result.with_columns(value=pl.Series(values))
-        )
+        results = {
+            g: function(part["y"], part["s"], part["w"] if data.weighted else None)
+            for (g,), part in parts.items()
+        }
+        if data.windowed:
+            return rows.with_columns(value=pl.col("g").replace_strict(results))
+        return results
 
     return work
 
 
+def _scores(name: str) -> list[str]:
+    return ["s", "s2"] if name == "compare_auc" else ["s"]
+
+
 def polars_table(data: Data, name: str, *options: tuple[str, Any]) -> Work:
-    rows = data.load().lazy()
-    return getattr(bm, name)(
-        rows, "y", "s", by=data.by, weight=data.weight, **dict(options)
+    rows, function = data.load().lazy(), getattr(bm, name)
+    return function(
+        rows, "y", *_scores(name), by=data.by, weight=data.weight, **dict(options)
     ).collect
 
 
+def sql_call(data: Data, name: str, *options: tuple[str, Any]) -> str:
+    given = {k: list(v) if isinstance(v, tuple) else v for k, v in options}
+    written = "".join(f", {option} := {value!r}" for option, value in given.items())
+    return f"FROM {name}(t, y, {', '.join(_scores(name))}, {data.sql_options}{written})"
+
+
 def sql_table(data: Data, name: str, *options: tuple[str, Any]) -> Work:
-    written = "".join(f", {option} := {value!r}" for option, value in options)
-    return query(data, f"FROM {name}(t, y, s, {data.sql_options}{written})")
+    return query(data, sql_call(data, name, *options))
 
 
 def query(data: Data, text: str) -> Work:
@@ -53,56 +67,25 @@ def query(data: Data, text: str) -> Work:
 def polars(data: Data, job: str) -> Work:
     if job == "roc_curve":
         return polars_table(data, job)
-    options = {"threshold": 0.5} if job in ("tpr", "rates") else {}
-    value = getattr(bm, job)("y", "s", weight=data.weight, **options)
-    return _aggregate(data, value)
-
-
-def sql_aggregate(data: Data, job: str) -> Work:
-    options = ", threshold := 0.5" * (job in ("tpr", "rates")) + ", weight := w" * data.weighted
-    return query(
-        data, f"SELECT {'g, ' * len(data.by)}{job}(y, s{options}) AS value FROM t GROUP BY ALL"
-    )
+    options = {"threshold": 0.5} if job == "tpr" else {}
+    return _aggregate(data, getattr(bm, job)("y", "s", weight=data.weight, **options))
 
 
 def sql(data: Data, job: str) -> Work:
+    keys = "g, " if data.by else ""
     if job == "roc_curve":
         return sql_table(data, job)
-    if job in ("tpr", "rates"):
-        return sql_aggregate(data, job)
-    columns = ", ".join([*data.by, f"{job} AS value"])
-    return query(data, f"SELECT {columns} FROM auc_table(t, y, s, {data.sql_options})")
+    if job == "tpr":
+        call = f"tpr(y, s, 0.5, {data.weight or []})"
+        areas = f"SELECT {keys}{call} AS value FROM t GROUP BY ALL"
+    else:
+        areas = f"SELECT {keys}{job} AS value {sql_call(data, 'auc_table')}"
+    return query(data, f"FROM ({areas}) JOIN t USING (g)" if data.windowed else areas)
 
 
-def textbook_sql(data: Data) -> Work:
-    """AUC as it is usually written, with no input checks, and typed for speed."""
-    return query(
-        data,
-        """
-        WITH scores AS (
-            SELECT g, s, sum(y::DOUBLE) AS p, sum(1 - y::DOUBLE) AS n FROM t GROUP BY g, s
-        ), running AS (
-            SELECT g, p, n, sum(n) OVER (PARTITION BY g ORDER BY s) AS reached FROM scores
-        )
-        SELECT g, sum(p * (reached - n / 2)) / (sum(p) * sum(n)) AS value FROM running GROUP BY g
-        """,
-    )
-
-
-def polars_by_tally(data: Data) -> Work:
-    tally = bm.tally(data.load().lazy(), "y", "s", by=data.by, weight=data.weight)
-    areas = bm.auc_table(tally, "y_true", "y_score", by=data.by, weight="weight")
-    return areas.select(*data.by, value="roc_auc").collect
-
-
-def sql_by_tally(data: Data) -> Work:
-    tally = f"WITH k AS (FROM tally(t, y, s, {data.sql_options}))"
-    areas = f"auc_table(k, y_true, y_score, by := {data.by}, weight := weight)"
-    return query(data, f"{tally} SELECT {'g, ' * len(data.by)}roc_auc AS value FROM {areas}")
-
-
-def only_sorting(data: Data) -> Work:
-    return _aggregate(data, pl.col("s").sort().implode().list.len())
+def export(data: Data) -> Work:
+    """What a SQL user does before calling a peer."""
+    return query(data, "FROM t")
 
 
 def scikit_learn(data: Data, job: str) -> Work:
@@ -110,12 +93,16 @@ def scikit_learn(data: Data, job: str) -> Work:
 
     from sklearn import metrics
 
+    def curve(y: Any, s: Any, **weight: Any) -> pl.DataFrame:
+        fpr, tpr, threshold = metrics.roc_curve(y, s, drop_intermediate=False, **weight)
+        return pl.DataFrame({"threshold": threshold, "fpr": fpr, "tpr": tpr})
+
     warnings.simplefilter("ignore")
     function = {
         "tpr": lambda y, s, **weight: metrics.recall_score(y, s >= 0.5, **weight),
         "roc_auc": metrics.roc_auc_score,
         "average_precision": metrics.average_precision_score,
-        "roc_curve": metrics.roc_curve,
+        "roc_curve": curve,
     }[job]
     return _loop(data, lambda y, s, w: function(y.to_numpy(), s.to_numpy(), sample_weight=w))
 
@@ -131,25 +118,35 @@ def polarbearings(data: Data, job: str) -> Work:
 
 
 def polars_ds(data: Data, job: str) -> Work | None:
+    """It takes no weights."""
     import polars_ds as pds
 
-    if data.weighted or job in ("tpr", "roc_curve"):
+    if data.weighted:
         return None
+    if job == "roc_curve":
+        curves = _aggregate(data, pds.query_tpr_fpr("y", "s"))
+        if not data.by:
+            return lambda: curves().unnest("value")
+        return lambda: curves().explode("value", empty_as_null=False).unnest("value")
     if job == "roc_auc":
         return _aggregate(data, pds.query_roc_auc("y", "s"))
-    return _aggregate(data, pds.query_binary_metrics("y", "s").struct.field("avg_precision"))
+    field = {"tpr": "recall", "average_precision": "avg_precision"}[job]
+    return _aggregate(data, pds.query_binary_metrics("y", "s", threshold=0.5).struct.field(field))
 
 
-def rapidstats(data: Data, job: str) -> Work | None:
+def rapidstats(data: Data, job: str) -> Work:
     from rapidstats import metrics
 
-    if job == "roc_curve":
-        return None
-    if job == "tpr":
-        return _loop(
-            data, lambda y, s, w: metrics.confusion_matrix(y, s >= 0.5, sample_weight=w).tpr
-        )
-    return _loop(data, lambda y, s, w: getattr(metrics, job)(y, s, sample_weight=w))
+    def curve(y: pl.Series, s: pl.Series, **weight: Any) -> pl.DataFrame:
+        return metrics.confusion_matrix_at_thresholds(y, s, metrics=["fpr", "tpr"], **weight)
+
+    function = {
+        "tpr": lambda y, s, **weight: metrics.confusion_matrix(y, s >= 0.5, **weight).tpr,
+        "roc_auc": metrics.roc_auc,
+        "average_precision": metrics.average_precision,
+        "roc_curve": curve,
+    }[job]
+    return _loop(data, lambda y, s, w: function(y, s, sample_weight=w))
 
 
 def fairlearn(data: Data) -> Work:
@@ -157,19 +154,14 @@ def fairlearn(data: Data) -> Work:
 
     rows = data.load()
     rates = {"tpr": metrics.true_positive_rate, "fpr": metrics.false_positive_rate}
+    rates["selection_rate"] = metrics.selection_rate
     y, p, g = rows["y"].to_numpy(), rows["s"].to_numpy() >= 0.5, rows["g"].to_numpy()
-
-    def work() -> pl.DataFrame:
-        all_three = rates | {"selection_rate": metrics.selection_rate}
-        frame = metrics.MetricFrame(metrics=all_three, y_true=y, y_pred=p, sensitive_features=g)
-        return pl.DataFrame({"g": frame.by_group.index, "value": frame.by_group["tpr"]})
-
-    return work
+    return lambda: metrics.MetricFrame(metrics=rates, y_true=y, y_pred=p, sensitive_features=g)
 
 
 PEERS = {
-    "scikit-learn": scikit_learn,
     "polarbearings": polarbearings,
     "polars-ds": polars_ds,
     "rapidstats": rapidstats,
+    "scikit-learn": scikit_learn,
 }

@@ -21,7 +21,8 @@ def write_rows(rows: int) -> None:
         s = 1 / (1 + np.exp(1 - 1.2 * y - random.normal(size=n)))
         segments = {f"g{k}": random.integers(0, k, n) for k in SEGMENTS}
         w = random.lognormal(size=n).round(2) + 0.01
-        return pl.DataFrame({"y": y.astype("int8"), "s": s, "s3": s.round(3), "w": w, **segments})
+        scores = {"s": s, "s3": s.round(3), "s2": s + random.random(n)}
+        return pl.DataFrame({"y": y.astype("int8"), **scores, "w": w, **segments})
 
     folder = CACHE / str(rows)
     folder.mkdir(parents=True, exist_ok=True)
@@ -40,6 +41,8 @@ class Data:
     rounded: bool = False
     weighted: bool = False
     rows: int = 10_000_000
+    windowed: bool = False  # each row gets its segment's value
+    paired: bool = False  # with a second score, `s2`
 
     @property
     def files(self) -> str:
@@ -55,12 +58,13 @@ class Data:
 
     @property
     def sql_options(self) -> str:
-        return f"by := {self.by}" + ", weight := w" * self.weighted
+        return f"by := {self.by}, weight := {self.weight or []}"
 
     @property
     def _columns(self) -> dict[str, str]:
         columns = {"y": "y", "s": "s3" if self.rounded else "s", "w": self.weight}
         columns["g"] = f"g{self.segments}" if self.by else None
+        columns["s2"] = "s2" if self.paired else None
         return {name: source for name, source in columns.items() if source}
 
     def scan(self) -> pl.LazyFrame:

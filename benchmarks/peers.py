@@ -1,77 +1,73 @@
-"""Both engines beside every peer, on each shape of data."""
+"""Both engines beside the fastest peer, on each shape of data."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 
-from benchmarks.contenders import (
-    PEERS,
-    polars,
-    polars_by_tally,
-    polars_table,
-    sql,
-    sql_aggregate,
-    sql_by_tally,
-    sql_table,
-)
+from benchmarks import agreement
+from benchmarks.contenders import PEERS, export, polars, sql
 from benchmarks.data import Data
-from benchmarks.harness import Result, check_agreement, measure, print_table
+from benchmarks.harness import Result, in_new_process, measure, print_table, shown
 
-SEGMENTS = (1, 10, 1000, 100_000)
-SHAPES = {
-    "distinct": {},
-    "3 decimals": {"rounded": True},
-    "distinct, weighted": {"weighted": True},
-    "3 decimals, weighted": {"rounded": True, "weighted": True},
-}
+DISTINCT = [Data(segments) for segments in (1, 10, 1000)]
+TIED = [Data(segments, rounded=True) for segments in (1, 10, 1000)]
+WEIGHTED = [Data(segments, weighted=True) for segments in (1, 1000)]
+OTHERS = [Data(100_000), Data(1000, windowed=True), Data(10, rows=1000)]
 JOBS = {
-    "tpr": ["distinct", "distinct, weighted"],
-    "roc_auc": list(SHAPES),
-    "average_precision": ["distinct", "3 decimals", "distinct, weighted"],
-    "roc_curve": ["distinct", "3 decimals"],
+    "tpr": [*DISTINCT, *WEIGHTED, *OTHERS],
+    "roc_auc": [*DISTINCT, *TIED, *WEIGHTED, Data(rounded=True, weighted=True), *OTHERS],
+    "average_precision": [*DISTINCT, *TIED, *WEIGHTED],
+    "roc_curve": [*DISTINCT, *TIED],
 }
 
 
-def peer_results(data: Data, job: str) -> dict[str, Result | None]:
-    results = {name: measure(peer, data, job, limit=12) for name, peer in PEERS.items()}
-    for name, result in results.items():
-        if result is not None:
-            check_agreement(measure(polars, data, job), result, f"{name}'s {job}")
-    return results
+def fastest_peer(data: Data, job: str) -> tuple[str, Result]:
+    """A peer is stopped once it is far behind another."""
+    results: dict[str, Result] = {}
+    for name, peer in PEERS.items():
+        limit = min((2 * result.seconds + 0.5 for result in results.values()), default=90)
+        with suppress(TimeoutError):
+            if result := measure(peer, data, job, limit=limit):
+                results[name] = result
+    return min(results.items(), key=lambda named: named[1].seconds)
 
 
-def fastest_peer(data: Data, job: str) -> Result:
-    return min(filter(None, peer_results(data, job).values()), key=lambda result: result.seconds)
+def _shape(data: Data) -> str:
+    words = {
+        "3 decimals": data.rounded,
+        "weighted": data.weighted,
+        "`over`": data.windowed,
+        f"{data.rows:,} rows": data.rows != Data().rows,
+    }
+    return ", ".join(word for word, applies in words.items() if applies) or "distinct"
 
 
-def _row(job: str, shape: str, segments: int) -> list[object]:
-    data = Data(segments, **SHAPES[shape])
-    ours = [measure(polars, data, job), measure(sql, data, job)]
-    check_agreement(*ours, f"SQL's {job}")
-    leads = [f"{fastest_peer(data, job).seconds / result.seconds:.1f}×" for result in ours]
-    return [shape, f"{segments:,}", *ours, *peer_results(data, job).values(), *leads]
+def _row(job: str, data: Data) -> list[object]:
+    in_polars, in_sql = measure(polars, data, job), measure(sql, data, job)
+    name, peer = fastest_peer(data, job)
+    exported = measure(export, data).seconds + peer.seconds
+    return [
+        *(_shape(data), f"{data.segments:,}"),
+        *(in_polars, f"{name} {peer}", f"{peer.seconds / in_polars.seconds:.1f}×"),
+        *(in_sql, shown(exported), f"{exported / in_sql.seconds:.1f}×"),
+    ]
 
 
-def _other_ways() -> Iterator[list[object]]:
-    for title, contender, arguments, shape in [
-        ("Polars `auc_table`, all columns", polars_table, ["auc_table"], "distinct"),
-        ("SQL `auc_table`, all columns", sql_table, ["auc_table"], "distinct"),
-        ("SQL aggregate `roc_auc`", sql_aggregate, ["roc_auc"], "distinct"),
-        ("Polars `tally` first", polars_by_tally, [], "3 decimals"),
-        ("Polars `tally` first", polars_by_tally, [], "3 decimals, weighted"),
-        ("SQL `tally` first", sql_by_tally, [], "3 decimals"),
-    ]:
-        cells = []
-        for segments in SEGMENTS[:3]:
-            data = Data(segments, **SHAPES[shape])
-            ours, theirs = measure(contender, data, *arguments), fastest_peer(data, "roc_auc")
-            check_agreement(ours, theirs, "the fastest peer")
-            cells.append(f"{ours}, {theirs.seconds / ours.seconds:.1f}×")
-        yield [title, shape, *cells]
+def _check_all() -> None:
+    for job, shapes in JOBS.items():
+        for data in shapes:
+            agreement.check(data, job)
 
 
 def run() -> None:
-    header = ["Scores", "Segments", "Polars", "SQL", *PEERS, "Polars' lead", "SQL's lead"]
+    in_new_process(_check_all)
+    header = [
+        "Scores",
+        "Segments",
+        "Polars",
+        "Fastest peer",
+        "Lead",
+        "SQL",
+        "Export and peer",
+        "Lead",
+    ]
     for job, shapes in JOBS.items():
-        rows = (_row(job, shape, segments) for shape in shapes for segments in SEGMENTS)
-        print_table(f"`{job}`", header, rows)
-    header = ["Way", "Scores", "No segments", "10", "1,000"]
-    print_table("Other ways to `roc_auc`, and their lead", header, _other_ways())
+        print_table(f"`{job}`", header, (_row(job, data) for data in shapes))

@@ -1,58 +1,42 @@
 """From Parquet, on more rows than the memory allowed."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import binmetrics as bm
-from benchmarks.contenders import Work
+from benchmarks.contenders import Work, sql_call
+from benchmarks.costs import AT_HALF, PERCENTS
 from benchmarks.data import Data
-from benchmarks.harness import measure, print_table, verdict
+from benchmarks.harness import measure, print_table
+
+ROWS = 100_000_000
+ONE, WEIGHTED = Data(rows=ROWS), Data(10, weighted=True, rows=ROWS)
 
 
-def _limited(data: Data, query: str) -> Work:
+def _sql(data: Data, *call: Any) -> Work:
     con = data.connect("VIEW")
     con.execute("SET memory_limit = '1GB'")
-    return lambda: con.sql(query).pl()
+    return lambda: con.sql(sql_call(data, *call)).pl()
 
 
-def _sql(data: Data, name: str) -> Work:
-    return _limited(data, f"FROM {name}(t, y, s, {data.sql_options}{_SQL[name]})")
-
-
-def _bare_rank(data: Data, _: str) -> Work:
-    return _limited(data, "SELECT sum(y * r) FROM (SELECT y, rank() OVER (ORDER BY s) r FROM t)")
-
-
-def _polars(data: Data, name: str) -> Work:
-    return getattr(bm, name)(data.scan(), "y", "s", by=data.by, **_POLARS[name]).collect
-
-
-_SQL = {"auc_table": "", "roc_curve": ", max_points := 1000"}
-_POLARS = {"rate_table": {"threshold": 0.5}, "tally": {"decimals": 4}}
+def _polars(data: Data, name: str, *options: tuple[str, Any]) -> Work:
+    function = getattr(bm, name)
+    return function(data.scan(), "y", "s", by=data.by, weight=data.weight, **dict(options)).collect
 
 
 def _rows() -> Iterator[list[object]]:
-    for title, contender, name, counts in [
-        ("SQL `auc_table`", _sql, "auc_table", (1, 1000)),
-        ("SQL `roc_curve(max_points := 1000)`", _sql, "roc_curve", (1, 1000)),
-        ("Polars `rate_table`", _polars, "rate_table", (1, 1000)),
-        ("Polars `tally(decimals=4)`", _polars, "tally", (1, 10)),
-        ("For scale: DuckDB's bare `rank()`", _bare_rank, "", (1,)),
+    for title, contender, data, *call in [
+        ("Polars `rate_table`", _polars, ONE, "rate_table", AT_HALF),
+        ("Polars `tally(decimals=4)`", _polars, ONE, "tally", ("decimals", 4)),
+        ("Polars, 99 `thresholds`", _polars, ONE, "threshold_table", PERCENTS),
+        ("Polars, 99 `thresholds`, weighted", _polars, WEIGHTED, "threshold_table", PERCENTS),
+        ("SQL, 99 `thresholds`", _sql, ONE, "threshold_table", PERCENTS),
+        ("SQL, 99 `thresholds`, weighted", _sql, WEIGHTED, "threshold_table", PERCENTS),
+        ("SQL `auc_table`", _sql, ONE, "auc_table"),
+        ("SQL `roc_curve(max_points := 1000)`", _sql, ONE, "roc_curve", ("max_points", 1000)),
     ]:
-        for segments in counts:
-            small, large = (
-                measure(contender, Data(segments, rows=rows), name, limit=600)
-                for rows in (10_000_000, 100_000_000)
-            )
-            growth = large.seconds / small.seconds
-            yield [
-                title,
-                f"{segments:,}",
-                small,
-                large,
-                f"{growth:.1f}×" + verdict(growth <= 15 or not name),
-            ]
+        yield [title, data.segments, measure(contender, data, *call, limit=600)]
 
 
 def run() -> None:
-    header = ["Job", "Segments", "10 million rows", "100 million", "Growth (≤ 15)"]
-    print_table("Beyond memory", header, _rows())
+    print_table("Beyond memory", ["Job", "Segments", "100 million rows"], _rows())
