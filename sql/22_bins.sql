@@ -1,6 +1,7 @@
 -- Rows counted into bins. Nothing is sorted or held, so the cost follows the number of bins.
 
 -- How many of the rising `edges` the score reaches, by a binary search: each stride is taken if it fits.
+-- It is multiplied by the comparison, as a CASE would branch at random.
 CREATE OR REPLACE MACRO _bm_edges_reached(edges, score) AS
     list_reduce(
         list_filter(list_transform(range(30, -1, -1), lambda power: (1 << power)::INTEGER), lambda stride: stride <= len(edges)),

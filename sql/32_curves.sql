@@ -5,7 +5,7 @@ FROM _bm_scored_rows(
     data, y_true, y_score, weight, "by",
     _bm_check_names("by", 'by', list_prepend('threshold', outputs))
     AND _bm_check_thresholds(thresholds)
-    AND _bm_check_integer(max_points, 'max_points', 2)
+    AND _bm_check_integer(max_points, 'max_points', 2, '1e19')
     AND _bm_refuse(thresholds IS NOT NULL AND max_points IS NOT NULL, 'Pass thresholds or max_points, not both.')
 );
 
@@ -63,18 +63,19 @@ CREATE OR REPLACE MACRO _bm_roc_share(tp, fp, positives, negatives) AS
         ELSE (tp::DOUBLE / positives + fp::DOUBLE / negatives) / 2
     END;
 
--- A short curve is kept whole. The first filter leaves few points, among which its length is cheap to find.
+-- A short curve is kept whole. The first filter leaves few points, among which its end is cheap to find.
 CREATE OR REPLACE MACRO _bm_roc_points(scored, thresholds, max_points) AS TABLE
 FROM (
     SELECT
         *,
-        place = 0 OR fn + tn = 0 OR _bm_starts_stretch(
+        place = 0 OR _bm_starts_stretch(
             _bm_roc_share(tp - positive, fp - negative, positives, negatives), _bm_roc_share(tp, fp, positives, negatives), max_points
         ) AS is_kept
     FROM _bm_curve_points(scored, thresholds)
 )
-WHERE max_points IS NULL OR place < max_points OR is_kept
-QUALIFY if(max_points IS NULL, true, is_kept OR max(place) OVER (PARTITION BY segment) < max_points);
+WHERE max_points IS NULL OR place < max_points OR is_kept OR fn + tn = 0
+WINDOW curve AS (PARTITION BY segment)
+QUALIFY if(max_points IS NULL, true, is_kept OR place = max(place) OVER curve OR max(place) OVER curve < max_points);
 
 -- FROM threshold_table(scored, label, score, thresholds := [0.3, 0.5, 0.7]);
 CREATE OR REPLACE MACRO threshold_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL) AS TABLE

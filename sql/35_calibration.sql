@@ -34,7 +34,8 @@ CREATE OR REPLACE MACRO _bm_uniform_bin(score, score_type, bins) AS
 -- Whole weights count rows. Of others, whose scale means nothing, the lightest score's stands for one.
 CREATE OR REPLACE MACRO _bm_one_row(weight, segment) AS
     if(
-        bool_and(weight = floor(weight) AND weight < _bm_whole_floats()) OVER (PARTITION BY segment),
+        bool_and(abs(weight - round(weight)) <= _bm_rounding() * least(weight, 1) AND weight < _bm_whole_floats())
+            OVER (PARTITION BY segment),
         1,
         min(nullif(weight, 0)) OVER (PARTITION BY segment)
     );

@@ -22,8 +22,12 @@ _FUNCTIONS_IN_REACH = r"""
         database_name,
         schema_name,
         regexp_matches(name, '^(_bm|binmetrics)_')
-            OR regexp_matches(coalesce(macro_definition, ''),
-                '\b_bm_|\w\(y_true, y_pred, threshold, weight\)')
+            OR coalesce(
+                regexp_matches(macro_definition, '\b_bm_') OR list_contains($names, regexp_extract(
+                    macro_definition, '^\(?(\w+)\(y_true, y_pred, threshold, weight\)', 1
+                )),
+                false
+            )
     FROM duckdb_functions()
     WHERE in_search_path(database_name, schema_name) AND (name IN $names OR name ^@ '_bm_')
 """

@@ -191,5 +191,5 @@ def test_a_huge_argument_costs_nothing(tables, name, option, rows):
     data = {"y": [1, 0, 1, 0], "s": [0.9, 0.7, 0.4, 0.2]}
     for huge in (10**8, 10**15):
         assert tables.table(name, data, "y", "s", **{option: huge}).height == rows
-    with pytest.raises(ERRORS, match=f"{option} must be a whole number from . to 1e15"):
+    with pytest.raises(ERRORS, match=f"{option} must be a whole number from . to 1e1[59]"):
         tables.table(name, data, "y", "s", **{option: 10**30})

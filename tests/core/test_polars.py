@@ -117,6 +117,7 @@ def test_inputs_that_are_all_constant_count_once_for_each_row(run):
     assert run(lambda rows: rows.clear().select(metrics)).row(0) == (0, 0, None, None)
     groups = run(lambda rows: rows.group_by("g").agg(pl.len(), *metrics))
     assert groups["tp"].to_list() == groups["len"].to_list()
+    assert pl.select(metrics).row(0) == (1, 2, 1, 0.25)
     assert run(lambda rows: bm.rate_table(rows, yes, yes))["n"].item() == 90
     assert run(lambda rows: bm.auc_table(rows.clear(), yes, pl.lit(1)))["n"].item() == 0
 

@@ -161,3 +161,20 @@ def test_every_bounded_figure_stays_in_its_bounds(tables, name):
             assert column.is_between(low, 1).all(), column.name
     if {"low", "value", "high"} <= set(table.columns):
         assert table["value"].is_between(table["low"], table["high"]).all()
+
+
+@pytest.mark.parametrize("weights", [[0.7, 0.7, 0.6], [0.6, 0.7, 0.7]])
+def test_weights_that_sum_to_whole_numbers_count_rows(tables, weights):
+    """Each score is worth two rows, whose quantile bins are scikit-learn's 1, 2, 3 and 5."""
+    data = pl.DataFrame({"y": 1, "s": np.repeat([0.1, 0.2, 0.3, 0.4], 3), "w": weights * 4})
+    curve = tables.table(
+        "calibration_curve", data, "y", "s", weight="w", bins=5, strategy="quantile"
+    )
+    assert curve["bin"].to_list() == [1, 2, 3, 5]
+
+
+@pytest.mark.parametrize(("max_points", "height"), [(2, 2), (2**63 - 1, 7)])
+def test_max_points_holds_where_weights_are_lost_in_the_sum(tables, max_points, height):
+    data = {"y": [1, 0] * 3, "s": [6, 5, 4, 3, 2, 1], "w": [1.0, 1.0, *[1e-20] * 4]}
+    curve = tables.table("roc_curve", data, "y", "s", weight="w", max_points=max_points)
+    assert (curve.height, curve["threshold"][-1]) == (height, 1)

@@ -52,6 +52,31 @@ def test_a_table_is_the_same_from_its_tally(always_tallying, monkeypatch, name, 
     assert_same_table(call(always_tallying, name, data, **options), from_rows)
 
 
+@pytest.mark.parametrize(
+    ("seed", "options"),
+    list(
+        enumerate(
+            [
+                {"maximize": "lr_positive"},
+                {"maximize": "mcc", "min_ppv": 0.5},
+                {"fp_cost": 1, "fn_cost": 3},
+                {"maximize": "ppv", "max_selected": 2},
+            ]
+        )
+    ),
+)
+def test_an_operating_point_is_the_same_from_its_tally(always_tallying, monkeypatch, seed, options):
+    def best(engine):
+        return engine.table(
+            "operating_point", messy(seed, segments=60), "y", "s", by="g", **options
+        )
+
+    from_rows = best(Polars(lazy=True))
+    force_tally(monkeypatch)
+    assert_same_table(best(Polars(lazy=True)), from_rows)
+    assert_same_table(best(always_tallying), from_rows)
+
+
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_an_aggregate_is_the_same_from_its_tally(monkeypatch, weight):
     def results():

@@ -154,3 +154,13 @@ def test_settings_change_no_aggregate(con, unusual, name):
         for engine in (unusual, DuckDB(con))
     )
     assert_same_table(actual, expected)
+
+
+def test_a_users_macro_with_our_parameters_is_still_theirs():
+    parameters = "(y_true, y_pred, threshold, weight)"
+    with duckdb.connect() as con:
+        con.execute(
+            f"CREATE MACRO own{parameters} AS 1; CREATE MACRO f1{parameters} AS own{parameters}"
+        )
+        with pytest.raises(ValueError, match="not binmetrics' own: f1"):
+            bm.install(con, persist=True)

@@ -16,7 +16,9 @@ def for_each_row(column: pl.Expr, *others: pl.Expr) -> pl.Expr:
     """`column`, repeated if all are constants, which Polars would take for a single row."""
     if any(one.meta.root_names() for one in (column, *others)):
         return column
-    copies = pl.when(*(one.len() == 1 for one in (column, *others))).then(pl.len()).otherwise(1)
+    # `pl.select` has no columns and a length of 0, yet stands for one row.
+    height = pl.max_horizontal(pl.len(), pl.coalesce(pl.all().len(), 1))
+    copies = pl.when(*(one.len() == 1 for one in (column, *others))).then(height).otherwise(1)
     return column.repeat_by(copies).explode(empty_as_null=False)
 
 

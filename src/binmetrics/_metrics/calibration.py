@@ -98,7 +98,8 @@ def _uniform_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
 
 def _one_row(weights: pl.Expr) -> pl.Expr:
     """Whole weights count rows. Of others, whose scale means nothing, the lightest is one."""
-    are_whole = ((weights == weights.floor()) & (weights < WHOLE_FLOATS)).all()
+    is_whole = (weights - weights.round()).abs() <= ROUNDING * weights.clip(upper_bound=1)
+    are_whole = (is_whole & (weights < WHOLE_FLOATS)).all()
     return pl.when(are_whole).then(1).otherwise(weights.filter(weights > 0).min())
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names, as_integer
-from binmetrics._core.arithmetic import ratio
+from binmetrics._core.arithmetic import WHOLE_FLOATS, ratio
 from binmetrics._core.catalog import counts_and_rates, rate
 from binmetrics._core.counts import Counts
 from binmetrics._core.inputs import scored_rows
@@ -42,7 +42,10 @@ def _curve(
         raise ValueError("Pass thresholds or max_points, not both.")
     counts, is_pr, keep = Counts.read(), "precision" in axes, None
     if max_points is not None:
-        stretches = as_integer(max_points, "max_points", least=2) - 1
+        # sys.maxsize may stand for no limit.
+        stretches = (
+            min(as_integer(max_points, "max_points", least=2, most="1e19"), WHOLE_FLOATS) - 1
+        )
         keep = Thinning(_along_pr, stretches, first=1) if is_pr else Thinning(_along_roc, stretches)
     curve = _points(table, thresholds, keep)
     if is_pr and thresholds is None:

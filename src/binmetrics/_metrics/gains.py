@@ -49,6 +49,7 @@ def gains_table(
     starts_in = (counts.selected.shift(1) / counts.n * bins + ROUNDING).floor() + 1
     # Bin 0 is the opening row, which gives each segment's first bin something to subtract.
     numbered = pl.when(counts.selected > 0).then(starts_in.clip(1, bins)).otherwise(0)
+    # A bin ends at the first point past its share of the weight, which is what thinning keeps.
     ends = (
         sweep(table, scored_rows(**table.inputs), keep=Thinning(lambda c: c.selected, bins))
         .with_columns(bin=numbered.cast(pl.Int64))
