@@ -13,7 +13,7 @@ from samples import messy, usable_segments
 def test_any_number_of_thresholds(tables, weight, count):
     """A binary search goes wrong next to a power of two."""
     data = messy(count, segments=4)
-    thresholds = [math.inf, 2.0, -math.inf, *np.linspace(-3.5, 5, 61).tolist()][:count]
+    thresholds = [2.0, -math.inf, *np.linspace(-3.5, 5, 61).tolist(), math.inf][:count]
     expected = [
         (
             g,

@@ -72,6 +72,17 @@ def test_every_objective(tables, name):
     assert_same(best, best_of(rows, maximize=name))
 
 
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize(
+    ("y", "objective", "threshold"), [([1, 0, 0, 0], "lr_positive", 3), ([0, 0, 0, 1], "mcc", 4)]
+)
+def test_the_first_false_positive_can_be_the_best(tables, weight, y, objective, threshold):
+    """Before it, these rates are undefined."""
+    data = {"y": y, "s": [4, 3, 2, 1], "w": [0.1] * 4}
+    best = tables.row("operating_point", data, "y", "s", weight=weight, maximize=objective)
+    assert best["threshold"] == threshold
+
+
 def test_youden_is_the_default(tables):
     row = tables.row("operating_point", ratings(), "y", "s", weight="k")
     assert_same(row, {"threshold": 4, "tp": 44, "fp": 13})
