@@ -87,11 +87,14 @@ def on_rows_or_tally(
     def choose(given: pl.LazyFrame) -> pl.DataFrame:
         frame, clean = _clean(given, table.keys, rows), _rows_in(pl.col, rows.weight is not None)
         query = compute(table.with_frame(frame.lazy()), clean)
+        schema = query.collect_schema()
         if tally_pays(frame, table.keys):
             tally, tallied = _tally(frame.lazy(), table.keys, clean)
-            query = compute(table.with_frame(tally), tallied).cast(query.collect_schema())
+            query = compute(table.with_frame(tally), tallied)
         # Streaming is the faster at splitting rows into segments, and the slower at all else.
-        return query.collect(engine="auto" if table.keys else "in-memory")
+        result = query.collect(engine="auto" if table.keys else "in-memory")
+        # A tally's counts come out as floats, and in Polars 1 an empty result can lose its types.
+        return result.cast(schema)
 
     if isinstance(table.data, pl.DataFrame):
         return choose(table.frame).lazy()

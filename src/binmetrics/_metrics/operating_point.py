@@ -134,7 +134,11 @@ def operating_point(
         value=pl.when(counts.n > 0, *limits).then(objective), selected=counts.selected
     )
     selected_if_best = pl.when(_is_best(field("value"))).then(field("selected"))
-    first_best = pl.col("points").list.eval(valued).list.agg(selected_if_best.arg_min())
+    first_best = (
+        pl.col("points")
+        .list.eval(valued)
+        .list.agg((selected_if_best == selected_if_best.min()).arg_true().first())
+    )
 
     def best_points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
         segments = _candidates(table, rows)
