@@ -3,11 +3,13 @@
 import argparse
 from importlib.metadata import version
 
-from benchmarks import command, costs, coverage, peers, scale
+from benchmarks import clusters, command, costs, coverage, peers, resampling, scale
 
 SUITES = {
     "peers": peers.run,
     "costs": costs.run,
+    "clusters": clusters.run,
+    "bootstrap": resampling.run,
     "command": command.run,
     "scale": scale.run,
     "coverage": coverage.run,

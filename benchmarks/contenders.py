@@ -39,11 +39,13 @@ def _loop(data: Data, function: Callable[..., Any]) -> Work:
 
 
 def _scores(name: str) -> list[str]:
-    return ["s", "s2"] if name == "compare_auc" else ["s"]
+    return ["s", "s2"] if name.startswith("compare") else ["s"]
 
 
 def polars_table(data: Data, name: str, *options: tuple[str, Any]) -> Work:
     rows, function = data.load().lazy(), getattr(bm, name)
+    if data.clustered:
+        options += (("cluster", "c"),)
     return function(
         rows, "y", *_scores(name), by=data.by, weight=data.weight, **dict(options)
     ).collect

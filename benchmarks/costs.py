@@ -11,6 +11,7 @@ from benchmarks.data import Data
 from benchmarks.harness import measure, print_table
 
 ENGINES = {"Polars": polars_table, "SQL": sql_table}
+ENGINE_COLUMNS = ["Polars, no segments", "Polars, 10", "SQL, no segments", "SQL, 10"]
 AT_HALF, PERCENTS = ("threshold", 0.5), ("thresholds", tuple(k / 100 for k in range(1, 100)))
 GROUP_BY, AUC, RATES = "GROUP BY segment and score", "`auc_table`", "`rate_table`"
 # A title, the table and its options, the data's shape, and the job that it is a multiple of.
@@ -67,14 +68,6 @@ def _against_fairlearn() -> Iterator[list[object]]:
 
 
 def run() -> None:
-    header = [
-        "Table",
-        "Against",
-        "Polars, no segments",
-        "Polars, 10",
-        "SQL, no segments",
-        "SQL, 10",
-    ]
-    print_table("What each table costs", header, _rows())
+    print_table("What each table costs", ["Table", "Against", *ENGINE_COLUMNS], _rows())
     header = ["Engine", "`disparities`", "fairlearn", "Lead"]
     print_table("A million rows in 100 cohorts", header, _against_fairlearn())

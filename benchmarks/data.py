@@ -22,7 +22,9 @@ def write_rows(rows: int) -> None:
         segments = {f"g{k}": random.integers(0, k, n) for k in SEGMENTS}
         w = random.lognormal(size=n).round(2) + 0.01
         scores = {"s": s, "s3": s.round(3), "s2": s + random.random(n)}
-        return pl.DataFrame({"y": y.astype("int8"), **scores, "w": w, **segments})
+        return pl.DataFrame({"y": y.astype("int8"), **scores, "w": w, **segments}).with_columns(
+            c=random.integers(0, rows // 10, n)
+        )
 
     folder = CACHE / str(rows)
     folder.mkdir(parents=True, exist_ok=True)
@@ -43,6 +45,7 @@ class Data:
     rows: int = 10_000_000
     windowed: bool = False  # each row gets its segment's value
     paired: bool = False  # with a second score, `s2`
+    clustered: bool = False  # with `c`, a cluster of about ten rows that spans segments
 
     @property
     def files(self) -> str:
@@ -58,12 +61,14 @@ class Data:
 
     @property
     def sql_options(self) -> str:
-        return f"by := {self.by}, weight := {self.weight or []}"
+        options = f"by := {self.by}, weight := {self.weight or []}"
+        return options + ", cluster := c" if self.clustered else options
 
     @property
     def _columns(self) -> dict[str, str]:
         columns = {"y": "y", "s": "s3" if self.rounded else "s", "w": self.weight}
         columns["g"] = f"g{self.segments}" if self.by else None
+        columns["c"] = "c" if self.clustered else None
         columns["s2"] = "s2" if self.paired else None
         return {name: source for name, source in columns.items() if source}
 

@@ -45,11 +45,20 @@ CREATE OR REPLACE MACRO _bm_weight(weight) AS
 
 CREATE OR REPLACE MACRO _bm_is_weighted(w) AS typeof(w) = 'DOUBLE';
 
-CREATE OR REPLACE MACRO _bm_check_prediction(y_pred, threshold) AS
+-- A row's `unit` is its cluster. Without one it is a NULL of one byte, whose type tells the two apart.
+-- alias() shows how an argument was written: a name in quotes would put all rows in one cluster.
+CREATE OR REPLACE MACRO _bm_unit(cluster) AS
+    CASE WHEN _bm_refuse(regexp_matches(alias([cluster]), '^(list_value\()+'''), 'cluster must be a column: write it without quotes.')
+        THEN _bm_pick(_bm_is_omitted(cluster), NULL::ENUM('no cluster'), cluster)
+    END;
+
+CREATE OR REPLACE MACRO _bm_is_clustered(unit) AS typeof([unit]) <> 'ENUM(''no cluster'')[]';
+
+CREATE OR REPLACE MACRO _bm_check_prediction(y_pred, threshold, argument := 'y_pred', threshold_argument := 'threshold') AS
     CASE
         WHEN _bm_is_omitted(threshold)
-            THEN _bm_check_label(y_pred, 'y_pred', hint := ' If it holds scores, pass a threshold.')
-        ELSE _bm_check_score(y_pred, 'y_pred') AND _bm_check_score(threshold, 'threshold')
+            THEN _bm_check_label(y_pred, argument, hint := ' If it holds scores, pass a ' || threshold_argument || '.')
+        ELSE _bm_check_score(y_pred, argument) AND _bm_check_score(threshold, threshold_argument)
     END;
 
 CREATE OR REPLACE MACRO _bm_prediction(y_pred, threshold) AS

@@ -62,16 +62,18 @@ SELECT _bm_key(shape, "by") AS segment, shape, _bm_key(stratum_shape, "within") 
     is_row, w, unnest(fields)
 FROM keyed;
 
--- The same for predictions, with each row's `cell` of the confusion table.
-CREATE OR REPLACE MACRO _bm_predicted_rows(data, y_true, y_pred, threshold, weight, "by", argument_checks, "within" := []) AS TABLE
+-- The same for predictions, with each row's `cell` of the confusion table, and its `unit`.
+CREATE OR REPLACE MACRO _bm_predicted_rows(
+    data, y_true, y_pred, threshold, weight, "by", argument_checks, "within" := [], row_unit := NULL::BOOLEAN
+) AS TABLE
 FROM _bm_rows(
-    data, {cell: _bm_cell(y_true, y_pred, threshold)}, weight, "by",
+    data, {cell: _bm_cell(y_true, y_pred, threshold), unit: row_unit}, weight, "by",
     _bm_check_predicted_row(y_true, y_pred, threshold, weight), argument_checks, "within"
 );
 
 -- The same for scores, with `label`, `score` and `w`. The first two are NULL unless the row is usable.
 -- `given_score` keeps the scores' own type.
-CREATE OR REPLACE MACRO _bm_scored_rows(data, y_true, y_score, weight, "by", argument_checks, "within" := []) AS TABLE
+CREATE OR REPLACE MACRO _bm_scored_rows(data, y_true, y_score, weight, "by", argument_checks, "within" := [], row_unit := NULL::BOOLEAN) AS TABLE
 SELECT
     segment,
     shape,
@@ -81,10 +83,11 @@ SELECT
     CASE WHEN given_score IS NOT NULL AND w > 0 THEN given_label END AS label,
     CASE WHEN given_label IS NOT NULL AND w > 0 THEN _bm_double(given_score) END AS score,
     w,
-    given_score
+    given_score,
+    unit
 FROM _bm_rows(
     data,
-    {given_label: _bm_label(y_true), given_score: y_score},
+    {given_label: _bm_label(y_true), given_score: y_score, unit: row_unit},
     weight, "by", _bm_check_scored_row(y_true, y_score, weight), argument_checks, "within"
 );
 

@@ -1,7 +1,8 @@
 -- The four counts of a confusion table, as an aggregate.
 
--- The weight of the rows in which `condition` holds, as a count. `w` comes from _bm_weight.
-CREATE OR REPLACE MACRO _bm_count_where(condition, w) AS _bm_count(sum(condition::INTEGER * w));
+-- The weight of the rows in which `condition` holds, in the type of `w`. Integers would be summed in twice the bytes.
+CREATE OR REPLACE MACRO _bm_count_where(condition, w) AS
+    cast_to_type(coalesce(sum(condition::DOUBLE * w), 0), any_value(w));
 
 -- Summing Booleans is twice as fast as summing weights of 1.
 CREATE OR REPLACE MACRO _bm_total(condition, weight) AS

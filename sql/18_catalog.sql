@@ -168,21 +168,21 @@ CREATE OR REPLACE MACRO _bm_rates(tp, fp, fn, tn) AS {
     diagnostic_odds_ratio: _bm_diagnostic_odds_ratio(tp, fp, fn, tn)
 };
 
--- A rate that only describes has no `better`. A proportion has a `denominator`: the counts of which it is a share.
+-- A rate that only describes has no `better`. A proportion has a `numerator` and a `denominator`: the counts that it divides.
 -- As text, this takes DuckDB a tenth of the time to plan.
 CREATE OR REPLACE MACRO _bm_catalog() AS '[
-    {name: tpr, better: higher, denominator: [tp, fn], aliases: [recall, sensitivity]},
-    {name: fnr, better: lower, denominator: [tp, fn], aliases: [frr, miss_rate]},
-    {name: fpr, better: lower, denominator: [fp, tn], aliases: [far, fall_out]},
-    {name: tnr, better: higher, denominator: [fp, tn], aliases: [specificity]},
-    {name: ppv, better: higher, denominator: [tp, fp], aliases: [precision]},
-    {name: fdr, better: lower, denominator: [tp, fp]},
-    {name: npv, better: higher, denominator: [fn, tn]},
-    {name: false_omission_rate, better: lower, denominator: [fn, tn]},
-    {name: accuracy, better: higher, denominator: [tp, fp, fn, tn]},
+    {name: tpr, better: higher, numerator: [tp], denominator: [tp, fn], aliases: [recall, sensitivity]},
+    {name: fnr, better: lower, numerator: [fn], denominator: [tp, fn], aliases: [frr, miss_rate]},
+    {name: fpr, better: lower, numerator: [fp], denominator: [fp, tn], aliases: [far, fall_out]},
+    {name: tnr, better: higher, numerator: [tn], denominator: [fp, tn], aliases: [specificity]},
+    {name: ppv, better: higher, numerator: [tp], denominator: [tp, fp], aliases: [precision]},
+    {name: fdr, better: lower, numerator: [fp], denominator: [tp, fp]},
+    {name: npv, better: higher, numerator: [tn], denominator: [fn, tn]},
+    {name: false_omission_rate, better: lower, numerator: [fn], denominator: [fn, tn]},
+    {name: accuracy, better: higher, numerator: [tp, tn], denominator: [tp, fp, fn, tn]},
     {name: balanced_accuracy, better: higher},
-    {name: prevalence, denominator: [tp, fp, fn, tn]},
-    {name: selection_rate, denominator: [tp, fp, fn, tn]},
+    {name: prevalence, numerator: [tp, fn], denominator: [tp, fp, fn, tn]},
+    {name: selection_rate, numerator: [tp, fp], denominator: [tp, fp, fn, tn]},
     {name: f1, better: higher},
     {name: mcc, better: higher},
     {name: cohen_kappa, better: higher},
@@ -192,4 +192,4 @@ CREATE OR REPLACE MACRO _bm_catalog() AS '[
     {name: lr_positive, better: higher},
     {name: lr_negative, better: lower},
     {name: diagnostic_odds_ratio, better: higher}
-]'::STRUCT(name VARCHAR, better VARCHAR, denominator VARCHAR[], aliases VARCHAR[])[];
+]'::STRUCT(name VARCHAR, better VARCHAR, numerator VARCHAR[], denominator VARCHAR[], aliases VARCHAR[])[];

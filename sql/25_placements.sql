@@ -32,7 +32,8 @@ CREATE OR REPLACE MACRO _bm_share_of_pairs(pairs, positives, negatives) AS
         THEN _bm_clip(_bm_ratio(pairs, _bm_product(positives, negatives)), 0, 1)
     END;
 
--- The two below give, for each cohort and class, its `size` and its summed placements among `everyone` and `inside` the cohort.
+-- The two below give, for each cohort and class, its `size`, its summed placements among `everyone` and `inside`
+-- the cohort, and its `missing` rows.
 
 -- Ranks and shares are summed first and turned into counts after, which is far cheaper than running sums.
 CREATE OR REPLACE MACRO _bm_cohort_placements_by_rank(scored) AS TABLE
@@ -63,12 +64,13 @@ SELECT
         - sum(class_share) * sum(count(*)) OVER (PARTITION BY stratum, label)
     ) / 2 AS everyone,
     round(sum(cohort_above) + sum(cohort_share) * sum(count(*)) OVER (PARTITION BY stratum, segment)
-        - count(*) ** 2) / 2 AS inside
+        - count(*) ** 2) / 2 AS inside,
+    sum(missing) AS missing
 FROM among_kin
 GROUP BY stratum, segment, label;
 
 CREATE OR REPLACE MACRO _bm_cohort_placements_by_sum(scored) AS TABLE
-SELECT stratum, segment, label, _bm_count(sum(w)), sum(w * everyone), sum(w * inside)
+SELECT stratum, segment, label, _bm_count(sum(w)), sum(w * everyone), sum(w * inside), sum(missing)
 FROM (
     SELECT
         *,

@@ -19,7 +19,7 @@ CREATE OR REPLACE MACRO operating_point(
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
-        _bm_check_names("by", 'by', list_prepend('threshold', _bm_rate_columns()))
+        _bm_check_names("by", 'by', ['threshold', 'n_missing'] || _bm_rate_columns())
         AND _bm_check_choice(coalesce(maximize::VARCHAR, 'youden_j'), 'maximize', _bm_all_names_of(_bm_objectives()))
         AND _bm_check_size(fp_cost, 'fp_cost')
         AND _bm_check_size(fn_cost, 'fn_cost')
@@ -58,17 +58,18 @@ candidates AS (
 ),
 -- The opening row stays, to keep a segment that has no best.
 contenders AS (
-    SELECT segment, place, threshold, tp, fp, fn, tn, _bm_is_best(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
+    SELECT segment, place, threshold, tp, fp, fn, tn, n_missing,
+        _bm_is_best(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
     FROM candidates
     WHERE objective IS NOT NULL OR place = 0
 ),
 winners AS (
-    SELECT segment, arg_min(struct_pack(threshold, tp, fp, fn, tn), place) FILTER (is_best) AS best
+    SELECT segment, arg_min(struct_pack(threshold, tp, fp, fn, tn), place) FILTER (is_best) AS best, any_value(n_missing) AS n_missing
     FROM contenders
     GROUP BY segment
 ),
 results AS (
-    SELECT segment, 1 AS place, best['threshold'] AS threshold, unnest(all_rates)
+    SELECT segment, 1 AS place, best['threshold'] AS threshold, unnest(all_rates), n_missing
     FROM (SELECT *, _bm_rates(best['tp'], best['fp'], best['fn'], best['tn']) AS all_rates FROM winners)
 )
 FROM _bm_result('results', 'checked');

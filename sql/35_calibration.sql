@@ -55,6 +55,7 @@ numbered AS (
         score,
         if(label, w, 0) AS positive,
         if(NOT label, w, 0) AS negative,
+        is_missing::BIGINT AS missing,
         _bm_uniform_bin(score, typeof(given_score), _bm_double(bins)) AS number
     FROM query_table(scored)
     WHERE strategy::VARCHAR IS DISTINCT FROM 'quantile'
@@ -65,6 +66,7 @@ numbered AS (
         if(place > 0, threshold, NULL),
         positive,
         negative,
+        if(place = 0, n_missing, 0),
         ceil(_bm_ratio(fn + tn, positives + negatives - _bm_one_row(positive + negative, segment)) * _bm_double(bins) - _bm_rounding())
     FROM _bm_sweep('to_sweep')
 ),
@@ -73,7 +75,8 @@ SELECT segment, bin, positive + negative AS n, positive AS positives, unnest(ext
 FROM _bm_bin_totals('binned', {
     scores: sum((positive + negative) * score),
     squared_errors: sum(positive * _bm_squared_error(score) + negative * _bm_squared_error(1 - score)),
-    surprises: sum(positive * _bm_surprise(score) + negative * _bm_surprise(1 - score))
+    surprises: sum(positive * _bm_surprise(score) + negative * _bm_surprise(1 - score)),
+    missing: sum(missing)
 });
 
 CREATE OR REPLACE MACRO _bm_mean_share(total, n) AS _bm_clip(_bm_ratio(total, n), 0, 1);
@@ -102,7 +105,8 @@ CREATE OR REPLACE MACRO calibration_table(
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_calibration_rows(
-        data, y_true, y_score, weight, "by", bins, strategy, ['n', 'brier_score', 'log_loss', 'ece', 'mean_score', 'prevalence']
+        data, y_true, y_score, weight, "by", bins, strategy,
+        ['n', 'brier_score', 'log_loss', 'ece', 'mean_score', 'prevalence', 'n_missing']
     )
 ),
 results AS (
@@ -114,7 +118,8 @@ results AS (
         _bm_ratio(sum(surprises), sum(b.n)) AS log_loss,
         _bm_mean_share(sum(abs(positives - scores)), sum(b.n)) AS ece,
         _bm_mean_share(sum(scores), sum(b.n)) AS mean_score,
-        _bm_mean_share(sum(positives), sum(b.n)) AS prevalence
+        _bm_mean_share(sum(positives), sum(b.n)) AS prevalence,
+        _bm_count(sum(missing)) AS n_missing
     FROM _bm_calibration_bins('checked', bins, strategy) AS b
     GROUP BY segment
 )

@@ -42,37 +42,50 @@ CREATE OR REPLACE MACRO _bm_size(total, squares, weight_kind) AS
     );
 
 -- The usual form times its conjugate, which is exactly 0 at p = 0. k is z * z / n.
-CREATE OR REPLACE MACRO _bm_wilson_low(p, k) AS least(p, p * p / (p + k / 2 + sqrt(k * p * (1 - p) + k * k / 4)));
+CREATE OR REPLACE MACRO _bm_wilson_low(p, k) AS
+    CASE WHEN k IS NOT NULL THEN least(p, p * p / (p + k / 2 + sqrt(k * p * (1 - p) + k * k / 4))) END;
 
-CREATE OR REPLACE MACRO _bm_wilson(p, n, z) AS
-    {value: p, low: _bm_wilson_low(p, _bm_ratio(z * z, n)), high: greatest(p, 1 - _bm_wilson_low(1 - p, _bm_ratio(z * z, n)))};
+CREATE OR REPLACE MACRO _bm_wilson(p, k) AS
+    {value: p, low: _bm_wilson_low(p, k), high: CASE WHEN k IS NOT NULL THEN greatest(p, 1 - _bm_wilson_low(1 - p, k)) END};
 
+-- Unlike least() and greatest(), these are NULL if either is.
+CREATE OR REPLACE MACRO _bm_lesser(a, b) AS CASE WHEN a <= b THEN a WHEN b < a THEN b END;
+
+CREATE OR REPLACE MACRO _bm_greater(a, b) AS CASE WHEN a >= b THEN a WHEN b > a THEN b END;
+
+-- That of a difference, from the margins of its two terms.
 CREATE OR REPLACE MACRO _bm_margin(one, other, correlation) AS
     _bm_root(one ** 2 - 2 * correlation * one * other + other ** 2);
 
 -- Newcombe's lower limit of a - b, from the two proportions' own limits. The upper is -low(b, a).
-CREATE OR REPLACE MACRO _bm_difference_low(a, b, correlation := 0) AS
+CREATE OR REPLACE MACRO _bm_difference_low(a, b, correlation) AS
     _bm_let(
         a['value'] - b['value'] - _bm_margin(a['value'] - a['low'], b['high'] - b['value'], correlation),
         lambda low: _bm_clip(low, -1, 1)
     );
 
-CREATE OR REPLACE MACRO _bm_difference_high(a, b, correlation := 0) AS 0 - _bm_difference_low(b, a, correlation);
+CREATE OR REPLACE MACRO _bm_difference_high(a, b, correlation) AS 0 - _bm_difference_low(b, a, correlation);
 
 -- MOVER's lower limit of a / b. The upper is 1 / low(b, a).
 -- It is the usual form times its conjugate, which has no pole at b.high = 2 * b.value.
-CREATE OR REPLACE MACRO _bm_ratio_low(a, b) AS
+CREATE OR REPLACE MACRO _bm_ratio_low(a, b, correlation) AS
     _bm_let(
-        {product: a['value'] * b['value'], below: a['low'] * (2 * a['value'] - a['low']),
-            above: b['high'] * (2 * b['value'] - b['high'])},
-        lambda m: if(m['below'] = 0, 0, m['below'] / (m['product'] + _bm_root(m['product'] ** 2 - m['below'] * m['above'])))
+        {product: a['value'] * b['value'] - correlation * (a['value'] - a['low']) * (b['high'] - b['value']),
+            below: a['low'] * (2 * a['value'] - a['low']), above: b['high'] * (2 * b['value'] - b['high'])},
+        lambda m: if(
+            m['below'] = 0, 0 * m['above'], m['below'] / (m['product'] + _bm_root(m['product'] ** 2 - m['below'] * m['above']))
+        )
     );
 
--- The z statistic of two independent proportions. NULL where an expected count is under 5.
-CREATE OR REPLACE MACRO _bm_pooled_z(a, n_a, b, n_b) AS
+-- Both limits of a / b. NULL where b is 0.
+CREATE OR REPLACE MACRO _bm_ratio_limits(a, b, correlation) AS
+    CASE WHEN b['value'] > 0 THEN [_bm_ratio_low(a, b, correlation), _bm_ratio(1, _bm_ratio_low(b, a, correlation))] END;
+
+-- The z statistic of two proportions. NULL where an expected count is under 5.
+CREATE OR REPLACE MACRO _bm_pooled_z(a, n_a, b, n_b, correlation) AS
     _bm_let(_bm_ratio(a * n_a + b * n_b, n_a + n_b), lambda pooled: CASE
         WHEN _bm_reaches(least(n_a, n_b) * least(pooled, 1 - pooled), 5)
-        THEN (a - b) / sqrt(pooled * (1 - pooled) * (_bm_ratio(1, n_a) + _bm_ratio(1, n_b)))
+        THEN _bm_ratio(a - b, sqrt(pooled * (1 - pooled)) * _bm_margin(n_a ** -0.5, n_b ** -0.5, correlation))
     END);
 
 -- Holm's `p_adjusted` for the `p_value` of each row, in the families of one `stratum` and `place`. NULL is no test.

@@ -62,3 +62,14 @@ QUALIFY _bm_refuse(
     reference IS NOT NULL AND NOT bool_or(is_named) OVER (),
     'reference ' || reference::VARCHAR || ' occurs nowhere. For several by columns, it is a struct of them all.'
 );
+
+-- The rows of `units`, each with the `reference_part` that the same cluster has in the reference, where it occurs.
+CREATE OR REPLACE MACRO _bm_beside_reference(units, cohorts, part) AS TABLE
+SELECT own.*, reference_part
+FROM query_table(units) AS own
+LEFT JOIN (
+    SELECT stratum, unit, part AS reference_part
+    FROM query_table(units) AS u
+    SEMI JOIN query_table(cohorts) AS c
+        ON c.is_reference AND u.stratum IS NOT DISTINCT FROM c.stratum AND u.segment IS NOT DISTINCT FROM c.segment
+) AS theirs ON own.stratum IS NOT DISTINCT FROM theirs.stratum AND own.unit = theirs.unit;

@@ -3,7 +3,7 @@
 -- FROM disparities(scored, label, score, threshold := 0.5, by := ['age'], reference := '30-59');
 CREATE OR REPLACE MACRO disparities(
     data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, weight_kind := NULL,
-    reference := NULL, min_size := 0, confidence := 0.95
+    reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true}
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
@@ -11,53 +11,74 @@ WITH checked AS NOT MATERIALIZED (
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
         AND _bm_check_comparison("by", "within", [
             'metric', 'is_reference', 'n', 'small', 'value', 'reference_value', 'difference', 'difference_low',
-            'difference_high', 'ratio', 'ratio_low', 'ratio_high', 'p_value', 'p_adjusted'
+            'difference_high', 'ratio', 'ratio_low', 'ratio_high', 'p_value', 'p_adjusted', 'n_missing', 'n_clusters'
         ]),
-        "within"
+        "within", _bm_unit(cluster)
     )
 ),
-counts AS (SELECT *, (tp + fn) + (fp + tn) AS size FROM _bm_segment_counts('checked')),
-marked AS (FROM _bm_with_reference('counts', 'checked', reference, "by")),
-proportions AS (
-    SELECT stratum, segment, place, metric, is_reference, value, _bm_size(total, total_of_squares, weight_kind) AS n
-    FROM _bm_proportions('marked')
+units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
+summed AS (FROM _bm_summed_counts('units')),
+marked AS MATERIALIZED (
+    SELECT *, any_value(if(is_reference, counts, NULL)) OVER (PARTITION BY stratum) AS partner_counts
+    FROM _bm_with_reference('summed', 'checked', reference, "by")
+),
+shared AS (FROM _bm_beside_reference('units', 'marked', struct_pack(tp, fp, fn, tn))),
+patterns AS (FROM _bm_distinct_clusters('shared', reference_part)),
+proportions AS NOT MATERIALIZED (
+    SELECT
+        *,
+        events AS partner_events,
+        among AS partner_among,
+        _bm_mean(events, among, counts) AS value,
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+    FROM marked, _bm_proportions()
 ),
 beside_reference AS (
     SELECT
         *,
-        max(if(is_reference, n, NULL)) OVER family AS reference_n,
-        max(if(is_reference, value, NULL)) OVER family AS reference_value
-    FROM proportions
-    WINDOW family AS (PARTITION BY stratum, place)
+        any_value(if(is_reference, struct_insert(estimate, worth := worth, freedom := freedom, variance := variance), NULL))
+            OVER (PARTITION BY stratum, place) AS theirs
+    FROM _bm_with_evidence('proportions', 'patterns', confidence)
 ),
-estimates AS (
+correlated AS (
     SELECT
         *,
-        _bm_wilson(value, n, z) AS own,
-        if(is_reference OR value IS NULL, NULL, _bm_wilson(reference_value, reference_n, z)) AS base
-    FROM beside_reference, (SELECT _bm_critical_value(confidence) AS z)
+        theirs['value'] AS reference_value,
+        if(is_reference, NULL, theirs) AS base,
+        _bm_correlation(covariance, variance, theirs['variance']) AS correlation
+    FROM beside_reference
+),
+compared AS (
+    SELECT
+        *,
+        _bm_ratio_limits(estimate, base, correlation) AS of_ratio,
+        _bm_pooled_z(value, worth, base['value'], base['worth'], correlation) AS z,
+        _bm_lesser(freedom, base['freedom']) AS least_freedom
+    FROM correlated
 ),
 tested AS (
     SELECT
         stratum,
         segment,
         place,
-        metric,
+        name AS metric,
         is_reference,
         n,
         NOT _bm_reaches(n, _bm_double(min_size)) AS small,
         value,
         reference_value,
         value - reference_value AS difference,
-        _bm_difference_low(own, base) AS difference_low,
-        _bm_difference_high(own, base) AS difference_high,
+        _bm_difference_low(estimate, base, correlation) AS difference_low,
+        _bm_difference_high(estimate, base, correlation) AS difference_high,
         _bm_ratio(value, reference_value) AS ratio,
-        if(base['value'] > 0, _bm_ratio_low(own, base), NULL) AS ratio_low,
-        if(base['value'] > 0, _bm_ratio(1, _bm_ratio_low(base, own)), NULL) AS ratio_high,
-        if(is_reference, NULL, _bm_two_sided_p(_bm_pooled_z(value, n, reference_value, reference_n))) AS p_value
-    FROM estimates
+        of_ratio[1] AS ratio_low,
+        of_ratio[2] AS ratio_high,
+        _bm_p_value(z, least_freedom) AS p_value,
+        n_missing,
+        n_clusters
+    FROM compared
 ),
-results AS (FROM _bm_holm('tested'))
+results AS (SELECT * EXCLUDE (n_missing, n_clusters), n_missing, n_clusters FROM _bm_holm('tested'))
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE disparities IS
     'binmetrics: one row per cohort and proportion with its difference from and ratio to a reference cohort, their intervals, and p-values.';

@@ -22,10 +22,18 @@ named AS (
     UNION ALL BY NAME
     SELECT true AS is_filler WHERE len(_bm_names("within")) = 0 AND NOT EXISTS (FROM counts)
 ),
+listed AS (SELECT *, [coalesce(tp, 0), coalesce(fp, 0), coalesce(fn, 0), coalesce(tn, 0)]::DOUBLE[] AS cells FROM named),
 compared AS (
-    SELECT stratum, segment, cohort, is_filler, metric, total AS n, if(_bm_reaches(total, _bm_double(min_size)), value, NULL) AS rate
-    FROM _bm_proportions('named')
-    WHERE metric IN ('selection_rate', 'tpr', 'fpr', 'ppv')
+    SELECT
+        stratum,
+        segment,
+        cohort,
+        is_filler,
+        name AS metric,
+        cast_to_type(_bm_dot(among, cells), tp) AS n,
+        if(_bm_reaches(n, _bm_double(min_size)), _bm_mean(events, among, cells), NULL) AS rate
+    FROM listed, _bm_proportions()
+    WHERE name IN ('selection_rate', 'tpr', 'fpr', 'ppv')
 ),
 placed AS (
     SELECT *, _bm_reaches(min(rate) OVER family, rate) AS is_lowest, _bm_reaches(rate, max(rate) OVER family) AS is_highest
@@ -92,7 +100,7 @@ WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         data, true, y_pred, threshold, weight, "by",
         _bm_check_given(min_share, 'min_share') AND _bm_check_share(min_share, 'min_share') AND _bm_check_comparison("by", "within", [
-            'n', 'share', 'selected', 'selection_rate', 'impact_ratio', 'below_four_fifths', 'excluded'
+            'n', 'share', 'selected', 'selection_rate', 'impact_ratio', 'below_four_fifths', 'excluded', 'n_missing'
         ]),
         "within"
     )
@@ -119,7 +127,8 @@ results AS (
         selection_rate,
         _bm_ratio(selection_rate, max(if(excluded, NULL, selection_rate)) OVER (PARTITION BY stratum)) AS impact_ratio,
         NOT _bm_reaches(impact_ratio, 0.8) AS below_four_fifths,
-        excluded
+        excluded,
+        n_missing
     FROM marked
 )
 FROM _bm_cohort_result('results', 'checked');

@@ -5,16 +5,19 @@ CREATE OR REPLACE MACRO bias_auc(data, y_true, y_score, "by" := [], "within" := 
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
-        _bm_check_comparison("by", "within", ['n', 'subgroup_auc', 'bpsn_auc', 'bnsp_auc']), "within"
+        _bm_check_comparison("by", "within", ['n', 'subgroup_auc', 'bpsn_auc', 'bnsp_auc', 'n_missing']), "within"
     )
 ),
-held AS MATERIALIZED (SELECT stratum, segment, label, score, w FROM checked),
+held AS MATERIALIZED (SELECT stratum, segment, label, score, w, is_missing::TINYINT AS missing FROM checked),
 choice AS MATERIALIZED (FROM _bm_tally_pays('held')),
 to_rank AS NOT MATERIALIZED (FROM held WHERE NOT _bm_is_weighted(w) AND NOT (FROM choice)),
 to_sum AS NOT MATERIALIZED (
     FROM held WHERE _bm_is_weighted(w) AND NOT (FROM choice)
     UNION ALL
-    SELECT stratum, segment, label, score, _bm_count(sum(w)) FROM held WHERE (FROM choice) GROUP BY stratum, segment, label, score
+    SELECT stratum, segment, label, score, _bm_count(sum(w)), sum(missing)::BIGINT
+    FROM held
+    WHERE (FROM choice)
+    GROUP BY stratum, segment, label, score
 ),
 cohorts AS (
     SELECT
@@ -24,7 +27,8 @@ cohorts AS (
         _bm_count_where(NOT label, size) AS negatives,
         _bm_count_where(label, everyone) AS wrong_pairs,
         _bm_count_where(NOT label, everyone) AS right_pairs,
-        _bm_count_where(NOT label, inside) AS right_inside
+        _bm_count_where(NOT label, inside) AS right_inside,
+        _bm_count(sum(missing)) AS n_missing
     FROM (FROM _bm_cohort_placements_by_rank('to_rank') UNION ALL FROM _bm_cohort_placements_by_sum('to_sum'))
     GROUP BY stratum, segment
 ),
@@ -45,7 +49,8 @@ results AS (
         positives + negatives AS n,
         _bm_share_of_pairs(right_inside, positives, negatives) AS subgroup_auc,
         _bm_share_of_pairs(right_pairs - right_inside, other_positives, negatives) AS bpsn_auc,
-        1 - _bm_share_of_pairs(wrong_pairs - wrong_inside, positives, other_negatives) AS bnsp_auc
+        1 - _bm_share_of_pairs(wrong_pairs - wrong_inside, positives, other_negatives) AS bnsp_auc,
+        n_missing
     FROM beside_others
 )
 FROM _bm_cohort_result('results', 'checked');

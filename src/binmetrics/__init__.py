@@ -2,6 +2,7 @@
 
 from importlib.metadata import version as _version
 
+from binmetrics._cohorts.auc_disparities import auc_disparities
 from binmetrics._cohorts.bias import bias_auc
 from binmetrics._cohorts.disparities import disparities
 from binmetrics._cohorts.fairness import fairness_summary, impact_ratios
@@ -37,7 +38,9 @@ from binmetrics._core.catalog import (
     youden_j,
 )
 from binmetrics._inference.auc import auc_interval, compare_auc
-from binmetrics._inference.intervals import compare_rates, rate_intervals
+from binmetrics._inference.bootstrap import bootstrap
+from binmetrics._inference.intervals import rate_intervals
+from binmetrics._inference.paired import compare_rates
 from binmetrics._macros import install, sql_script
 from binmetrics._metrics.calibration import (
     brier_score,
@@ -68,11 +71,13 @@ __version__ = _version("binmetrics")
 
 __all__ = [
     "accuracy",
+    "auc_disparities",
     "auc_interval",
     "auc_table",
     "average_precision",
     "balanced_accuracy",
     "bias_auc",
+    "bootstrap",
     "brier_score",
     "calibration_curve",
     "calibration_table",

@@ -84,6 +84,7 @@ def test_impact_ratios(tables):
         "impact_ratio": [1.0, 0.8, 59 / 75, 4 / 3, 1.25],
         "below_four_fifths": [False, False, True, False, False],
         "excluded": [False, False, False, True, True],
+        "n_missing": [0] * 5,
     }
     table = tables.table("impact_ratios", data, "p", by="g", min_share=0.02)
     assert table.columns == list(expected)

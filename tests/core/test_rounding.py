@@ -151,7 +151,7 @@ def test_every_bounded_figure_stays_in_its_bounds(tables, name):
     ).with_columns(p=pl.col("s") >= 0.5)
     table = call(tables, name, data, weight="w", **split_by(name, "g"))
     signed = cs.matches("|".join(SIGNED))
-    if name.startswith("compare"):
+    if name.startswith("compare") or name == "auc_disparities":
         signed |= cs.by_name("low", "high")
     unbounded = cs.matches("|".join(f"^({pattern})$" for pattern in UNBOUNDED))
     floats = table.select(cs.float())

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from engines import ERRORS, assert_same
 from samples import on_messy_frames, ratings, repeated, synthetic, usable_segments
+from scipy.special import expit, logit
 from scipy.stats import norm
 
 
@@ -82,7 +83,7 @@ def test_no_variance_no_test(tables, weight, kind):
 def test_too_few_of_a_class(tables, y, auc):
     data = {"y": y, "s": [3, 2, 1], "s2": [1, 3, 2]}
     row = tables.row("auc_interval", data, "y", "s")
-    assert row == {"roc_auc": auc, "se": None, "low": None, "high": None}
+    assert_same(row, {"roc_auc": auc, "se": None, "low": None, "high": None})
     row = tables.row("compare_auc", data, "y", "s", "s2")
     assert_same(row, {"auc_a": auc, "se": None, "low": None, "z": None, "p_value": None})
 
@@ -91,3 +92,33 @@ def test_nan_in_one_score_where_the_other_is_null(tables):
     data = {"y": [1, 0], "s": [None, 0.2], "s2": [math.nan, 0.1]}
     with pytest.raises(ERRORS, match="score_b contains NaN"):
         tables.table("compare_auc", data, "y", "s", "s2")
+
+
+@WEIGHTS
+@on_messy_frames
+def test_logit_interval(tables, data, weight, kind):
+    options = {"by": "g", "weight": weight, "weight_kind": kind, "confidence": 0.9}
+    table = tables.table("auc_interval", data, "y", "s", method="logit", **options)
+    for row, (_, y, s, w) in zip(table.to_dicts(), usable_segments(data, weight), strict=True):
+        auc, se = delong(y, w, s, sampling=kind == "sampling")
+        if se is None:
+            assert (row["low"], row["high"]) == (None, None)
+        elif 0 < auc < 1:
+            ends = expit(logit(auc) + norm.ppf([0.05, 0.95]) * se / (auc * (1 - auc)))
+            assert_same([row["low"], row["high"]], ends)
+
+
+@pytest.mark.parametrize(("cluster", "fewest"), [(None, 6), ("id", 3)])
+def test_separated_classes_are_not_certain(all_engines, cluster, fewest):
+    data = pl.DataFrame({"y": [1] * 6 + [0] * 10, "id": np.arange(16) // 2}).with_columns(
+        s=pl.col("y") + pl.col("id") / 100, reversed=-pl.col("y")
+    )
+    low = 0.025 ** (1 / fewest)
+    for score, expected in {"s": [1, 0, low, 1], "reversed": [0, 0, 0, 1 - low]}.items():
+        row = all_engines.row("auc_interval", data, "y", score, method="logit", cluster=cluster)
+        assert_same(list(row.values())[:4], expected)
+
+
+def test_bad_method(tables):
+    with pytest.raises(ERRORS, match="method must be one of 'wald', 'logit', not 'exact'"):
+        tables.table("auc_interval", synthetic(), "y", "s", method="exact")

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from calls import INTERVAL_TABLES, call
 from engines import ERRORS, assert_same, assert_same_table
+from oracles import events_and_bases
 from samples import from_counts, repeated, synthetic
 from scipy.stats import norm
 from statsmodels.stats.contingency_tables import mcnemar
@@ -13,23 +14,6 @@ from statsmodels.stats.proportion import proportion_confint
 from binmetrics._inference.formulas import two_sided_p
 
 DATA = synthetic()
-
-
-def events_and_bases(y, p):
-    everyone = np.ones_like(y)
-    return {
-        "tpr": (p, y),
-        "fnr": (~p, y),
-        "fpr": (p, ~y),
-        "tnr": (~p, ~y),
-        "ppv": (y, p),
-        "fdr": (~y, p),
-        "npv": (~y, ~p),
-        "false_omission_rate": (y, ~p),
-        "accuracy": (y == p, everyone),
-        "prevalence": (y, everyone),
-        "selection_rate": (p, everyone),
-    }
 
 
 def test_the_normal_distribution(con):
@@ -63,7 +47,7 @@ def test_wilson_at_the_ends_and_without_a_denominator(tables):
         "metric", named=True, unique=True
     )
     assert (rows["tpr"]["high"], rows["fnr"]["low"]) == (1, 0)
-    assert rows["fpr"] == {"n": 0, "value": None, "low": None, "high": None}
+    assert_same(rows["fpr"], {"n": 0, "value": None, "low": None, "high": None})
 
 
 def pairs(both, only_a, only_b, neither):
@@ -135,3 +119,18 @@ def test_bad_arguments(tables, name, options, message):
 def test_scores_are_not_predictions(tables):
     with pytest.raises(ERRORS, match="pred_b must be Boolean"):
         tables.table("compare_rates", DATA, "y", "p", "s")
+
+
+def test_thresholds_make_predictions_of_scores(tables):
+    data = DATA.with_columns(cut=pl.col("k") / 4, s2=pl.when(pl.col("w") > 0.3).then("s2"))
+    flags = data.with_columns(p=pl.col("s") >= 0.4, p2=pl.col("s2") >= pl.col("cut"))
+    expected = tables.table("compare_rates", flags, "y", "p", "p2")
+    both = tables.table("compare_rates", data, "y", "s", "s2", threshold_a=0.4, threshold_b="cut")
+    assert_same_table(both, expected)
+    assert_same_table(
+        tables.table("compare_rates", flags, "y", "p", "s2", threshold_b="cut"), expected
+    )
+    with pytest.raises(ERRORS, match="pass a threshold_a"):
+        tables.table("compare_rates", data, "y", "s", "s2", threshold_b=0.5)
+    with pytest.raises(ERRORS, match="threshold_b must be"):
+        tables.table("compare_rates", data, "y", "p", "s2", threshold_b="g")

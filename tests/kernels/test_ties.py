@@ -4,7 +4,7 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from calls import RANKING, TABLES, call
+from calls import COHORT_TABLES, RANKING, TABLES, call
 from engines import DuckDB, Polars, assert_same, assert_same_table
 from samples import messy, synthetic
 from sklearn import metrics
@@ -13,7 +13,7 @@ import binmetrics as bm
 from binmetrics._kernels import ties
 
 CHOOSING = ["auc_table", "threshold_table", "roc_curve", "pr_curve", "operating_point"]
-CHOOSING += ["gains_table", "calibration_curve", "auc_interval", "bias_auc"]
+CHOOSING += ["gains_table", "calibration_curve", "auc_interval", "bias_auc", "auc_disparities"]
 TINY = pl.concat(messy(seed).cast({"y": pl.Int8, "s": pl.Float64}) for seed in range(4))
 DATA = pl.concat(
     [TINY.with_columns((pl.col("s") + 3) / 8), synthetic().select(TINY.columns)],
@@ -43,7 +43,7 @@ def force_tally(monkeypatch):
     ids=["segments", "weighted", "whole", "no rows"],
 )
 def test_a_table_is_the_same_from_its_tally(always_tallying, monkeypatch, name, data, options):
-    options = options | ({"by": "g"} if name == "bias_auc" else {})
+    options = options | ({"by": "g"} if name in COHORT_TABLES else {})
     if "weight_kind" in TABLES[name][1]:
         options["weight_kind"] = "sampling"
     from_rows = call(Polars(lazy=True), name, data, **options)

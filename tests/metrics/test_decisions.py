@@ -58,7 +58,7 @@ def test_the_best_of_all_thresholds(tables, data, weight, objective, limits):
     options = {"by": "g", "weight": weight}
     every = Polars(lazy=False).table("threshold_table", data, "y", "s", **options)
     table = tables.table("operating_point", data, "y", "s", **options, **objective, **limits)
-    assert table.schema == every.schema
+    assert table.drop("n_missing").schema == every.schema
     assert table.height == data["g"].n_unique()
     for row in table.to_dicts():
         rows = every.filter(pl.col("g").eq_missing(row["g"])).to_dicts()

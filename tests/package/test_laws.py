@@ -9,6 +9,10 @@ from engines import DuckDB, Polars, assert_same_table
 from samples import repeated, synthetic
 
 DATA = synthetic()
+WITHOUT_A_ROW_PER_SEGMENT = [
+    *(name for name in TABLES if name.endswith("_curve")),
+    *("threshold_table", "gains_table", "fairness_summary", "tally"),
+]
 pytestmark = pytest.mark.parametrize("name", TABLES)
 
 
@@ -49,8 +53,22 @@ def test_a_segment_equals_its_rows_alone(tables, name, weight):
 
 @pytest.mark.parametrize(("weight", "dtype"), [(None, pl.Int64), ("w", pl.Float64)])
 def test_counts_are_integers_unless_weighted(tables, name, weight, dtype):
-    integers = {"n_missing", "bin", "n_cohorts", "n_cohorts_left_out"}
+    integers = {"n_missing", "n_clusters", "bin", "n_cohorts", "n_cohorts_left_out"}
     table = by_segment(tables, name, weight).select(pl.selectors.numeric())
     for column, actual in table.schema.items():
         expected = pl.Int64 if column in integers else dtype if column in AMOUNTS else pl.Float64
         assert actual == expected, column
+
+
+@pytest.mark.parametrize("weight", [None, "k"])
+def test_rows_left_out_are_counted(all_engines, name, weight):
+    data = DATA.with_columns(
+        pl.when(pl.col("w") > 0.3, pl.col("g") != "c").then(pl.col("s", "p")),
+        pl.when(pl.col("w") < 4).then("k"),
+    )
+    table = call(all_engines, name, data, by="g", weight=weight)
+    assert ("n_missing" in table) != (name in WITHOUT_A_ROW_PER_SEGMENT)
+    if "n_missing" in table:
+        is_missing = pl.any_horizontal(pl.col({"s", weight or "s"}).is_null())
+        expected = data.group_by("g").agg(is_missing.sum())
+        assert set(table.select("g", "n_missing").rows()) == set(expected.rows())

@@ -51,7 +51,7 @@ def test_the_reference_has_the_same_names():
 
 
 def test_the_tests_know_every_name():
-    assert {*AT_THRESHOLD, *OVER_SCORES, *TABLES, "rates_from_counts"} == PUBLIC
+    assert {*AT_THRESHOLD, *OVER_SCORES, *TABLES, "rates_from_counts", "bootstrap"} == PUBLIC
 
 
 def test_sql_has_the_same_catalog(con):
@@ -63,6 +63,8 @@ def test_sql_has_the_same_catalog(con):
         assert (entry["aliases"] or []) == [a for a, name in ALIASES.items() if name == metric.name]
         size = pl.select(metric.size(counts)).item() if metric.denominator else 0
         assert sum(fields[cell] for cell in entry["denominator"] or []) == size
+        events = sum(fields[cell] for cell in entry["numerator"] or [])
+        assert events == pytest.approx(fields[metric.name] * size)
 
 
 def test_the_better_direction_is_that_of_a_better_model():

@@ -108,7 +108,8 @@ def test_pages_need_no_network_and_keep_text_as_text(tmp_path):
         (lambda: chart_of("intervals", by="w"), "300 segments are too many"),
         (lambda: chart_of("roc", DATA.clear()), "no rows"),
         (lambda: plot.pr(bm.roc_curve(DATA, "y", "s")), "takes the result of pr_curve"),
-        (lambda: plot.intervals(bm.rate_intervals(DATA, "y", "p"), "f1"), "metric must be one of"),
+        (lambda: plot.intervals(bm.rate_intervals(DATA, "y", "p"), "f1"), "The table has no f1"),
+        (lambda: plot.intervals(bm.rate_intervals(DATA, "y", "p"), "f"), "metric must be one of"),
         (lambda: plot.roc([1]), "Polars frame or a DuckDB relation"),
     ],
 )

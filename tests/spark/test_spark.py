@@ -129,6 +129,7 @@ def test_bad_data(session, columns, message):
     [
         (bm.bias_auc, {"by": "g"}, "compares segments"),
         (bm.auc_interval, {"weight": "w", "weight_kind": "sampling"}, "do not survive"),
+        (bm.auc_interval, {"cluster": "id"}, "does not survive"),
         (bm.auc_interval, {"weight": "w"}, "needs weight_kind"),
         (bm.auc_table, {"max_fpr": 2}, "max_fpr must be in"),
         (bm.auc_table, {"by": "nope"}, "nope"),

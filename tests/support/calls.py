@@ -30,12 +30,13 @@ TABLES = {
     "auc_interval": (["y", "s"], FREQUENCY),
     "compare_auc": (["y", "s", "s2"], FREQUENCY),
     "disparities": (["y", "s"], {"threshold": 0.5, "min_size": 30, **FREQUENCY}),
+    "auc_disparities": (["y", "s"], {"min_size": 30, **FREQUENCY}),
     "fairness_summary": (["y", "s"], {"threshold": 0.5}),
     "impact_ratios": (["s"], {"threshold": 0.5, "min_share": 0.1}),
     "bias_auc": (["y", "s"], {}),
     "tally": (["y", "s"], {"decimals": 1}),
 }
-COHORT_TABLES = ["disparities", "fairness_summary", "impact_ratios", "bias_auc"]
+COHORT_TABLES = ["disparities", "auc_disparities", "fairness_summary", "impact_ratios", "bias_auc"]
 INTERVAL_TABLES = [name for name, (_, options) in TABLES.items() if "weight_kind" in options]
 
 # The columns that are sums of weights.

@@ -10,6 +10,7 @@ from calls import RANKING
 import binmetrics as bm
 
 ERRORS = (ValueError, TypeError, duckdb.Error)
+_OPTIONAL_COLUMNS = ("weight", "threshold", "threshold_a", "threshold_b", "cluster")
 
 
 def frame(data):
@@ -58,8 +59,12 @@ class Polars(Engine):
         return self._run(lambda rows: getattr(bm, name)(rows, *columns, **options), data)
 
 
+class Sql(str):
+    """An expression in place of a column's name."""
+
+
 def identifier(name):
-    return '"' + name.replace('"', '""') + '"'
+    return name if isinstance(name, Sql) else '"' + name.replace('"', '""') + '"'
 
 
 def literal(value):
@@ -92,7 +97,7 @@ class DuckDB(Engine):
 
     def _arguments(self, columns, options):
         def written(name, value):
-            is_column = name in ("weight", "threshold") and isinstance(value, str)
+            is_column = name in _OPTIONAL_COLUMNS and isinstance(value, str)
             return f"{name} := {identifier(value) if is_column else literal(value)}"
 
         given = [written(name, value) for name, value in options.items() if value is not None]

@@ -12,7 +12,7 @@ _MESSY_VALUES = [
 
 
 def synthetic(n=300, seed=0, segments=("a", "b", "c")):
-    """Tied scores in [0, 1], a second model (`s2`, `p2`), and whole (`k`) and real weights."""
+    """Tied scores in [0, 1], a second model (`s2`, `p2`), whole weights `k` and clusters `id`."""
     random = np.random.default_rng(seed)
     y = random.random(n) < 0.4
     s, s2 = (1 / (1 + np.exp(0.5 - skill * y - random.normal(size=n))) for skill in (1.2, 0.6))
@@ -27,6 +27,7 @@ def synthetic(n=300, seed=0, segments=("a", "b", "c")):
             "w": random.lognormal(size=n),
             "k": random.integers(0, 4, n),
             "cohort": random.choice(["u", "v", "x"], n, p=[0.7, 0.2, 0.1]),
+            "id": random.zipf(1.3, n) % 25,
         }
     )
 

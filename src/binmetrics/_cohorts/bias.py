@@ -26,6 +26,7 @@ def _pairs(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
             classes=sorted_classes(rows),
             wrong_pairs=pl.col("wrong_pairs").sum(),
             right_pairs=pl.col("right_pairs").sum(),
+            n_missing=rows.n_missing,
         )
         .with_columns(
             positives=in_cohort(positive_class.total),
@@ -59,13 +60,13 @@ def bias_auc(
         weight: Each row's weight. Weight 3 is three rows.
 
     Returns:
-        One row per cohort: `n`, `subgroup_auc`, `bpsn_auc` and `bnsp_auc`. An area is null if
-        either of its sides has no rows.
+        One row per cohort: `n`, `subgroup_auc`, `bpsn_auc`, `bnsp_auc` and `n_missing`. An area is
+        null if either of its sides has no rows.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"g": ["a", "a", "b", "b"], "y": [1, 0, 1, 0], "s": [4, 3, 2, 1]})
     >>> bm.bias_auc(rows, "y", "s", by="g").rows()
-    [('a', 2, 1.0, 0.0, 1.0), ('b', 2, 1.0, 1.0, 0.0)]
+    [('a', 2, 1.0, 0.0, 1.0, 0), ('b', 2, 1.0, 1.0, 0.0, 0)]
     """
     table = Table.of_cohorts(data, by, within, y_true=y_true, y_score=y_score, weight=weight)
     cohorts = on_rows_or_tally(table, scored_rows(**table.inputs), _pairs)
@@ -84,4 +85,5 @@ def bias_auc(
         subgroup_auc=pl.col("subgroup_auc"),
         bpsn_auc=share_of_pairs(right, others(positives), negatives),
         bnsp_auc=1 - share_of_pairs(wrong, positives, others(negatives)),
+        n_missing=pl.col("n_missing"),
     )

@@ -2,23 +2,43 @@
 
 import polars as pl
 
-from binmetrics._cohorts.reference import with_reference
+from binmetrics._cohorts.reference import beside_reference, of_reference, with_reference
 from binmetrics._core.arguments import Column, Names, Threshold, WeightKind, as_size
 from binmetrics._core.arithmetic import reaches
+from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
+from binmetrics._core.metric import Metric
 from binmetrics._core.table import Frame, Table
+from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import (
-    Estimate,
     Uncertainty,
     holm,
+    lesser,
     mover_ratio,
     newcombe,
     pooled_z,
-    two_sided_p,
-    wilson,
 )
-from binmetrics._inference.intervals import proportions
+from binmetrics._inference.means import Evidence, Figure, Sample, cluster_counts, with_evidence
 from binmetrics._kernels.segment_counts import segment_counts
+
+
+def _figure(metric: Metric, uncertainty: Uncertainty) -> Figure:
+    own, base = (Sample.read(prefix).mean(metric, uncertainty) for prefix in ("", "reference_"))
+    over_clusters = {"n_clusters": own.part.n_clusters, "covariance": own.part.times(base.part)}
+    return Figure({"metric": pl.lit(metric.name), "n": own.n}, {"": own}, over_clusters)
+
+
+def _proportions(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> pl.LazyFrame:
+    cohorts, clusters = (
+        with_reference(table, segment_counts(table), reference, Counts.read().n),
+        None,
+    )
+    if uncertainty.is_clustered:
+        cohorts = cohorts.with_columns(of_reference(Counts._fields, table.within)).cache()
+        counts = list(Counts.read().named("cluster_"))
+        clusters = beside_reference(table, cluster_counts(table), cohorts, counts)
+    figures = [_figure(metric, uncertainty) for metric in CATALOG.proportions]
+    return with_evidence(cohorts, clusters, table.keys, figures, uncertainty)
 
 
 def disparities(
@@ -34,6 +54,7 @@ def disparities(
     reference: object = None,
     min_size: float = 0,
     confidence: float = 0.95,
+    cluster: Column | None = None,
 ) -> Frame:
     """Each cohort's proportions against those of a reference cohort.
 
@@ -50,47 +71,43 @@ def disparities(
             cohort.
         min_size: Mark as `small` the rows whose denominator is under this.
         confidence: The intervals' level, between 0 and 1.
+        cluster: The person, card or case behind each row, where one has several.
 
     Returns:
         One row per cohort and proportion: `metric`, `is_reference`, `n`, `small`, `value`,
         `reference_value`, the `difference` and the `ratio`, each with `_low` and `_high`,
-        `p_value`, and Holm's `p_adjusted`. A comparison is null where either denominator is 0, a
-        ratio also where the reference's rate is 0, and a test where an expected count is under 5.
-        The reference's own rows have no intervals or tests.
+        `p_value`, Holm's `p_adjusted`, `n_missing` and `n_clusters`. A comparison is null where
+        either denominator is 0, a ratio also where the reference's rate is 0, and a test where an
+        expected count is under 5. The reference's own rows have no intervals or tests, nor has a
+        cohort with fewer than two clusters.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
     >>> bm.disparities(rows, "y", "p", by="g").filter(metric="fpr").select("g", "ratio").rows()
     [('a', 1.0), ('b', 3.0)]
     """
-    uncertainty = Uncertainty.of(confidence, weight, weight_kind)
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
     is_small = ~reaches(pl.col("n"), as_size(min_size, "min_size"))
-    table: Table[Frame] = Table.of_cohorts(
-        data, by, within, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight
-    )
-    cohorts = with_reference(table, segment_counts(table), reference, Counts.read().n)
-    family = [*table.within, "metric"]
-    is_reference, n, reference_n = pl.col("is_reference"), pl.col("n"), pl.col("reference_n")
-    own, base = Estimate.read(), Estimate.read("reference_")
-    when_other = pl.when(~is_reference)
+    columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
+    table: Table[Frame] = Table.of_cohorts(data, by, within, cluster=cluster, **columns)
+    family, when_other = [*table.within, "metric"], pl.when(~pl.col("is_reference"))
+    own, base, correlation = Evidence.read(""), Evidence.read("reference_"), pl.col("correlation")
     compared = (
-        proportions(cohorts, uncertainty)
+        _proportions(table, reference, uncertainty)
+        .with_columns(of_reference(Evidence._fields, family))
+        .with_columns(correlation=own.correlation(base), freedom=lesser(own.freedom, base.freedom))
         .with_columns(
-            reference_n=pl.when(is_reference).then(n).max().over(family),
-            reference_value=pl.when(is_reference).then(own.value).max().over(family),
+            z=when_other.then(pooled_z(own.value, own.size, base.value, base.size, correlation))
         )
-        .with_columns(
-            **wilson(base.value, reference_n, uncertainty.z).named("reference_"),
-            z=when_other.then(pooled_z(own.value, n, base.value, reference_n)),
-        )
-        .with_columns(p_value=two_sided_p(pl.col("z")))
+        .with_columns(p_value=uncertainty.p_value(pl.col("z"), pl.col("freedom")))
     )
-    difference, quotient = newcombe(own, base), mover_ratio(own, base)
+    difference = newcombe(own.estimate, base.estimate, correlation)
+    quotient = mover_ratio(own.estimate, base.estimate, correlation)
     return table.result(
         holm(compared, family),
         "metric",
-        is_reference,
-        n,
+        "is_reference",
+        "n",
         is_small.alias("small"),
         own.value,
         base.value,
@@ -102,4 +119,6 @@ def disparities(
         ratio_high=when_other.then(quotient.high),
         p_value=pl.col("p_value"),
         p_adjusted=pl.col("p_adjusted"),
+        n_missing=pl.col("n_missing"),
+        n_clusters=n_clusters(uncertainty.is_clustered),
     )

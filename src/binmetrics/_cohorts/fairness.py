@@ -128,8 +128,8 @@ def impact_ratios(
 
     Returns:
         One row per cohort: `n`, `share`, `selected`, `selection_rate`, `impact_ratio`,
-        `below_four_fifths` and `excluded`. A cohort with a null key is `excluded`: it is never the
-        highest. The ratio is null if the highest rate is 0.
+        `below_four_fifths`, `excluded` and `n_missing`. A cohort with a null key is `excluded`: it
+        is never the highest. The ratio is null if the highest rate is 0.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"g": ["a", "a", "b", "b"], "hired": [1, 1, 1, 0]})
@@ -162,4 +162,5 @@ def impact_ratios(
         impact_ratio=impact,
         below_four_fifths=~reaches(impact, 0.8),
         excluded=excluded,
+        n_missing=pl.col("n_missing"),
     )

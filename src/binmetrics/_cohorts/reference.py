@@ -1,6 +1,6 @@
 """The choice of the cohort that the others are compared with."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 
@@ -8,7 +8,7 @@ import polars as pl
 
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.checks import passes, problem_if
-from binmetrics._core.table import Frame, Table, ordered
+from binmetrics._core.table import Frame, Table, joined, ordered, over
 
 
 def _with_largest(table: Table[Frame], cohorts: pl.LazyFrame, size: pl.Expr) -> pl.LazyFrame:
@@ -56,3 +56,20 @@ def with_reference(
     if reference is None:
         return _with_largest(table, cohorts, size)
     return cohorts.with_columns(is_reference=_is_named(table, reference))
+
+
+def of_reference(columns: Iterable[str], family: list[str]) -> pl.Expr:
+    """Each column's value in the family's reference, under its name after `reference_`."""
+    in_reference = pl.when("is_reference").then(pl.col(columns)).max()
+    return over(in_reference, family).name.prefix("reference_")
+
+
+def beside_reference(
+    table: Table[Frame], clusters: pl.LazyFrame, cohorts: pl.LazyFrame, columns: list[str]
+) -> pl.LazyFrame:
+    """`clusters`, with those columns of the same cluster in the reference, where it occurs."""
+    clusters, same_cluster = clusters.cache(), [*table.within, "cluster"]
+    references = cohorts.filter("is_reference")
+    in_reference = clusters.join(references, table.keys, how="semi", nulls_equal=True)
+    theirs = in_reference.select(*same_cluster, pl.col(columns).name.prefix("reference_"))
+    return joined(clusters, theirs, same_cluster)

@@ -7,7 +7,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Column, Threshold
 from binmetrics._core.inputs import Rows, predicted_rows
-from binmetrics._core.table import field
+from binmetrics._core.table import field, prefixed
 
 
 class Counts(NamedTuple):
@@ -17,14 +17,18 @@ class Counts(NamedTuple):
     tn: pl.Expr
 
     @classmethod
-    def of(cls, rows: Rows) -> "Counts":
-        actual, predicted = rows.label, rows.output
+    def cells(cls, actual: pl.Expr, predicted: pl.Expr) -> "Counts":
+        """Whether a row is in each cell."""
         return cls(
-            tp=rows.total(actual & predicted),
-            fp=rows.total(~actual & predicted),
-            fn=rows.total(actual & ~predicted),
-            tn=rows.total(~actual & ~predicted),
+            tp=actual & predicted,
+            fp=~actual & predicted,
+            fn=actual & ~predicted,
+            tn=~actual & ~predicted,
         )
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Counts":
+        return cls(*map(rows.total, cls.cells(rows.label, rows.output)))
 
     @classmethod
     def read(cls, column: Callable[[str], pl.Expr] = pl.col, prefix: str = "") -> "Counts":
@@ -51,7 +55,7 @@ class Counts(NamedTuple):
         return self.positives + self.negatives
 
     def named(self, prefix: str = "") -> dict[str, pl.Expr]:
-        return {prefix + name: count for name, count in self._asdict().items()}
+        return prefixed(prefix, **self._asdict())
 
     def as_floats(self) -> "Counts":
         """For formulas: products of integer counts overflow."""

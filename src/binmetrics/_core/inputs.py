@@ -76,12 +76,17 @@ def amount(column: Column, argument: str, *, each_row: bool = False) -> Checked:
     return Checked(number.value, pl.coalesce(number.problem, out_of_range))
 
 
-def prediction(column: Column, threshold: Threshold | None, argument: str = "y_pred") -> Checked:
+def prediction(
+    column: Column,
+    threshold: Threshold | None,
+    argument: str = "y_pred",
+    threshold_argument: str = "threshold",
+) -> Checked:
     if threshold is None:
-        return label(column, argument, hint=" If it holds scores, pass a threshold.")
+        return label(column, argument, hint=f" If it holds scores, pass a {threshold_argument}.")
     if not isinstance(threshold, str | pl.Expr):
-        threshold = pl.lit(as_number(threshold, "threshold"), pl.Float64)
-    scores, cut = score(column, argument), score(threshold, "threshold")
+        threshold = pl.lit(as_number(threshold, threshold_argument), pl.Float64)
+    scores, cut = score(column, argument), score(threshold, threshold_argument)
     return Checked(
         scores.value >= in_precision_of(as_column(column, argument), cut.value),
         pl.coalesce(scores.problem, cut.problem),

@@ -1,6 +1,6 @@
 """What all table functions share: segments, safe column names and the shape of the result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
@@ -47,9 +47,23 @@ def over(value: pl.Expr, keys: Sequence[str]) -> pl.Expr:
     return value.over(keys) if keys else value
 
 
+def joined(left: pl.LazyFrame, right: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    """Each row of `left`, in its order, beside the one of `right` that has its `keys`, if any."""
+    on: Sequence[str | pl.Expr] = keys or [pl.lit(True)]
+    return left.join(right, on, how="left", nulls_equal=True, maintain_order="left")
+
+
+def prefixed(prefix: str, **columns: pl.Expr) -> dict[str, pl.Expr]:
+    return {prefix + name: column for name, column in columns.items()}
+
+
 def field(name: str) -> pl.Expr:
     """A field of the struct at hand inside `list.eval` or `list.agg`."""
     return pl.element().struct.field(name)
+
+
+def as_struct(columns: Mapping[str, pl.Expr]) -> pl.Expr:
+    return pl.struct(column.alias(name) for name, column in columns.items())
 
 
 def stacked(frame: pl.LazyFrame, *rows: pl.Expr) -> pl.LazyFrame:
@@ -59,10 +73,10 @@ def stacked(frame: pl.LazyFrame, *rows: pl.Expr) -> pl.LazyFrame:
 
 
 def _is_column(argument: str, value: object) -> bool:
-    """A threshold may also be a number, and a weight left out."""
+    """A threshold may also be a number, and a weight or a cluster left out."""
     if argument.startswith("threshold"):
         return isinstance(value, str | pl.Expr)
-    return value is not None or argument != "weight"
+    return value is not None or argument not in ("weight", "cluster")
 
 
 def _keys(frame: pl.LazyFrame, names: Names | None, argument: str) -> dict[str, str]:
@@ -86,7 +100,9 @@ class Table(Generic[Frame]):
     within: list[str]
     by: list[str]
     names: dict[str, str]  # the user's name for each key
-    inputs: dict[str, Any]  # the call's arguments, with each column now named after its argument
+    inputs: dict[
+        str, Any
+    ]  # the call's arguments but `cluster`, each column now named after its own
 
     @classmethod
     def of(
@@ -102,6 +118,8 @@ class Table(Generic[Frame]):
         first, *others = (as_column(one, key).alias(key) for key, one in (names | given).items())
         working = frame.select(for_each_row(first, *others), *others)
         renamed = inputs | {argument: argument for argument in given}
+        if renamed.pop("cluster", None) is not None:
+            working = working.cache()  # Segments and clusters each sum these rows.
         return cls(data, working, list(within_keys), list(by_keys), names, renamed)
 
     @classmethod

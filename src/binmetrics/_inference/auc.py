@@ -1,71 +1,50 @@
-"""DeLong's interval for an AUC, and his paired test of two.
+"""The interval of an AUC, and the paired test of two."""
 
-As shares of the other class, each class's placements average to the AUC or to one minus it, and
-their variances give its standard error.
-"""
-
-from functools import partial
+from typing import Literal
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, WeightKind
+from binmetrics._core.arguments import Column, Names, WeightKind, one_of
 from binmetrics._core.arithmetic import ratio, reaches
-from binmetrics._core.inputs import Rows, paired_rows, score, scored_rows
+from binmetrics._core.inputs import paired_rows, score
 from binmetrics._core.table import Frame, Table
-from binmetrics._inference.formulas import Uncertainty, two_sided_p
-from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, with_placements
-from binmetrics._kernels.steps import Steps, sorted_classes
-from binmetrics._kernels.ties import on_rows_or_tally
-from binmetrics._metrics.ranking import area_under_roc
-
-_NO_VARIANCE = 1e-14  # what rounding leaves of 0, as placements are at most 1
+from binmetrics._inference.clusters import n_clusters
+from binmetrics._inference.delong import one_area, two_areas
+from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
 
 
-def _class_sizes(rows: Rows, uncertainty: Uncertainty) -> dict[str, pl.Expr]:
-    sizes = {}
-    for name, in_class in {"positive": rows.label, "negative": ~rows.label}.items():
-        where = in_class & rows.is_complete
-        sizes[f"{name}s"] = rows.total(where)
-        sizes[f"{name}_size"] = uncertainty.size(rows.total(where), rows.squared.total(where))
-    return sizes
+def is_separated(auc: pl.Expr) -> pl.Expr:
+    return reaches(auc, 1) | reaches(1 - auc, 1)
 
 
-def _standard_error(mean: pl.Expr, positive_square: pl.Expr, negative_square: pl.Expr) -> pl.Expr:
-    """From the placements' mean, and their mean square in each class. Needs two rows of each."""
-
-    def variance_of_mean(mean_square: pl.Expr, size: pl.Expr) -> pl.Expr:
-        variance = mean_square - mean * mean
-        without_rounding = pl.when(variance < _NO_VARIANCE).then(0.0).otherwise(variance)
-        return pl.when(~reaches(1, size)).then(without_rounding / (size - 1))
-
-    return (
-        variance_of_mean(positive_square, pl.col("positive_size"))
-        + variance_of_mean(negative_square, pl.col("negative_size"))
-    ).sqrt()
+def logit(auc: pl.Expr) -> pl.Expr:
+    return (auc / (1 - auc)).log()
 
 
-def _mean_squares(s: Steps) -> pl.Expr:
-    """Of the share of the other class that a row is ranked wrongly against.
+def logit_error(auc: pl.Expr, se: pl.Expr) -> pl.Expr:
+    return se / (auc * (1 - auc))
 
-    A negative's square is what the steps below it add up to.
+
+def logit_interval(uncertainty: Uncertainty) -> Estimate:
+    """From the columns of `one_area`, and `critical`.
+
+    Separated classes show no variance. They get the AUC under which the smaller class would all be
+    ranked right with the chance that the confidence leaves on one side.
     """
-    below, not_above = 1 - s.tpr, 1 - s.tpr_before
-    tied = s.fpr - s.fpr_before
-    return pl.struct(
-        roc_auc=area_under_roc(s),
-        positive_square=s.mean(((s.fpr_before + s.fpr) / 2) ** 2),
-        negative_square=s.mean(
-            s.fpr_before * (below + not_above) + tied * (3 * below + not_above) / 4
-        ),
-    )
+    auc, se = pl.col("roc_auc"), pl.col("se")
+    reach = ((1 - uncertainty.confidence) / 2) ** (1 / pl.col("fewest_units"))
+
+    def low(auc: pl.Expr) -> pl.Expr:
+        limit = 1 / (1 + (pl.col("critical") * logit_error(auc, se) - logit(auc)).exp())
+        limit = pl.when(is_separated(auc)).then(auc.round() * reach).otherwise(limit)
+        return pl.when(se.is_not_null()).then(limit)
+
+    return Estimate(auc, lesser(low(auc), auc), greater(1 - low(1 - auc), auc))
 
 
-def _moments(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
-    step_list, steps = Steps.of(rows).computed(pl.col("classes"))
-    sizes = _class_sizes(rows, uncertainty)
-    segments = table.per_segment(rows.problem, classes=sorted_classes(rows), **sizes)
-    moments = step_list.list.agg(_mean_squares(steps))
-    return segments.select(*table.keys, *sizes, moments=moments).unnest("moments")
+def _wald(value: pl.Expr, lowest: int) -> Estimate:
+    margin = pl.col("critical") * pl.col("se")
+    return Estimate(value, (value - margin).clip(lowest, 1), (value + margin).clip(lowest, 1))
 
 
 def auc_interval(
@@ -77,8 +56,10 @@ def auc_interval(
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
     confidence: float = 0.95,
+    cluster: Column | None = None,
+    method: Literal["wald", "logit"] | None = None,
 ) -> Frame:
-    """Each segment's AUC with DeLong's interval.
+    """Each segment's AUC and its interval, from DeLong's standard error or Obuchowski's.
 
     Args:
         data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
@@ -88,26 +69,35 @@ def auc_interval(
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         confidence: The intervals' level, between 0 and 1.
+        cluster: The person, card or case behind each row, where one has several.
+        method: "wald" is symmetric, and the default without `cluster`. "logit", the default with
+            it, holds up in small samples and near 1.
 
     Returns:
-        One row per segment: `roc_auc`, `se`, `low` and `high`. The last three are null unless each
-        class has two rows, and `roc_auc` unless each has one.
+        One row per segment: `roc_auc`, `se`, `low`, `high`, `n_missing` and `n_clusters`. The AUC
+        is null unless each class has a row, and the next three unless each has two rows or
+        clusters.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
     >>> bm.auc_interval(rows, "y", "s").select(pl.col("roc_auc", "se").round(3)).rows()
     [(0.75, 0.354)]
     """
-    uncertainty = Uncertainty.of(confidence, weight, weight_kind)
-    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    moments = partial(_moments, uncertainty=uncertainty)
-    auc, se = pl.col("roc_auc"), pl.col("se")
-    segments = on_rows_or_tally(table, scored_rows(**table.inputs), moments).with_columns(
-        se=_standard_error(1 - auc, pl.col("positive_square"), pl.col("negative_square"))
-    )
-    margin = uncertainty.z * se
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    if method is None:
+        method = "logit" if uncertainty.is_clustered else "wald"
+    is_wald = one_of(method, "method", ("wald", "logit")) == "wald"
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
+    segments, _ = one_area(table, uncertainty)
+    interval = _wald(pl.col("roc_auc"), 0) if is_wald else logit_interval(uncertainty)
     return table.result(
-        segments, auc, se, low=(auc - margin).clip(0, 1), high=(auc + margin).clip(0, 1)
+        segments.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))),
+        "roc_auc",
+        "se",
+        low=interval.low,
+        high=interval.high,
+        n_missing=pl.col("n_missing"),
+        n_clusters=n_clusters(uncertainty.is_clustered),
     )
 
 
@@ -121,6 +111,7 @@ def compare_auc(
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
     confidence: float = 0.95,
+    cluster: Column | None = None,
 ) -> Frame:
     """DeLong's paired test of two scores, on the rows that have both.
 
@@ -133,53 +124,39 @@ def compare_auc(
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         confidence: The intervals' level, between 0 and 1.
+        cluster: The person, card or case behind each row, where one has several.
 
     Returns:
-        One row per segment: `auc_a`, `auc_b`, `difference` (a - b), `se`, `low`, `high`, `z` and
-        `p_value`. From `se` on they are null unless each class has two rows, and the last two also
-        if `se` is 0.
+        One row per segment: `auc_a`, `auc_b`, `difference` (a - b), `se`, `low`, `high`, `z`,
+        `p_value`, `n_missing` and `n_clusters`. From `se` to `p_value` they are null unless each
+        class has two rows or clusters, and the test also if `se` is 0.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "new": [4, 2, 3, 1], "old": [4, 3, 2, 1]})
     >>> bm.compare_auc(rows, "y", "new", "old").select("auc_a", "auc_b", "difference").rows()
     [(1.0, 0.75, 0.25)]
     """
-    uncertainty = Uncertainty.of(confidence, weight, weight_kind)
-    table = Table.of(data, by, y_true=y_true, score_a=score_a, score_b=score_b, weight=weight)
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    table = Table.of(
+        data, by, y_true=y_true, score_a=score_a, score_b=score_b, weight=weight, cluster=cluster
+    )
     inputs = table.inputs
     first, second = (score(inputs[name], name) for name in ("score_a", "score_b"))
     a, b = paired_rows(inputs["y_true"], first, second, inputs["weight"])
-    placed = with_placements(table.frame, table.keys, a, "in_a")
-    placed = with_placements(placed, table.keys, b, "in_b")
-    gap = pl.col("in_a") - pl.col("in_b")
-    sums = table.with_frame(placed).per_segment(
-        a.problem,
-        right_a=weighted_in_class(a, ~a.label, pl.col("in_a")).sum(),
-        right_b=weighted_in_class(a, ~a.label, pl.col("in_b")).sum(),
-        positive_gaps=weighted_in_class(a, a.label, gap * gap).sum(),
-        negative_gaps=weighted_in_class(a, ~a.label, gap * gap).sum(),
-        **_class_sizes(a, uncertainty),
-    )
-    positives, negatives = (pl.col(name).cast(pl.Float64) for name in ("positives", "negatives"))
-    difference, se = pl.col("auc_a") - pl.col("auc_b"), pl.col("se")
-    segments = sums.with_columns(
-        auc_a=share_of_pairs(pl.col("right_a"), positives, negatives),
-        auc_b=share_of_pairs(pl.col("right_b"), positives, negatives),
-    ).with_columns(
-        se=_standard_error(
-            difference,
-            ratio(pl.col("positive_gaps"), positives * negatives**2),
-            ratio(pl.col("negative_gaps"), negatives * positives**2),
-        )
+    difference, freedom = _wald(pl.col("difference"), -1), pl.col("freedom")
+    segments = two_areas(table, a, b, uncertainty).with_columns(
+        z=ratio(difference.value, pl.col("se")), critical=uncertainty.critical_value(freedom)
     )
     return table.result(
-        segments.with_columns(z=ratio(difference, se)),
+        segments,
         "auc_a",
         "auc_b",
-        difference=difference,
-        se=se,
-        low=(difference - uncertainty.z * se).clip(-1, 1),
-        high=(difference + uncertainty.z * se).clip(-1, 1),
+        "difference",
+        "se",
+        low=difference.low,
+        high=difference.high,
         z=pl.col("z"),
-        p_value=two_sided_p(pl.col("z")),
+        p_value=uncertainty.p_value(pl.col("z"), freedom),
+        n_missing=pl.col("n_missing"),
+        n_clusters=n_clusters(uncertainty.is_clustered),
     )

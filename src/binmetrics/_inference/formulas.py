@@ -10,15 +10,24 @@ import polars as pl
 from binmetrics._core.arguments import Column, WeightKind, as_confidence, one_of
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.checks import multipliable
+from binmetrics._core.table import over, prefixed
+from binmetrics._inference.student import student_critical_value, student_p
 
 
 @dataclass(frozen=True)
 class Uncertainty:
-    z: float
+    confidence: float
     weight_kind: WeightKind | None  # None without a weight
+    is_clustered: bool
 
     @classmethod
-    def of(cls, confidence: float, weight: Column | None, kind: WeightKind | None) -> "Uncertainty":
+    def of(
+        cls,
+        confidence: float,
+        weight: Column | None,
+        kind: WeightKind | None,
+        cluster: Column | None,
+    ) -> "Uncertainty":
         if weight is not None and kind is None:
             raise ValueError(
                 'A weight needs weight_kind: "frequency" if a weight counts rows, '
@@ -26,8 +35,17 @@ class Uncertainty:
             )
         if kind is not None:
             one_of(kind, "weight_kind", ("frequency", "sampling"))
-        z = -NormalDist().inv_cdf((1 - as_confidence(confidence)) / 2)
-        return cls(z, None if weight is None else kind)
+        return cls(as_confidence(confidence), None if weight is None else kind, cluster is not None)
+
+    def critical_value(self, freedom: pl.Expr) -> pl.Expr:
+        """Normal for independent rows, and Student's on the degrees of freedom of clusters."""
+        if self.is_clustered:
+            return student_critical_value(self.confidence, freedom)
+        return pl.lit(-NormalDist().inv_cdf((1 - self.confidence) / 2))
+
+    def p_value(self, z: pl.Expr, freedom: pl.Expr) -> pl.Expr:
+        """Two-sided, from the same distribution."""
+        return student_p(z, freedom) if self.is_clustered else two_sided_p(z)
 
     def size(self, total: pl.Expr, squares: pl.Expr) -> pl.Expr:
         """How many rows a sum of weights is worth: Kish's effective size for sampling weights."""
@@ -57,11 +75,11 @@ class Estimate(NamedTuple):
         return cls(*(pl.col(prefix + name) for name in cls._fields))
 
     def named(self, prefix: str = "") -> dict[str, pl.Expr]:
-        return {prefix + name: value for name, value in self._asdict().items()}
+        return prefixed(prefix, **self._asdict())
 
 
-def wilson(p: pl.Expr, n: pl.Expr, z: float) -> Estimate:
-    k = z * z / n
+def wilson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:
+    k = critical * critical / n
 
     def low(p: pl.Expr) -> pl.Expr:
         """The usual form times its conjugate, which is exactly 0 at p = 0."""
@@ -70,47 +88,61 @@ def wilson(p: pl.Expr, n: pl.Expr, z: float) -> Estimate:
     return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
 
 
-def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float = 0) -> Estimate:
+def lesser(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Null if either is."""
+    return pl.when(a <= b).then(a).when(b < a).then(b)
+
+
+def greater(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Null if either is."""
+    return pl.when(a >= b).then(a).when(b > a).then(b)
+
+
+def margin(one: pl.Expr, other: pl.Expr, correlation: pl.Expr | float) -> pl.Expr:
+    """That of a difference, from the margins of its two terms."""
+    return (one * one - 2 * correlation * one * other + other * other).clip(0).sqrt()
+
+
+def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
     """a - b, from the two proportions' own limits."""
-
-    def margin(one: pl.Expr, other: pl.Expr) -> pl.Expr:
-        return (one * one - 2 * correlation * one * other + other * other).clip(0).sqrt()
-
     difference = a.value - b.value
     return Estimate(
         difference,
-        (difference - margin(a.value - a.low, b.high - b.value)).clip(-1, 1),
-        (difference + margin(a.high - a.value, b.value - b.low)).clip(-1, 1),
+        (difference - margin(a.value - a.low, b.high - b.value, correlation)).clip(-1, 1),
+        (difference + margin(a.high - a.value, b.value - b.low, correlation)).clip(-1, 1),
     )
 
 
-def mover_ratio(a: Estimate, b: Estimate) -> Estimate:
+def mover_ratio(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
     """a / b, from the two proportions' own limits. Null where b is 0."""
 
     def low(a: Estimate, b: Estimate) -> pl.Expr:
         """The usual form times its conjugate, which has no pole at b.high = 2 * b.value."""
-        product, below = a.value * b.value, a.low * (2 * a.value - a.low)
+        product = a.value * b.value - correlation * (a.value - a.low) * (b.high - b.value)
+        below = a.low * (2 * a.value - a.low)
         root = (product * product - below * b.high * (2 * b.value - b.high)).clip(0).sqrt()
         return pl.when(below == 0).then(0.0).otherwise(below / (product + root))
 
-    when_defined = pl.when((b.value > 0) & a.value.is_not_null())
+    when_defined = pl.when(b.value > 0, a.low.is_not_null(), b.low.is_not_null())
     return Estimate(
         ratio(a.value, b.value), when_defined.then(low(a, b)), when_defined.then(1 / low(b, a))
     )
 
 
-def pooled_z(a: pl.Expr, n_a: pl.Expr, b: pl.Expr, n_b: pl.Expr) -> pl.Expr:
-    """The z statistic of two independent proportions. Null where an expected count is under 5."""
+def pooled_z(
+    a: pl.Expr, n_a: pl.Expr, b: pl.Expr, n_b: pl.Expr, correlation: pl.Expr | float
+) -> pl.Expr:
+    """The z statistic of two proportions. Null where an expected count is under 5."""
     pooled = (a * n_a + b * n_b) / (n_a + n_b)
     least_expected = pl.min_horizontal(n_a, n_b) * pl.min_horizontal(pooled, 1 - pooled)
-    z = (a - b) / (pooled * (1 - pooled) * (1 / n_a + 1 / n_b)).sqrt()
-    return pl.when(reaches(least_expected, 5)).then(z)
+    error = (pooled * (1 - pooled)).sqrt() * margin(n_a**-0.5, n_b**-0.5, correlation)
+    return pl.when(reaches(least_expected, 5)).then(ratio(a - b, error))
 
 
 def holm(frame: pl.LazyFrame, family: list[str]) -> pl.LazyFrame:
     """Adds `p_adjusted` to a frame with `p_value`. A null is no test."""
     p = pl.col("p_value")
-    scaled = p * p.rank("max", descending=True).over(family)
+    scaled = p * over(p.rank("max", descending=True), family)
     return frame.with_columns(p_adjusted=scaled.clip(0, 1)).with_columns(
-        pl.col("p_adjusted").cum_max().over(family, order_by=p)
+        pl.col("p_adjusted").cum_max().over(family or None, order_by=p)
     )

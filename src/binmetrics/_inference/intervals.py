@@ -1,32 +1,141 @@
-"""Intervals for the rates that are proportions, and paired comparisons of two models' rates."""
+"""An interval for every rate. Those of the proportions are the parts of most others."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, cast
 
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names, Threshold, WeightKind
-from binmetrics._core.arithmetic import ratio
-from binmetrics._core.catalog import CATALOG, rate
+from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
-from binmetrics._core.inputs import label, paired_rows
-from binmetrics._core.table import Frame, Table, stacked
-from binmetrics._inference.formulas import Estimate, Uncertainty, newcombe, two_sided_p, wilson
+from binmetrics._core.metric import Denominator, Metric
+from binmetrics._core.table import Frame, Table
+from binmetrics._inference import agreement
+from binmetrics._inference.clusters import n_clusters
+from binmetrics._inference.formulas import (
+    Uncertainty,
+    greater,
+    lesser,
+    margin,
+    mover_ratio,
+    newcombe,
+)
+from binmetrics._inference.means import (
+    Evidence,
+    Figure,
+    Mean,
+    Sample,
+    cluster_counts,
+    with_evidence,
+)
 from binmetrics._kernels.segment_counts import segment_counts
 
+Limits = tuple[pl.Expr, pl.Expr]
+_UNION = Denominator(lambda c: c.tp + c.fp + c.fn, "rows that are positive or flagged")
 
-def proportions(segments: pl.LazyFrame, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """From `segment_counts`, a row per proportion with `metric`, `n`, `value`, `low` and `high`."""
-    counts, squares = Counts.read(), Counts.read(prefix="squared_")
-    rows = (
-        pl.struct(
-            metric=pl.lit(metric.name),
-            n=uncertainty.size(metric.size(counts), metric.size(squares)),
-            value=metric.of(counts),
-        )
-        for metric in CATALOG.proportions
+
+def _wilson(a: Evidence, b: Evidence) -> Limits:
+    return a.low, a.high
+
+
+def _f1(jaccard: Evidence, b: Evidence) -> Limits:
+    return 2 * jaccard.low / (1 + jaccard.low), 2 * jaccard.high / (1 + jaccard.high)
+
+
+def _difference(a: Evidence, b: Evidence) -> Limits:
+    return newcombe(a.estimate, b.estimate, a.correlation(b))[1:]
+
+
+def _balanced_accuracy(tpr: Evidence, fpr: Evidence) -> Limits:
+    low, high = _difference(tpr, fpr)
+    return (1 + low) / 2, (1 + high) / 2
+
+
+def _ratio(a: Evidence, b: Evidence) -> Limits:
+    return mover_ratio(a.estimate, b.estimate, a.correlation(b))[1:]
+
+
+def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
+    """On the log scale, with half a row added to each count."""
+
+    def odds_and_margin(one: Evidence) -> tuple[pl.Expr, pl.Expr]:
+        events, others = one.value * one.size + 0.5, (1 - one.value) * one.size + 0.5
+        return events / others, one.critical * (1 / events + 1 / others).sqrt()
+
+    (odds_a, margin_a), (odds_b, margin_b) = odds_and_margin(tpr), odds_and_margin(fpr)
+    factor = margin(margin_a, margin_b, tpr.correlation(fpr)).clip(0, 600).exp()  # stays finite
+    return odds_a / odds_b / factor, odds_a / odds_b * factor
+
+
+class _Recipe(NamedTuple):
+    limits: Callable[[Evidence, Evidence], Limits]
+    a: str
+    b: str | None = None
+
+
+_RECIPES = {
+    "f1": _Recipe(_f1, "jaccard_index"),
+    "jaccard_index": _Recipe(_wilson, "jaccard_index"),
+    "balanced_accuracy": _Recipe(_balanced_accuracy, "tpr", "fpr"),
+    "youden_j": _Recipe(_difference, "tpr", "fpr"),
+    "markedness": _Recipe(_difference, "ppv", "false_omission_rate"),
+    "lr_positive": _Recipe(_ratio, "tpr", "fpr"),
+    "lr_negative": _Recipe(_ratio, "fnr", "tnr"),
+    "diagnostic_odds_ratio": _Recipe(_odds_ratio, "tpr", "fpr"),
+    **{name: _Recipe(partial(agreement.limits, name), name) for name in agreement.NAMES},
+}
+
+
+def _recipe(metric: Metric) -> _Recipe:
+    return _Recipe(_wilson, metric.name) if metric.denominator else _RECIPES[metric.name]
+
+
+def _mean(name: str, uncertainty: Uncertainty) -> Mean:
+    if name in agreement.NAMES:
+        return agreement.as_mean(name, uncertainty)
+    metric = CATALOG[name]
+    return Sample.read().mean(
+        replace(metric, denominator=metric.denominator or _UNION), uncertainty
     )
-    interval = wilson(pl.col("value"), pl.col("n"), uncertainty.z)
-    return stacked(segments, *rows).with_columns(**interval.named())
+
+
+def _figure(name: str, uncertainty: Uncertainty, has_pairs: bool) -> Figure:
+    metric, recipe = CATALOG[name], _recipe(CATALOG[name])
+    own = Sample.read().mean(metric, uncertainty)
+    a = own if metric.denominator else _mean(recipe.a, uncertainty)
+    columns = {"metric": pl.lit(name), "n": own.n, "value": own.value}
+    over_clusters = {"n_clusters": own.part.n_clusters}
+    if not has_pairs:
+        return Figure(columns, {"a_": a}, over_clusters)
+    b = _mean(recipe.b, uncertainty) if recipe.b else a
+    return Figure(columns, {"a_": a, "b_": b}, over_clusters | {"covariance": a.part.times(b.part)})
+
+
+def _limits(names: list[str]) -> Limits:
+    """By each row's own recipe. They hold the value, which added counts could leave outside."""
+    a, b, value = Evidence.read("a_"), Evidence.read("b_"), pl.col("value")
+    low, high = _wilson(a, b)
+    for name in names:
+        if not CATALOG[name].denominator:
+            when_own = pl.when(pl.col("metric") == name)
+            own_low, own_high = _recipe(CATALOG[name]).limits(a, b)
+            low = when_own.then(lesser(own_low, value)).otherwise(low)
+            high = when_own.then(greater(own_high, value)).otherwise(high)
+    return low, high
+
+
+def _names(metrics: Names | None) -> list[str]:
+    if metrics is None:
+        return [metric.name for metric in CATALOG.proportions]
+    is_several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+    names = list(metrics) if is_several else [cast(str, metrics)]
+    if not names:
+        raise ValueError("metrics must name at least one rate.")
+    for name in names:
+        CATALOG.choose(name, "each of metrics", CATALOG.rates)
+    return names
 
 
 def rate_intervals(
@@ -39,8 +148,10 @@ def rate_intervals(
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
     confidence: float = 0.95,
+    cluster: Column | None = None,
+    metrics: Names | None = None,
 ) -> Frame:
-    """Wilson's interval for each rate that is a proportion.
+    """An interval for each rate: Wilson's for a proportion, and one built on it for most others.
 
     Args:
         data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
@@ -51,119 +162,41 @@ def rate_intervals(
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         confidence: The intervals' level, between 0 and 1.
+        cluster: The person, card or case behind each row, where one has several.
+        metrics: Any rates, by any of their names. The default is the eleven proportions.
 
     Returns:
-        One row per segment and proportion: `metric`, its denominator `n`, `value`, `low` and
-        `high`. The last three are null where `n` is 0.
+        One row per segment and rate: `metric`, `n` (a proportion's denominator, or else the
+        segment's size), `value`, `low`, `high`, `n_missing` and `n_clusters`. The interval is null
+        where the value is, and with fewer than two clusters.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
-    >>> recall = bm.rate_intervals(rows, "y", "p").filter(metric="tpr")
-    >>> recall.select(pl.col("value", "low", "high").round(2)).rows()
-    [(0.75, 0.3, 0.95)]
+    >>> intervals = bm.rate_intervals(rows, "y", "p", metrics=["recall", "f1"])
+    >>> intervals.select("metric", pl.col("value", "low", "high").round(2)).rows()
+    [('recall', 0.75, 0.3, 0.95), ('f1', 0.67, 0.32, 0.9)]
     """
-    uncertainty = Uncertainty.of(confidence, weight, weight_kind)
-    table = Table.of(data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight)
-    intervals = proportions(segment_counts(table), uncertainty)
-    return table.result(intervals, "metric", "n", "value", "low", "high")
-
-
-def _agreement(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
-    """A row per metric with `n`, and the models' confusion table against each other, out of `n`.
-
-    Model a stands for the label: fn is where it alone has the event, and fp where b alone does.
-    """
-    inputs = table.inputs
-    pred_a, pred_b = (label(inputs[name], name) for name in ("pred_a", "pred_b"))
-    a, b = paired_rows(inputs["y_true"], pred_a, pred_b, inputs["weight"])
-    sums: dict[str, pl.Expr] = {}
-    for prefix, in_class in {"positive_": a.label, "negative_": ~a.label}.items():
-        in_one_class = pl.when(in_class)
-        pairs = replace(a, label=in_one_class.then(a.output), output=in_one_class.then(b.output))
-        sums |= Counts.of(pairs).named(prefix)
-        sums[prefix + "squares"] = a.squared.total(in_class & a.is_complete)
-
-    def row(metric: str, cells: list[Counts], squares: pl.Expr) -> pl.Expr:
-        counts = Counts(*map(pl.sum_horizontal, zip(*cells, strict=True)))
-        n = uncertainty.size(counts.n, squares)
-        scaled = Counts(*(count * ratio(n, counts.n) for count in counts))
-        return pl.struct(
-            *(v.alias(k) for k, v in scaled.named().items()), metric=pl.lit(metric), n=n
-        )
-
-    positive, negative = Counts.read(prefix="positive_"), Counts.read(prefix="negative_")
-    positive_squares, negative_squares = pl.col("positive_squares"), pl.col("negative_squares")
-    # Among negatives, a model is right where it does not select.
-    right_on_negatives = Counts(tp=negative.tn, fp=negative.fn, fn=negative.fp, tn=negative.tp)
-    return stacked(
-        table.per_segment(a.problem, **sums),
-        row("tpr", [positive], positive_squares),
-        row("fpr", [negative], negative_squares),
-        row("accuracy", [positive, right_on_negatives], positive_squares + negative_squares),
-        row("selection_rate", [positive, negative], positive_squares + negative_squares),
+    uncertainty, names = Uncertainty.of(confidence, weight, weight_kind, cluster), _names(metrics)
+    table = Table.of(
+        data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight, cluster=cluster
     )
-
-
-def _paired_correlation(c: Counts) -> pl.Expr:
-    """Phi, with Newcombe's continuity correction where it is positive."""
-    determinant = c.tp * c.tn - c.fp * c.fn
-    kept = pl.when(determinant > 0).then((1 - c.n / 2 / determinant).clip(0)).otherwise(1)
-    return (rate("mcc", c) * kept).fill_null(0)
-
-
-def compare_rates(
-    data: Frame,
-    y_true: Column,
-    pred_a: Column,
-    pred_b: Column,
-    *,
-    by: Names | None = None,
-    weight: Column | None = None,
-    weight_kind: WeightKind | None = None,
-    confidence: float = 0.95,
-) -> Frame:
-    """Two models' tpr, fpr, accuracy and selection rate, on the rows that both predict.
-
-    Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
-        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
-        pred_a: The first model's predictions, Boolean or 0 and 1.
-        pred_b: The second model's.
-        by: One or more columns whose values name the segments. They come first in the result.
-        weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
-        confidence: The intervals' level, between 0 and 1.
-
-    Returns:
-        One row per segment and metric: `metric`, `n`, `value_a`, `value_b`, `difference` (a - b),
-        Newcombe's paired `low` and `high`, and McNemar's `p_value`. They are null where `n` is 0,
-        and `p_value` also if the models never differ.
-
-    >>> import polars as pl, binmetrics as bm
-    >>> rows = pl.DataFrame({"y": 1, "new": [1, 1, 1, 0], "old": [1, 0, 0, 0]})
-    >>> recall = bm.compare_rates(rows, "y", "new", "old").filter(metric="tpr")
-    >>> recall.select("difference", pl.col("p_value").round(3)).rows()
-    [(0.5, 0.157)]
-    """
-    uncertainty = Uncertainty.of(confidence, weight, weight_kind)
-    table = Table.of(data, by, y_true=y_true, pred_a=pred_a, pred_b=pred_b, weight=weight)
-    c = Counts.read()
-    compared = _agreement(table, uncertainty).with_columns(
-        **wilson(rate("prevalence", c), pl.col("n"), uncertainty.z).named("a_"),
-        **wilson(rate("selection_rate", c), pl.col("n"), uncertainty.z).named("b_"),
-        correlation=_paired_correlation(c),
-        z=ratio(c.fn - c.fp, (c.fn + c.fp).sqrt()),
+    has_pairs = any(_recipe(CATALOG[name]).b for name in names)
+    agreements = [name for name in agreement.NAMES if name in names]
+    rows = with_evidence(
+        agreement.with_slopes(segment_counts(table), agreements, Counts.read()),
+        cluster_counts(table) if uncertainty.is_clustered else None,
+        table.keys,
+        [_figure(name, uncertainty, has_pairs) for name in names],
+        uncertainty,
     )
-    a, b = Estimate.read("a_"), Estimate.read("b_")
-    difference = newcombe(a, b, pl.col("correlation"))
+    low, high = _limits(names)
     return table.result(
-        compared,
+        agreement.with_slopes(rows, agreements, agreement.smoothed(pl.col("a_size"))),
         "metric",
         "n",
-        value_a=a.value,
-        value_b=b.value,
-        difference=difference.value,
-        low=difference.low,
-        high=difference.high,
-        p_value=two_sided_p(pl.col("z")),
+        "value",
+        low.alias("low"),
+        high.alias("high"),
+        "n_missing",
+        n_clusters(uncertainty.is_clustered),
     )

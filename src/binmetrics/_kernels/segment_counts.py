@@ -8,7 +8,9 @@ from binmetrics._core.table import Frame, Table
 
 
 def segment_counts(table: Table[Frame]) -> pl.LazyFrame:
-    """The four counts, and the same for squared weights, which Polars skips if they go unused."""
+    """The four counts, the same for squared weights and `n_missing`. Polars skips the unused."""
     rows = predicted_rows(**table.inputs)
     squares = Counts.of(rows.squared).named("squared_")
-    return table.per_segment(rows.problem, **Counts.of(rows).named(), **squares)
+    return table.per_segment(
+        rows.problem, n_missing=rows.n_missing, **Counts.of(rows).named(), **squares
+    )

@@ -83,12 +83,14 @@ def _one_row_per_point(segments: pl.LazyFrame, *, keep_empty: bool = False) -> p
     return segments.explode("points", empty_as_null=False)
 
 
-def _point_lists(table: Table[Frame], rows: Rows, keep: Thinning | None) -> pl.LazyFrame:
+def _point_lists(
+    table: Table[Frame], rows: Rows, keep: Thinning | None, **totals: pl.Expr
+) -> pl.LazyFrame:
     way = _by_count(rows) if rows.weight is None else _by_weight(rows)
     points, last = pl.col("points"), pl.col("points").list.last().struct
     segments = (
-        table.per_segment(rows.problem, lists=way.sort)
-        .select(*table.keys, points=pl.col("lists").list.eval(way.points))
+        table.per_segment(rows.problem, lists=way.sort, **totals)
+        .select(*table.keys, *totals, points=pl.col("lists").list.eval(way.points))
         .with_columns(positives=last.field("tp"), negatives=last.field("fp"))
     )
     if keep is None:
@@ -99,15 +101,18 @@ def _point_lists(table: Table[Frame], rows: Rows, keep: Thinning | None) -> pl.L
 
 
 def sweep(
-    table: Table[Frame], rows: Rows, keep: Thinning | None = None, *, keep_empty: bool = False
+    table: Table[Frame], rows: Rows, keep: Thinning | None = None, *, with_missing: bool = False
 ) -> pl.LazyFrame:
     """`threshold`, `tp`, `fp`, `fn` and `tn` at each distinct score, after an opening row.
 
-    A segment without usable rows has no points, unless kept.
+    A segment without usable rows has no points, unless all are to have their segment's `n_missing`.
     """
 
     def points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
-        return _one_row_per_point(_point_lists(table, rows, keep), keep_empty=keep_empty)
+        totals = {"n_missing": rows.n_missing} if with_missing else {}
+        return _one_row_per_point(
+            _point_lists(table, rows, keep, **totals), keep_empty=with_missing
+        )
 
     return with_counts(on_rows_or_tally(table, rows, points))
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.inputs import Rows
-from binmetrics._core.table import Frame, Table, aggregate, field, ordered
+from binmetrics._core.table import Frame, Table, aggregate, as_struct, field, ordered
 from binmetrics._core.unstable import when_collected
 
 _FEWEST_ROWS = 20_000  # below which any way is fast
@@ -121,6 +121,6 @@ def _each_group(
 
 def of_rows_or_tally(rows: Rows, value: Callable[[Rows], pl.Expr]) -> pl.Expr:
     """The same choice for an aggregate, which Python makes once for all groups."""
-    listed = pl.struct(column.alias(name) for name, column in _columns(rows).items()).implode()
+    listed = as_struct(_columns(rows)).implode()
     choose = partial(_each_group, value, rows.weight is not None)
     return rows.guard(listed.map_batches(choose, pl.Float64, is_elementwise=True))

@@ -93,7 +93,9 @@ def _uniform_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     is_above = rows.output > in_precision_of(pl.col("y_score"), grid_point(nearest, bins))
     number = (nearest + is_above).clip(1, bins).cast(pl.Int64, strict=False)
     scored = Scored.of(rows)
-    return bin_totals(table, scored, number, rows.problem, **_sums(scored))
+    return bin_totals(
+        table, scored, number, rows.problem, n_missing=rows.n_missing, **_sums(scored)
+    )
 
 
 def _one_row(weights: pl.Expr) -> pl.Expr:
@@ -107,7 +109,7 @@ def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     """The bins between linearly interpolated quantiles, which span all rows but one."""
     counts, scored = Counts.read(), Scored(*map(pl.col, Scored._fields))
     is_score = counts.selected > 0
-    points = sweep(table, rows, keep_empty=True).with_columns(
+    points = sweep(table, rows, with_missing=True).with_columns(
         score=pl.when(is_score).then("threshold"),
         positive=pl.when(is_score).then(counts.tp.diff()).otherwise(0),
         negative=pl.when(is_score).then(counts.fp.diff()).otherwise(0),
@@ -117,7 +119,10 @@ def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     ).fill_null(0)
     number = (share_below * bins - ROUNDING).ceil().clip(1, bins).cast(pl.Int64)
     numbered = table.with_frame(points.with_columns(bin=number))
-    return bin_totals(numbered, scored, pl.col("bin"), NO_PROBLEM, **_sums(scored))
+    n_missing = pl.when(~is_score).then("n_missing").sum()
+    return bin_totals(
+        numbered, scored, pl.col("bin"), NO_PROBLEM, n_missing=n_missing, **_sums(scored)
+    )
 
 
 def _bin_totals(table: Table[Frame], bins: int, strategy: Strategy) -> pl.LazyFrame:
@@ -199,8 +204,8 @@ def calibration_table(
         strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
 
     Returns:
-        One row per segment: `n`, `brier_score`, `log_loss`, `ece`, `mean_score` and `prevalence`.
-        All but `n` are null without usable rows.
+        One row per segment: `n`, `brier_score`, `log_loss`, `ece`, `mean_score`, `prevalence` and
+        `n_missing`. All but the counts are null without usable rows.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -219,8 +224,9 @@ def calibration_table(
         _bin_totals(table, bins, strategy),
         table.keys,
         n=n,
+        n_missing=pl.col("n_missing").sum(),
         log_loss=ratio(pl.col("surprises").sum(), n),
         **{name: _mean_share(total.sum(), n) for name, total in shares.items()},
     )
-    columns = ["n", "brier_score", "log_loss", "ece", "mean_score", "prevalence"]
+    columns = ["n", "brier_score", "log_loss", "ece", "mean_score", "prevalence", "n_missing"]
     return table.result(ordered(segments, table.keys), *columns)

@@ -7,8 +7,9 @@ from binmetrics._core.catalog import counts_and_rates, f_score
 from binmetrics._core.checks import passes
 from binmetrics._core.counts import Counts, as_aggregate
 from binmetrics._core.dtypes import in_common_type
-from binmetrics._core.inputs import amount, predicted_rows
+from binmetrics._core.inputs import amount
 from binmetrics._core.table import Frame, Table
+from binmetrics._kernels.segment_counts import segment_counts
 
 
 @as_aggregate
@@ -236,7 +237,7 @@ def rate_table(
     [(4, 1.0, 0.5)]
     """
     table = Table.of(data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight)
-    rows = predicted_rows(**table.inputs)
-    segments = table.per_segment(rows.problem, n_missing=rows.n_missing, **Counts.of(rows).named())
     counts = Counts.read()
-    return table.result(segments, counts.n.alias("n"), "n_missing", *counts_and_rates(counts))
+    return table.result(
+        segment_counts(table), counts.n.alias("n"), "n_missing", *counts_and_rates(counts)
+    )

@@ -61,8 +61,12 @@ def _candidates(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
     scores = positives.scores.append(negatives.scores.head(1)).append(negatives.scores.tail(1))
     points = after_opening_row(scores, positives.reaching(scores), negatives.reaching(scores))
     classes = pl.col("classes")
-    return table.per_segment(rows.problem, classes=sorted_classes(rows)).select(
+    segments = table.per_segment(
+        rows.problem, classes=sorted_classes(rows), n_missing=rows.n_missing
+    )
+    return segments.select(
         *table.keys,
+        "n_missing",
         points=classes.list.eval(points),
         positives=classes.list.agg(positives.total),
         negatives=classes.list.agg(negatives.total),
@@ -107,7 +111,7 @@ def operating_point(
 
     Returns:
         One row per segment: its best row of `threshold_table`, or nulls where none meets the
-        limits.
+        limits, and `n_missing`.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -147,4 +151,4 @@ def operating_point(
 
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
     best = on_rows_or_tally(table, scored_rows(**table.inputs), best_points)
-    return table.result(best, "threshold", *counts_and_rates(Counts.read()))
+    return table.result(best, "threshold", *counts_and_rates(Counts.read()), "n_missing")

@@ -125,7 +125,6 @@ class Slice:
             value="roc_auc",
             low="low",
             high="high",
-            se="se",
         )
         return pl.concat([rates, areas], how="diagonal")
 
@@ -149,6 +148,12 @@ class Slice:
     def disparities(self, confidence: float) -> pl.DataFrame:
         options = {"reference": self.reference, "confidence": confidence, **self.audit.decision}
         return self._with_intervals(bm.disparities, **options)
+
+    def auc_disparities(self, confidence: float) -> pl.DataFrame:
+        options = {"reference": self.reference, "min_size": self.audit.request.min_size}
+        return self._with_intervals(
+            bm.auc_disparities, y_score="score", confidence=confidence, **options
+        )
 
     def cohort(self, row: dict[str, Any]) -> str:
         if self.is_overall:

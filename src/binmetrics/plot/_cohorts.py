@@ -27,7 +27,14 @@ def _proportion(metric: str) -> str:
 
 
 def _rows_of(table: pl.DataFrame, metric: str) -> pl.DataFrame:
-    return table.filter(metric=metric) if "metric" in table.columns else table
+    """The table may give the metric by any of its names."""
+    if "metric" not in table.columns:
+        return table
+    names = [name for name, one in CATALOG.items() if one.name == metric]
+    rows = table.filter(pl.col("metric").is_in(names))
+    if rows.is_empty() and not table.is_empty():
+        raise ValueError(f"The table has no {metric}: pass it in metrics, or another as metric.")
+    return rows.filter(pl.col("metric") == pl.col("metric").first())
 
 
 def _forest(segments: Segments, frame: pl.DataFrame, x: alt.X) -> alt.LayerChart:
@@ -55,7 +62,7 @@ def intervals(table: Source, metric: str = "tpr") -> alt.LayerChart:
     Args:
         table: The result of `rate_intervals` or `auc_interval`, from Polars or as a DuckDB
             relation.
-        metric: Which proportion of `rate_intervals` to draw.
+        metric: Which rate of `rate_intervals` to draw.
 
     Returns:
         An Altair chart with a row for each of up to 60 segments. A null has no mark.
@@ -69,9 +76,13 @@ def intervals(table: Source, metric: str = "tpr") -> alt.LayerChart:
         segments = Segments.of(rows, ["roc_auc", "low", "high"], made_by, MOST_ROWS)
         x = alt.X(type="quantitative", title=title_of("roc_auc"), scale=alt.Scale(zero=False))
         return _forest(segments, segments.frame.rename({"roc_auc": "value"}), x)
-    metric, columns = _proportion(metric), ["metric", "n", "value", "low", "high"]
-    segments = Segments.of(_rows_of(rows, metric), columns, made_by, MOST_ROWS)
-    x = alt.X(type="quantitative", title=title_of(metric), axis=alt.Axis(format="%"))
+    rate, columns = (
+        CATALOG.choose(metric, "metric", CATALOG.rates),
+        ["metric", "n", "value", "low", "high"],
+    )
+    segments = Segments.of(_rows_of(rows, rate.name), columns, made_by, MOST_ROWS)
+    axis = alt.Axis(format="%" if rate.denominator else "~g")
+    x = alt.X(type="quantitative", title=title_of(rate.name), axis=axis)
     return _forest(segments, segments.frame, x)
 
 

@@ -183,6 +183,8 @@ def per_segment(
         raise ValueError(
             'weight_kind must be "frequency": sampling weights do not survive a tally.'
         )
+    if options.get("cluster") is not None:
+        raise ValueError("A cluster does not survive a tally: run the table in Polars or DuckDB.")
     if "weight_kind" in parameters and weight is None:
         options["weight_kind"] = "frequency"
     return _scored(data, y_true, y_score, by, weight, decimals).apply(partial(function, **options))

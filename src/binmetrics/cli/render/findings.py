@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from statistics import NormalDist
 from typing import Any
 
 import polars as pl
@@ -103,9 +102,9 @@ def _auc_gaps(part: Slice, level: float) -> Iterator[Gap]:
     reference, is_sound = _reference(part, "roc_auc")
     if not is_sound:
         return
-    margin = -NormalDist().inv_cdf(level / 2) * (pl.col("se") ** 2 + reference["se"] ** 2).sqrt()
-    is_apart = (pl.col("value") - reference["value"]).abs() > margin + ROUNDING
-    for row in part.intervals.filter(is_apart, ~part.audit.is_small, metric="roc_auc").to_dicts():
+    is_apart = (pl.col("low") > ROUNDING) | (pl.col("high") < -ROUNDING)
+    gaps = part.auc_disparities(1 - level).select(is_found=is_apart & ~pl.col("small"))
+    for row in part.intervals.filter(metric="roc_auc").filter(gaps["is_found"]).to_dicts():
         headline = f"ranked {'better' if row['value'] > reference['value'] else 'worse'} than"
         sentence = (
             f"A positive outscores a negative {percent(row['value'])} of the time in this cohort, "

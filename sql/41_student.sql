@@ -1,0 +1,45 @@
+-- Student's t distribution, to five digits. Independent rows have infinite degrees of freedom, and so the normal.
+-- Craig wrote the two-sided p-value as the mean of (1 + t² / (freedom sin² θ)) ^ (-freedom / 2) over θ from 0 to π / 2.
+-- Everything here rests on that, as it needs no gamma function and has no cases.
+
+-- The midpoint rule, with θ = (s - sin s) / 2, which crowds the nodes where the integrand is steep.
+CREATE OR REPLACE MACRO _bm_student_nodes() AS
+    list_transform(
+        list_transform(range(16), lambda k: (k + 0.5::DOUBLE) / 16 * pi()),
+        lambda s: {width: (1 - cos(s)) / 16, sine_squared: sin((s - sin(s)) / 2) ** 2}
+    );
+
+-- Below this range an interval spans everything, and above it t is normal.
+CREATE OR REPLACE MACRO _bm_bounded(freedom) AS least(greatest(freedom::DOUBLE, 0.25), 1e6);
+
+CREATE OR REPLACE MACRO _bm_student_p(t, freedom) AS
+    list_sum(list_transform(
+        _bm_student_nodes(), lambda node: node['width'] * (1 + t * t / freedom / node['sine_squared']) ** (-freedom / 2)
+    ));
+
+CREATE OR REPLACE MACRO _bm_p_value(z, freedom) AS
+    CASE
+        WHEN isinf(freedom) THEN _bm_two_sided_p(z)
+        WHEN z + freedom IS NOT NULL THEN least(_bm_student_p(z, _bm_bounded(freedom)), 1)
+    END;
+
+-- A secant step on the logs of t and of its p-value. Nearer to 1 than 0.999, p is too flat to follow.
+CREATE OR REPLACE MACRO _bm_secant_step(t, freedom, alpha) AS
+    _bm_let(
+        list_transform([t, t * 1.001], lambda nudged: _bm_student_p(nudged, freedom)),
+        lambda p: t * 1.001 ** (ln(p[1] / least(alpha, 0.999)) / ln(p[1] / p[2]))
+    );
+
+-- Each row with the `critical` value for its `freedom`, which three steps find.
+CREATE OR REPLACE MACRO _bm_with_critical(figures, confidence) AS TABLE
+SELECT
+    * EXCLUDE (normal, bounded),
+    CASE
+        WHEN isinf(freedom) THEN normal
+        WHEN freedom IS NOT NULL THEN list_reduce(
+            range(3)::DOUBLE[],
+            lambda guess, unused: _bm_secant_step(guess, bounded, 1 - _bm_double(confidence)),
+            greatest(normal, 0.001) * exp(greatest(normal, 0.001) ** 2 / 4 / bounded)
+        )
+    END AS critical
+FROM (SELECT *, _bm_bounded(freedom) AS bounded FROM query_table(figures)), (SELECT _bm_critical_value(confidence) AS normal);

@@ -1,0 +1,22 @@
+-- Rows that are not independent, such as those of one patient.
+-- One idea serves every table: sum each row's contribution to an estimate's error within its cluster, then square
+-- those sums and add them up. Rows are first summed by segment and `unit`, which without clusters is by segment.
+
+-- Whether a unit with this weight of usable rows is a cluster.
+CREATE OR REPLACE MACRO _bm_is_cluster(unit, total) AS
+    CASE WHEN _bm_is_clustered(unit) AND total > 0 THEN
+        _bm_refuse(unit IS NULL, 'cluster contains null. Leave those rows out, or give each a cluster of its own.')
+    END;
+
+-- The contribution to a mean of a cluster that has `size` of the `whole` weight, and whose values add up to `total`.
+CREATE OR REPLACE MACRO _bm_contribution(total, size, mean, whole) AS _bm_ratio(total - mean * size, whole);
+
+-- Rounding leaves less than this of contributions that are 0.
+CREATE OR REPLACE MACRO _bm_without_rounding(variance) AS if(variance < 1e-24, 0, variance);
+
+-- 0 where either does not vary.
+CREATE OR REPLACE MACRO _bm_correlation(covariance, variance_a, variance_b) AS
+    least(greatest(coalesce(_bm_ratio(covariance, sqrt(_bm_without_rounding(variance_a) * _bm_without_rounding(variance_b))), 0), -1), 1);
+
+-- The output column: NULL without clusters, and 0 for a segment that has no usable row.
+CREATE OR REPLACE MACRO _bm_n_clusters(unit, n_clusters) AS if(_bm_is_clustered(unit), coalesce(n_clusters, 0), NULL)::BIGINT;

@@ -1,0 +1,119 @@
+-- Figures of the four counts that are means over rows, and how many rows each is worth.
+-- A proportion is such a mean. With clusters it is worth fewer rows than it has, and gets the interval of so many
+-- independent rows. Here the counts are a list, [tp, fp, fn, tn], and a mean is two more: each cell's value, in
+-- `events`, and whether it counts, in `among`.
+
+-- list_inner_product raises on a NULL in any row's list, even of a row that is not asked for.
+CREATE OR REPLACE MACRO _bm_dot(a, b) AS (a[1] * b[1] + a[3] * b[3]) + (a[2] * b[2] + a[4] * b[4]);
+
+CREATE OR REPLACE MACRO _bm_squares_dot(a, b) AS list_sum(list_transform(list_zip(a, b), lambda pair: pair[1] * pair[1] * pair[2]));
+
+CREATE OR REPLACE MACRO _bm_mask(cells) AS list_transform(['tp', 'fp', 'fn', 'tn'], lambda cell: (cell IN cells)::DOUBLE);
+
+-- Each proportion's `name`, and its `place` in the catalog.
+CREATE OR REPLACE MACRO _bm_proportions() AS TABLE
+SELECT rate['name'] AS name, place, _bm_mask(rate['numerator']) AS events, _bm_mask(rate['denominator']) AS among
+FROM unnest(_bm_catalog()) WITH ORDINALITY AS listed(rate, place)
+WHERE rate['denominator'] IS NOT NULL;
+
+-- From the units of _bm_segment_counts, each segment's `counts`, `squares`, their `size`, and the aggregates `more`.
+-- Only the type of `unit` is read from here on.
+CREATE OR REPLACE MACRO _bm_summed_counts(units, more := NULL) AS TABLE
+SELECT
+    stratum,
+    segment,
+    cast_to_type(NULL, any_value(unit)) AS unit,
+    sum(copies * n_missing)::BIGINT AS n_missing,
+    [sum(copies * tp), sum(copies * fp), sum(copies * fn), sum(copies * tn)]::DOUBLE[] AS counts,
+    list_transform(
+        [sum(copies * squares['tp']), sum(copies * squares['fp']), sum(copies * squares['fn']), sum(copies * squares['tn'])],
+        lambda total: coalesce(total, 0)::DOUBLE
+    ) AS squares,
+    _bm_count(sum(copies * ((tp + fn) + (fp + tn)))) AS size,
+    more AS extras
+FROM query_table(units)
+GROUP BY stratum, segment;
+
+-- Clusters with equal counts as one row of so many `copies`, which without weights leaves few.
+-- A figure is compared with a partner, whose counts in the same cluster are the struct `partner`.
+CREATE OR REPLACE MACRO _bm_distinct_clusters(units, partner) AS TABLE
+SELECT stratum, segment, copies, [tp, fp, fn, tn]::DOUBLE[] AS counts,
+    [coalesce(theirs['tp'], 0), coalesce(theirs['fp'], 0), coalesce(theirs['fn'], 0), coalesce(theirs['tn'], 0)]::DOUBLE[] AS partner_counts
+FROM (
+    SELECT stratum, segment, tp, fp, fn, tn, partner AS theirs, sum(copies)::DOUBLE AS copies
+    FROM query_table(units)
+    WHERE _bm_is_cluster(unit, tp + fp + fn + tn)
+    GROUP BY ALL
+);
+
+CREATE OR REPLACE MACRO _bm_mean(events, among, counts) AS _bm_ratio(_bm_dot(events, counts), _bm_dot(among, counts));
+
+-- The rows that a mean is worth if they are independent. `size` lends its type.
+CREATE OR REPLACE MACRO _bm_mean_size(among, counts, squares, size, weight_kind) AS
+    _bm_let(
+        {total: cast_to_type(_bm_dot(among, counts), size), of_squares: _bm_dot(among, squares)},
+        lambda sums: _bm_size(sums['total'], sums['of_squares'], weight_kind)
+    );
+
+-- What a weight of 1 in each cell contributes to a mean.
+CREATE OR REPLACE MACRO _bm_cell_contributions(events, among, counts) AS
+    _bm_let(
+        {mean: _bm_mean(events, among, counts), whole: _bm_dot(among, counts)},
+        lambda m: list_transform(list_zip(events, among), lambda cell: _bm_contribution(cell[1], cell[2], m['mean'], m['whole']))
+    );
+
+-- Each of `means`, which a segment tells apart by `place`, with Wilson's `estimate`, the independent rows that it
+-- is `worth`, `freedom` and `critical`, and with clusters its `variance` and its `covariance` with its partner.
+CREATE OR REPLACE MACRO _bm_with_evidence(means, clusters, confidence) AS TABLE
+WITH by_cell AS (
+    SELECT
+        stratum,
+        segment,
+        place,
+        among,
+        _bm_dot(among, counts) AS whole,
+        _bm_cell_contributions(events, among, counts) AS own,
+        _bm_cell_contributions(partner_events, partner_among, partner_counts) AS partner,
+        _bm_squares_dot(own, counts) * whole AS row_variance
+    FROM query_table(means)
+),
+parts AS (
+    SELECT
+        m.*,
+        copies,
+        _bm_dot(own, counts) AS contribution,
+        _bm_dot(partner, partner_counts) AS partner_contribution,
+        _bm_ratio(_bm_dot(among, counts), whole) AS share
+    FROM query_table(clusters) AS c
+    JOIN by_cell AS m ON c.stratum IS NOT DISTINCT FROM m.stratum AND c.segment IS NOT DISTINCT FROM m.segment
+),
+spreads AS (
+    SELECT
+        stratum,
+        segment,
+        place,
+        any_value(row_variance) AS row_variance,
+        sum(copies * (share > 0)::INTEGER) AS n_clusters,
+        -- So many clusters of equal size would be as informative.
+        _bm_ratio(1, sum(copies * share * share)) AS equal_clusters,
+        -- A cluster pulls the mean towards itself by its share, which this makes up for.
+        sum(copies * _bm_ratio(contribution * contribution, 1 - share)) AS variance,
+        sum(copies * contribution * partner_contribution) AS covariance
+    FROM parts
+    GROUP BY stratum, segment, place
+),
+sized AS (
+    SELECT
+        m.*,
+        _bm_n_clusters(unit, s.n_clusters) AS n_clusters,
+        variance,
+        covariance,
+        -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
+        least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))) AS worth,
+        CASE WHEN NOT _bm_is_clustered(unit) THEN 'inf'::DOUBLE WHEN s.n_clusters >= 2 THEN equal_clusters - 1 END AS freedom
+    FROM query_table(means) AS m
+    LEFT JOIN spreads AS s
+        ON m.stratum IS NOT DISTINCT FROM s.stratum AND m.segment IS NOT DISTINCT FROM s.segment AND m.place = s.place
+)
+SELECT *, _bm_wilson(value, k) AS estimate
+FROM (SELECT *, _bm_ratio(critical * critical, worth) AS k FROM _bm_with_critical('sized', confidence));

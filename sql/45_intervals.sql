@@ -1,0 +1,149 @@
+-- An interval for every rate. Those of the proportions are the parts of most others.
+
+-- The one or two means behind each rate that is no proportion.
+CREATE OR REPLACE MACRO _bm_recipes() AS '{
+    f1=[jaccard_index],
+    jaccard_index=[jaccard_index],
+    balanced_accuracy=[tpr, fpr],
+    youden_j=[tpr, fpr],
+    markedness=[ppv, false_omission_rate],
+    lr_positive=[tpr, fpr],
+    lr_negative=[fnr, tnr],
+    diagnostic_odds_ratio=[tpr, fpr],
+    mcc=[mcc],
+    cohen_kappa=[cohen_kappa]
+}'::MAP(VARCHAR, VARCHAR[]);
+
+-- With half a row added to each count.
+CREATE OR REPLACE MACRO _bm_odds(e) AS (e['value'] * e['worth'] + 0.5) / ((1 - e['value']) * e['worth'] + 0.5);
+
+CREATE OR REPLACE MACRO _bm_log_odds_margin(e) AS
+    e['critical'] * sqrt(1 / (e['value'] * e['worth'] + 0.5) + 1 / ((1 - e['value']) * e['worth'] + 0.5));
+
+-- The upper bound keeps them finite.
+CREATE OR REPLACE MACRO _bm_odds_ratio_limits(a, b, correlation) AS
+    _bm_let(
+        {odds_ratio: _bm_odds(a) / _bm_odds(b), margin: _bm_let(
+            list_transform([a, b], lambda one: _bm_log_odds_margin(one)), lambda m: _bm_margin(m[1], m[2], correlation)
+        )},
+        lambda o: list_transform([-1, 1], lambda side: o['odds_ratio'] * exp(side * _bm_clip(o['margin'], 0, 600)))
+    );
+
+-- A row for each mean that the wanted rates need. A rate's first is the proportion itself, or else one of all rows.
+CREATE OR REPLACE MACRO _bm_wanted_means(metrics) AS TABLE
+WITH bases AS (
+    SELECT name, events, among FROM _bm_proportions()
+    UNION ALL
+    VALUES ('jaccard_index', [1, 0, 0, 0], [1, 1, 1, 0]), ('mcc', NULL, [1, 1, 1, 1]), ('cohen_kappa', NULL, [1, 1, 1, 1])
+),
+wanted AS (
+    SELECT *, coalesce(_bm_recipes()[name], []) AS recipe
+    FROM (SELECT *, _bm_first_name(metric) AS name FROM unnest(_bm_names(metrics)) WITH ORDINALITY AS listed(metric, position))
+),
+sides AS (
+    SELECT *, unnest(list_prepend(if(recipe = [], name, 'accuracy'), recipe)) AS base, unnest(range(len(recipe) + 1)) AS side
+    FROM wanted
+)
+SELECT
+    3 * position + side AS place, position, side, metric, sides.name, base, own.events, own.among,
+    partner.events AS partner_events, partner.among AS partner_among
+FROM sides JOIN bases AS own ON own.name = base LEFT JOIN bases AS partner ON partner.name = recipe[2];
+
+-- From _bm_summed_counts, the rows of rate_intervals for `metrics`.
+CREATE OR REPLACE MACRO _bm_rate_intervals(segments, clusters, metrics, weight_kind, confidence) AS TABLE
+WITH listed_means AS (FROM query_table(segments), _bm_wanted_means(metrics)),
+any_means AS (
+    SELECT
+        * EXCLUDE (shares, agreement, slopes) REPLACE (coalesce(slopes, events) AS events),
+        counts AS partner_counts,
+        _bm_mean(events, among, counts) AS value,
+        _bm_mean_size(among, counts, own_squares, size, weight_kind) AS n
+    FROM (
+        SELECT *, if(slopes IS NULL, squares, _bm_agreement_squares(slopes, counts, squares)) AS own_squares
+        FROM _bm_with_slopes('listed_means', counts)
+    )
+),
+evidence AS (
+    SELECT *, struct_insert(estimate, worth := worth, critical := critical, variance := variance) AS e
+    FROM _bm_with_evidence('any_means', clusters, confidence)
+),
+gathered AS (
+    SELECT
+        segment,
+        position,
+        metric,
+        name,
+        any_value(counts) AS counts,
+        any_value(n_missing) AS n_missing,
+        any_value(n) FILTER (side = 0) AS n,
+        any_value(n_clusters) FILTER (side = 0) AS n_clusters,
+        arg_max(e, side) FILTER (side < 2) AS a,
+        any_value(e) FILTER (side = 2) AS b,
+        any_value(covariance) FILTER (side = 1) AS covariance,
+        name AS base
+    FROM evidence
+    GROUP BY segment, position, metric, name
+),
+valued AS (
+    SELECT
+        * EXCLUDE (rate),
+        _bm_correlation(covariance, a['variance'], b['variance']) AS correlation,
+        rate[name] AS value
+    FROM (
+        SELECT *, _bm_rates(tp, fp, fn, tn)::MAP(VARCHAR, DOUBLE) AS rate
+        FROM (SELECT *, counts[1] AS tp, counts[2] AS fp, counts[3] AS fn, counts[4] AS tn FROM _bm_with_slopes('gathered', _bm_smoothed(counts, a['worth'])))
+    )
+),
+limited AS (
+    SELECT
+        *,
+        [_bm_difference_low(a, b, correlation), _bm_difference_high(a, b, correlation)] AS of_difference,
+        CASE
+            WHEN name = 'f1' THEN list_transform([a['low'], a['high']], lambda jaccard: 2 * jaccard / (1 + jaccard))
+            WHEN name = 'balanced_accuracy' THEN list_transform(of_difference, lambda youden: (1 + youden) / 2)
+            WHEN name IN ('youden_j', 'markedness') THEN of_difference
+            WHEN name IN ('lr_positive', 'lr_negative') THEN _bm_ratio_limits(a, b, correlation)
+            WHEN name = 'diagnostic_odds_ratio' THEN _bm_odds_ratio_limits(a, b, correlation)
+            WHEN NOT _bm_is_agreement(name) THEN [a['low'], a['high']]
+            WHEN tp + fn > 0 AND fp + tn > 0 THEN _bm_agreement_limits(agreement, slopes, shares, a['worth'], a['critical'])
+        END AS limits
+    FROM valued
+)
+-- The limits hold the value, which added counts could leave outside.
+SELECT
+    segment, position AS place, metric, n, value, _bm_lesser(limits[1], value) AS low, _bm_greater(limits[2], value) AS high,
+    n_missing, n_clusters
+FROM limited;
+
+-- FROM rate_intervals(scored, label, score, threshold := 0.5, cluster := customer, metrics := ['recall', 'f1']);
+CREATE OR REPLACE MACRO rate_intervals(
+    data, y_true, y_pred, "by" := [], threshold := {omitted: true}, weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
+    cluster := {omitted: true}, metrics := NULL
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_predicted_rows(
+        data, y_true, y_pred, threshold, weight, "by",
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_metrics(metrics)
+        AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
+        row_unit := _bm_unit(cluster)
+    )
+),
+units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
+summed AS (FROM _bm_summed_counts('units')),
+patterns AS (FROM _bm_distinct_clusters('units', struct_pack(tp, fp, fn, tn))),
+of_metrics AS (FROM _bm_rate_intervals('summed', 'patterns', metrics, weight_kind, confidence)),
+proportions AS NOT MATERIALIZED (
+    SELECT
+        *,
+        NULL::DOUBLE[] AS partner_events, NULL::DOUBLE[] AS partner_among, counts AS partner_counts,
+        _bm_mean(events, among, counts) AS value,
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+    FROM summed, _bm_proportions()
+),
+of_proportions AS (
+    SELECT segment, place, name AS metric, n, unnest(estimate), n_missing, n_clusters
+    FROM _bm_with_evidence('proportions', 'patterns', confidence)
+)
+-- DuckDB plans only the one that is named, and the proportions alone take it half the time.
+FROM _bm_result(if(metrics IS NULL, 'of_proportions', 'of_metrics'), 'checked');
+COMMENT ON MACRO TABLE rate_intervals IS 'binmetrics: one row per segment and rate with its size and interval.';

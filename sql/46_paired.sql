@@ -1,0 +1,135 @@
+-- Two models' rates on the same rows.
+-- For each rate the models have a confusion table against each other, in which model a stands for the label: fn is
+-- where it alone has the event, and fp where b alone does.
+
+-- Phi, with Newcombe's continuity correction where it is positive. `scale` turns weights into the rows that they are worth.
+CREATE OR REPLACE MACRO _bm_newcombes_correlation(tp, fp, fn, tn, n, scale) AS
+    _bm_let(
+        (tp * tn - fp * fn) * scale * scale,
+        lambda determinant: coalesce(_bm_mcc(tp, fp, fn, tn) * if(determinant > 0, greatest(1 - _bm_ratio(n, 2 * determinant), 0), 1), 0)
+    );
+
+-- McNemar's statistic, from each cluster's net disagreement as a share of all rows.
+CREATE OR REPLACE MACRO _bm_obuchowskis_z(difference, net_squares, n_clusters) AS
+    _bm_ratio(difference, sqrt(_bm_without_rounding(net_squares) * _bm_ratio(n_clusters, n_clusters - 1)));
+
+-- From the counts among the positives, whose names end in 1, and among the negatives: those of each rate, which
+-- takes the place of a stratum. Only the sum of `squares` is read.
+CREATE OR REPLACE MACRO _bm_paired_counts(by_class) AS TABLE
+SELECT *, {tp: all_squares, fp: 0, fn: 0, tn: 0} AS squares
+FROM (
+    SELECT segment, unit, n_missing, copies, unnest([
+        {stratum: 1, tp: tp1, fp: fp1, fn: fn1, tn: tn1, all_squares: squares1},
+        {stratum: 2, tp: tp0, fp: fp0, fn: fn0, tn: tn0, all_squares: squares0},
+        -- Among negatives, a model is right where it does not select.
+        {stratum: 3, tp: tp1 + tn0, fp: fp1 + fn0, fn: fn1 + fp0, tn: tn1 + tp0, all_squares: squares1 + squares0},
+        {stratum: 4, tp: tp1 + tp0, fp: fp1 + fp0, fn: fn1 + fn0, tn: tn1 + tn0, all_squares: squares1 + squares0}
+    ], recursive := true)
+    FROM query_table(by_class)
+);
+
+-- FROM compare_rates(scored, label, score, old_score, threshold_a := 0.5, threshold_b := 0.4, by := ['region']);
+CREATE OR REPLACE MACRO compare_rates(
+    data, y_true, pred_a, pred_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
+    cluster := {omitted: true}, threshold_a := {omitted: true}, threshold_b := {omitted: true}
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_rows(
+        data,
+        {
+            cell: (4 * _bm_label(y_true)::TINYINT) | _bm_cell(_bm_prediction(pred_a, threshold_a), pred_b, threshold_b),
+            unit: _bm_unit(cluster)
+        },
+        weight, "by",
+        _bm_check_label(y_true, 'y_true') AND _bm_check_prediction(pred_a, threshold_a, 'pred_a', 'threshold_a')
+        AND _bm_check_prediction(pred_b, threshold_b, 'pred_b', 'threshold_b') AND _bm_check_weight(weight),
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_names("by", 'by', [
+            'metric', 'n', 'value_a', 'value_b', 'difference', 'low', 'high', 'p_value', 'n_missing', 'n_clusters'
+        ])
+    )
+),
+-- Without clusters, one sum for each cell is faster than eight for each row.
+cells AS (
+    SELECT
+        segment, cast_to_type(NULL, any_value(unit)) AS unit, cell, _bm_count(sum(w)) AS w, sum(w::DOUBLE * w) AS squared,
+        count(is_row) - if(cell IS NULL, 0, count(w)) AS missing
+    FROM checked
+    WHERE NOT _bm_is_clustered(unit)
+    GROUP BY segment, cell
+    UNION ALL
+    SELECT segment, unit, cell, w, w * w, (is_row AND cell + w IS NULL)::BIGINT FROM checked WHERE _bm_is_clustered(unit)
+),
+units AS (
+    SELECT
+        segment,
+        unit,
+        _bm_count_where(true, missing) AS n_missing,
+        _bm_count_where(cell = 7, w) AS tp1, _bm_count_where(cell = 5, w) AS fp1,
+        _bm_count_where(cell = 6, w) AS fn1, _bm_count_where(cell = 4, w) AS tn1,
+        _bm_count_where(cell = 3, w) AS tp0, _bm_count_where(cell = 1, w) AS fp0,
+        _bm_count_where(cell = 2, w) AS fn0, _bm_count_where(cell = 0, w) AS tn0,
+        if(_bm_is_weighted(any_value(w)), _bm_count_where(cell >= 4, squared), 0) AS squares1,
+        if(_bm_is_weighted(any_value(w)), _bm_count_where(cell < 4, squared), 0) AS squares0
+    FROM cells
+    GROUP BY segment, unit
+),
+alike AS (
+    SELECT * EXCLUDE (unit), unit IS NULL AS is_null, any_value(unit) AS unit, count(*) AS copies FROM units GROUP BY ALL
+),
+paired AS MATERIALIZED (FROM _bm_paired_counts('alike')),
+summed AS (FROM _bm_summed_counts('paired', sum(copies * (fn - fp)::DOUBLE ** 2))),
+patterns AS (FROM _bm_distinct_clusters('paired', struct_pack(tp, fp, fn, tn))),
+models AS NOT MATERIALIZED (
+    SELECT
+        *,
+        among AS partner_among,
+        counts AS partner_counts,
+        _bm_mean(events, among, counts) AS value,
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+    FROM summed, (
+        SELECT 1 AS place, [1, 0, 1, 0]::DOUBLE[] AS events, [1, 1, 0, 0]::DOUBLE[] AS partner_events, [1, 1, 1, 1]::DOUBLE[] AS among
+        UNION ALL
+        SELECT 2, [1, 1, 0, 0], NULL, [1, 1, 1, 1]
+    )
+),
+evidence AS MATERIALIZED (FROM _bm_with_evidence('models', 'patterns', confidence)),
+beside_b AS (
+    SELECT own.*, own.estimate AS a, other.estimate AS b, other.variance AS variance_b
+    FROM evidence AS own JOIN evidence AS other ON own.segment IS NOT DISTINCT FROM other.segment AND own.stratum = other.stratum
+    WHERE own.place = 1 AND other.place = 2
+),
+compared AS (
+    SELECT
+        * REPLACE (stratum AS place),
+        _bm_ratio(n, size) AS scale,
+        if(
+            _bm_is_clustered(unit),
+            _bm_correlation(covariance, variance, variance_b),
+            _bm_newcombes_correlation(tp, fp, fn, tn, n, scale)
+        ) AS correlation,
+        if(
+            _bm_is_clustered(unit),
+            _bm_obuchowskis_z(a['value'] - b['value'], _bm_ratio(extras, size ** 2), n_clusters),
+            (fn - fp) * sqrt(_bm_ratio(scale, fn + fp))
+        ) AS z
+    FROM (SELECT *, counts[1] AS tp, counts[2] AS fp, counts[3] AS fn, counts[4] AS tn FROM beside_b)
+),
+results AS (
+    SELECT
+        segment,
+        place,
+        ['tpr', 'fpr', 'accuracy', 'selection_rate'][place] AS metric,
+        n,
+        a['value'] AS value_a,
+        b['value'] AS value_b,
+        a['value'] - b['value'] AS difference,
+        _bm_difference_low(a, b, correlation) AS low,
+        _bm_difference_high(a, b, correlation) AS high,
+        _bm_two_sided_p(z) AS p_value,
+        n_missing,
+        n_clusters
+    FROM compared
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE compare_rates IS
+    'binmetrics: two models'' tpr, fpr, accuracy and selection_rate on the same rows, with Newcombe''s paired interval and McNemar''s test.';

@@ -1,0 +1,96 @@
+-- The interval of an AUC, and the paired test of two.
+
+CREATE OR REPLACE MACRO _bm_is_separated(auc) AS _bm_reaches(auc, 1) OR _bm_reaches(1 - auc, 1);
+
+CREATE OR REPLACE MACRO _bm_logit(auc) AS ln(auc / (1 - auc));
+
+CREATE OR REPLACE MACRO _bm_logit_error(auc, se) AS se / (auc * (1 - auc));
+
+-- Separated classes show no variance. They get the AUC under which the smaller class would all be ranked right with
+-- the chance that the confidence leaves on one side.
+CREATE OR REPLACE MACRO _bm_logit_interval(auc, se, critical, fewest_units, confidence) AS
+    _bm_let(
+        list_transform([auc, 1 - auc], lambda area: CASE
+            WHEN se IS NULL THEN NULL
+            WHEN _bm_is_separated(area) THEN round(area) * ((1 - _bm_double(confidence)) / 2) ** (1 / fewest_units)
+            ELSE 1 / (1 + exp(critical * _bm_logit_error(area, se) - _bm_logit(area)))
+        END),
+        lambda lows: {value: auc, low: _bm_lesser(lows[1], auc), high: _bm_greater(1 - lows[2], auc)}
+    );
+
+CREATE OR REPLACE MACRO _bm_wald(value, margin, lowest) AS
+    {value: value, low: _bm_clip(value - margin, lowest, 1), high: _bm_clip(value + margin, lowest, 1)};
+
+-- FROM auc_interval(scored, label, score, by := ['region'], cluster := customer);
+CREATE OR REPLACE MACRO auc_interval(
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
+    cluster := {omitted: true}, method := NULL
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_scored_rows(
+        data, y_true, y_score, weight, "by",
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_choice(coalesce(method::VARCHAR, 'wald'), 'method', ['wald', 'logit'])
+        AND _bm_check_names("by", 'by', ['roc_auc', 'se', 'low', 'high', 'n_missing', 'n_clusters']),
+        row_unit := _bm_unit(cluster)
+    )
+),
+clusters AS MATERIALIZED (FROM _bm_cluster_placements('checked')),
+estimates AS (
+    SELECT *, if(
+        coalesce(method::VARCHAR = 'wald', n_clusters IS NULL),
+        _bm_wald(auc_a, critical * se, 0),
+        _bm_logit_interval(auc_a, se, critical, fewest_units, confidence)
+    ) AS estimate
+    FROM _bm_one_area('checked', 'clusters', weight_kind, confidence)
+),
+results AS (
+    SELECT segment, 1 AS place, auc_a AS roc_auc, se, estimate['low'] AS low, estimate['high'] AS high, n_missing, n_clusters
+    FROM estimates
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE auc_interval IS 'binmetrics: one row per segment with roc_auc, its standard error and its interval.';
+
+-- FROM compare_auc(scored, label, score, old_score, by := ['region']);
+CREATE OR REPLACE MACRO compare_auc(
+    data, y_true, score_a, score_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
+    cluster := {omitted: true}
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_rows(
+        data, {given_label: _bm_label(y_true), given_a: _bm_double(score_a), given_b: _bm_double(score_b), unit: _bm_unit(cluster)},
+        weight, "by",
+        _bm_check_label(y_true, 'y_true') AND _bm_check_score(score_a, 'score_a') AND _bm_check_score(score_b, 'score_b')
+        AND _bm_check_weight(weight),
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_names("by", 'by', [
+            'auc_a', 'auc_b', 'difference', 'se', 'low', 'high', 'z', 'p_value', 'n_missing', 'n_clusters'
+        ])
+    )
+),
+paired AS (
+    SELECT
+        segment,
+        unit,
+        w,
+        is_row AND (given_label IS NULL OR given_a IS NULL OR given_b IS NULL OR w IS NULL) AS is_missing,
+        if(NOT is_missing AND w > 0, given_label, NULL) AS label,
+        if(label IS NULL, NULL, given_a) AS a,
+        if(label IS NULL, NULL, given_b) AS b
+    FROM checked
+),
+placed AS (
+    SELECT *, _bm_placement(label, w, segment, a) AS in_a, _bm_placement(label, w, segment, b) AS in_b FROM paired
+),
+sums AS MATERIALIZED (FROM _bm_placement_sums('placed')),
+errors AS (SELECT *, auc_a - auc_b AS difference FROM _bm_error_by_placements('sums', weight_kind)),
+estimates AS (
+    SELECT *, _bm_wald(difference, critical * se, -1) AS estimate, _bm_ratio(difference, se) AS z
+    FROM _bm_with_critical('errors', confidence)
+),
+results AS (
+    SELECT
+        segment, 1 AS place, auc_a, auc_b, difference, se, estimate['low'] AS low, estimate['high'] AS high,
+        z, _bm_p_value(z, freedom) AS p_value, n_missing, n_clusters
+    FROM estimates
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE compare_auc IS 'binmetrics: DeLong''s paired test of two scores, on the rows that have both.';

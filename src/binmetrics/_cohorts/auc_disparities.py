@@ -1,0 +1,125 @@
+"""Each cohort's AUC against that of a reference cohort."""
+
+import polars as pl
+
+from binmetrics._cohorts.reference import beside_reference, of_reference, with_reference
+from binmetrics._core.arguments import Column, Names, WeightKind, as_size
+from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.table import Frame, Table, aggregate, joined
+from binmetrics._inference.auc import is_separated, logit, logit_error, logit_interval
+from binmetrics._inference.clusters import correlation, n_clusters
+from binmetrics._inference.delong import one_area
+from binmetrics._inference.formulas import Estimate, Uncertainty, holm, lesser, margin, newcombe
+
+
+def _areas(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> pl.LazyFrame:
+    """Each cohort's AUC, its interval, and its `covariance` with the reference's."""
+    areas, clusters = one_area(table, uncertainty)
+    areas = areas.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))).with_columns(
+        **logit_interval(uncertainty).named()
+    )
+    cohorts = with_reference(table, areas, reference, pl.col("positives") + pl.col("negatives"))
+    if clusters is None:
+        return cohorts.with_columns(covariance=0.0)
+    cohorts = cohorts.cache()
+    shared = beside_reference(table, clusters, cohorts, ["contribution"])
+    covariance = (pl.col("contribution") * pl.col("reference_contribution")).sum()
+    return joined(cohorts, aggregate(shared, table.keys, covariance=covariance), table.keys)
+
+
+def _z() -> pl.Expr:
+    """On the logit scale. Separated classes have none, and get the most that an AUC can vary."""
+    (a, b), (se_a, se_b), (units_a, units_b) = (
+        (pl.col(name), pl.col("reference_" + name)) for name in ("value", "se", "fewest_units")
+    )
+    on_logits = margin(logit_error(a, se_a), logit_error(b, se_b), pl.col("correlation"))
+    error = (
+        pl.when(is_separated(a))
+        .then((b * (1 - b) / units_a + se_b**2).sqrt())
+        .when(is_separated(b))
+        .then((a * (1 - a) / units_b + se_a**2).sqrt())
+        .otherwise(on_logits)
+    )
+    gap = pl.when(is_separated(a) | is_separated(b)).then(a - b).otherwise(logit(a) - logit(b))
+    is_testable = (se_a + se_b).is_not_null() & ~(is_separated(a) & is_separated(b))
+    return pl.when(is_testable, ~pl.col("is_reference")).then(ratio(gap, error))
+
+
+def auc_disparities(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names,
+    within: Names | None = None,
+    weight: Column | None = None,
+    weight_kind: WeightKind | None = None,
+    reference: object = None,
+    min_size: float = 0,
+    confidence: float = 0.95,
+    cluster: Column | None = None,
+) -> Frame:
+    """Whether the scores rank each cohort as well as they rank a reference cohort.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the cohorts.
+        within: Columns inside whose values the whole comparison is made separately.
+        weight: Each row's weight. Weight 3 is three rows.
+        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        reference: A cohort's value, or a dict of all `by` columns. The default is the largest
+            cohort.
+        min_size: Mark as `small` the cohorts whose smaller class is under this.
+        confidence: The intervals' level, between 0 and 1.
+        cluster: The person, card or case behind each row, where one has several.
+
+    Returns:
+        One row per cohort: `is_reference`, `n`, `small`, `roc_auc`, `reference_auc`, their
+        `difference` with `low` and `high`, `p_value`, Holm's `p_adjusted`, `n_missing` and
+        `n_clusters`. The interval and the test are null for the reference itself, and unless each
+        class of both cohorts has two rows or clusters.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"g": list("aaaabb"), "y": [1, 0] * 3, "s": [4, 3, 2, 1, 6, 5]})
+    >>> bm.auc_disparities(rows, "y", "s", by="g").select("g", "roc_auc", "difference").rows()
+    [('a', 0.75, 0.0), ('b', 1.0, 0.25)]
+    """
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    smaller_class = pl.min_horizontal("positive_size", "negative_size")
+    is_small = ~reaches(smaller_class, as_size(min_size, "min_size"))
+    table = Table.of_cohorts(
+        data, by, within, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
+    )
+    compared = (
+        _areas(table, reference, uncertainty)
+        .with_columns(
+            of_reference([*Estimate._fields, "se", "freedom", "fewest_units"], table.within)
+        )
+        .with_columns(
+            correlation=correlation(
+                pl.col("covariance"), pl.col("se") ** 2, pl.col("reference_se") ** 2
+            ),
+            freedom=lesser(pl.col("freedom"), pl.col("reference_freedom")),
+        )
+        .with_columns(z=_z())
+        .with_columns(p_value=uncertainty.p_value(pl.col("z"), pl.col("freedom")))
+    )
+    difference = newcombe(Estimate.read(), Estimate.read("reference_"), pl.col("correlation"))
+    when_other = pl.when(~pl.col("is_reference"))
+    return table.result(
+        holm(compared, table.within),
+        "is_reference",
+        n=pl.col("size"),
+        small=is_small,
+        roc_auc=pl.col("value"),
+        reference_auc=pl.col("reference_value"),
+        difference=difference.value,
+        low=when_other.then(difference.low),
+        high=when_other.then(difference.high),
+        p_value=pl.col("p_value"),
+        p_adjusted=pl.col("p_adjusted"),
+        n_missing=pl.col("n_missing"),
+        n_clusters=n_clusters(uncertainty.is_clustered),
+    )

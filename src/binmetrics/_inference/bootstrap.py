@@ -1,0 +1,182 @@
+"""The bootstrap of any aggregate.
+
+A unit is a row or a cluster. Each replicate fills as many places as its segment has units, each
+with the unit that a hash of the place, the replicate and the seed picks. Units are numbered by
+their content, so neither the order of the rows nor the threads change a draw.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+import polars.selectors as cs
+
+from binmetrics._core.arguments import Column, Names, as_confidence, as_integer, as_lazy, described
+from binmetrics._core.dtypes import as_float
+from binmetrics._core.table import Frame, Table, ordered, over
+from binmetrics._core.unstable import when_collected
+from binmetrics._inference.clusters import check_clusters, n_clusters
+
+_ROWS_AT_ONCE = 2_000_000
+_HIDDEN = "binmetrics: "  # starts the names of keys that stand beside the user's columns
+
+
+def _checked(statistic: object, rows: pl.LazyFrame) -> pl.Expr:
+    example = 'such as bm.f1("label", "flag") or pl.col("amount").mean()'
+    if not isinstance(statistic, pl.Expr):
+        raise TypeError(
+            f"statistic must be a Polars expression, {example}, not {described(statistic)}."
+        )
+    types = rows.group_by(pl.lit(0).alias(_HIDDEN)).agg(statistic).collect_schema().dtypes()[1:]
+    if types == [pl.List] or statistic.meta.is_literal(allow_aliasing=True):
+        raise ValueError(f"statistic must be an aggregate, {example}.")
+    if len(types) != 1 or not types[0].is_numeric():
+        raise ValueError(f"statistic must give one number, not {', '.join(map(str, types))}.")
+    return statistic
+
+
+def _finite(value: pl.Expr) -> pl.Expr:
+    number = as_float(value)
+    return pl.when(number.is_finite()).then(number)
+
+
+def _units(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+    """Each unit's `rows`, `segment` and `place` in it, and that one's `first` unit and `size`."""
+    units = keys.with_row_index("rows")
+    if "cluster" in keys:
+        clusters = units.group_by("segment", "cluster").agg("rows").filter(check_clusters())
+        units = clusters.with_columns(content=pl.col("cluster").hash())
+    else:
+        units = units.with_columns(content=rows.hash_rows())
+    return (
+        units.sort("segment", "content")
+        .with_row_index("unit")
+        .select(
+            "segment",
+            "rows",
+            first=pl.col("unit").first().over("segment"),
+            size=pl.len().over("segment"),
+            place=pl.int_range(pl.len(), dtype=pl.UInt64).over("segment"),
+        )
+    )
+
+
+def _draws(units: pl.DataFrame, replicates: range, seed: int) -> pl.DataFrame:
+    """The number of each row that is drawn, with its `segment` and `replicate`."""
+    slot = pl.col("replicate").cast(pl.UInt64) * 2**32 + pl.col("place")
+    unit = pl.col("first") + (slot.hash(seed).hash() % pl.col("size")).cast(pl.get_index_type())
+    numbers = pl.LazyFrame({"replicate": replicates}, {"replicate": pl.UInt32})
+    drawn = (
+        numbers.join(units.lazy(), how="cross").select("segment", "replicate", unit=unit).collect()
+    )
+    drawn = drawn.with_columns(rows=units["rows"].gather(drawn["unit"]))
+    return drawn.explode("rows", empty_as_null=False) if units["rows"].dtype == pl.List else drawn
+
+
+def _values(rows: pl.LazyFrame, statistic: pl.Expr, **keys: pl.Series) -> pl.LazyFrame:
+    """The statistic's `value` in each group of rows, null where it is NaN or infinite."""
+    hidden = [key.alias(_HIDDEN + name) for name, key in keys.items()]
+    values = rows.with_columns(hidden).group_by(key.name for key in hidden).agg(value=statistic)
+    return values.select(segment=_HIDDEN + "segment", value=_finite(pl.col("value")))
+
+
+@dataclass(frozen=True)
+class _Resampling:
+    statistic: pl.Expr
+    replicates: int
+    seed: int
+    confidence: float
+
+    def _replicated(self, rows: pl.DataFrame, units: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        at_once = max(_ROWS_AT_ONCE // max(rows.height, 1), 1)
+        for first in range(0, self.replicates, at_once):
+            drawn = _draws(units, range(first, min(first + at_once, self.replicates)), self.seed)
+            sample = rows.lazy().select(pl.all().gather(drawn["rows"]))
+            groups = {"segment": drawn["segment"], "replicate": drawn["replicate"]}
+            yield _values(sample, self.statistic, **groups).collect()
+
+    def segments(self, by: list[str], held: pl.LazyFrame) -> pl.DataFrame:
+        """From the keys and the struct `row`, the result's rows in no order."""
+        keys = (
+            held.with_row_index("segment")
+            .with_columns(over(pl.col("segment").first(), by))
+            .collect()
+        )
+        rows, value, tail = keys["row"].struct.unnest(), pl.col("value"), (1 - self.confidence) / 2
+        units = _units(rows, keys.select(cs.by_name("segment", "cluster", require_all=False)))
+        spread = (
+            pl.concat(self._replicated(rows, units))
+            .group_by("segment")
+            .agg(
+                se=value.sort().std(),  # in one order, for the same last digits
+                low=value.quantile(tail, "linear"),
+                high=value.quantile(1 - tail, "linear"),
+                n_defined=value.count(),
+            )
+        )
+        if by:
+            values = _values(rows.lazy(), self.statistic, segment=keys["segment"]).collect()
+            values = values.with_columns(keys.select(by)[values["segment"]])
+        else:
+            values = rows.select(value=self.statistic).select(
+                _finite(value), segment=pl.row_index()
+            )
+        sizes = units.filter(place=0).select("segment", n_clusters="size")
+        return values.join(spread, "segment", "left").join(sizes, "segment", "left")
+
+
+def bootstrap(
+    data: Frame,
+    statistic: pl.Expr,
+    *,
+    by: Names | None = None,
+    cluster: Column | None = None,
+    replicates: int = 1000,
+    seed: int = 0,
+    confidence: float = 0.95,
+) -> Frame:
+    """A percentile interval for any aggregate, from drawing each segment's rows or clusters anew.
+
+    The difference of two aggregates is one too, which makes a paired comparison.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        statistic: An aggregate that gives a number, such as `average_precision("label", "score")`.
+        by: One or more columns whose values name the segments. They come first in the result.
+        cluster: The person, card or case behind each row. Its rows are drawn together.
+        replicates: How often to draw, from 2 to 100,000.
+        seed: Picks the draws. The same rows, in any order, then give the same result.
+        confidence: The intervals' level, between 0 and 1.
+
+    Returns:
+        One row per segment: the statistic's `value` on the data itself, `se`, `low`, `high`,
+        `n_undefined` and `n_clusters`. Replicates whose statistic is null, NaN or infinite are left
+        out and counted in `n_undefined`. The interval and `se` are null if those are over a tenth,
+        and with fewer than two rows or clusters.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 0, 0, 0] * 100, "p": [1, 0, 1, 0, 0] * 100})
+    >>> bm.bootstrap(rows, bm.f1("y", "p")).select(pl.col("value", "se").round(2)).rows()
+    [(0.5, 0.03)]
+    """
+    resampling = _Resampling(
+        _checked(statistic, as_lazy(data)),
+        as_integer(replicates, "replicates", least=2, most="100000"),
+        as_integer(seed, "seed", least=0),
+        as_confidence(confidence),
+    )
+    table = Table.of(data, by, row=pl.struct(pl.all()), cluster=cluster)
+    compute = partial(resampling.segments, table.keys)
+    schema = compute(table.frame.clear()).schema
+    n_undefined = replicates - pl.col("n_defined").fill_null(0).cast(pl.Int64)
+    when_sound = pl.when(
+        pl.col("value").is_not_null(), pl.col("n_clusters") >= 2, 10 * n_undefined <= replicates
+    )
+    return table.result(
+        ordered(when_collected(table.frame, compute, schema), table.keys),
+        "value",
+        when_sound.then(pl.col("se", "low", "high")),
+        n_undefined.alias("n_undefined"),
+        n_clusters(cluster is not None),
+    )

@@ -1,0 +1,196 @@
+"""The standard error of an AUC, or of the difference of two on the same rows.
+
+As shares of the other class, each class's placements average to the AUC or to one minus it. Their
+variances give DeLong's standard error, and their sums by cluster Obuchowski's.
+"""
+
+from functools import partial
+
+import polars as pl
+
+from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.inputs import Rows, scored_rows
+from binmetrics._core.table import Frame, Table, aggregate, joined, over
+from binmetrics._inference.clusters import Part, per_cluster, without_rounding
+from binmetrics._inference.formulas import Uncertainty
+from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, with_placements
+from binmetrics._kernels.steps import Steps, sorted_classes
+from binmetrics._kernels.ties import on_rows_or_tally
+from binmetrics._metrics.ranking import area_under_roc
+
+_NO_VARIANCE = 1e-14  # what rounding leaves of 0, as placements are at most 1
+_CLASSES = pl.col("positives").cast(pl.Float64), pl.col("negatives").cast(pl.Float64)
+
+
+def _class_totals(rows: Rows) -> dict[str, pl.Expr]:
+    totals = {"n_missing": rows.n_missing}
+    for name, in_class in {"positive": rows.label, "negative": ~rows.label}.items():
+        where = in_class & rows.is_complete
+        totals |= {f"{name}s": rows.total(where), f"{name}_squares": rows.squared.total(where)}
+    return totals
+
+
+def _sizes(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
+    """What a segment's rows, and those of each class, are worth."""
+    positives, negatives = pl.col("positives"), pl.col("negatives")
+    positive_squares, negative_squares = pl.col("positive_squares"), pl.col("negative_squares")
+    return {
+        "positive_size": uncertainty.size(positives, positive_squares),
+        "negative_size": uncertainty.size(negatives, negative_squares),
+        "size": uncertainty.size(positives + negatives, positive_squares + negative_squares),
+    }
+
+
+def _standard_error(mean: pl.Expr, positive_square: pl.Expr, negative_square: pl.Expr) -> pl.Expr:
+    """From the placements' mean, and their mean square in each class. Needs two rows of each."""
+
+    def variance_of_mean(mean_square: pl.Expr, size: pl.Expr) -> pl.Expr:
+        variance = mean_square - mean * mean
+        rounded = pl.when(variance < _NO_VARIANCE).then(0.0).otherwise(variance)
+        return pl.when(~reaches(1, size)).then(rounded / (size - 1))
+
+    return (
+        variance_of_mean(positive_square, pl.col("positive_size"))
+        + variance_of_mean(negative_square, pl.col("negative_size"))
+    ).sqrt()
+
+
+def _mean_squares(s: Steps) -> pl.Expr:
+    """Of the share of the other class that a row is ranked wrongly against.
+
+    A negative's square is what the steps below it add up to.
+    """
+    below, not_above = 1 - s.tpr, 1 - s.tpr_before
+    tied = s.fpr - s.fpr_before
+    return pl.struct(
+        roc_auc=area_under_roc(s),
+        positive_square=s.mean(((s.fpr_before + s.fpr) / 2) ** 2),
+        negative_square=s.mean(
+            s.fpr_before * (below + not_above) + tied * (3 * below + not_above) / 4
+        ),
+    )
+
+
+def _by_steps(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
+    step_list, steps = Steps.of(rows).computed(pl.col("classes"))
+    totals = table.per_segment(rows.problem, classes=sorted_classes(rows), **_class_totals(rows))
+    moments = step_list.list.agg(_mean_squares(steps))
+    segments = totals.with_columns(moments=moments, **_sizes(uncertainty)).drop("classes")
+    se = _standard_error(
+        1 - pl.col("roc_auc"), pl.col("positive_square"), pl.col("negative_square")
+    )
+    return segments.unnest("moments").with_columns(se=se)
+
+
+def _cluster_parts(placed: Table[Frame], rows: Rows, placement: pl.Expr) -> pl.LazyFrame:
+    """Each cluster's part in the area, among the positives and among the negatives."""
+    classes = {"positive": rows.label, "negative": ~rows.label}
+    sums = {f"{name}s": rows.total(members).cast(pl.Float64) for name, members in classes.items()}
+    sums |= {f"{k}_pairs": weighted_in_class(rows, v, placement).sum() for k, v in classes.items()}
+    clusters = per_cluster(placed, rows.is_usable, **sums).with_columns(
+        over(pl.col(sums).sum(), placed.keys).name.prefix("all_")
+    )
+
+    def part(own: str, other: str, sign: int) -> dict[str, pl.Expr]:
+        whole, others = pl.col(f"all_{own}s"), sign * pl.col(f"all_{other}s")
+        total, mean = (
+            ratio(pl.col(f"{own}_pairs"), others),
+            ratio(pl.col(f"all_{own}_pairs"), others * whole),
+        )
+        return Part.of(total, pl.col(f"{own}s"), mean, whole).named(f"{own}_")
+
+    # A positive's placement counts the pairs in the wrong order.
+    parts = part("positive", "negative", -1) | part("negative", "positive", 1)
+    return clusters.select(*placed.keys, "cluster", copies=1, **parts)
+
+
+def _with_obuchowskis_error(
+    segments: pl.LazyFrame, parts: pl.LazyFrame, keys: list[str]
+) -> pl.LazyFrame:
+    """Adds `se`, `n_clusters`, and the number of clusters that hold each class."""
+    a, c = Part.read("positive_"), Part.read("negative_")
+
+    def unbiased(total: pl.Expr, count: pl.Expr) -> pl.Expr:
+        return total * pl.when(count >= 2).then(count / (count - 1))
+
+    variance = (
+        unbiased(a.times(a), a.n_clusters)
+        + unbiased(c.times(c), c.n_clusters)
+        + 2 * unbiased(a.times(c), pl.len())
+    )
+    errors = aggregate(
+        parts,
+        keys,
+        variance=variance,
+        n_clusters=pl.len().cast(pl.Int64),
+        fewest_units=pl.min_horizontal(a.n_clusters, c.n_clusters),
+    )
+    return joined(segments, errors, keys).with_columns(
+        se=without_rounding(pl.col("variance")).sqrt(), freedom=pl.col("n_clusters") - 1
+    )
+
+
+def _as_independent(segments: pl.LazyFrame) -> pl.LazyFrame:
+    """The columns that clusters would add."""
+    return segments.with_columns(
+        fewest_units=pl.min_horizontal("positive_size", "negative_size"),
+        freedom=pl.lit(None, pl.Float64),
+    )
+
+
+def _area(right_pairs: str) -> pl.Expr:
+    return share_of_pairs(pl.col(right_pairs), *_CLASSES)
+
+
+def one_area(
+    table: Table[Frame], uncertainty: Uncertainty
+) -> tuple[pl.LazyFrame, pl.LazyFrame | None]:
+    """Each segment's `roc_auc`, `se` and sizes, and each cluster's `contribution` if there are any.
+
+    `fewest_units` counts the independent rows, or the clusters, of the class that has fewer.
+    """
+    rows = scored_rows(**table.inputs)
+    if not uncertainty.is_clustered:
+        segments = on_rows_or_tally(table, rows, partial(_by_steps, uncertainty=uncertainty))
+        return _as_independent(segments), None
+    placed = table.with_frame(with_placements(table.frame, table.keys, rows, "placement").cache())
+    placement = pl.col("placement")
+    segments = placed.per_segment(
+        rows.problem,
+        right=weighted_in_class(rows, ~rows.label, placement).sum(),
+        **_class_totals(rows),
+    ).with_columns(roc_auc=_area("right"), **_sizes(uncertainty))
+    parts = _cluster_parts(placed, rows, placement).cache()
+    contribution = Part.read("positive_").contribution + Part.read("negative_").contribution
+    return (
+        _with_obuchowskis_error(segments, parts, table.keys),
+        parts.select(*table.keys, "cluster", contribution=contribution),
+    )
+
+
+def two_areas(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
+    """Each segment's `auc_a`, `auc_b`, and their `difference` with its `se`."""
+    frame = with_placements(table.frame, table.keys, a, "in_a")
+    frame = with_placements(frame, table.keys, b, "in_b")
+    placed = table.with_frame(frame.cache() if uncertainty.is_clustered else frame)
+    gap = pl.col("in_a") - pl.col("in_b")
+    segments = placed.per_segment(
+        a.problem,
+        right_a=weighted_in_class(a, ~a.label, pl.col("in_a")).sum(),
+        right_b=weighted_in_class(a, ~a.label, pl.col("in_b")).sum(),
+        positive_gaps=weighted_in_class(a, a.label, gap * gap).sum(),
+        negative_gaps=weighted_in_class(a, ~a.label, gap * gap).sum(),
+        **_class_totals(a),
+    ).with_columns(**_sizes(uncertainty))
+    segments = segments.with_columns(auc_a=_area("right_a"), auc_b=_area("right_b")).with_columns(
+        difference=pl.col("auc_a") - pl.col("auc_b")
+    )
+    if uncertainty.is_clustered:
+        return _with_obuchowskis_error(segments, _cluster_parts(placed, a, gap), table.keys)
+    positives, negatives = _CLASSES
+    se = _standard_error(
+        pl.col("difference"),
+        ratio(pl.col("positive_gaps"), positives * negatives**2),
+        ratio(pl.col("negative_gaps"), negatives * positives**2),
+    )
+    return _as_independent(segments.with_columns(se=se))

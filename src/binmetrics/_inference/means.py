@@ -1,0 +1,144 @@
+"""Figures of the four counts that are means over rows, and how many rows each is worth.
+
+A proportion is such a mean. With clusters it is worth fewer rows than it has, and gets the interval
+of so many independent rows.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._core.counts import Counts
+from binmetrics._core.inputs import predicted_rows
+from binmetrics._core.metric import Metric
+from binmetrics._core.table import Frame, Table, as_struct, prefixed, stacked
+from binmetrics._inference.clusters import Part, beside_totals, correlation, distinct, per_cluster
+from binmetrics._inference.formulas import Estimate, Uncertainty, lesser, wilson
+
+_ALL_ALIKE = 1e-14  # what rounding leaves of the variance of equal values
+
+
+class Mean(NamedTuple):
+    value: pl.Expr
+    n: pl.Expr  # the rows that it is worth if they are independent
+    row_variance: pl.Expr  # n times its variance in that case
+    part: Part
+
+
+class Sample(NamedTuple):
+    """A segment's counts, those of its squared weights, and those of one of its clusters."""
+
+    totals: Counts
+    squares: Counts
+    cluster: Counts
+
+    @classmethod
+    def read(cls, prefix: str = "") -> "Sample":
+        return cls(*(Counts.read(prefix=prefix + kind) for kind in ("", "squared_", "cluster_")))
+
+    def mean(self, metric: Metric, uncertainty: Uncertainty) -> Mean:
+        """`metric` as a share of its denominator."""
+        value, whole, size = (
+            metric.of(self.totals),
+            metric.size(self.totals),
+            metric.size(self.cluster),
+        )
+        part = Part.of(metric.of(self.cluster) * size, size, value, whole)
+        return Mean(
+            value, uncertainty.size(whole, metric.size(self.squares)), value * (1 - value), part
+        )
+
+
+def cluster_counts(table: Table[Frame]) -> pl.LazyFrame:
+    rows = predicted_rows(**table.inputs)
+    return per_cluster(table, rows.is_usable, **Counts.of(rows).named("cluster_"))
+
+
+class Figure(NamedTuple):
+    """What one row of a result needs. All figures of a table have the same names."""
+
+    columns: Mapping[str, pl.Expr]
+    means: Mapping[str, Mean]  # by the prefix of their columns
+    over_clusters: Mapping[str, pl.Expr]  # further aggregates, which are null without clusters
+
+
+class Evidence(NamedTuple):
+    """The columns that `with_evidence` gives a mean."""
+
+    value: pl.Expr
+    low: pl.Expr
+    high: pl.Expr
+    size: pl.Expr  # the independent rows that it is worth
+    critical: pl.Expr
+    freedom: pl.Expr  # null without clusters, and with fewer than two
+    variance: pl.Expr  # null without clusters
+
+    @classmethod
+    def read(cls, prefix: str) -> "Evidence":
+        return cls(*(pl.col(prefix + name) for name in cls._fields))
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.value, self.low, self.high)
+
+    def correlation(self, other: "Evidence") -> pl.Expr:
+        return correlation(pl.col("covariance"), self.variance, other.variance)
+
+
+def _of_independent_rows(segments: pl.LazyFrame, figures: Sequence[Figure]) -> pl.LazyFrame:
+    def row(figure: Figure) -> pl.Expr:
+        values = {prefix + "value": mean.value for prefix, mean in figure.means.items()}
+        sizes = {prefix + "size": mean.n for prefix, mean in figure.means.items()}
+        return as_struct({**figure.columns, **values, **sizes})
+
+    unknown = [prefix + name for prefix in figures[0].means for name in ("freedom", "variance")]
+    return stacked(segments, *map(row, figures)).with_columns(
+        pl.lit(None, pl.Float64).alias(name) for name in [*unknown, *figures[0].over_clusters]
+    )
+
+
+def _of_clusters(
+    segments: pl.LazyFrame, clusters: pl.LazyFrame, keys: Sequence[str], figures: Sequence[Figure]
+) -> pl.LazyFrame:
+    aggregates: dict[str, pl.Expr] = {}
+    rows = []
+    for number, figure in enumerate(figures):
+        columns, sums = dict(figure.columns), dict(figure.over_clusters)
+        for prefix, (value, n, row_variance, part) in figure.means.items():
+            columns |= prefixed(prefix, value=value, size=n, row_variance=row_variance)
+            sums |= prefixed(
+                prefix, variance=part.variance, worth=part.worth, count=part.n_clusters
+            )
+        aggregates |= prefixed(f"{number} ", **sums)
+        rows.append(as_struct(columns | {name: pl.col(f"{number} {name}") for name in sums}))
+    result = stacked(beside_totals(segments, distinct(clusters), keys, **aggregates), *rows)
+    for prefix in figures[0].means:
+        n, row_variance, variance, worth, count = (
+            pl.col(prefix + name) for name in ("size", "row_variance", "variance", "worth", "count")
+        )
+        # Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
+        size = pl.when(row_variance < _ALL_ALIKE).then(worth).otherwise(row_variance / variance)
+        freedom = pl.when(count >= 2).then(worth - 1)
+        result = result.with_columns(**prefixed(prefix, size=lesser(n, size), freedom=freedom))
+    return result
+
+
+def with_evidence(
+    segments: pl.LazyFrame,
+    clusters: pl.LazyFrame | None,
+    keys: Sequence[str],
+    figures: Sequence[Figure],
+    uncertainty: Uncertainty,
+) -> pl.LazyFrame:
+    """Each segment once for each figure, with the `Evidence` of its means."""
+    if clusters is None:
+        result = _of_independent_rows(segments, figures)
+    else:
+        result = _of_clusters(segments, clusters, keys, figures)
+    for prefix in figures[0].means:
+        own = Evidence.read(prefix)
+        result = result.with_columns(
+            uncertainty.critical_value(own.freedom).alias(prefix + "critical")
+        ).with_columns(**wilson(own.value, own.size, own.critical).named(prefix))
+    return result

@@ -1,0 +1,154 @@
+"""Two models' rates on the same rows.
+
+For each rate the models have a confusion table against each other, in which model a stands for the
+label: fn is where it alone has the event, and fp where b alone does.
+"""
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, Threshold, WeightKind
+from binmetrics._core.arithmetic import ratio
+from binmetrics._core.catalog import CATALOG, rate
+from binmetrics._core.counts import Counts
+from binmetrics._core.inputs import Rows, paired_rows, prediction
+from binmetrics._core.table import Frame, Table
+from binmetrics._inference.clusters import Part, n_clusters, per_cluster, without_rounding
+from binmetrics._inference.formulas import Uncertainty, newcombe, two_sided_p
+from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
+
+
+def _counts_in_classes(a: Rows, b: Rows, prefix: str = "") -> dict[str, pl.Expr]:
+    counts: dict[str, pl.Expr] = {}
+    for name, in_class in {"positive_": a.label, "negative_": ~a.label}.items():
+        cells = Counts.cells(a.output, b.output)
+        counts |= Counts(*(a.total(in_class & cell) for cell in cells)).named(name + prefix)
+    return counts
+
+
+def _samples() -> dict[str, Sample]:
+    def added(one: Sample, other: Sample) -> Sample:
+        sums = (Counts(*map(pl.Expr.add, a, b)) for a, b in zip(one, other, strict=True))
+        return Sample(*sums)
+
+    positive, negative = Sample.read("positive_"), Sample.read("negative_")
+    # Among negatives, a model is right where it does not select.
+    right_on_negatives = Sample(*(Counts(*reversed(counts)) for counts in negative))
+    return {
+        "tpr": positive,
+        "fpr": negative,
+        "accuracy": added(positive, right_on_negatives),
+        "selection_rate": added(positive, negative),
+    }
+
+
+def _figure(metric: str, sample: Sample, uncertainty: Uncertainty) -> Figure:
+    a, b = (sample.mean(CATALOG[name], uncertainty) for name in ("prevalence", "selection_rate"))
+    totals, cluster = sample.totals, sample.cluster
+    rows_worth = Counts(*(count * ratio(a.n, totals.n) for count in totals))
+    net = Part(ratio(cluster.fn - cluster.fp, totals.n), a.part.share)
+    return Figure(
+        {"metric": pl.lit(metric), "n": a.n, **rows_worth.named()},
+        {"a_": a, "b_": b},
+        {
+            "n_clusters": net.n_clusters,
+            "covariance": a.part.times(b.part),
+            "net_squares": net.times(net),
+        },
+    )
+
+
+def _newcombes_correlation(c: Counts) -> pl.Expr:
+    """Phi, with his continuity correction where it is positive."""
+    determinant = c.tp * c.tn - c.fp * c.fn
+    kept = pl.when(determinant > 0).then((1 - c.n / 2 / determinant).clip(0)).otherwise(1)
+    return (rate("mcc", c) * kept).fill_null(0)
+
+
+def _obuchowskis_z(difference: pl.Expr) -> pl.Expr:
+    """McNemar's statistic, from each cluster's net disagreement."""
+    count = pl.col("n_clusters")
+    variance = without_rounding(pl.col("net_squares")) * ratio(count, count - 1)
+    return ratio(difference, variance.sqrt())
+
+
+def compare_rates(
+    data: Frame,
+    y_true: Column,
+    pred_a: Column,
+    pred_b: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    weight_kind: WeightKind | None = None,
+    confidence: float = 0.95,
+    cluster: Column | None = None,
+    threshold_a: Threshold | None = None,
+    threshold_b: Threshold | None = None,
+) -> Frame:
+    """Two models' tpr, fpr, accuracy and selection rate, on the rows that both predict.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        pred_a: The first model's predictions, Boolean or 0 and 1, or scores with `threshold_a`.
+        pred_b: The second model's.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        confidence: The intervals' level, between 0 and 1.
+        cluster: The person, card or case behind each row, where one has several.
+        threshold_a: The lowest of `pred_a` that counts as positive: a number, or a column.
+        threshold_b: The same for `pred_b`.
+
+    Returns:
+        One row per segment and metric: `metric`, `n`, `value_a`, `value_b`, `difference` (a - b),
+        Newcombe's paired `low` and `high`, McNemar's `p_value`, `n_missing` and `n_clusters`. The
+        figures are null where `n` is 0, the last three also with fewer than two clusters, and
+        `p_value` if the models never differ.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": 1, "new": [1, 1, 1, 0], "old": [1, 0, 0, 0]})
+    >>> recall = bm.compare_rates(rows, "y", "new", "old").filter(metric="tpr")
+    >>> recall.select("difference", pl.col("p_value").round(3)).rows()
+    [(0.5, 0.157)]
+    """
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    thresholds = {"threshold_a": threshold_a, "threshold_b": threshold_b}
+    columns = {"y_true": y_true, "pred_a": pred_a, "pred_b": pred_b, "weight": weight}
+    table = Table.of(data, by, None, cluster=cluster, **columns, **thresholds)
+    inputs = table.inputs
+    first, second = (
+        prediction(inputs[f"pred_{m}"], inputs[f"threshold_{m}"], f"pred_{m}", f"threshold_{m}")
+        for m in "ab"
+    )
+    rows_a, rows_b = paired_rows(inputs["y_true"], first, second, inputs["weight"])
+    segments = table.per_segment(
+        rows_a.problem,
+        n_missing=rows_a.n_missing,
+        **_counts_in_classes(rows_a, rows_b),
+        **_counts_in_classes(rows_a.squared, rows_b, "squared_"),
+    )
+    a, b, c = Evidence.read("a_"), Evidence.read("b_"), Counts.read()
+    if uncertainty.is_clustered:
+        sums = _counts_in_classes(rows_a, rows_b, "cluster_")
+        clusters = per_cluster(table, rows_a.is_usable, **sums)
+        correlation, z = a.correlation(b), _obuchowskis_z(a.value - b.value)
+    else:
+        clusters = None
+        correlation, z = _newcombes_correlation(c), ratio(c.fn - c.fp, (c.fn + c.fp).sqrt())
+    figures = [_figure(metric, sample, uncertainty) for metric, sample in _samples().items()]
+    compared = with_evidence(segments, clusters, table.keys, figures, uncertainty)
+    difference = newcombe(a.estimate, b.estimate, pl.col("correlation"))
+    return table.result(
+        compared.with_columns(correlation=correlation, z=z),
+        "metric",
+        "n",
+        value_a=a.value,
+        value_b=b.value,
+        difference=difference.value,
+        low=difference.low,
+        high=difference.high,
+        p_value=two_sided_p(pl.col("z")),
+        n_missing=pl.col("n_missing"),
+        n_clusters=n_clusters(uncertainty.is_clustered),
+    )

@@ -1,0 +1,53 @@
+"""Student's t distribution, whose degrees of freedom differ from row to row, to five digits.
+
+Craig wrote the two-sided p-value as the mean of (1 + t² / (freedom sin² θ)) ^ (-freedom / 2) over θ
+from 0 to π / 2. Both functions rest on that, as it needs no gamma function and has no cases.
+"""
+
+import math
+from statistics import NormalDist
+
+import polars as pl
+
+from binmetrics._core.table import field
+
+# The midpoint rule, with θ = (s - sin s) / 2, which crowds the nodes where the integrand is steep.
+_NODES = [(k + 0.5) / 16 * math.pi for k in range(16)]
+_NUDGE = 1.001
+
+
+def _bounded(freedom: pl.Expr) -> pl.Expr:
+    """Below this range an interval spans everything, and above it t is normal."""
+    return freedom.cast(pl.Float64).clip(0.25, 1e6)
+
+
+def _p(t: pl.Expr, freedom: pl.Expr) -> pl.Expr:
+    scaled, power = t * t / freedom, -freedom / 2
+    terms = (
+        (1 - math.cos(s))
+        / len(_NODES)
+        * (1 + scaled / math.sin((s - math.sin(s)) / 2) ** 2) ** power
+        for s in _NODES
+    )
+    return pl.sum_horizontal(terms, ignore_nulls=False)
+
+
+def student_p(t: pl.Expr, freedom: pl.Expr) -> pl.Expr:
+    """The two-sided p-value."""
+    return _p(t, _bounded(freedom)).clip(0, 1)
+
+
+def student_critical_value(confidence: float, freedom: pl.Expr) -> pl.Expr:
+    """The t whose p-value is 1 - `confidence`, by three secant steps on the logs of both."""
+    alpha = min(1 - confidence, 0.999)  # Nearer to 1, p is too flat to follow.
+    z = max(-NormalDist().inv_cdf((1 - confidence) / 2), 0.001)
+    t, bounded = field("t"), _bounded(freedom)
+    with_p = pl.element().struct.with_fields(
+        p=_p(t, field("freedom")), nudged_p=_p(t * _NUDGE, field("freedom"))
+    )
+    nudges = (field("p") / alpha).log() / (field("p") / field("nudged_p")).log()
+    # Inside a list of one struct, each step is computed once however often the next one uses it.
+    guess = pl.concat_list(pl.struct(t=z * (z * z / 4 / bounded).exp(), freedom=bounded))
+    for _ in range(3):
+        guess = guess.list.eval(with_p).list.eval(pl.struct(field("freedom"), t=t * _NUDGE**nudges))
+    return guess.list.first().struct.field("t")
