@@ -21,7 +21,10 @@ CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum, maximum := '1e15
         concat('a whole number from ', minimum, ' to ', maximum)
     );
 
-CREATE OR REPLACE MACRO _bm_check_bins(bins) AS _bm_check_given(bins, 'bins') AND _bm_check_integer(bins, 'bins', 1);
+CREATE OR REPLACE MACRO _bm_check_count(x, argument, minimum, maximum := '1e15') AS
+    _bm_check_given(x, argument) AND _bm_check_integer(x, argument, minimum, maximum);
+
+CREATE OR REPLACE MACRO _bm_check_bins(bins) AS _bm_check_count(bins, 'bins', 1);
 
 CREATE OR REPLACE MACRO _bm_check_choice(x, argument, choices) AS
     _bm_refuse(

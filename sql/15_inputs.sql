@@ -48,7 +48,10 @@ CREATE OR REPLACE MACRO _bm_is_weighted(w) AS typeof(w) = 'DOUBLE';
 -- A row's `unit` is its cluster. Without one it is a NULL of one byte, whose type tells the two apart.
 -- alias() shows how an argument was written: a name in quotes would put all rows in one cluster.
 CREATE OR REPLACE MACRO _bm_unit(cluster) AS
-    CASE WHEN _bm_refuse(regexp_matches(alias([cluster]), '^(list_value\()+'''), 'cluster must be a column: write it without quotes.')
+    CASE WHEN _bm_refuse(
+        regexp_matches(alias([cluster]), '^(list_value\()+'''),
+        'cluster must be a column: write it without quotes, or several as (a, b).'
+    )
         THEN _bm_pick(_bm_is_omitted(cluster), NULL::ENUM('no cluster'), cluster)
     END;
 

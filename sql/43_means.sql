@@ -71,10 +71,10 @@ WITH by_cell AS (
         segment,
         place,
         among,
-        _bm_dot(among, counts) AS whole,
+        _bm_dot(among, counts) AS all_rows,
         _bm_cell_contributions(events, among, counts) AS own,
         _bm_cell_contributions(partner_events, partner_among, partner_counts) AS partner,
-        _bm_squares_dot(own, counts) * whole AS row_variance
+        _bm_squares_dot(own, counts) * all_rows AS row_variance
     FROM query_table(means)
 ),
 parts AS (
@@ -83,7 +83,7 @@ parts AS (
         copies,
         _bm_dot(own, counts) AS contribution,
         _bm_dot(partner, partner_counts) AS partner_contribution,
-        _bm_ratio(_bm_dot(among, counts), whole) AS share
+        _bm_ratio(_bm_dot(among, counts), all_rows) AS share
     FROM query_table(clusters) AS c
     JOIN by_cell AS m ON c.stratum IS NOT DISTINCT FROM m.stratum AND c.segment IS NOT DISTINCT FROM m.segment
 ),

@@ -35,11 +35,11 @@ SELECT
     ) END AS slopes
 FROM valued;
 
--- Stands for the squared weights. They matter most in the cells that move the rate most, and in a perfect table in all alike.
-CREATE OR REPLACE MACRO _bm_agreement_squares(slopes, counts, squares) AS
+-- Rows count by how much their cell moves the rate, and in a perfect table all alike. The mean over rows is 1.
+CREATE OR REPLACE MACRO _bm_agreement_among(slopes, shares) AS
     _bm_let(
         list_transform(slopes, lambda slope: slope * slope + 1e-12),
-        lambda matters: list_transform(counts, lambda cell: cell * _bm_mean(squares, counts, matters))
+        lambda matters: list_transform(matters, lambda cell: cell / _bm_dot(matters, shares))
     );
 
 -- The counts scaled to so many rows, with a quarter of a row added to each.

@@ -38,7 +38,10 @@ WITH bases AS (
 ),
 wanted AS (
     SELECT *, coalesce(_bm_recipes()[name], []) AS recipe
-    FROM (SELECT *, _bm_first_name(metric) AS name FROM unnest(_bm_names(metrics)) WITH ORDINALITY AS listed(metric, position))
+    FROM (
+        SELECT *, _bm_first_name(metric) AS name
+        FROM unnest(CASE WHEN _bm_check_metrics(metrics) THEN _bm_names(metrics) END) WITH ORDINALITY AS listed(metric, position)
+    )
 ),
 sides AS (
     SELECT *, unnest(list_prepend(if(recipe = [], name, 'accuracy'), recipe)) AS base, unnest(range(len(recipe) + 1)) AS side
@@ -54,12 +57,13 @@ CREATE OR REPLACE MACRO _bm_rate_intervals(segments, clusters, metrics, weight_k
 WITH listed_means AS (FROM query_table(segments), _bm_wanted_means(metrics)),
 any_means AS (
     SELECT
-        * EXCLUDE (shares, agreement, slopes) REPLACE (coalesce(slopes, events) AS events),
+        *,
         counts AS partner_counts,
-        _bm_mean(events, among, counts) AS value,
-        _bm_mean_size(among, counts, own_squares, size, weight_kind) AS n
+        if(_bm_is_agreement(base), NULL, _bm_mean(events, among, counts)) AS value,
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
     FROM (
-        SELECT *, if(slopes IS NULL, squares, _bm_agreement_squares(slopes, counts, squares)) AS own_squares
+        SELECT * EXCLUDE (shares, agreement, slopes)
+            REPLACE (coalesce(slopes, events) AS events, coalesce(_bm_agreement_among(slopes, shares), among) AS among)
         FROM _bm_with_slopes('listed_means', counts)
     )
 ),
@@ -123,7 +127,7 @@ CREATE OR REPLACE MACRO rate_intervals(
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         data, y_true, y_pred, threshold, weight, "by",
-        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_metrics(metrics)
+        _bm_check_uncertainty(weight_kind, confidence)
         AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
         row_unit := _bm_unit(cluster)
     )

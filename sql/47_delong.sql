@@ -80,8 +80,8 @@ CREATE OR REPLACE MACRO _bm_area_parts(units) AS TABLE
 SELECT
     c.segment,
     c.unit,
-    c.positives > 0 AS has_positives,
-    c.negatives > 0 AS has_negatives,
+    _bm_ratio(c.positives, t.positives) AS positive_share,
+    _bm_ratio(c.negatives, t.negatives) AS negative_share,
     -- A positive's placement counts the pairs in the wrong order.
     -_bm_ratio(_bm_contribution(c.positive_pairs, c.positives, _bm_ratio(t.positive_pairs, t.positives), t.positives), t.negatives) AS a,
     _bm_ratio(_bm_contribution(c.negative_pairs, c.negatives, _bm_ratio(t.negative_pairs, t.negatives), t.negatives), t.positives) AS b
@@ -96,8 +96,9 @@ WITH of_clusters AS (
     SELECT
         segment,
         count(*) AS n_clusters,
-        least(count_if(has_positives), count_if(has_negatives)) AS fewest_clusters,
-        _bm_unbiased(sum(a * a), count_if(has_positives)) + _bm_unbiased(sum(b * b), count_if(has_negatives))
+        least(count_if(positive_share > 0), count_if(negative_share > 0)) AS fewest_clusters,
+        _bm_ratio(1, greatest(sum(positive_share ** 2), sum(negative_share ** 2))) AS equal_clusters,
+        _bm_unbiased(sum(a * a), count_if(positive_share > 0)) + _bm_unbiased(sum(b * b), count_if(negative_share > 0))
             + 2 * _bm_unbiased(sum(a * b), count(*)) AS variance
     FROM _bm_area_parts(units)
     GROUP BY segment
@@ -114,7 +115,8 @@ SELECT
         _bm_ratio(negative_gaps, negatives * positives ** 2), negative_size
     )) AS se,
     fewest_clusters::DOUBLE AS fewest_units,
-    if(_bm_is_clustered(unit), c.n_clusters - 1, 'inf'::DOUBLE) AS freedom,
+    -- A cluster that holds most of a class hides its own error, and so leaves little freedom.
+    if(_bm_is_clustered(unit), least(c.n_clusters - 1, equal_clusters * (equal_clusters - 1)), 'inf'::DOUBLE) AS freedom,
     _bm_n_clusters(unit, c.n_clusters) AS n_clusters
 FROM _bm_with_sizes('both_areas', weight_kind) AS t LEFT JOIN of_clusters AS c ON t.segment IS NOT DISTINCT FROM c.segment;
 

@@ -15,8 +15,8 @@ CREATE OR REPLACE MACRO _bm_numbered_units(unit_rows) AS TABLE
 WITH ranked AS (
     SELECT *, CASE
         WHEN is_row IS NULL THEN NULL
-        WHEN NOT _bm_is_clustered(unit) THEN row_number() OVER (ORDER BY is_row, segment, hash(content))
-        WHEN _bm_is_cluster(unit, 1) THEN dense_rank() OVER (ORDER BY is_row, segment, unit)
+        WHEN NOT _bm_is_clustered(unit) THEN row_number() OVER (ORDER BY is_row ASC NULLS LAST, segment ASC, hash(content) ASC)
+        WHEN _bm_is_cluster(unit, 1) THEN dense_rank() OVER (ORDER BY is_row ASC NULLS LAST, segment ASC, unit ASC)
     END AS place
     FROM query_table(unit_rows)
 )
@@ -30,8 +30,7 @@ WITH RECURSIVE checked AS NOT MATERIALIZED (
     FROM _bm_rows(
         data, {content: struct_pack(*COLUMNS(*)), unit: _bm_unit(cluster)}, [], "by", true,
         _bm_check_uncertainty(NULL, confidence)
-        AND _bm_check_given(replicates, 'replicates') AND _bm_check_integer(replicates, 'replicates', 2, '100000')
-        AND _bm_check_given(seed, 'seed') AND _bm_check_integer(seed, 'seed', 0)
+        AND _bm_check_count(replicates, 'replicates', 2, '100000') AND _bm_check_count(seed, 'seed', 0)
         AND _bm_check_names("by", 'by', ['value', 'se', 'low', 'high', 'n_undefined', 'n_clusters'])
     )
 ),
@@ -44,6 +43,7 @@ batch AS MATERIALIZED (
     SELECT
         CASE WHEN _bm_refuse(count(*) <> 1, 'statistic must be an aggregate, such as f1(label, flag) or avg(amount).')
             AND _bm_refuse(NOT _bm_is_number(any_value(value)), 'statistic must give one number, not ' || typeof(any_value(value)) || '.')
+            AND _bm_refuse(typeof(any_value(of_no_rows)) LIKE '%, %', 'statistic must give one number, not several.')
         THEN ceil(_bm_ratio(2000000, (SELECT count(*) + 1 FROM numbered)))::BIGINT END AS at_once,
         _bm_finite(any_value(value)) AS empty_value
     FROM of_no_rows

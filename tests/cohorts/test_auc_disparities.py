@@ -25,14 +25,14 @@ def test_from_each_cohorts_own_interval(all_engines, weight, cluster):
     b, *others = (SimpleNamespace(value=row["roc_auc"], **row) for row in own.to_dicts())
     y, s, ids, w = (DATA[name].to_numpy() for name in ("y", "s", "id", "w"))
 
-    def contributions(one):
+    def area(one):
         in_cohort = (DATA["cohort"] == one.cohort).to_numpy()
-        return obuchowski(y, in_cohort * (w if weight else 1.0), ids, s).contributions
+        return obuchowski(y, in_cohort * (w if weight else 1.0), ids, s)
 
     for row, a in zip(table[1:].to_dicts(), others, strict=True):
-        r = contributions(a) @ contributions(b) / (a.se * b.se) if cluster else 0
+        r = area(a).contributions @ area(b).contributions / (a.se * b.se) if cluster else 0
         se = margin(*(one.se / (one.value * (1 - one.value)) for one in (a, b)), r)
-        freedom = min(a.n_clusters, b.n_clusters) - 1 if cluster else np.inf
+        freedom = min(area(a).freedom, area(b).freedom) if cluster else np.inf
         p = 2 * stats.t.sf(abs(logit(a.value) - logit(b.value)) / se, freedom)
         assert_same(
             row, {"roc_auc": a.value, "reference_auc": b.value, "difference": a.value - b.value}

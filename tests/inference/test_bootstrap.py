@@ -103,8 +103,8 @@ def test_the_seed_alone_picks_the_draws(tables, cluster, monkeypatch):
 def test_threads_and_batches_change_nothing_in_sql():
     """These rows take several batches, and come from a GROUP BY in no fixed order."""
     results = []
-    for threads in (1, 4):
-        with duckdb.connect(config={"threads": threads}) as con:
+    for config in ({"threads": 1}, {"threads": 4, "default_order": "desc"}):
+        with duckdb.connect(config=config) as con:
             bm.install(con)
             con.execute(
                 "CREATE VIEW v AS SELECT i, min(i % 7) AS s FROM range(150000) AS t(i) GROUP BY i"
@@ -162,6 +162,7 @@ def test_columns_of_any_name(tables):
         (("f1", "'f1'"), {}, "statistic must be a"),
         ((pl.col("g").max(), "max(g)"), {}, "statistic must give one number, not (String|VARCHAR)"),
         ((bm.rates("y", "p"), "rates(y, p)"), {}, "statistic must give one number"),
+        ((pl.col("s", "s2").mean(), "avg(COLUMNS('^s2?$'))"), {}, "must give one number"),
         ((bm.tpr("y", "s"), "tpr(y, s)"), {}, "y_pred must be Boolean"),
         *(
             (MEAN, {"replicates": bad}, "replicates must be a whole")
@@ -177,3 +178,15 @@ def test_bad_arguments(tables, statistic, options, message):
     data = DATA.with_columns(gaps=pl.when("y").then("id"), se="g")
     with pytest.raises(ERRORS, match=message):
         bootstrap(tables, data, statistic, **options)
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+def test_polars_statistics_of_every_kind(by):
+    data = DATA.select("g", pl.Series("thing", [object()] * DATA.height, pl.Object), "s")
+    expected = bm.bootstrap(data, pl.col("s").max(), by=by, replicates=20)
+    for statistic in [
+        pl.last().max(),
+        pl.col("s").sort(descending=True).get(0),
+        pl.col("s").map_batches(lambda s: s.to_numpy().max(), pl.Float64, returns_scalar=True),
+    ]:
+        assert_same_table(bm.bootstrap(data, statistic, by=by, replicates=20), expected)

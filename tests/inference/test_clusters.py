@@ -152,8 +152,8 @@ def test_cohorts_that_share_clusters(all_engines, weight, kind):
 @WEIGHTS
 def test_areas(all_engines, weight, kind):
     options, ends = {"weight": weight, "weight_kind": kind, "cluster": "id"}, np.array([-1, 1])
-    auc, se, _, count = obuchowski(Y, weights(weight), ID, S)
-    half = critical(count - 1) * se
+    auc, se, _, count, freedom = obuchowski(Y, weights(weight), ID, S)
+    half = critical(freedom) * se
     for method, limits in {
         None: expit(logit(auc) + ends * half / (auc * (1 - auc))),
         "wald": auc + ends * half,
@@ -161,12 +161,12 @@ def test_areas(all_engines, weight, kind):
         row = all_engines.row("auc_interval", DATA, "y", "s", method=method, **options)
         assert_same(list(row.values()), [auc, se, *limits, 0, count], 1e-7)
 
-    gap, se, _, count = obuchowski(Y, weights(weight), ID, S, S2)
+    gap, se, _, count, freedom = obuchowski(Y, weights(weight), ID, S, S2)
     row = all_engines.row("compare_auc", DATA, "y", "s", "s2", **options)
     assert_same(
-        list(row.values())[2:7], [gap, se, *(gap + ends * critical(count - 1) * se), gap / se], 1e-7
+        list(row.values())[2:7], [gap, se, *(gap + ends * critical(freedom) * se), gap / se], 1e-7
     )
-    assert math.isclose(row["p_value"], 2 * stats.t.sf(abs(gap / se), count - 1), rel_tol=2e-4)
+    assert math.isclose(row["p_value"], 2 * stats.t.sf(abs(gap / se), freedom), rel_tol=2e-4)
 
 
 @pytest.mark.parametrize("name", INTERVAL_TABLES)
@@ -256,3 +256,20 @@ def test_polars_computes_each_input_once(name):
 def test_a_name_in_quotes_is_no_cluster_in_sql(con, cluster):
     with pytest.raises(ERRORS, match="write it without quotes"):
         DuckDB(con).table("auc_interval", DATA, "y", "s", cluster=Sql(cluster))
+
+
+@pytest.mark.parametrize("name", INTERVAL_TABLES)
+def test_a_cluster_that_holds_most_rows_widens_every_interval(all_engines, name):
+    data = synthetic(2000).with_columns(id=pl.row_index().clip(0, 100))
+    plain, clustered = (call(all_engines, name, data, by="g", cluster=c) for c in (None, "id"))
+    low = next(column for column in plain.columns if column.endswith("low"))
+    width = pl.col(low.replace("low", "high")) - pl.col(low)
+    assert (clustered.select(width) / plain.select(width)).to_series().min() > 2
+
+
+def test_so_does_one_that_holds_all_positives(all_engines):
+    data = DATA.with_columns(id=pl.when("y").then(-1).otherwise(pl.row_index()))
+    table = all_engines.table(
+        "rate_intervals", data, "y", "p", cluster="id", metrics=["mcc", "cohen_kappa"]
+    )
+    assert (table["high"] - table["low"]).min() > 0.5

@@ -50,7 +50,8 @@ def agreement_limits(score, cell, w, kind, cluster):
     if kind == "sampling":
         size = row_variance / ((w * of_rows / w.sum()) ** 2).sum()
     if cluster is not None:
-        h, u = np.bincount(cluster, w) / w.sum(), np.bincount(cluster, w * of_rows) / w.sum()
+        h = np.bincount(cluster, w * of_rows**2) / (w @ of_rows**2)
+        u = np.bincount(cluster, w * of_rows) / w.sum()
         size, freedom = min(size, row_variance / (u**2 / (1 - h)).sum()), 1 / (h**2).sum() - 1
     smooth = counts / counts.sum() * size + 0.25
     value = score(*CELLS, sample_weight=smooth)

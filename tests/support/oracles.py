@@ -84,6 +84,7 @@ class Area(NamedTuple):
     se: float
     contributions: np.ndarray
     n_clusters: int
+    freedom: float
 
 
 def obuchowski(y, w, cluster, *scores):
@@ -95,13 +96,14 @@ def obuchowski(y, w, cluster, *scores):
     def of_class(members, axis):
         placements, shares = np.average(wins, axis, w[~members]), w[members] / w[members].sum()
         sums = np.bincount(cluster[members], shares * (placements - value), cluster.max() + 1)
-        return sums, len(set(cluster[members & (w > 0)]))
+        by_cluster = np.bincount(cluster[members], shares)
+        return sums, (by_cluster > 0).sum(), 1 / (by_cluster @ by_cluster)
 
-    (a, with_positives), (c, with_negatives) = of_class(y, 1), of_class(~y, 0)
-    count = len(set(cluster[w > 0]))
+    (a, with_positives, k1), (c, with_negatives, k0) = of_class(y, 1), of_class(~y, 0)
+    count, equal = len(set(cluster[w > 0])), min(k1, k0)
     variance = (
         with_positives / (with_positives - 1) * a @ a
         + with_negatives / (with_negatives - 1) * c @ c
         + 2 * count / (count - 1) * a @ c
     )
-    return Area(value, math.sqrt(variance), a + c, count)
+    return Area(value, math.sqrt(variance), a + c, count, min(count - 1, equal * (equal - 1)))

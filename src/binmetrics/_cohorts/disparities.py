@@ -29,10 +29,8 @@ def _figure(metric: Metric, uncertainty: Uncertainty) -> Figure:
 
 
 def _proportions(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> pl.LazyFrame:
-    cohorts, clusters = (
-        with_reference(table, segment_counts(table), reference, Counts.read().n),
-        None,
-    )
+    cohorts = with_reference(table, segment_counts(table), reference, Counts.read().n)
+    clusters = None
     if uncertainty.is_clustered:
         cohorts = cohorts.with_columns(of_reference(Counts._fields, table.within)).cache()
         counts = list(Counts.read().named("cluster_"))

@@ -21,7 +21,9 @@ def described(value: object) -> str:
     return type(value).__name__ if package == "builtins" else f"{package}.{type(value).__name__}"
 
 
-def _column_advice(value: object) -> str:
+def _column_advice(value: object, argument: str) -> str:
+    if argument == "cluster" and isinstance(value, list | tuple):
+        return " For several columns, pass pl.struct(names)."
     if isinstance(value, Real | Decimal):
         return f" Write a constant as pl.lit({value})."
     if isinstance(value, list | tuple) and all(isinstance(one, str | pl.Expr) for one in value):
@@ -40,7 +42,7 @@ def as_column(value: object, argument: str) -> pl.Expr:
     if not isinstance(value, str):
         raise TypeError(
             f"{argument} must be a column name or a Polars expression, not {described(value)}."
-            + _column_advice(value)
+            + _column_advice(value, argument)
         )
     is_pattern_to_polars = value == "*" or (value.startswith("^") and value.endswith("$"))
     return pl.col(f"^{pl.escape_regex(value)}$" if is_pattern_to_polars else value)

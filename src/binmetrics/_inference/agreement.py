@@ -58,10 +58,11 @@ def _row_variance(name: str) -> pl.Expr:
 def as_mean(name: str, uncertainty: Uncertainty) -> Mean:
     """After `with_slopes` at the counts themselves."""
     (totals, squares, cluster), slopes = Sample.read(), Counts.read(prefix=name)
-    # Weights matter most in the cells that move the rate most, and in a perfect table in all alike.
+    # Rows count by how much their cell moves the rate, and in a perfect table all alike.
     matters = [slope**2 + 1e-12 for slope in slopes]
-    n = uncertainty.size(totals.n, totals.n * ratio(_dot(matters, squares), _dot(matters, totals)))
-    part = Part(_dot(slopes, cluster) / totals.n, cluster.n / totals.n)
+    whole = _dot(matters, totals)
+    n = uncertainty.size(totals.n, totals.n * ratio(_dot(matters, squares), whole))
+    part = Part(_dot(slopes, cluster) / totals.n, ratio(_dot(matters, cluster), whole))
     return Mean(pl.lit(None, pl.Float64), n, _row_variance(name), part)
 
 

@@ -19,7 +19,11 @@ from binmetrics._core.unstable import when_collected
 from binmetrics._inference.clusters import check_clusters, n_clusters
 
 _ROWS_AT_ONCE = 2_000_000
-_HIDDEN = "binmetrics: "  # starts the names of keys that stand beside the user's columns
+_FIGURES = pl.Schema(
+    dict.fromkeys(["value", "se", "low", "high"], pl.Float64())
+    | dict.fromkeys(["n_defined", "n_clusters"], pl.Int64())
+)
+_HIDDEN = "binmetrics: "  # starts the names of keys, which must differ from the user's columns
 
 
 def _checked(statistic: object, rows: pl.LazyFrame) -> pl.Expr:
@@ -74,11 +78,12 @@ def _draws(units: pl.DataFrame, replicates: range, seed: int) -> pl.DataFrame:
     return drawn.explode("rows", empty_as_null=False) if units["rows"].dtype == pl.List else drawn
 
 
-def _values(rows: pl.LazyFrame, statistic: pl.Expr, **keys: pl.Series) -> pl.LazyFrame:
+def _values(rows: pl.LazyFrame, statistic: pl.Expr, **keys: pl.Series) -> pl.DataFrame:
     """The statistic's `value` in each group of rows, null where it is NaN or infinite."""
-    hidden = [key.alias(_HIDDEN + name) for name, key in keys.items()]
-    values = rows.with_columns(hidden).group_by(key.name for key in hidden).agg(value=statistic)
-    return values.select(segment=_HIDDEN + "segment", value=_finite(pl.col("value")))
+    hidden = [pl.lit(key).alias(_HIDDEN + name) for name, key in keys.items()]
+    values = rows.group_by(hidden).agg(value=statistic)
+    named = values.select(segment=_HIDDEN + "segment", value=_finite(pl.col("value")))
+    return named.collect(engine="in-memory")  # Streaming cannot group by keys that are no columns.
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class _Resampling:
             drawn = _draws(units, range(first, min(first + at_once, self.replicates)), self.seed)
             sample = rows.lazy().select(pl.all().gather(drawn["rows"]))
             groups = {"segment": drawn["segment"], "replicate": drawn["replicate"]}
-            yield _values(sample, self.statistic, **groups).collect()
+            yield _values(sample, self.statistic, **groups)
 
     def segments(self, by: list[str], held: pl.LazyFrame) -> pl.DataFrame:
         """From the keys and the struct `row`, the result's rows in no order."""
@@ -116,14 +121,15 @@ class _Resampling:
             )
         )
         if by:
-            values = _values(rows.lazy(), self.statistic, segment=keys["segment"]).collect()
+            values = _values(rows.lazy(), self.statistic, segment=keys["segment"])
             values = values.with_columns(keys.select(by)[values["segment"]])
         else:
             values = rows.select(value=self.statistic).select(
                 _finite(value), segment=pl.row_index()
             )
         sizes = units.filter(place=0).select("segment", n_clusters="size")
-        return values.join(spread, "segment", "left").join(sizes, "segment", "left")
+        result = values.join(spread, "segment", "left").join(sizes, "segment", "left")
+        return result.select(*by, *_FIGURES).cast(_FIGURES)
 
 
 def bootstrap(
@@ -166,10 +172,11 @@ def bootstrap(
         as_integer(seed, "seed", least=0),
         as_confidence(confidence),
     )
-    table = Table.of(data, by, row=pl.struct(pl.all()), cluster=cluster)
+    table = Table.of(data, by, row=pl.struct(~cs.object()), cluster=cluster)
     compute = partial(resampling.segments, table.keys)
-    schema = compute(table.frame.clear()).schema
-    n_undefined = replicates - pl.col("n_defined").fill_null(0).cast(pl.Int64)
+    given = table.frame.collect_schema()
+    schema = pl.Schema({key: given[key] for key in table.keys} | _FIGURES)
+    n_undefined = replicates - pl.col("n_defined").fill_null(0)
     when_sound = pl.when(
         pl.col("value").is_not_null(), pl.col("n_clusters") >= 2, 10 * n_undefined <= replicates
     )

@@ -124,9 +124,12 @@ def _with_obuchowskis_error(
         variance=variance,
         n_clusters=pl.len().cast(pl.Int64),
         fewest_units=pl.min_horizontal(a.n_clusters, c.n_clusters),
+        worth=pl.min_horizontal(a.worth, c.worth),
     )
+    # A cluster that holds most of a class hides its own error, and so leaves little freedom.
+    freedom = pl.min_horizontal(pl.col("n_clusters") - 1, pl.col("worth") * (pl.col("worth") - 1))
     return joined(segments, errors, keys).with_columns(
-        se=without_rounding(pl.col("variance")).sqrt(), freedom=pl.col("n_clusters") - 1
+        se=without_rounding(pl.col("variance")).sqrt(), freedom=freedom
     )
 
 
