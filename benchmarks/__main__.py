@@ -3,16 +3,18 @@
 import argparse
 from importlib.metadata import version
 
-from benchmarks import clusters, command, costs, coverage, peers, resampling, scale
+from benchmarks import clusters, command, costs, coverage, peers, resampling, scale, slices
 
 SUITES = {
     "peers": peers.run,
     "costs": costs.run,
     "clusters": clusters.run,
     "bootstrap": resampling.run,
+    "slices": slices.run,
     "command": command.run,
     "scale": scale.run,
     "coverage": coverage.run,
+    "findings": slices.simulate,
 }
 PACKAGES = [
     "polars",
@@ -22,6 +24,7 @@ PACKAGES = [
     "polars-ds",
     "rapidstats",
     "fairlearn",
+    "pysubgroup",
 ]
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from binmetrics._cohorts.auc_disparities import auc_disparities
 from binmetrics._cohorts.bias import bias_auc
 from binmetrics._cohorts.disparities import disparities
 from binmetrics._cohorts.fairness import fairness_summary, impact_ratios
+from binmetrics._cohorts.slices import find_slices
 from binmetrics._core.catalog import (
     accuracy,
     balanced_accuracy,
@@ -96,6 +97,7 @@ __all__ = [
     "far",
     "fbeta",
     "fdr",
+    "find_slices",
     "fn",
     "fnr",
     "fp",

@@ -51,7 +51,14 @@ def test_the_reference_has_the_same_names():
 
 
 def test_the_tests_know_every_name():
-    assert {*AT_THRESHOLD, *OVER_SCORES, *TABLES, "rates_from_counts", "bootstrap"} == PUBLIC
+    assert {
+        *AT_THRESHOLD,
+        *OVER_SCORES,
+        *TABLES,
+        "rates_from_counts",
+        "bootstrap",
+        "find_slices",
+    } == PUBLIC
 
 
 def test_sql_has_the_same_catalog(con):

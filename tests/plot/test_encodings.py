@@ -134,3 +134,22 @@ def test_disparities_and_their_line_of_parity():
     assert_same(drawn(differences, "rule", "x", "x2"), [bar, (None, None)])
     parity = [one.to_dict()["layer"][0]["encoding"]["x"]["datum"] for one in (ratios, differences)]
     assert parity == [1, 0]
+
+
+def test_slices():
+    data = pl.concat([from_counts(0, 60, 0, 40, g="<a>"), from_counts(0, 30, 0, 270, g="b")])
+    chart = plot.slices(bm.find_slices(data, "y", "p", features="g", metric="fpr"), "fpr")
+    dots = [("g = <a>", "In the slice", 0.6), ("g = <a>", "In all other rows", 0.1)]
+    assert_same(drawn(chart, "circle", "y", "color", "x"), dots)
+    bars = [proportion_confint(60, 100, method="wilson"), (None, None)]
+    assert_same(drawn(chart, "rule", "x", "x2"), bars)
+    assert titles(chart, "circle")[0] == "False positive rate"
+    assert (
+        "No slice is worse" in plot.slices(bm.find_slices(data, "y", "p", features="y")).to_json()
+    )
+
+
+def test_the_interval_of_any_rate_under_any_name():
+    table = bm.rate_intervals(from_counts(30, 10, 20, 40), "y", "p", metrics=["recall", "f1"])
+    for metric, value in {"tpr": 0.6, "f1": 2 / 3}.items():
+        assert_same(drawn(plot.intervals(table, metric), "circle", "x"), [(value,)])

@@ -1,6 +1,6 @@
 """What all table functions share: segments, safe column names and the shape of the result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
@@ -79,15 +79,19 @@ def _is_column(argument: str, value: object) -> bool:
     return value is not None or argument not in ("weight", "cluster")
 
 
-def _keys(frame: pl.LazyFrame, names: Names | None, argument: str) -> dict[str, str]:
-    """The user's name for each working column."""
+def check_present(frame: pl.LazyFrame, names: Iterable[str], argument: str) -> None:
     present = frame.collect_schema().names()
-    keys = {f"{argument} {i}": name for i, name in enumerate(as_names(names, argument))}
-    for name in keys.values():
+    for name in names:
         if name not in present:
             raise ValueError(
                 f"{argument} names {name!r}, which is not among the columns {present}."
             )
+
+
+def _keys(frame: pl.LazyFrame, names: Names | None, argument: str) -> dict[str, str]:
+    """The user's name for each working column."""
+    keys = {f"{argument} {i}": name for i, name in enumerate(as_names(names, argument))}
+    check_present(frame, keys.values(), argument)
     return keys
 
 

@@ -12,7 +12,7 @@ except ModuleNotFoundError as missing:
         'Charts need the plot extra. In binmetrics\' folder, run: pip install ".[plot]"'
     ) from missing
 
-from binmetrics.plot._cohorts import confusion_matrix, disparities, intervals
+from binmetrics.plot._cohorts import confusion_matrix, disparities, intervals, slices
 from binmetrics.plot._curves import calibration, det, gains, outcome_by_score, pr, rates, roc
 from binmetrics.plot._shared import save
 
@@ -28,4 +28,5 @@ __all__ = [
     "rates",
     "roc",
     "save",
+    "slices",
 ]

@@ -20,6 +20,7 @@ from binmetrics.plot._shared import (
 
 MOST_ROWS, MOST_PANELS = 60, 12
 _KINDS = {"Cohort": COLOURS[0], "Small cohort": GREY, "Reference": "#000000"}
+_KINDS |= {"In the slice": COLOURS[0], "In all other rows": GREY}
 
 
 def _proportion(metric: str) -> str:
@@ -37,13 +38,15 @@ def _rows_of(table: pl.DataFrame, metric: str) -> pl.DataFrame:
     return rows.filter(pl.col("metric") == pl.col("metric").first())
 
 
-def _forest(segments: Segments, frame: pl.DataFrame, x: alt.X) -> alt.LayerChart:
+def _forest(
+    segments: Segments, frame: pl.DataFrame, x: alt.X, label_width: int = 280
+) -> alt.LayerChart:
     """A dot at `value` and a bar from `low` to `high` for each segment."""
     y = alt.Y(
         "segment:N",
         title=None,
         scale=alt.Scale(domain=segments.names),
-        axis=alt.Axis(labelLimit=280, ticks=False, domain=False, labelPadding=8),
+        axis=alt.Axis(labelLimit=label_width, ticks=False, domain=False, labelPadding=8),
     )
     numbers = [name for name in ("value", "low", "high", "n") if name in frame.columns]
     base = alt.Chart().encode(y=y, tooltip=[*segments.tooltip, *number_tooltips(*numbers)])
@@ -121,6 +124,35 @@ def disparities(
     parity = alt.Chart(alt.InlineData([{}])).mark_rule(color=GREY, strokeDash=[4, 4])
     chart.layer.insert(0, parity.encode(x=alt.datum(1 if is_ratio else 0)))
     return chart
+
+
+def slices(table: Source, metric: str | None = None) -> alt.LayerChart:
+    """Each slice's value with its interval, beside the value in all other rows.
+
+    Args:
+        table: The result of `find_slices`, from Polars or as a DuckDB relation.
+        metric: The metric that was searched, for the axis' title.
+
+    Returns:
+        An Altair chart with a row for each of up to 60 slices, the strongest first. A null has no
+        mark. If nothing was found, it says so.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"age": range(200), "y": 1}).with_columns(p=pl.col("age") > 40)
+    >>> chart = bm.plot.slices(bm.find_slices(rows, "y", "p", features="age"), "accuracy")
+    """
+    rows, columns = collected(table), ["n", "value", "low", "high", "rest_value"]
+    title = "Value" if metric is None else title_of(_proportion(metric))
+    if rows.is_empty() and "slice" in rows.columns:
+        note = alt.Chart(alt.InlineData([{}])).mark_text(
+            text="No slice is worse than chance explains."
+        )
+        return alt.LayerChart(layer=[note], width=380, height=48)
+    segments = Segments.of(rows.drop("conditions", strict=False), columns, "find_slices", MOST_ROWS)
+    x = alt.X(type="quantitative", title=title, axis=alt.Axis(format="%"))
+    inside = segments.frame.drop("rest_value").with_columns(kind=pl.lit("In the slice"))
+    rest = segments.frame.select("segment", value="rest_value", kind=pl.lit("In all other rows"))
+    return _forest(segments, pl.concat([inside, rest], how="diagonal"), x, label_width=520)
 
 
 def confusion_matrix(table: Source) -> alt.FacetChart:

@@ -1,0 +1,72 @@
+-- The slices of the data in which a model does worse than in the rest.
+
+CREATE OR REPLACE MACRO _bm_slice_metrics() AS
+    list_filter(_bm_catalog(), lambda rate: rate['better'] IS NOT NULL AND rate['denominator'] IS NOT NULL);
+
+-- FROM find_slices(scored, label, score, threshold := 0.5, features := ['region', 'age', 'amount'], metric := 'fpr');
+CREATE OR REPLACE MACRO find_slices(
+    data, y_true, y_pred, features := [], metric := 'accuracy', threshold := {omitted: true}, depth := 2, bins := 5, min_size := 30,
+    top := 10, confidence := 0.95, weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_rows(
+        data,
+        {
+            cell: _bm_cell(y_true, y_pred, threshold),
+            unit: _bm_unit(cluster),
+            own_columns: struct_pack(*COLUMNS(_bm_cohort_names(features)))
+        },
+        weight, [], _bm_check_predicted_row(y_true, y_pred, threshold, weight),
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_features(features)
+        AND _bm_check_choice(metric, 'metric', _bm_all_names_of(_bm_slice_metrics()))
+        AND _bm_check_count(depth, 'depth', 1, '2') AND _bm_check_count(bins, 'bins', 2, '20') AND _bm_check_count(top, 'top', 1)
+        AND _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
+    )
+),
+-- For each of the four cells, in the order of _bm_cell, whether its rows count and whether they are errors.
+chosen AS MATERIALIZED (
+    SELECT
+        better,
+        list_transform(['tn', 'fp', 'fn', 'tp'], lambda name: name IN denominator) AS counted_cells,
+        list_transform(['tn', 'fp', 'fn', 'tp'], lambda name: (name IN numerator) = (better = 'lower')) AS error_cells
+    FROM (SELECT unnest(_bm_entry(metric::VARCHAR)))
+),
+in_denominator AS MATERIALIZED (
+    SELECT
+        unnest(own_columns), error_cells[cell + 1] AS "binmetrics: is_error", w AS "binmetrics: w", unit AS "binmetrics: unit"
+    FROM checked, chosen
+    WHERE CASE WHEN cell IS NOT NULL AND w > 0 THEN coalesce(_bm_is_cluster(unit, w), true) AND counted_cells[cell + 1] END
+),
+uncut AS MATERIALIZED (FROM _bm_features('in_denominator', features, _bm_double(bins))),
+searched AS MATERIALIZED (FROM uncut LEFT JOIN _bm_cuts('in_denominator', 'uncut', features, bins) USING (feature)),
+rows_by_level AS MATERIALIZED (FROM _bm_levels('in_denominator', 'searched', features)),
+cells AS MATERIALIZED (FROM _bm_cells('rows_by_level', 'searched', depth)),
+own_cells AS (SELECT feature_a AS feature, level_a AS level, sums FROM cells WHERE feature_a = feature_b),
+conditions AS MATERIALIZED (FROM _bm_conditions('searched', 'own_cells')),
+slices AS MATERIALIZED (FROM _bm_slices('cells', 'conditions')),
+everyone AS (FROM (SELECT _bm_total_sums(sums) AS whole FROM own_cells WHERE feature = 1) LEFT JOIN (SELECT w, unit FROM _bm_types('checked')) ON true),
+candidates AS MATERIALIZED (FROM _bm_candidates('slices', 'conditions', 'everyone', min_size, weight_kind, confidence)),
+ranked AS MATERIALIZED (FROM _bm_ranked('candidates', 'rows_by_level', weight_kind, confidence)),
+-- Fifty beyond `top` are examined, as some will turn out to repeat others.
+strongest AS MATERIALIZED (FROM _bm_without_overlaps('ranked') QUALIFY row_number() OVER (ORDER BY rank ASC) <= _bm_double(top) + 50),
+findings AS (
+    SELECT *, a['id'] = b['id'] AS is_single, _bm_error_rate(rest) AS rest_rate
+    FROM (SELECT *, _bm_without(whole, sums) AS rest FROM _bm_without_repeats('strongest', 'rows_by_level', weight_kind, confidence)), chosen
+    QUALIFY row_number() OVER (ORDER BY rank ASC) <= _bm_double(top)
+)
+SELECT
+    if(is_single, a['text'], a['text'] || ' and ' || b['text']) AS slice,
+    if(is_single, [a['condition']], [a['condition'], b['condition']]) AS conditions,
+    n,
+    if(better = 'lower', estimate['value'], 1 - estimate['value']) AS value,
+    if(better = 'lower', estimate['low'], 1 - estimate['high']) AS low,
+    if(better = 'lower', estimate['high'], 1 - estimate['low']) AS high,
+    if(better = 'lower', rest_rate, 1 - rest_rate) AS rest_value,
+    n * (estimate['value'] - rest_rate) AS excess,
+    p_value / 2 * n_tested AS p_adjusted,
+    n_tested,
+    n_clusters
+FROM findings
+ORDER BY rank ASC;
+COMMENT ON MACRO TABLE find_slices IS
+    'binmetrics: the slices of one or two features in which a metric is worse than in the rest, beyond what chance explains.';

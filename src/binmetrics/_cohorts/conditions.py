@@ -1,0 +1,138 @@
+"""A feature as a small number for each row, its level, and the conditions that select levels."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._core.arithmetic import ROUNDING
+from binmetrics._core.dtypes import as_float, in_precision_of
+
+MOST_CATEGORIES = 1000
+SCHEMA = {  # of a `Condition`
+    "first": pl.UInt16,
+    "last": pl.UInt16,
+    "text": pl.String,
+    "value": pl.String,
+    "low": pl.Float64,
+    "high": pl.Float64,
+}
+_SLACK = 0.05  # of a bin's rows, by which a cut may miss its quantile to be short
+_NULL, _BELOW_ALL = 0, 100  # levels beside those of the bins, which count from 1
+
+
+class Condition(NamedTuple):
+    """Selects the levels from `first` to `last`."""
+
+    first: int
+    last: int
+    text: str
+    value: str | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class _Cut(NamedTuple):
+    value: float
+    text: str
+
+
+def check_type(name: str, dtype: pl.DataType) -> None:
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration, pl.Object):
+        raise ValueError(
+            f"features must hold text, Booleans, dates or numbers, and {name!r} is {dtype}."
+        )
+
+
+def _short_cut(lowest: float, below: float, dtype: pl.DataType) -> _Cut:
+    """The number with the fewest digits from `lowest` on, and under `below`."""
+    top = math.floor(math.log10(max(abs(lowest), 1e-280))) + 1
+    grids = range(top, top - 16, -1)
+    numbers = [
+        float(f"{math.floor(lowest / 10.0 ** min(e, 308)) + k}e{e}") for e in grids for k in (0, 1)
+    ]
+    given = pl.DataFrame({"number": [*numbers, lowest]})
+    cuts = given.with_columns(cut=in_precision_of(pl.lit(None, dtype), pl.col("number")))
+    number, cut = cuts.filter(pl.col("cut").is_between(lowest, below, "left")).row(0)
+    return _Cut(cut + 0.0, repr(number + 0.0).removesuffix(".0"))
+
+
+def _cuts(rows: pl.DataFrame, bins: int, dtype: pl.DataType) -> list[_Cut]:
+    """Near the quantiles of `x`. Where one is the highest value, the cut is just below that."""
+    rows = rows.filter(pl.col("x") > -math.inf)
+    values = rows["x"].sort()
+    running = rows.sort("x")["weight"].cum_sum() if "weight" in rows else None
+
+    def quantile(share: float) -> float:
+        if running is None:
+            return float(values[math.ceil((share - ROUNDING) * len(values)) - 1])
+        return float(values[running.search_sorted((share - ROUNDING) * running[-1])])
+
+    cuts = set()
+    for edge in range(1, bins):
+        lowest, highest = (quantile((edge + side * _SLACK) / bins) for side in (-1, 1))
+        above = min(values.search_sorted(highest, "right"), values.search_sorted(values[-1]))
+        cuts.add(_short_cut(min(lowest, values[above - 1]), values[above], dtype))
+    return sorted(cuts)
+
+
+def _runs(name: str, cuts: list[_Cut], has_minus_infinity: bool) -> Iterator[Condition]:
+    edges = [_Cut(-math.inf, "-inf"), *cuts, _Cut(math.inf, "inf")]
+    for first, last in combinations_with_replacement(range(1, len(edges)), 2):
+        low, high = edges[first - 1], edges[last]
+        if high.value == math.inf:
+            text = f"{name} > {low.text}"
+        elif low.value == -math.inf and not has_minus_infinity:
+            text = f"{name} <= {high.text}"
+        else:
+            text = f"{low.text} < {name} <= {high.text}"
+        yield Condition(first, last, text, None, low.value, high.value)
+
+
+def _texts(values: pl.Series) -> list[str]:
+    """As DuckDB writes them."""
+    texts = values.cast(pl.String)
+    if values.dtype.is_float():
+        return [repr(float(text) + 0.0) for text in texts]
+    if values.dtype == pl.Datetime:
+        texts = texts.str.replace(r"(\.\d*[1-9])0*|\.0*", "${1}")
+    return texts.to_list()
+
+
+def levels_and_conditions(
+    column: pl.Series, weights: pl.Series | None, bins: int
+) -> tuple[pl.Series, list[Condition]]:
+    """Each row's level, and the conditions that select some rows but not all."""
+    name, dtype, x = column.name, column.dtype, pl.col("x")
+    rows = pl.DataFrame({"x": column} if weights is None else {"x": column, "weight": weights})
+    conditions = [Condition(_NULL, _NULL, f"{name} is null")]
+    if dtype.is_float() and rows["x"].is_nan().any():
+        rows = rows.with_columns(x.fill_nan(None))
+        conditions = [Condition(_NULL, _NULL, f"{name} is null or NaN")]
+    # The first rows often show that there are many values, which spares finding them all.
+    values = rows["x"].head(10_000).unique().drop_nulls()
+    if len(values) <= (bins if dtype.is_numeric() else MOST_CATEGORIES):
+        values = rows.lazy().select("x").unique().collect().to_series().drop_nulls()
+    if dtype.is_numeric() and len(values) > bins:
+        rows = rows.with_columns(x=as_float(x))
+        cuts = _cuts(rows, bins, dtype)
+        number = sum(((x > cut.value).cast(pl.UInt8) for cut in cuts), pl.lit(1, pl.UInt8))
+        levels = rows.select(pl.when(x == -math.inf).then(_BELOW_ALL).otherwise(number)).to_series()
+        conditions += _runs(name, cuts, levels.max() == _BELOW_ALL)
+        conditions.append(Condition(_BELOW_ALL, _BELOW_ALL, f"{name} = -inf", "-inf"))
+    elif len(values) > MOST_CATEGORIES:
+        raise ValueError(
+            f"binmetrics: The feature {name!r} has more than 1,000 categories. "
+            "Group them, or leave it out."
+        )
+    else:
+        numbered = values.to_frame().lazy().with_row_index("level", 1)
+        looked_up = rows.lazy().join(numbered, "x", "left", maintain_order="left")
+        levels = looked_up.select("level").collect().to_series()
+        conditions += (Condition(i, i, f"{name} = {v}", v) for i, v in enumerate(_texts(values), 1))
+    levels = levels.fill_null(_NULL).cast(pl.UInt16)
+    present = set(levels.unique())
+    everything = min(present, default=0), max(present, default=0)
+    return levels, [c for c in conditions if {c.first, c.last} <= present and c[:2] != everything]
