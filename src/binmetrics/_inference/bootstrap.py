@@ -19,11 +19,12 @@ from binmetrics._core.unstable import when_collected
 from binmetrics._inference.clusters import check_clusters, n_clusters
 
 _ROWS_AT_ONCE = 2_000_000
+_MOST_UNITS = 2**32  # so that one number holds a replicate and a unit or segment
 _FIGURES = pl.Schema(
     dict.fromkeys(["value", "se", "low", "high"], pl.Float64())
     | dict.fromkeys(["n_defined", "n_clusters"], pl.Int64())
 )
-_HIDDEN = "binmetrics: "  # starts the names of keys, which must differ from the user's columns
+_HIDDEN = "binmetrics: "  # names a key, which must differ from the user's columns
 
 
 def _checked(statistic: object, rows: pl.LazyFrame) -> pl.Expr:
@@ -67,22 +68,22 @@ def _units(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
 
 
 def _draws(units: pl.DataFrame, replicates: range, seed: int) -> pl.DataFrame:
-    """The number of each row that is drawn, with its `segment` and `replicate`."""
-    slot = pl.col("replicate").cast(pl.UInt64) * 2**32 + pl.col("place")
+    """The number of each row that is drawn, by rising `group`: its replicate, then its segment."""
+    replicate = pl.col("replicate") * _MOST_UNITS
+    slot = replicate + pl.col("place")
     unit = pl.col("first") + (slot.hash(seed).hash() % pl.col("size")).cast(pl.get_index_type())
-    numbers = pl.LazyFrame({"replicate": replicates}, {"replicate": pl.UInt32})
-    drawn = (
-        numbers.join(units.lazy(), how="cross").select("segment", "replicate", unit=unit).collect()
-    )
+    numbers = pl.LazyFrame({"replicate": replicates}, {"replicate": pl.UInt64})
+    places = numbers.join(units.lazy(), how="cross", maintain_order="left_right")
+    drawn = places.select(group=replicate + pl.col("segment"), unit=unit).collect()
     drawn = drawn.with_columns(rows=units["rows"].gather(drawn["unit"]))
     return drawn.explode("rows", empty_as_null=False) if units["rows"].dtype == pl.List else drawn
 
 
-def _values(rows: pl.LazyFrame, statistic: pl.Expr, **keys: pl.Series) -> pl.DataFrame:
+def _values(rows: pl.LazyFrame, statistic: pl.Expr, groups: pl.Series) -> pl.DataFrame:
     """The statistic's `value` in each group of rows, null where it is NaN or infinite."""
-    hidden = [pl.lit(key).alias(_HIDDEN + name) for name, key in keys.items()]
-    values = rows.group_by(hidden).agg(value=statistic)
-    named = values.select(segment=_HIDDEN + "segment", value=_finite(pl.col("value")))
+    values = rows.group_by(pl.lit(groups).alias(_HIDDEN)).agg(value=statistic)
+    segment = (pl.col(_HIDDEN).cast(pl.UInt64) % _MOST_UNITS).cast(pl.get_index_type())
+    named = values.select(segment=segment, value=_finite(pl.col("value")))
     return named.collect(engine="in-memory")  # Streaming cannot group by keys that are no columns.
 
 
@@ -98,8 +99,7 @@ class _Resampling:
         for first in range(0, self.replicates, at_once):
             drawn = _draws(units, range(first, min(first + at_once, self.replicates)), self.seed)
             sample = rows.lazy().select(pl.all().gather(drawn["rows"]))
-            groups = {"segment": drawn["segment"], "replicate": drawn["replicate"]}
-            yield _values(sample, self.statistic, **groups)
+            yield _values(sample, self.statistic, drawn["group"].set_sorted())
 
     def segments(self, by: list[str], held: pl.LazyFrame) -> pl.DataFrame:
         """From the keys and the struct `row`, the result's rows in no order."""
@@ -121,7 +121,7 @@ class _Resampling:
             )
         )
         if by:
-            values = _values(rows.lazy(), self.statistic, segment=keys["segment"])
+            values = _values(rows.lazy(), self.statistic, keys["segment"])
             values = values.with_columns(keys.select(by)[values["segment"]])
         else:
             values = rows.select(value=self.statistic).select(
