@@ -52,7 +52,7 @@ def _send(pipe: Connection, function: Callable[..., Any], *arguments: Any) -> No
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Its small result. TimeoutError if its own timer ended it, and RuntimeError for a crash."""
+    """Its small result, or an error that tells its timer, the system's memory and a crash apart."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_send, args=(sender, function, *arguments))
@@ -60,6 +60,8 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     process.join()
     if process.exitcode == -signal.SIGALRM:
         raise TimeoutError(f"{function.__name__}{arguments} ran out of time")
+    if process.exitcode == -signal.SIGKILL:
+        raise MemoryError(f"{function.__name__}{arguments} ran out of memory")
     if process.exitcode:
         raise RuntimeError(f"{function.__name__}{arguments} crashed with {process.exitcode}")
     return receiver.recv()

@@ -1,5 +1,6 @@
 """A thousand bootstrap replicates of 100,000 rows, beside other libraries' bootstraps."""
 
+import math
 from collections.abc import Iterator
 
 import polars as pl
@@ -7,7 +8,7 @@ import polars as pl
 import binmetrics as bm
 from benchmarks.contenders import Work, query
 from benchmarks.data import Data
-from benchmarks.harness import measure, print_table
+from benchmarks.harness import Contender, Result, measure, print_table
 
 REPLICATES = 1000
 
@@ -64,10 +65,19 @@ CONTENDERS = {
 }
 
 
+def _measured(contender: Contender, job: str) -> Result | str:
+    try:
+        return measure(contender, Data(rows=100_000), job, limit=200)
+    except MemoryError:
+        return "out of memory"
+    except TimeoutError:
+        return "over 200"
+
+
 def _rows() -> Iterator[list[object]]:
     for job in ("f1", "average_precision"):
-        results = [measure(one, Data(rows=100_000), job, limit=200) for one in CONTENDERS.values()]
-        ours, _, loop, *peers = (result.seconds for result in results)
+        results = [_measured(one, job) for one in CONTENDERS.values()]
+        ours, _, loop, *peers = (getattr(result, "seconds", math.inf) for result in results)
         yield [f"`{job}`", *results, f"{loop / ours:.1f}×", f"{min(peers) / ours:.1f}×"]
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from engines import ERRORS, assert_same, assert_same_table
 from oracles import Share
-from samples import repeated
+from samples import from_counts, repeated
 from scipy import stats
 
 import binmetrics as bm
@@ -138,6 +138,21 @@ def test_against_a_search_by_hand(all_engines):
     np.testing.assert_allclose(table["p_adjusted"], [kept[name] for name in expected], rtol=1e-9)
     assert set(table["n_tested"]) == {len(tested)}
     assert_same_table(find(all_engines, data, features, min_size=125, top=1), table[:1])
+
+
+def test_a_pair_must_stand_out_inside_each_parent(all_engines):
+    """Errors are 45% in the pair and 17% in the rest of shop a, which is too few rows to tell."""
+    cells = [("a", "x", 100, 45), ("a", "y", 12, 2), ("b", "x", 500, 50), ("b", "y", 500, 50)]
+    data = pl.concat(
+        from_counts(n - errors, 0, errors, 0, shop=shop, card=card)
+        for shop, card, n, errors in cells
+    )
+    pair, parent = (
+        stats.chi2_contingency(counts, correction=False, lambda_="log-likelihood").statistic
+        for counts in ([[45, 55], [102, 910]], [[47, 65], [100, 900]])
+    )
+    assert pair > parent
+    assert find(all_engines, data, ["shop", "card"])["slice"].to_list() == ["shop = a"]
 
 
 def test_two_causes_give_two_rows_and_their_proxies_none(all_engines):
