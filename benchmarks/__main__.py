@@ -3,7 +3,17 @@
 import argparse
 from importlib.metadata import version
 
-from benchmarks import clusters, command, costs, coverage, peers, resampling, scale, slices
+from benchmarks import (
+    clusters,
+    command,
+    costs,
+    coverage,
+    monitoring,
+    peers,
+    resampling,
+    scale,
+    slices,
+)
 
 SUITES = {
     "peers": peers.run,
@@ -11,10 +21,12 @@ SUITES = {
     "clusters": clusters.run,
     "bootstrap": resampling.run,
     "slices": slices.run,
+    "monitoring": monitoring.run,
     "command": command.run,
     "scale": scale.run,
     "coverage": coverage.run,
     "findings": slices.simulate,
+    "alarms": monitoring.simulate,
 }
 PACKAGES = [
     "polars",

@@ -14,7 +14,7 @@ from benchmarks.data import Data
 Work = Callable[[], Any]
 
 
-def _aggregate(data: Data, value: pl.Expr) -> Work:
+def aggregate(data: Data, value: pl.Expr) -> Work:
     rows = data.load().lazy()
     if data.windowed:
         return rows.with_columns(value=value.over("g")).collect
@@ -70,7 +70,7 @@ def polars(data: Data, job: str) -> Work:
     if job == "roc_curve":
         return polars_table(data, job)
     options = {"threshold": 0.5} if job == "tpr" else {}
-    return _aggregate(data, getattr(bm, job)("y", "s", weight=data.weight, **options))
+    return aggregate(data, getattr(bm, job)("y", "s", weight=data.weight, **options))
 
 
 def sql(data: Data, job: str) -> Work:
@@ -115,8 +115,8 @@ def polarbearings(data: Data, job: str) -> Work:
     if job == "roc_curve":
         return pb.roc_curve(data.load(), "y", "s", by=data.by or None, weight=data.weight).collect
     if job == "tpr":
-        return _aggregate(data, pb.recall("y", "s", threshold=0.5, weight=data.weight))
-    return _aggregate(data, getattr(pb, job)("y", "s", weight=data.weight))
+        return aggregate(data, pb.recall("y", "s", threshold=0.5, weight=data.weight))
+    return aggregate(data, getattr(pb, job)("y", "s", weight=data.weight))
 
 
 def polars_ds(data: Data, job: str) -> Work | None:
@@ -126,14 +126,14 @@ def polars_ds(data: Data, job: str) -> Work | None:
     if data.weighted:
         return None
     if job == "roc_curve":
-        curves = _aggregate(data, pds.query_tpr_fpr("y", "s"))
+        curves = aggregate(data, pds.query_tpr_fpr("y", "s"))
         if not data.by:
             return lambda: curves().unnest("value")
         return lambda: curves().explode("value", empty_as_null=False).unnest("value")
     if job == "roc_auc":
-        return _aggregate(data, pds.query_roc_auc("y", "s"))
+        return aggregate(data, pds.query_roc_auc("y", "s"))
     field = {"tpr": "recall", "average_precision": "avg_precision"}[job]
-    return _aggregate(data, pds.query_binary_metrics("y", "s", threshold=0.5).struct.field(field))
+    return aggregate(data, pds.query_binary_metrics("y", "s", threshold=0.5).struct.field(field))
 
 
 def rapidstats(data: Data, job: str) -> Work:

@@ -24,23 +24,36 @@ CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum, maximum := '1e15
 CREATE OR REPLACE MACRO _bm_check_count(x, argument, minimum, maximum := '1e15') AS
     _bm_check_given(x, argument) AND _bm_check_integer(x, argument, minimum, maximum);
 
-CREATE OR REPLACE MACRO _bm_check_bins(bins) AS _bm_check_count(bins, 'bins', 1);
-
 CREATE OR REPLACE MACRO _bm_check_choice(x, argument, choices) AS
     _bm_refuse(
         x IS NULL OR NOT list_contains(choices, x::VARCHAR),
         concat(argument, ' must be one of ''', list_aggregate(choices, 'string_agg', ''', '''), ''', not ''', x::VARCHAR, '''.')
     );
 
+CREATE OR REPLACE MACRO _bm_are_numbers(x) AS
+    _bm_is_list(x) AND typeof([x]) NOT SIMILAR TO '(VARCHAR|BOOLEAN).*'
+    AND list_bool_or(list_transform(TRY_CAST(x AS DOUBLE[]), lambda item: item IS NULL OR isnan(item))) IS NOT true;
+
 CREATE OR REPLACE MACRO _bm_check_thresholds(thresholds) AS
     _bm_refuse(
-        thresholds IS NOT NULL AND (
-            NOT _bm_is_list(thresholds)
-            OR typeof([thresholds]) SIMILAR TO '(VARCHAR|BOOLEAN).*'
-            OR list_bool_or(list_transform(TRY_CAST(thresholds AS DOUBLE[]), lambda t: t IS NULL OR isnan(t)))
-        ),
-        'thresholds must be a list of numbers, none of them NULL or NaN.'
+        thresholds IS NOT NULL AND NOT _bm_are_numbers(thresholds), 'thresholds must be a list of numbers, none of them NULL or NaN.'
     );
+
+-- `bins` is a number of bins, or the edges between them. This gives the edges, or NULL.
+CREATE OR REPLACE MACRO _bm_given_edges(bins) AS
+    list_transform(_bm_pick(_bm_is_list(bins), bins, NULL::DOUBLE[]), lambda edge: _bm_double(edge));
+
+CREATE OR REPLACE MACRO _bm_check_bins(bins, minimum, maximum := '1e15') AS
+    CASE WHEN _bm_is_list(bins)
+        THEN _bm_let(_bm_given_edges(bins), lambda edges: _bm_refuse(
+            (
+                _bm_are_numbers(bins) AND len(edges) < maximum::DOUBLE AND isfinite(edges[1]) AND isfinite(edges[-1])
+                AND edges = list_sort(list_distinct(edges), 'ASC')
+            ) IS NOT true,
+            'bins, as a list, must be the finite, rising edges between 2 to ' || maximum || ' bins.'
+        ))
+        ELSE _bm_check_count(bins, 'bins', minimum, maximum)
+    END;
 
 -- One name, a list of them or NULL, as a list.
 CREATE OR REPLACE MACRO _bm_names(names) AS

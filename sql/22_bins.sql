@@ -1,13 +1,24 @@
 -- Rows counted into bins. Nothing is sorted or held, so the cost follows the number of bins.
 
--- How many of the rising `edges` the score reaches, by a binary search: each stride is taken if it fits.
+-- In the precision of the scores.
+CREATE OR REPLACE MACRO _bm_as_edges(edges, given_score) AS
+    if(typeof([given_score]) = 'FLOAT[]', list_transform(edges, lambda edge: _bm_in_precision_of('FLOAT', edge)), edges);
+
+-- How many of the rising `edges` the score passes, by a binary search: each stride is taken if it fits.
 -- It is multiplied by the comparison, as a CASE would branch at random.
-CREATE OR REPLACE MACRO _bm_edges_reached(edges, score) AS
+CREATE OR REPLACE MACRO _bm_edges_passed(edges, score, if_equal, most_edges) AS
     list_reduce(
-        list_filter(list_transform(range(30, -1, -1), lambda power: (1 << power)::INTEGER), lambda stride: stride <= len(edges)),
-        lambda reached, stride: reached + stride * coalesce(edges[reached + stride] <= score, false)::INTEGER,
+        list_filter(list_transform(range(30, -1, -1), lambda power: (1 << power)::INTEGER), lambda stride: stride <= most_edges),
+        lambda passed, stride: passed + stride * coalesce(
+            if(if_equal, edges[passed + stride] <= score, edges[passed + stride] < score), false
+        )::INTEGER,
         0
     );
+
+CREATE OR REPLACE MACRO _bm_edges_reached(edges, score) AS _bm_edges_passed(edges, score, true, len(edges));
+
+-- A score's bin, from 1. One on an edge goes to the lower. With a constant `most_edges`, the strides are found once.
+CREATE OR REPLACE MACRO _bm_bin_between(edges, score, most_edges) AS _bm_edges_passed(edges, score, false, most_edges) + 1;
 
 -- From rows with a `bin` and the weight of each class: the same for each bin, and the struct of aggregates `more`.
 CREATE OR REPLACE MACRO _bm_bin_totals(binned, more := NULL) AS TABLE

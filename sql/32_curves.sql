@@ -12,12 +12,10 @@ FROM _bm_scored_rows(
 CREATE OR REPLACE MACRO _bm_rising(thresholds) AS
     list_sort(list_distinct(list_transform(thresholds, lambda given: _bm_double(given))), 'ASC')::DOUBLE[];
 
-CREATE OR REPLACE MACRO _bm_as_floats(edges) AS list_transform(edges, lambda edge: _bm_in_precision_of('FLOAT', edge));
-
 -- The counts at given thresholds. Bin k holds the scores that reach the k lowest of them.
 CREATE OR REPLACE MACRO _bm_given_points(scored, thresholds) AS TABLE
 WITH with_edges AS (
-    SELECT *, if(typeof([given_score]) = 'FLOAT[]', _bm_as_floats(_bm_rising(thresholds)), _bm_rising(thresholds)) AS edges
+    SELECT *, _bm_as_edges(_bm_rising(thresholds), given_score) AS edges
     FROM query_table(scored)
     WHERE thresholds IS NOT NULL
 ),

@@ -14,7 +14,7 @@ CREATE OR REPLACE MACRO _bm_is_within(x, bound) AS bound IS NULL OR _bm_reaches(
 -- FROM operating_point(scored, label, score, maximize := 'recall', max_fpr := 0.01);
 CREATE OR REPLACE MACRO operating_point(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, maximize := NULL, fp_cost := NULL, fn_cost := NULL,
-    min_tpr := NULL, max_fpr := NULL, min_ppv := NULL, max_selection_rate := NULL, max_selected := NULL
+    min_tpr := NULL, max_fpr := NULL, min_ppv := NULL, max_selection_rate := NULL, max_selected := NULL, min_npv := NULL
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
@@ -28,12 +28,13 @@ WITH checked AS NOT MATERIALIZED (
         AND _bm_check_share(min_ppv, 'min_ppv')
         AND _bm_check_share(max_selection_rate, 'max_selection_rate')
         AND _bm_check_size(max_selected, 'max_selected')
+        AND _bm_check_share(min_npv, 'min_npv')
         AND _bm_refuse(
             (fp_cost IS NULL) <> (fn_cost IS NULL) OR (maximize IS NOT NULL AND fp_cost IS NOT NULL),
             'Pass either maximize, or both fp_cost and fn_cost.'
         )
         AND _bm_refuse(
-            maximize IS NULL AND fp_cost IS NULL AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, max_selected) <> '',
+            maximize IS NULL AND fp_cost IS NULL AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, max_selected, min_npv) <> '',
             'A limit needs an objective: pass maximize, or fp_cost and fn_cost.'
         )
     )
@@ -47,6 +48,7 @@ candidates AS (
             AND _bm_is_within(1 - _bm_tpr(tp, fp, fn, tn), 1 - _bm_double(min_tpr))
             AND _bm_is_within(_bm_fpr(tp, fp, fn, tn), _bm_double(max_fpr))
             AND _bm_is_within(1 - _bm_ppv(tp, fp, fn, tn), 1 - _bm_double(min_ppv))
+            AND _bm_is_within(1 - _bm_npv(tp, fp, fn, tn), 1 - _bm_double(min_npv))
             AND _bm_is_within(_bm_selection_rate(tp, fp, fn, tn), _bm_double(max_selection_rate))
             AND _bm_is_within(tp + fp, _bm_double(max_selected))
         THEN if(
@@ -69,7 +71,9 @@ winners AS (
     GROUP BY segment
 ),
 results AS (
-    SELECT segment, 1 AS place, best['threshold'] AS threshold, unnest(all_rates), n_missing
+    SELECT
+        segment, 1 AS place, best['threshold'] AS threshold, unnest(all_rates), n_missing,
+        _bm_double(fp_cost) * best['fp'] + _bm_double(fn_cost) * best['fn'] AS cost
     FROM (SELECT *, _bm_rates(best['tp'], best['fp'], best['fn'], best['tn']) AS all_rates FROM winners)
 )
 FROM _bm_result('results', 'checked');

@@ -5,7 +5,7 @@ CREATE OR REPLACE MACRO gains_table(data, y_true, y_score, "by" := [], weight :=
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
-        _bm_check_bins(bins) AND _bm_check_names("by", 'by', [
+        _bm_check_count(bins, 'bins', 1) AND _bm_check_names("by", 'by', [
             'bin', 'threshold', 'n', 'positives', 'positive_rate', 'lift',
             'cumulative_share', 'cumulative_gain', 'cumulative_lift'
         ])

@@ -31,46 +31,36 @@ COMMENT ON MACRO log_loss IS
 CREATE OR REPLACE MACRO _bm_uniform_bin(score, score_type, bins) AS
     round(score * bins) + if(score > _bm_in_precision_of(score_type, round(score * bins) / bins), 1, 0);
 
--- Whole weights count rows. Of others, whose scale means nothing, the lightest score's stands for one.
-CREATE OR REPLACE MACRO _bm_one_row(weight, segment) AS
-    if(
-        bool_and(abs(weight - round(weight)) <= _bm_rounding() * least(weight, 1) AND weight < _bm_whole_floats())
-            OVER (PARTITION BY segment),
-        1,
-        min(nullif(weight, 0)) OVER (PARTITION BY segment)
-    );
-
 CREATE OR REPLACE MACRO _bm_calibration_rows(data, y_true, y_score, weight, "by", bins, strategy, outputs) AS TABLE
 FROM _bm_scored_rows(
     data, y_true, _bm_probability(y_score), weight, "by",
-    _bm_check_bins(bins) AND _bm_check_choice(strategy, 'strategy', ['uniform', 'quantile']) AND _bm_check_names("by", 'by', outputs)
+    _bm_check_bins(bins, 1) AND _bm_check_choice(strategy, 'strategy', ['uniform', 'quantile']) AND _bm_check_names("by", 'by', outputs)
+    AND _bm_refuse(
+        _bm_is_list(bins) AND (strategy::VARCHAR = 'quantile' OR list_min(_bm_given_edges(bins)) < 0 OR list_max(_bm_given_edges(bins)) > 1),
+        'bins, as a list, must lie from 0 to 1, and takes no strategy.'
+    )
 );
 
 -- Unusable rows weigh nothing but stay, which keeps every segment.
 CREATE OR REPLACE MACRO _bm_calibration_bins(scored, bins, strategy) AS TABLE
 WITH to_sweep AS NOT MATERIALIZED (FROM query_table(scored) WHERE strategy::VARCHAR = 'quantile'),
-numbered AS (
+binned AS (
     SELECT
         segment,
         score,
         if(label, w, 0) AS positive,
         if(NOT label, w, 0) AS negative,
         is_missing::BIGINT AS missing,
-        _bm_uniform_bin(score, typeof(given_score), _bm_double(bins)) AS number
-    FROM query_table(scored)
+        if(
+            _bm_is_list(bins),
+            _bm_bin_between(edges, score, len(_bm_given_edges(bins))),
+            least(greatest(_bm_uniform_bin(score, typeof(given_score), _bm_double(bins)), 1), _bm_double(bins))
+        )::BIGINT AS bin
+    FROM (SELECT *, _bm_as_edges(_bm_given_edges(bins), given_score) AS edges FROM query_table(scored))
     WHERE strategy::VARCHAR IS DISTINCT FROM 'quantile'
     UNION ALL
-    -- The bins between linearly interpolated quantiles, which span all rows but one.
-    SELECT
-        segment,
-        if(place > 0, threshold, NULL),
-        positive,
-        negative,
-        if(place = 0, n_missing, 0),
-        ceil(_bm_ratio(fn + tn, positives + negatives - _bm_one_row(positive + negative, segment)) * _bm_double(bins) - _bm_rounding())
-    FROM _bm_sweep('to_sweep')
-),
-binned AS (SELECT *, least(greatest(number, 1), _bm_double(bins))::BIGINT AS bin FROM numbered)
+    SELECT segment, score, positive, negative, if(place = 0, n_missing, 0), bin FROM _bm_in_quantile_bins('to_sweep', _bm_double(bins))
+)
 SELECT segment, bin, positive + negative AS n, positive AS positives, unnest(extras)
 FROM _bm_bin_totals('binned', {
     scores: sum((positive + negative) * score),

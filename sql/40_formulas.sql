@@ -11,6 +11,13 @@ CREATE OR REPLACE MACRO _bm_erfc(x) AS
 CREATE OR REPLACE MACRO _bm_two_sided_p(z) AS
     _bm_let(abs(z::DOUBLE) / sqrt(2), lambda x: CASE WHEN x IS NOT NULL THEN least(_bm_erfc(x), 1) END);
 
+-- The upper tail. It is a normal tail if `freedom` is odd, and a term for every two more.
+CREATE OR REPLACE MACRO _bm_chi_squared_p(statistic, freedom) AS
+    CASE WHEN freedom > 0 AND statistic IS NOT NULL THEN _bm_let(greatest(statistic / 2, 1e-300), lambda half: least(list_sum(list_append(
+        list_transform(range(freedom % 2, freedom, 2), lambda k: exp(k::DOUBLE / 2 * ln(half) - half - lgamma(k::DOUBLE / 2 + 1))),
+        freedom % 2 * _bm_two_sided_p(sqrt(statistic))
+    )), 1)) END;
+
 -- One step of Newton's method towards the z whose two-sided p-value is `alpha`, taken on the log of p.
 CREATE OR REPLACE MACRO _bm_newton_step(z, alpha) AS
     _bm_let(_bm_two_sided_p(z), lambda p: z + ln(p / alpha) * p * sqrt(pi() / 2) * exp(z * z / 2));

@@ -33,13 +33,14 @@ CREATE OR REPLACE MACRO _bm_secant_step(t, freedom, alpha) AS
 -- Each row with the `critical` value for its `freedom`, which three steps find.
 CREATE OR REPLACE MACRO _bm_with_critical(figures, confidence) AS TABLE
 SELECT
-    * EXCLUDE (normal, bounded),
+    * EXCLUDE (normal, bounded, alpha),
     CASE
         WHEN isinf(freedom) THEN normal
         WHEN freedom IS NOT NULL THEN list_reduce(
             range(3)::DOUBLE[],
-            lambda guess, unused: _bm_secant_step(guess, bounded, 1 - _bm_double(confidence)),
+            lambda guess, unused: _bm_secant_step(guess, bounded, alpha),
             greatest(normal, 0.001) * exp(greatest(normal, 0.001) ** 2 / 4 / bounded)
         )
     END AS critical
-FROM (SELECT *, _bm_bounded(freedom) AS bounded FROM query_table(figures)), (SELECT _bm_critical_value(confidence) AS normal);
+FROM (SELECT *, _bm_bounded(freedom) AS bounded FROM query_table(figures)),
+    (SELECT _bm_critical_value(confidence) AS normal, 1 - _bm_double(confidence) AS alpha);

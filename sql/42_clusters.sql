@@ -11,6 +11,15 @@ CREATE OR REPLACE MACRO _bm_is_cluster(unit, total) AS
 -- The contribution to a mean of a cluster that has `size` of the `whole` weight, and whose values add up to `total`.
 CREATE OR REPLACE MACRO _bm_contribution(total, size, mean, whole) AS _bm_ratio(total - mean * size, whole);
 
+-- An aggregate over clusters, each with its `share` of the rows: how many of equal size would be as informative.
+CREATE OR REPLACE MACRO _bm_equal_clusters(share, copies) AS _bm_ratio(1, sum(copies * share * share));
+
+-- Likewise. A cluster pulls the mean towards itself by its share, which this makes up for.
+CREATE OR REPLACE MACRO _bm_cluster_variance(contribution, share, copies) AS sum(copies * _bm_ratio(contribution * contribution, 1 - share));
+
+CREATE OR REPLACE MACRO _bm_freedom(unit, n_clusters, equal_clusters) AS
+    CASE WHEN NOT _bm_is_clustered(unit) THEN 'inf'::DOUBLE WHEN n_clusters >= 2 THEN equal_clusters - 1 END;
+
 -- Rounding leaves less than this of contributions that are 0.
 CREATE OR REPLACE MACRO _bm_without_rounding(variance) AS if(variance < 1e-24, 0, variance);
 

@@ -94,10 +94,8 @@ spreads AS (
         place,
         any_value(row_variance) AS row_variance,
         sum(copies * (share > 0)::INTEGER) AS n_clusters,
-        -- So many clusters of equal size would be as informative.
-        _bm_ratio(1, sum(copies * share * share)) AS equal_clusters,
-        -- A cluster pulls the mean towards itself by its share, which this makes up for.
-        sum(copies * _bm_ratio(contribution * contribution, 1 - share)) AS variance,
+        _bm_equal_clusters(share, copies) AS equal_clusters,
+        _bm_cluster_variance(contribution, share, copies) AS variance,
         sum(copies * contribution * partner_contribution) AS covariance
     FROM parts
     GROUP BY stratum, segment, place
@@ -110,7 +108,7 @@ sized AS (
         covariance,
         -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
         least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))) AS worth,
-        CASE WHEN NOT _bm_is_clustered(unit) THEN 'inf'::DOUBLE WHEN s.n_clusters >= 2 THEN equal_clusters - 1 END AS freedom
+        _bm_freedom(unit, s.n_clusters, equal_clusters) AS freedom
     FROM query_table(means) AS m
     LEFT JOIN spreads AS s
         ON m.stratum IS NOT DISTINCT FROM s.stratum AND m.segment IS NOT DISTINCT FROM s.segment AND m.place = s.place

@@ -10,11 +10,11 @@ CREATE OR REPLACE MACRO _bm_logit_error(auc, se) AS se / (auc * (1 - auc));
 -- the chance that the confidence leaves on one side.
 CREATE OR REPLACE MACRO _bm_logit_interval(auc, se, critical, fewest_units, confidence) AS
     _bm_let(
-        list_transform([auc, 1 - auc], lambda area: CASE
+        _bm_let(((1 - _bm_double(confidence)) / 2) ** _bm_ratio(1, fewest_units), lambda reach: list_transform([auc, 1 - auc], lambda area: CASE
             WHEN se IS NULL THEN NULL
-            WHEN _bm_is_separated(area) THEN round(area) * ((1 - _bm_double(confidence)) / 2) ** (1 / fewest_units)
+            WHEN _bm_is_separated(area) THEN round(area) * reach
             ELSE 1 / (1 + exp(critical * _bm_logit_error(area, se) - _bm_logit(area)))
-        END),
+        END)),
         lambda lows: {value: auc, low: _bm_lesser(lows[1], auc), high: _bm_greater(1 - lows[2], auc)}
     );
 

@@ -5,6 +5,7 @@ from importlib.metadata import version as _version
 from binmetrics._cohorts.auc_disparities import auc_disparities
 from binmetrics._cohorts.bias import bias_auc
 from binmetrics._cohorts.disparities import disparities
+from binmetrics._cohorts.drift import score_drift
 from binmetrics._cohorts.fairness import fairness_summary, impact_ratios
 from binmetrics._cohorts.slices import find_slices
 from binmetrics._core.catalog import (
@@ -40,9 +41,11 @@ from binmetrics._core.catalog import (
 )
 from binmetrics._inference.auc import auc_interval, compare_auc
 from binmetrics._inference.bootstrap import bootstrap
+from binmetrics._inference.calibration_fit import calibration_fit
 from binmetrics._inference.intervals import rate_intervals
 from binmetrics._inference.paired import compare_rates
 from binmetrics._macros import install, sql_script
+from binmetrics._metrics.budgets import precision_at_k, recall_at_k, tpr_at_fpr
 from binmetrics._metrics.calibration import (
     brier_score,
     calibration_curve,
@@ -81,6 +84,7 @@ __all__ = [
     "bootstrap",
     "brier_score",
     "calibration_curve",
+    "calibration_fit",
     "calibration_table",
     "cohen_kappa",
     "compare_auc",
@@ -122,14 +126,17 @@ __all__ = [
     "ppv",
     "pr_curve",
     "precision",
+    "precision_at_k",
     "prevalence",
     "rate_intervals",
     "rate_table",
     "rates",
     "rates_from_counts",
     "recall",
+    "recall_at_k",
     "roc_auc",
     "roc_curve",
+    "score_drift",
     "selection_rate",
     "sensitivity",
     "specificity",
@@ -140,5 +147,6 @@ __all__ = [
     "tnr",
     "tp",
     "tpr",
+    "tpr_at_fpr",
     "youden_j",
 ]

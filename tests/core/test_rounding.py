@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from calls import AMOUNTS, INTERVAL_TABLES, OVER_SCORES, RANKING, TABLES, call, split_by
+from calls import AMOUNTS, OVER_SCORES, RANKING, SIZED_TABLES, TABLES, call, split_by
 from engines import ERRORS, assert_same, assert_same_table
 from samples import synthetic
 
 DATA = synthetic()
-MULTIPLY_WEIGHTS = [*INTERVAL_TABLES, "bias_auc"]
+MULTIPLY_WEIGHTS = [*SIZED_TABLES, "bias_auc"]
 FREQUENCY = {"weight": "w", "weight_kind": "frequency"}
 
 
@@ -85,7 +85,7 @@ def test_the_cheapest_threshold(tables, scale, costs, threshold):
 def scaled(engine, name, weights, scale):
     """A table, with its sums of weights scaled back."""
     data = DATA.with_columns(w=pl.lit(1.0) * weights * scale)
-    is_sampling = name in INTERVAL_TABLES
+    is_sampling = name in SIZED_TABLES
     options = {"weight_kind": "sampling"} if is_sampling else {}
     table = call(engine, name, data, weight="w", by="g", **options)
     if is_sampling:
@@ -137,7 +137,7 @@ def test_a_perfect_partial_auc_is_one(tables):
 
 SIGNED = ["mcc", "cohen_kappa", "youden_j", "markedness", "gini", "^difference.*$"]
 UNBOUNDED = [*AMOUNTS, "threshold", "y_score", "z", "se", "log_loss", "^.*lift$", "^lr_.*$"]
-UNBOUNDED += ["diagnostic_odds_ratio", "impact_ratio", "^ratio.*$"]
+UNBOUNDED += ["diagnostic_odds_ratio", "impact_ratio", "^ratio.*$", "psi"]
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -154,6 +154,8 @@ def test_every_bounded_figure_stays_in_its_bounds(tables, name):
     if name.startswith("compare") or name == "auc_disparities":
         signed |= cs.by_name("low", "high")
     unbounded = cs.matches("|".join(f"^({pattern})$" for pattern in UNBOUNDED))
+    if name == "calibration_fit":
+        unbounded = cs.all()
     floats = table.select(cs.float())
     assert floats.select(pl.all_horizontal(pl.all().is_not_nan()).all()).item()
     for columns, low in [(signed, -1), (~signed & ~unbounded, 0)]:

@@ -93,7 +93,7 @@ def test_any_name_can_be_an_input(engine, names):
 def test_a_segment_cannot_be_named_after_an_output(engine, name):
     data = synthetic(30)
     columns = call(engine, name, data, **split_by(name, "g")).columns
-    outputs = [column for column in columns if column not in ("g", "cohort")]
+    outputs = [column for column in columns if column not in ("g", "cohort", "cost")]
     data = data.with_columns(pl.col("g").alias(output) for output in outputs)
     with pytest.raises(ERRORS, match="which is also an output column") as refusal:
         call(engine, name, data, **split_by(name, outputs))

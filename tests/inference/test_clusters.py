@@ -25,7 +25,7 @@ from binmetrics._inference.student import student_critical_value, student_p
 
 # Clusters are uneven, span cohorts, and shift the scores of all their rows.
 DATA = synthetic(400).with_columns(pl.col("s", "s2") + (pl.col("id") % 5 - 2) / 8)
-DATA = DATA.with_columns(p=pl.col("s") >= 0.5, p2=pl.col("s2") >= 0.5)
+DATA = DATA.with_columns(p=pl.col("s") >= 0.5, p2=pl.col("s2") >= 0.5, s=(pl.col("s") + 0.5) / 2)
 Y, P, P2, S, S2, ID = (DATA[name].to_numpy() for name in ("y", "p", "p2", "s", "s2", "id"))
 WEIGHTS = pytest.mark.parametrize(
     ("weight", "kind"), [(None, None), ("k", "frequency"), ("w", "sampling")]

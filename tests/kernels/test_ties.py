@@ -4,7 +4,7 @@ import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from calls import COHORT_TABLES, RANKING, TABLES, call
+from calls import BUDGETS, COHORT_TABLES, RANKING, TABLES, call
 from engines import DuckDB, Polars, assert_same, assert_same_table
 from samples import messy, synthetic
 from sklearn import metrics
@@ -14,6 +14,7 @@ from binmetrics._kernels import ties
 
 CHOOSING = ["auc_table", "threshold_table", "roc_curve", "pr_curve", "operating_point"]
 CHOOSING += ["gains_table", "calibration_curve", "auc_interval", "bias_auc", "auc_disparities"]
+CHOOSING += ["score_drift"]
 TINY = pl.concat(messy(seed).cast({"y": pl.Int8, "s": pl.Float64}) for seed in range(4))
 DATA = pl.concat(
     [TINY.with_columns((pl.col("s") + 3) / 8), synthetic().select(TINY.columns)],
@@ -81,6 +82,7 @@ def test_an_operating_point_is_the_same_from_its_tally(always_tallying, monkeypa
 def test_an_aggregate_is_the_same_from_its_tally(monkeypatch, weight):
     def results():
         areas = [getattr(bm, name)("y", "s", weight=weight) for name in RANKING]
+        areas += [getattr(bm, name)("y", "s", weight=weight, **BUDGETS[name]) for name in BUDGETS]
         some = pl.col("s") > 0.9  # leaves some groups empty
         areas.append(bm.gini(pl.col("y").filter(some), pl.col("s").filter(some)).alias("some"))
         return [

@@ -87,3 +87,27 @@ def test_scores_must_be_probabilities(engine, score, message, label):
     for strategy in ("uniform", "quantile"):
         with pytest.raises(ERRORS, match=f"y_score {message}"):
             engine.table("calibration_curve", data, "y", "s", strategy=strategy)
+
+
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
+def test_fixed_edges(all_engines, dtype):
+    """A score on an edge goes to the lower bin, and an empty bin keeps its number."""
+    scores = pl.Series([0, 0.1, 0.15, 0.2, 0.9, None], dtype=dtype)
+    data, edges = {"y": [0, 0, 1, 0, 1, 1], "s": scores}, [0.1, 0.2, 0.5]
+    curve = all_engines.table("calibration_curve", data, "y", "s", bins=edges)
+    assert curve.select("bin", "n", "positives").rows() == [(1, 2, 0), (2, 2, 1), (4, 1, 1)]
+    row = all_engines.row("calibration_table", data, "y", "s", bins=edges)
+    assert_same(row, {"ece": (0.1 + 0.65 + 0.1) / 5, "n_missing": 1}, 1e-7)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"bins": bad} for bad in ([], [0.5, 0.2], [0.2, 0.2], [5, 10], [-1], ["a"], [None, 0.5])),
+        {"bins": [0.5, float("nan")]},
+        {"bins": [0.5], "strategy": "quantile"},
+    ],
+)
+def test_bad_edges(tables, options):
+    with pytest.raises(ERRORS, match=r"bins.* must"):
+        tables.table("calibration_curve", {"y": [1], "s": [0.5]}, "y", "s", **options)

@@ -26,6 +26,7 @@ LIMITS = {
     "min_tpr": lambda row, bound: row["tpr"] is not None and row["tpr"] >= bound - 1e-12,
     "max_fpr": lambda row, bound: row["fpr"] is not None and row["fpr"] <= bound + 1e-12,
     "min_ppv": lambda row, bound: row["ppv"] is not None and row["ppv"] >= bound - 1e-12,
+    "min_npv": lambda row, bound: row["npv"] is not None and row["npv"] >= bound - 1e-12,
     "max_selection_rate": lambda row, bound: row["selection_rate"] <= bound + 1e-12,
     "max_selected": lambda row, bound: row["tp"] + row["fp"] <= bound + 1e-12,
 }
@@ -58,7 +59,7 @@ def test_the_best_of_all_thresholds(tables, data, weight, objective, limits):
     options = {"by": "g", "weight": weight}
     every = Polars(lazy=False).table("threshold_table", data, "y", "s", **options)
     table = tables.table("operating_point", data, "y", "s", **options, **objective, **limits)
-    assert table.drop("n_missing").schema == every.schema
+    assert table.drop("n_missing", "cost").schema == every.schema
     assert table.height == data["g"].n_unique()
     for row in table.to_dicts():
         rows = every.filter(pl.col("g").eq_missing(row["g"])).to_dicts()
@@ -81,6 +82,28 @@ def test_the_first_false_positive_can_be_the_best(tables, weight, y, objective, 
     data = {"y": y, "s": [4, 3, 2, 1], "w": [0.1] * 4}
     best = tables.row("operating_point", data, "y", "s", weight=weight, maximize=objective)
     assert best["threshold"] == threshold
+
+
+def test_ruling_out_as_many_as_an_npv_allows(all_engines):
+    """Ratings under 3 are 39 of 44 negatives, and those under 4 are 45 of 52."""
+    for least, threshold in [(0.88, 3), (0.86, 4), (0.99, None)]:
+        options = {"weight": "k", "maximize": "specificity", "min_npv": least}
+        assert (
+            all_engines.row("operating_point", ratings(), "y", "s", **options)["threshold"]
+            == threshold
+        )
+    with pytest.raises(ERRORS, match="A limit needs an objective"):
+        all_engines.row("operating_point", ratings(), "y", "s", min_npv=0.5)
+
+
+def test_the_cost(all_engines):
+    def best(**options):
+        data = ratings().with_columns(cost=pl.lit("low"))
+        return all_engines.row("operating_point", data, "y", "s", weight="k", **options)
+
+    assert_same(best(fp_cost=1, fn_cost=2.5), {"threshold": 4, "cost": 13 + 7 * 2.5})
+    assert best()["cost"] is None
+    assert_same(best(fp_cost=1, fn_cost=2.5, by="cost"), {"cost": "low", "cost_1": 30.5})
 
 
 def test_youden_is_the_default(tables):

@@ -3,7 +3,7 @@
 import duckdb
 import polars as pl
 import pytest
-from calls import OVER_SCORES, POLARS_ONLY, TABLES, call, split_by
+from calls import BUDGETS, OVER_SCORES, POLARS_ONLY, TABLES, call, split_by
 from engines import DuckDB, assert_same_table
 from samples import synthetic
 
@@ -146,9 +146,12 @@ def test_settings_change_no_table(con, unusual, name, weight):
     assert_same_table(call(unusual, name, MIXED, **options), expected)
 
 
-@pytest.mark.parametrize("name", ["rates", "fbeta", *sorted({*OVER_SCORES} - {*POLARS_ONLY})])
+@pytest.mark.parametrize(
+    "name", ["rates", "fbeta", *BUDGETS, *sorted({*OVER_SCORES} - {*POLARS_ONLY})]
+)
 def test_settings_change_no_aggregate(con, unusual, name):
-    options = {"rates": {"threshold": 0.5}, "fbeta": {"threshold": 0.5, "beta": 2}}.get(name, {})
+    given = {"rates": {"threshold": 0.5}, "fbeta": {"threshold": 0.5, "beta": 2}, **BUDGETS}
+    options = given.get(name, {})
     actual, expected = (
         engine.aggregate(name, MIXED, "y", "s", by="g", **options)
         for engine in (unusual, DuckDB(con))

@@ -6,7 +6,7 @@ import re
 import duckdb
 import polars as pl
 import pytest
-from calls import ALIASES, AT_THRESHOLD, OVER_SCORES, POLARS_ONLY, PUBLIC, RATES, TABLES
+from calls import ALIASES, AT_THRESHOLD, BUDGETS, OVER_SCORES, POLARS_ONLY, PUBLIC, RATES, TABLES
 from pages import ROOT
 
 import binmetrics as bm
@@ -31,11 +31,18 @@ def test_sql_has_the_same_arguments(macros):
         arguments = list(inspect.signature(getattr(bm, name)).parameters)
         if name in ("roc_auc", "gini", "average_precision"):
             arguments = [argument for argument in arguments if argument not in tables_job]
+        if name in BUDGETS:
+            arguments.remove("weight")
         assert macros[name][0] == arguments, name
 
 
 def test_everything_public_is_described(macros):
     assert all(macros[name][1].startswith("binmetrics: ") for name in PUBLIC - set(POLARS_ONLY))
+
+
+def test_no_macro_is_written_twice():
+    names = re.findall(r"^CREATE OR REPLACE MACRO (\S+?)\(", bm.sql_script(), flags=re.MULTILINE)
+    assert len(names) == len(set(names)) > 100
 
 
 def test_no_macro_shadows_a_built_in(macros):
@@ -54,6 +61,7 @@ def test_the_tests_know_every_name():
     assert {
         *AT_THRESHOLD,
         *OVER_SCORES,
+        *BUDGETS,
         *TABLES,
         "rates_from_counts",
         "bootstrap",

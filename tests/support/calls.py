@@ -1,5 +1,7 @@
 """Every public function by kind. The laws run on these, and a test fails if one is missing."""
 
+import polars as pl
+
 import binmetrics as bm
 from binmetrics._core.catalog import CATALOG
 
@@ -10,6 +12,7 @@ COUNTS = ["tp", "fp", "fn", "tn", "positives", "negatives"]
 AT_THRESHOLD = [*COUNTS, "confusion_counts", *RATES, *ALIASES, "fbeta", "rates"]
 RANKING = ["roc_auc", "average_precision", "gini", "ks", "eer"]
 OVER_SCORES = [*RANKING, "brier_score", "log_loss"]
+BUDGETS = {"precision_at_k": {"k": 40}, "recall_at_k": {"k": 40}, "tpr_at_fpr": {"max_fpr": 0.2}}
 POLARS_ONLY = ["ks", "eer"]  # in SQL, columns of auc_table
 
 FREQUENCY = {"weight_kind": "frequency"}
@@ -29,6 +32,8 @@ TABLES = {
     "compare_rates": (["y", "p", "p2"], FREQUENCY),
     "auc_interval": (["y", "s"], FREQUENCY),
     "compare_auc": (["y", "s", "s2"], FREQUENCY),
+    "calibration_fit": (["y", "s"], FREQUENCY),
+    "score_drift": (["s"], {"reference": "a", **FREQUENCY}),
     "disparities": (["y", "s"], {"threshold": 0.5, "min_size": 30, **FREQUENCY}),
     "auc_disparities": (["y", "s"], {"min_size": 30, **FREQUENCY}),
     "fairness_summary": (["y", "s"], {"threshold": 0.5}),
@@ -37,7 +42,9 @@ TABLES = {
     "tally": (["y", "s"], {"decimals": 1}),
 }
 COHORT_TABLES = ["disparities", "auc_disparities", "fairness_summary", "impact_ratios", "bias_auc"]
-INTERVAL_TABLES = [name for name, (_, options) in TABLES.items() if "weight_kind" in options]
+COHORT_TABLES += ["score_drift"]
+SIZED_TABLES = [name for name, (_, options) in TABLES.items() if "weight_kind" in options]
+INTERVAL_TABLES = [name for name in SIZED_TABLES if name != "score_drift"]
 
 # The columns that are sums of weights.
 AMOUNTS = [*COUNTS, "n", "n_lowest", "n_highest", "selected", "weight"]
@@ -45,8 +52,14 @@ AMOUNTS = [*COUNTS, "n", "n_lowest", "n_highest", "selected", "weight"]
 PUBLIC = set(bm.__all__) - {"install", "sql_script"}
 
 
+def _first_cohort(data, by):
+    return data.select(by).sort(pl.all(), nulls_last=True).row(0, named=True)
+
+
 def call(engine, name, data, **options):
     columns, defaults = TABLES[name]
+    if "reference" in defaults and options.get("by") and len(data):
+        defaults = defaults | {"reference": _first_cohort(pl.DataFrame(data), options["by"])}
     return engine.table(name, data, *columns, **defaults | options)
 
 

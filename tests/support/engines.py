@@ -5,7 +5,7 @@ import math
 import duckdb
 import polars as pl
 import polars.testing
-from calls import RANKING
+from calls import BUDGETS, RANKING
 
 import binmetrics as bm
 
@@ -87,6 +87,8 @@ class DuckDB(Engine):
         self.con = con
 
     def has_aggregate(self, name, options):
+        if name in BUDGETS:
+            return not options.get("weight")
         return name in ("roc_auc", "gini", "average_precision") and not any(options.values())
 
     def _run(self, query, data):
@@ -133,7 +135,9 @@ class AllEngines(Engine):
 
     def aggregate(self, name, *arguments, by=None, **options):
         able = [
-            one for one in self.engines if name not in RANKING or one.has_aggregate(name, options)
+            one
+            for one in self.engines
+            if name not in (*RANKING, *BUDGETS) or one.has_aggregate(name, options)
         ]
         return self._agreed(one.aggregate(name, *arguments, by=by, **options) for one in able)
 

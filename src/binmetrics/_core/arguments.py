@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal
+from itertools import pairwise
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any, Literal, TypeAlias, cast
@@ -12,6 +13,7 @@ import polars as pl
 Column: TypeAlias = str | pl.Expr
 Threshold: TypeAlias = float | Column
 Names: TypeAlias = str | Iterable[str]
+Bins: TypeAlias = int | Iterable[float]
 WeightKind: TypeAlias = Literal["frequency", "sampling"]
 
 
@@ -96,6 +98,19 @@ def as_integer(value: object, argument: str, *, least: int, most: str = "1e15") 
     if not least <= int(value) <= float(most):
         raise ValueError(f"{argument} must be a whole number from {least} to {most}, not {value}.")
     return int(value)
+
+
+def as_bins(value: object, *, least: int, most: str = "1e15") -> int | list[float]:
+    """A number of bins, or the edges between them."""
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return as_integer(value, "bins", least=least, most=most)
+    edges = as_numbers(value, "bins")
+    is_rising = all(a < b for a, b in pairwise([-math.inf, *edges, math.inf]))
+    if not is_rising or not 1 <= len(edges) < float(most):
+        raise ValueError(
+            f"bins, as a list, must be the finite, rising edges between 2 to {most} bins."
+        )
+    return edges
 
 
 def one_of(value: object, argument: str, choices: Collection[str]) -> str:

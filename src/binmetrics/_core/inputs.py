@@ -161,3 +161,7 @@ def predicted_rows(
 
 def scored_rows(y_true: Column, y_score: Column, weight: Column | None) -> Rows:
     return Rows.of(y_true, score(y_score, "y_score"), weight)
+
+
+def probability_rows(y_true: Column, y_score: Column, weight: Column | None) -> Rows:
+    return Rows.of(y_true, probability(y_score, "y_score"), weight)

@@ -65,6 +65,19 @@ def two_sided_p(z: pl.Expr) -> pl.Expr:
     return (x / math.pi * (-x * x).exp() * pl.sum_horizontal(terms) + poles).clip(0, 1)
 
 
+def chi_squared_p(statistic: pl.Expr, freedom: pl.Expr, most_freedom: int) -> pl.Expr:
+    """The upper tail. It is a normal tail if `freedom` is odd, and a term for every two more."""
+    half = (statistic / 2).clip(1e-300)
+    terms = (
+        pl.when(freedom > k, freedom % 2 == k % 2).then(
+            (k / 2 * half.log() - half - math.lgamma(k / 2 + 1)).exp()
+        )
+        for k in range(most_freedom)
+    )
+    tail = (freedom % 2 * two_sided_p(statistic.sqrt()) + pl.sum_horizontal(terms)).clip(0, 1)
+    return pl.when(freedom > 0).then(tail)
+
+
 class Estimate(NamedTuple):
     value: pl.Expr
     low: pl.Expr

@@ -1,10 +1,12 @@
 """Rows counted into bins. Nothing is sorted or held, so the cost follows the number of bins."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
+from binmetrics._core.dtypes import in_precision_of
 from binmetrics._core.inputs import Rows
 from binmetrics._core.table import Frame, Table
 
@@ -26,16 +28,36 @@ class Scored(NamedTuple):
 
         return cls(rows.output, amount(rows.label), amount(~rows.label))
 
+    @classmethod
+    def read(cls) -> "Scored":
+        return cls(*map(pl.col, cls._fields))
+
     @property
     def n(self) -> pl.Expr:
         return self.positive + self.negative
 
 
+def as_edges(table: Table[Frame], edges: Sequence[float]) -> pl.Series:
+    """In the precision of the table's scores."""
+    scores = pl.lit(None, table.frame.collect_schema()["y_score"])
+    given = pl.lit(pl.Series(edges, dtype=pl.Float64))
+    return pl.select(in_precision_of(scores, given)).to_series()
+
+
+def _search(edges: pl.Series, score: pl.Expr, side: Literal["left", "right"]) -> pl.Expr:
+    # As an expression, this search would collect all scores first and use one thread.
+    search = partial(edges.search_sorted, side=side)
+    return score.map_batches(search, pl.get_index_type(), is_elementwise=True)
+
+
 def edges_reached(edges: pl.Series, score: pl.Expr) -> pl.Expr:
     """How many of the rising `edges` each score reaches."""
-    # As an expression, this search would collect all scores first and use one thread.
-    search = partial(edges.search_sorted, side="right")
-    return score.map_batches(search, pl.get_index_type(), is_elementwise=True)
+    return _search(edges, score, "right")
+
+
+def bin_between(edges: pl.Series, score: pl.Expr) -> pl.Expr:
+    """Each score's bin, from 1. One on an edge goes to the lower."""
+    return _search(edges, score, "left").cast(pl.Int64) + 1
 
 
 def bin_totals(

@@ -9,11 +9,10 @@ import polars as pl
 from binmetrics._core.arguments import as_numbers
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.counts import Counts, Formula
-from binmetrics._core.dtypes import in_precision_of
 from binmetrics._core.inputs import Rows
 from binmetrics._core.table import Frame, Table, field
 from binmetrics._core.thinning import spread_evenly
-from binmetrics._kernels.bins import Scored, bin_totals, edges_reached
+from binmetrics._kernels.bins import Scored, as_edges, bin_totals, edges_reached
 from binmetrics._kernels.steps import SortedClass, falling, listed
 from binmetrics._kernels.ties import on_rows_or_tally
 
@@ -120,8 +119,7 @@ def sweep(
 def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
     """The columns of `sweep` at the given thresholds alone. Bin k reaches the k lowest of them."""
     given = pl.Series(sorted(set(as_numbers(thresholds, "thresholds"))), dtype=pl.Float64)
-    scores = pl.lit(None, table.frame.collect_schema()["y_score"])
-    edges = pl.select(in_precision_of(scores, pl.lit(given))).to_series()
+    edges = as_edges(table, given.to_list())
     bins = bin_totals(table, Scored.of(rows), edges_reached(edges, rows.output), rows.problem)
 
     # Each segment's bins, highest first, with a running sum of each class.

@@ -6,15 +6,14 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, as_integer, one_of
-from binmetrics._core.arithmetic import ROUNDING, WHOLE_FLOATS, grid_point, ratio
+from binmetrics._core.arguments import Bins, Column, Names, as_bins, one_of
+from binmetrics._core.arithmetic import grid_point, ratio
 from binmetrics._core.checks import NO_PROBLEM
-from binmetrics._core.counts import Counts
 from binmetrics._core.dtypes import in_precision_of
-from binmetrics._core.inputs import Rows, probability
-from binmetrics._core.table import Frame, Table, aggregate, ordered, over
-from binmetrics._kernels.bins import Scored, bin_totals
-from binmetrics._kernels.sweep import sweep
+from binmetrics._core.inputs import Rows, probability_rows
+from binmetrics._core.table import Frame, Table, aggregate, ordered
+from binmetrics._kernels.bins import Scored, as_edges, bin_between, bin_totals
+from binmetrics._kernels.quantiles import in_quantile_bins
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
 Loss: TypeAlias = Callable[[pl.Expr], pl.Expr]  # of the probability given to what happened
@@ -26,10 +25,6 @@ def _squared_error(p: pl.Expr) -> pl.Expr:
 
 def _surprise(p: pl.Expr) -> pl.Expr:
     return -p.clip(sys.float_info.epsilon, 1 - sys.float_info.epsilon).log()
-
-
-def _rows(y_true: Column, y_score: Column, weight: Column | None) -> Rows:
-    return Rows.of(y_true, probability(y_score, "y_score"), weight)
 
 
 def _total(loss: Loss, scored: Scored) -> pl.Expr:
@@ -57,7 +52,11 @@ def brier_score(y_true: Column, y_score: Column, *, weight: Column | None = None
     >>> round(rows.select(bm.brier_score("y", "s")).item(), 4)
     0.1925
     """
-    return _mean(_squared_error, _rows(y_true, y_score, weight)).clip(0, 1).alias("brier_score")
+    return (
+        _mean(_squared_error, probability_rows(y_true, y_score, weight))
+        .clip(0, 1)
+        .alias("brier_score")
+    )
 
 
 def log_loss(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
@@ -76,7 +75,7 @@ def log_loss(y_true: Column, y_score: Column, *, weight: Column | None = None) -
     >>> round(rows.select(bm.log_loss("y", "s")).item(), 2)
     0.54
     """
-    return _mean(_surprise, _rows(y_true, y_score, weight)).alias("log_loss")
+    return _mean(_surprise, probability_rows(y_true, y_score, weight)).alias("log_loss")
 
 
 def _sums(scored: Scored) -> dict[str, pl.Expr]:
@@ -87,49 +86,40 @@ def _sums(scored: Scored) -> dict[str, pl.Expr]:
     }
 
 
-def _uniform_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
-    nearest = (rows.output * bins).round()
+def _uniform_bin(score: pl.Expr, bins: int) -> pl.Expr:
+    nearest = (score * bins).round()
     # The nearest edge decides: a score above it is in the next bin.
-    is_above = rows.output > in_precision_of(pl.col("y_score"), grid_point(nearest, bins))
-    number = (nearest + is_above).clip(1, bins).cast(pl.Int64, strict=False)
+    is_above = score > in_precision_of(pl.col("y_score"), grid_point(nearest, bins))
+    return (nearest + is_above).clip(1, bins).cast(pl.Int64, strict=False)
+
+
+def _bins_of_rows(table: Table[Frame], rows: Rows, number: pl.Expr) -> pl.LazyFrame:
     scored = Scored.of(rows)
     return bin_totals(
         table, scored, number, rows.problem, n_missing=rows.n_missing, **_sums(scored)
     )
 
 
-def _one_row(weights: pl.Expr) -> pl.Expr:
-    """Whole weights count rows. Of others, whose scale means nothing, the lightest is one."""
-    is_whole = (weights - weights.round()).abs() <= ROUNDING * weights.clip(upper_bound=1)
-    are_whole = (is_whole & (weights < WHOLE_FLOATS)).all()
-    return pl.when(are_whole).then(1).otherwise(weights.filter(weights > 0).min())
-
-
 def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
-    """The bins between linearly interpolated quantiles, which span all rows but one."""
-    counts, scored = Counts.read(), Scored(*map(pl.col, Scored._fields))
-    is_score = counts.selected > 0
-    points = sweep(table, rows, with_missing=True).with_columns(
-        score=pl.when(is_score).then("threshold"),
-        positive=pl.when(is_score).then(counts.tp.diff()).otherwise(0),
-        negative=pl.when(is_score).then(counts.fp.diff()).otherwise(0),
-    )
-    share_below = ratio(
-        counts.unselected, counts.n - over(_one_row(scored.n), table.keys)
-    ).fill_null(0)
-    number = (share_below * bins - ROUNDING).ceil().clip(1, bins).cast(pl.Int64)
-    numbered = table.with_frame(points.with_columns(bin=number))
-    n_missing = pl.when(~is_score).then("n_missing").sum()
+    points, scored = table.with_frame(in_quantile_bins(table, rows, bins)), Scored.read()
+    n_missing = pl.when(scored.score.is_null()).then("n_missing").sum()
     return bin_totals(
-        numbered, scored, pl.col("bin"), NO_PROBLEM, n_missing=n_missing, **_sums(scored)
+        points, scored, pl.col("bin"), NO_PROBLEM, n_missing=n_missing, **_sums(scored)
     )
 
 
-def _bin_totals(table: Table[Frame], bins: int, strategy: Strategy) -> pl.LazyFrame:
+def _bin_totals(table: Table[Frame], bins: Bins, strategy: Strategy) -> pl.LazyFrame:
     """Unusable rows weigh nothing but stay, which keeps every segment."""
-    strategies = {"uniform": _uniform_bins, "quantile": _quantile_bins}
-    binned = strategies[one_of(strategy, "strategy", strategies)]
-    totals = binned(table, _rows(**table.inputs), as_integer(bins, "bins", least=1))
+    is_uniform = one_of(strategy, "strategy", ("uniform", "quantile")) == "uniform"
+    rows, bins = probability_rows(**table.inputs), as_bins(bins, least=1)
+    if isinstance(bins, list):
+        if not is_uniform or bins[0] < 0 or bins[-1] > 1:
+            raise ValueError("bins, as a list, must lie from 0 to 1, and takes no strategy.")
+        totals = _bins_of_rows(table, rows, bin_between(as_edges(table, bins), rows.output))
+    elif is_uniform:
+        totals = _bins_of_rows(table, rows, _uniform_bin(rows.output, bins))
+    else:
+        totals = _quantile_bins(table, rows, bins)
     return totals.with_columns(n=pl.col("positive") + pl.col("negative"), positives="positive")
 
 
@@ -144,7 +134,7 @@ def calibration_curve(
     *,
     by: Names | None = None,
     weight: Column | None = None,
-    bins: int = 10,
+    bins: Bins = 10,
     strategy: Strategy = "uniform",
 ) -> Frame:
     """How often positives occur at each level of the scores.
@@ -155,7 +145,7 @@ def calibration_curve(
         y_score: The probabilities of a positive, from 0 to 1.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        bins: The number of bins. A score on an edge goes to the lower one.
+        bins: How many, or the rising edges between them. A score on an edge goes to the lower.
         strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
 
     Returns:
@@ -187,7 +177,7 @@ def calibration_table(
     *,
     by: Names | None = None,
     weight: Column | None = None,
-    bins: int = 10,
+    bins: Bins = 10,
     strategy: Strategy = "uniform",
 ) -> Frame:
     """How well each segment's scores serve as probabilities.
@@ -200,7 +190,7 @@ def calibration_table(
         y_score: The probabilities of a positive, from 0 to 1.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        bins: The number of bins. A score on an edge goes to the lower one.
+        bins: How many, or the rising edges between them. A score on an edge goes to the lower.
         strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
 
     Returns:

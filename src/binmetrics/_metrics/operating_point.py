@@ -28,6 +28,12 @@ def _relative_cost(c: Counts, fp_cost: float, fn_cost: float) -> pl.Expr:
     return ratio(fp_cost / fn_cost * c.fp + c.fn, c.positives).fill_null(0)
 
 
+def _cost(fp_cost: float | None, fn_cost: float | None) -> pl.Expr:
+    if fp_cost is None or fn_cost is None:
+        return pl.lit(None, pl.Float64)
+    return float(fp_cost) * pl.col("fp") + float(fn_cost) * pl.col("fn")
+
+
 def _objective(
     c: Counts, maximize: str | None, fp_cost: float | None, fn_cost: float | None
 ) -> pl.Expr | None:
@@ -88,6 +94,7 @@ def operating_point(
     min_ppv: float | None = None,
     max_selection_rate: float | None = None,
     max_selected: float | None = None,
+    min_npv: float | None = None,
 ) -> Frame:
     """The best threshold of each segment, by a rate or by costs, within limits.
 
@@ -108,10 +115,11 @@ def operating_point(
         min_ppv: The lowest precision allowed.
         max_selection_rate: The largest share of rows that may be flagged.
         max_selected: The largest number, or weight, of rows that may be flagged.
+        min_npv: The lowest negative predictive value allowed.
 
     Returns:
         One row per segment: its best row of `threshold_table`, or nulls where none meets the
-        limits, and `n_missing`.
+        limits, then `n_missing` and the total `cost`, which is null without costs.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -126,6 +134,7 @@ def operating_point(
         "min_ppv": min_ppv,
         "max_selection_rate": max_selection_rate,
         "max_selected": max_selected,
+        "min_npv": min_npv,
     }
     limits = [_meets(counts, name, bound) for name, bound in bounds.items() if bound is not None]
     objective = _objective(counts, maximize, fp_cost, fn_cost)
@@ -151,4 +160,6 @@ def operating_point(
 
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
     best = on_rows_or_tally(table, scored_rows(**table.inputs), best_points)
-    return table.result(best, "threshold", *counts_and_rates(Counts.read()), "n_missing")
+    # A segment column may have this name, and DuckDB then renames ours in the same way.
+    cost = _cost(fp_cost, fn_cost).alias("cost_1" if "cost" in table.names.values() else "cost")
+    return table.result(best, "threshold", *counts_and_rates(Counts.read()), "n_missing", cost)

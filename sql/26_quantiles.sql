@@ -1,0 +1,41 @@
+-- Bins between linearly interpolated quantiles, which span all rows but one.
+
+-- Whole weights count rows. Of others, whose scale means nothing, the lightest score's stands for one.
+CREATE OR REPLACE MACRO _bm_one_row(weight, segment) AS
+    if(
+        bool_and(abs(weight - round(weight)) <= _bm_rounding() * least(weight, 1) AND weight < _bm_whole_floats())
+            OVER (PARTITION BY segment),
+        1,
+        min(nullif(weight, 0)) OVER (PARTITION BY segment)
+    );
+
+-- The sweep's points, each with its `score` and `bin`. The opening row has no score.
+CREATE OR REPLACE MACRO _bm_in_quantile_bins(scored, bins) AS TABLE
+SELECT
+    *,
+    if(place > 0, threshold, NULL) AS score,
+    if(place > 0, least(greatest(ceil(_bm_ratio(fn + tn, positives + negatives - one_row) * bins - _bm_rounding()), 1), bins), bins)::BIGINT AS bin
+FROM (SELECT *, _bm_one_row(positive + negative, segment) AS one_row FROM _bm_sweep(scored));
+
+-- Each segment's list of the distinct `edges` between those bins.
+CREATE OR REPLACE MACRO _bm_quantile_edges(scored, bins) AS TABLE
+WITH highest_in_bin AS (
+    SELECT *, lag(score) OVER falling AS next_score, lag(bin) OVER falling AS next_bin
+    FROM _bm_in_quantile_bins(scored, bins)
+    WINDOW falling AS (PARTITION BY segment ORDER BY place ASC)
+    QUALIFY bin < next_bin
+),
+between_scores AS (
+    SELECT
+        segment,
+        score,
+        next_score - score AS gap,
+        number / bins * (positives + negatives - one_row) AS position,
+        fn + tn + positive + negative - one_row AS last_row,
+        -- Rounded, so that the last digits of sums do not move an edge past a score.
+        round(_bm_clip((position - last_row) / one_row, 0, 1), 6) AS onwards
+    FROM (SELECT *, unnest(range(bin, next_bin)) AS number FROM highest_in_bin)
+)
+SELECT segment, list_sort(list(DISTINCT if(isfinite(gap), score + onwards * gap, score)), 'ASC') AS edges
+FROM between_scores
+GROUP BY segment;

@@ -1,0 +1,136 @@
+-- Whether scores are too high or too low, and too sure or not sure enough, with intervals.
+
+-- Each segment's `id` and sums: of all rows, and as `fit_...` of those whose score has a logit, `x`.
+CREATE OR REPLACE MACRO _bm_fit_totals(with_logits, weight_kind) AS TABLE
+SELECT
+    row_number() OVER ()::INTEGER AS id,
+    segment,
+    cast_to_type(NULL, any_value(unit)) AS unit,
+    count(nullif(is_missing, false)) AS n_missing,
+    _bm_count_where(score IS NOT NULL, w) AS total,
+    _bm_count_where(x IS NOT NULL, w) AS fit_total,
+    _bm_size(total, sum((score IS NOT NULL)::DOUBLE * w * w), weight_kind) AS n,
+    _bm_size(fit_total, sum((x IS NOT NULL)::DOUBLE * w * w), weight_kind) AS fit_n,
+    _bm_ratio(sum(label::DOUBLE * w), total) AS prevalence,
+    _bm_ratio(sum(score * w), total) AS mean_score,
+    _bm_ratio(prevalence, mean_score) AS observed_expected,
+    _bm_ratio(sum((x IS NOT NULL AND label)::DOUBLE * w), fit_total) AS fit_prevalence,
+    _bm_ratio(sum((x IS NOT NULL)::DOUBLE * score * w), fit_total) AS fit_mean_score,
+    _bm_ratio(sum(x * w), fit_total) AS centre,
+    (max(x) - min(x)) / 2 AS reach,
+    min(if(label, x, NULL)) < max(if(label, NULL, x)) AND min(if(label, NULL, x)) < max(if(label, x, NULL)) AS classes_overlap
+FROM query_table(with_logits)
+GROUP BY segment;
+
+CREATE OR REPLACE MACRO _bm_inner_logit(p) AS CASE WHEN p > 0 AND p < 1 THEN _bm_logit(p) END;
+
+-- Those with the fits. One needs both classes, and a slope also that no threshold separates them.
+CREATE OR REPLACE MACRO _bm_with_fits(numbered, totals) AS TABLE
+WITH inside AS NOT MATERIALIZED (FROM query_table(numbered) WHERE x IS NOT NULL),
+first_guesses AS (
+    SELECT id, false AS is_free, reach, centre + _bm_inner_logit(fit_prevalence) - _bm_inner_logit(fit_mean_score) AS level, 1 AS slope
+    FROM query_table(totals)
+    UNION ALL
+    SELECT id, true, reach, _bm_inner_logit(fit_prevalence), 0 FROM query_table(totals) WHERE classes_overlap
+),
+converged AS MATERIALIZED (FROM _bm_logistic_fits('inside', 'first_guesses'))
+FROM query_table(totals)
+LEFT JOIN (SELECT id, level AS offset_level FROM converged WHERE NOT is_free) USING (id)
+LEFT JOIN (SELECT id, level, slope, "pivot" FROM converged WHERE is_free) USING (id);
+
+-- An estimate's error is the sum of its rows' residuals over that of their information.
+CREATE OR REPLACE MACRO _bm_error_terms(residual, information, w, weight_kind) AS {
+    residual: sum(w * residual),
+    information: sum(w * information),
+    squares: sum(if(weight_kind::VARCHAR = 'sampling', w * w, w) * residual * residual)
+};
+
+-- The `information` and sandwich `variance` of each segment's three metrics, by their `place`.
+CREATE OR REPLACE MACRO _bm_fit_spreads(numbered, fitted, weight_kind) AS TABLE
+WITH terms AS (
+    SELECT
+        r.*, observed_expected, offset_level + x AS offset_log_odds, level + slope * x AS log_odds, x - "pivot" AS lever,
+        _bm_lesser_odds(offset_log_odds) AS offset_odds, _bm_lesser_odds(log_odds) AS odds
+    FROM query_table(numbered) AS r JOIN query_table(fitted) USING (id)
+),
+units AS (
+    SELECT id, unit, count(x) > 0 AS has_logits, [
+        _bm_error_terms(label::DOUBLE - observed_expected * score, score, w, weight_kind),
+        _bm_error_terms(_bm_residual(label, offset_log_odds, offset_odds), _bm_information(offset_odds), w, weight_kind),
+        _bm_error_terms(_bm_residual(label, log_odds, odds) * lever, _bm_information(odds) * lever * lever, w, weight_kind)
+    ] AS metrics
+    FROM terms
+    GROUP BY id, unit
+),
+stacked AS MATERIALIZED (
+    SELECT id, place, _bm_is_cluster(unit, 1) AND (place = 1 OR has_logits) AS is_cluster, unnest(metrics[place]) FROM units, range(1, 4) AS places(place)
+),
+wholes AS (SELECT id, place, sum(information) AS whole FROM stacked GROUP BY id, place),
+parts AS (SELECT *, _bm_ratio(residual, whole) AS contribution, _bm_ratio(information, whole) AS share FROM stacked JOIN wholes USING (id, place))
+SELECT
+    id,
+    place,
+    any_value(whole) AS information,
+    sum(is_cluster::INTEGER) AS n_clusters,
+    if(n_clusters IS NULL, NULL, _bm_equal_clusters(share, 1)) AS equal_clusters,
+    if(n_clusters IS NULL, sum(_bm_ratio(squares, whole * whole)), _bm_cluster_variance(contribution, share, 1)) AS variance
+FROM parts
+GROUP BY id, place;
+
+-- Wilson's for the prevalence, on the rows that the ratio's variance makes it worth, or else on `units`.
+CREATE OR REPLACE MACRO _bm_ratio_interval(prevalence, mean_score, variance, units, critical) AS
+    _bm_let(
+        _bm_let(
+            critical * critical / coalesce(
+                if(prevalence * (1 - prevalence) > 1e-14, _bm_ratio(prevalence * (1 - prevalence), _bm_without_rounding(variance * mean_score ** 2)), NULL),
+                nullif(units, 0)
+            ),
+            lambda k: _bm_wilson(least(prevalence, 1), k)
+        ),
+        lambda wilson: list_transform([prevalence, wilson['low'], wilson['high']], lambda share: _bm_ratio(share, mean_score))
+    );
+
+CREATE OR REPLACE MACRO _bm_around(value, margin) AS [value, value - margin, value + margin];
+
+-- FROM calibration_fit(scored, label, score, by := ['region'], cluster := customer);
+CREATE OR REPLACE MACRO calibration_fit(
+    data, y_true, y_score, "by" := [], confidence := 0.95, weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_scored_rows(
+        data, y_true, _bm_probability(y_score), weight, "by",
+        _bm_check_uncertainty(weight_kind, confidence)
+        AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
+        row_unit := _bm_unit(cluster)
+    )
+),
+logits AS MATERIALIZED (SELECT segment, unit, is_missing, label, score, w, _bm_inner_logit(score) AS x FROM checked),
+sums AS MATERIALIZED (FROM _bm_fit_totals('logits', weight_kind)),
+centred_rows AS MATERIALIZED (
+    SELECT id, r.unit, label, score, w, x - centre AS x
+    FROM logits AS r JOIN sums ON r.segment IS NOT DISTINCT FROM sums.segment
+    WHERE score IS NOT NULL
+),
+fits AS MATERIALIZED (FROM _bm_with_fits('centred_rows', 'sums')),
+errors AS (
+    SELECT *, _bm_freedom(unit, n_clusters, equal_clusters) AS freedom
+    FROM fits CROSS JOIN range(1, 4) AS places(place) LEFT JOIN _bm_fit_spreads('centred_rows', 'fits', weight_kind) USING (id, place)
+),
+estimates AS (
+    SELECT *, CASE place
+        WHEN 1 THEN _bm_ratio_interval(prevalence, mean_score, variance, coalesce(equal_clusters, n), critical)
+        WHEN 2 THEN _bm_around(offset_level - centre, critical * sqrt(variance))
+        -- With few events the sandwich runs small, so the slope gets at least the model's own variance.
+        ELSE _bm_around(slope, critical * sqrt(_bm_greater(variance, _bm_ratio(fit_total, fit_n * information))))
+    END AS estimate
+    FROM _bm_with_critical('errors', confidence)
+),
+results AS (
+    SELECT
+        segment, place, ['observed_expected', 'intercept', 'slope'][place] AS metric, if(place = 1, n, fit_n) AS n,
+        estimate[1] AS value, estimate[2] AS low, estimate[3] AS high, n_missing, _bm_n_clusters(unit, n_clusters) AS n_clusters
+    FROM estimates
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE calibration_fit IS
+    'binmetrics: three rows per segment: observed over expected positives, and the calibration intercept and slope, with intervals.';

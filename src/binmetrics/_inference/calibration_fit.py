@@ -1,0 +1,266 @@
+"""Whether scores are too high or too low, and too sure or not sure enough, with intervals."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, WeightKind
+from binmetrics._core.arithmetic import ratio
+from binmetrics._core.checks import NO_PROBLEM, passes
+from binmetrics._core.inputs import Rows, probability_rows
+from binmetrics._core.table import Frame, Table, as_struct, joined, prefixed, stacked
+from binmetrics._core.unstable import when_collected
+from binmetrics._inference.auc import logit
+from binmetrics._inference.clusters import Part, check_clusters, n_clusters, without_rounding
+from binmetrics._inference.formulas import Estimate, Uncertainty, greater, wilson
+from binmetrics._inference.logistic import Fitted, fit, of_segment
+
+_METRICS = ["observed_expected", "intercept", "slope"]
+
+
+def _numbered(table: Table[Frame], rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The segments, and the usable rows with their `segment` number and the score's logit, `x`."""
+    table = table.with_frame(table.frame.collect().lazy())
+    table.frame.select(passes(rows.problem)).collect()
+    segments = table.per_segment(NO_PROBLEM, n_missing=rows.n_missing).collect()
+    frame = table.frame.with_columns(segment=pl.lit(0, pl.get_index_type()))
+    if table.keys:
+        numbers = segments.lazy().select(table.keys).with_row_index("segment")
+        frame = table.frame.join(numbers, table.keys, nulls_equal=True)
+    columns = {"label": rows.label, "score": rows.output}
+    if rows.weight is not None:
+        columns["weight"] = rows.weight
+    score = pl.col("score")
+    usable = (
+        frame.filter(rows.is_usable)
+        .select("segment", pl.selectors.by_name("cluster", require_all=False), **columns)
+        .with_columns(x=pl.when(score > 0, score < 1).then(logit(score)))
+        .collect()
+    )
+    if "cluster" in usable:
+        usable.select(check_clusters())
+    return segments, usable
+
+
+def _weighted(value: pl.Expr, rows: pl.DataFrame, power: int = 1) -> pl.Expr:
+    if "weight" not in rows:
+        return value.sum()
+    return (value.cast(pl.Float64) * pl.col("weight") ** power).sum()
+
+
+def _totals(rows: pl.DataFrame, n_segments: int, uncertainty: Uncertainty) -> pl.DataFrame:
+    """Of all rows, and as `fit_...` of those whose score has a logit."""
+    label, score, x = pl.col("label"), pl.col("score"), pl.col("x")
+    sums = {"logits": _weighted(x, rows)}
+    for prefix, is_in in {"": score.is_not_null(), "fit_": x.is_not_null()}.items():
+        sums |= prefixed(
+            prefix,
+            total=_weighted(is_in, rows),
+            squares=_weighted(is_in, rows, power=2),
+            observed=_weighted(is_in & label, rows),
+            expected=_weighted(is_in * score, rows),
+        )
+    for name, in_class in {"positive": label, "negative": ~label}.items():
+        own = pl.when(in_class).then(x)
+        sums |= {f"lowest_{name}": own.min(), f"highest_{name}": own.max()}
+    numbers = pl.LazyFrame().select(segment=pl.int_range(n_segments, dtype=pl.get_index_type()))
+    sizes = {
+        prefix + "n": uncertainty.size(
+            *(pl.col(prefix + name).fill_null(0) for name in ("total", "squares"))
+        )
+        for prefix in ("", "fit_")
+    }
+    return (
+        joined(numbers, rows.lazy().group_by("segment").agg(**sums), ["segment"])
+        .with_columns(
+            **sizes,
+            centre=ratio(pl.col("logits"), pl.col("fit_total")),
+            observed_expected=ratio(pl.col("observed"), pl.col("expected")),
+        )
+        .collect()
+    )
+
+
+def _with_fits(rows: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
+    """A fit needs both classes, and a slope also that no threshold separates them."""
+    overlap = (pl.col("lowest_positive") < pl.col("highest_negative")) & (
+        pl.col("lowest_negative") < pl.col("highest_positive")
+    )
+    has_both = (pl.col("lowest_positive") + pl.col("lowest_negative")).is_not_null()
+    observed, expected = (
+        logit(pl.col(name) / pl.col("fit_total")) for name in ("fit_observed", "fit_expected")
+    )
+    reach = (pl.max_horizontal("^highest_.*$") - pl.min_horizontal("^lowest_.*$")) / 2
+    offset = totals.select(
+        level=pl.col("centre") + observed - expected, slope=1.0, reach=reach, is_open=has_both
+    )
+    free = totals.select(level=observed, slope=0.0, reach=reach, is_open=overlap.fill_null(False))
+    shifted, turned = fit(rows.drop_nulls("x"), (offset, False), (free, True))
+    return totals.with_columns(*turned, offset_level=shifted["level"])
+
+
+class _Term(NamedTuple):
+    """An estimate's error is the sum of the `residual`s over that of the `information`."""
+
+    is_in: pl.Expr
+    residual: pl.Expr
+    information: pl.Expr
+
+
+def _terms(rows: pl.LazyFrame, fits: pl.DataFrame) -> tuple[pl.LazyFrame, list[_Term]]:
+    """In the order of `_METRICS`, with the rows that they read."""
+    label, score, x = pl.col("label"), pl.col("score"), pl.col("x")
+    rows, offset = Fitted.at(rows, of_segment(fits["offset_level"]) + x, "offset")
+    rows, free = Fitted.at(rows, of_segment(fits["level"]) + of_segment(fits["slope"]) * x, "free")
+    lever = pl.col("lever")
+    return rows.with_columns(lever=x - of_segment(fits["pivot"])), [
+        _Term(score.is_not_null(), label - of_segment(fits["observed_expected"]) * score, score),
+        _Term(x.is_not_null(), offset.residual, offset.information),
+        _Term(x.is_not_null(), free.residual * lever, free.information * lever * lever),
+    ]
+
+
+def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -> pl.LazyFrame:
+    """The `information` and sandwich `variance` of each segment's metrics, by their `place`."""
+    columns, sums, metrics = dict[str, pl.Expr](), dict[str, pl.Expr](), []
+    staged, terms = _terms(rows.lazy(), fits)
+    for place, term in enumerate(terms):
+        columns |= prefixed(f"{place} ", **term._asdict())
+        is_in, residual, information = (pl.col(f"{place} {name}") for name in _Term._fields)
+        own = {"information": _weighted(information, rows)}
+        if uncertainty.is_clustered:
+            own |= {"residual": _weighted(residual, rows), "is_in": is_in.any()}
+        else:
+            power = 2 if uncertainty.weight_kind == "sampling" else 1
+            own["squares"] = _weighted(residual * residual, rows, power)
+        sums |= prefixed(f"{place} ", **own)
+        metrics.append(
+            as_struct({name: pl.col(f"{place} {name}") for name in own} | {"place": pl.lit(place)})
+        )
+    unit = ["segment", "cluster"] if uncertainty.is_clustered else ["segment"]
+    summed = staged.with_columns(**columns).group_by(unit).agg(**sums)
+    units, information = stacked(summed, *metrics), pl.col("information")
+    if not uncertainty.is_clustered:
+        variance = ratio(pl.col("squares"), information * information)
+        return units.select(
+            "segment", "place", information, variance=variance, freedom=None, worth=None
+        )
+    whole, part = information.sum().over("segment", "place"), Part.read("")
+    parts = units.with_columns(
+        **Part(ratio(pl.col("residual"), whole), ratio(information, whole)).named(""), copies=1
+    )
+    count = pl.col("is_in").sum()
+    return parts.group_by("segment", "place").agg(
+        information.sum(),
+        variance=part.variance,
+        worth=part.worth,
+        freedom=pl.when(count >= 2).then(part.worth - 1),
+        n_clusters=count,
+    )
+
+
+def _ratio_interval() -> Estimate:
+    """Wilson's for the prevalence, on the rows that the ratio's variance makes it worth."""
+    total = pl.col("total")
+    prevalence, mean_score = (pl.col("observed") / total).clip(0, 1), pl.col("expected") / total
+    row_variance = prevalence * (1 - prevalence)
+    variance = without_rounding(pl.col("variance") * mean_score**2)
+    size = pl.coalesce(
+        pl.when(row_variance > 1e-14).then(ratio(row_variance, variance)), "worth", "n"
+    )
+    shares = wilson(prevalence, size, pl.col("critical"))
+    return Estimate(*(ratio(share, mean_score) for share in shares))
+
+
+def _wald(value: pl.Expr, variance: pl.Expr) -> Estimate:
+    margin = pl.col("critical") * variance.sqrt()
+    return Estimate(value, value - margin, value + margin)
+
+
+def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
+    segments, rows = _numbered(table, probability_rows(**table.inputs))
+    totals = _totals(rows, segments.height, uncertainty)
+    rows = rows.with_columns(pl.col("x") - of_segment(totals["centre"]))
+    fits = _with_fits(rows, totals).hstack(segments)
+
+    place, variance = pl.col("place"), pl.col("variance")
+    # With few events the sandwich runs small, so the slope gets at least the model's own variance.
+    by_model = ratio(pl.col("fit_total"), pl.col("fit_n") * pl.col("information"))
+    estimates = [
+        _ratio_interval(),
+        _wald(pl.col("offset_level") - pl.col("centre"), variance),
+        _wald(pl.col("slope"), greater(variance, by_model)),
+    ]
+    chosen = {
+        name: pl.coalesce(pl.when(place == k).then(one) for k, one in enumerate(column))
+        for name, column in zip(Estimate._fields, zip(*estimates, strict=True), strict=True)
+    }
+    places = pl.LazyFrame({"metric": _METRICS}).with_columns(place=pl.int_range(3, dtype=pl.Int32))
+    each = fits.lazy().join(places, how="cross", maintain_order="left_right")
+    return (
+        joined(each, _spreads(rows, fits, uncertainty), ["segment", "place"])
+        .with_columns(critical=uncertainty.critical_value(pl.col("freedom")))
+        .select(
+            *table.keys,
+            "metric",
+            n=pl.when(place == 0).then("n").otherwise("fit_n"),
+            **chosen,
+            n_missing="n_missing",
+            n_clusters=n_clusters(uncertainty.is_clustered),
+        )
+    )
+
+
+def calibration_fit(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    confidence: float = 0.95,
+    weight: Column | None = None,
+    weight_kind: WeightKind | None = None,
+    cluster: Column | None = None,
+) -> Frame:
+    """Observed over expected positives, and the calibration intercept and slope, with intervals.
+
+    Calibrated scores give 1, 0 and 1. The intercept is that of a logistic fit with the score's
+    logit as offset, and the slope that of a free fit on the logit: under 1, scores are too extreme.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The probabilities of a positive, from 0 to 1. The fits leave out exactly 0 and 1.
+        by: One or more columns whose values name the segments. They come first in the result.
+        confidence: The intervals' level, between 0 and 1.
+        weight: Each row's weight. Weight 3 is three rows.
+        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        cluster: The person, card or case behind each row, where one has several.
+
+    Returns:
+        Three rows per segment: `metric`, `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`.
+        The fits are null with one class or if they do not converge, as the slope does not where a
+        threshold separates the classes.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 0, 0, 1, 1, 1, 0], "s": [0.1] * 4 + [0.9] * 4})
+    >>> bm.calibration_fit(rows, "y", "s").select("metric", pl.col("value").round(3).abs()).rows()
+    [('observed_expected', 1.0), ('intercept', 0.0), ('slope', 0.5)]
+    """
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
+    given = table.frame.collect_schema()
+    schema = pl.Schema(
+        {
+            **{key: given[key] for key in table.keys},
+            "metric": pl.String,
+            "n": pl.Int64 if weight is None else pl.Float64,
+            **dict.fromkeys(Estimate._fields, pl.Float64),
+            **dict.fromkeys(["n_missing", "n_clusters"], pl.Int64),
+        }
+    )
+
+    def results(frame: pl.LazyFrame) -> pl.DataFrame:
+        return _results(table.with_frame(frame), uncertainty).collect().cast(schema)
+
+    return table.result(when_collected(table.frame, results, schema), pl.exclude(table.keys))

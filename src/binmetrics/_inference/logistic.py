@@ -1,0 +1,143 @@
+"""Logistic fits of the label on one number, for all segments at once, by Newton's method.
+
+Rows have a `segment` number, `label`, any `weight`, and `x`, centred on the segment's mean. A fit's
+log odds are `level` + `slope` * `x`.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._core.arithmetic import ratio, reaches
+
+_MOST_STEPS = 100
+_CONVERGED = 1e-5  # a step that moves the log odds by less leaves an error of about its square
+_LONGEST_FIRST_STEP = 10  # in log odds. Each further one may double them.
+_LONG_SEGMENT, _CELL_WIDTH = 50_000, 1 / 256  # in rows, and in x
+
+
+class Fitted(NamedTuple):
+    """What a row adds to a fit, before its weight."""
+
+    residual: pl.Expr
+    information: pl.Expr
+    loss: pl.Expr
+
+    @classmethod
+    def at(cls, rows: pl.LazyFrame, log_odds: pl.Expr, name: str) -> tuple[pl.LazyFrame, "Fitted"]:
+        """`rows` with the columns that these read, so that Polars computes each once."""
+        margin, odds, unlikely = (pl.col(f"{name} {k}") for k in ("margin", "odds", "unlikely"))
+        sign = 2 * pl.col("label").cast(pl.Float64) - 1
+        staged = (
+            rows.with_columns((sign * log_odds).alias(f"{name} margin"))
+            # The odds of the less likely class neither overflow nor round to 1.
+            .with_columns((-margin.abs()).exp().alias(f"{name} odds"))
+            .with_columns((odds / (1 + odds)).alias(f"{name} unlikely"))
+        )
+        miss = pl.when(margin < 0).then(1 - unlikely).otherwise(unlikely)
+        return staged, cls(
+            sign * miss, unlikely * (1 - unlikely), (1 + odds).log() - margin.clip(None, 0)
+        )
+
+
+def of_segment(values: pl.Series) -> pl.Expr:
+    """For each row, the one of `values` at its segment's number."""
+    if values.len() == 1:
+        return pl.lit(values.item(), values.dtype)
+    return pl.col("segment").map_batches(values.gather, values.dtype, is_elementwise=True)
+
+
+def _sums(rows: pl.DataFrame, fits: pl.DataFrame, is_free: bool) -> pl.LazyFrame:
+    """The loss, gradient and information of the open fits."""
+    x, open_rows = pl.col("x"), rows.lazy()
+    if not fits["is_open"].all():
+        open_rows = open_rows.filter(of_segment(fits["is_open"]))
+    log_odds = of_segment(fits["level"]) + of_segment(fits["slope"]) * x
+    with_odds, at_trial = Fitted.at(open_rows, log_odds, "trial")
+    fitted = at_trial._asdict()
+    if "weight" in rows:
+        fitted = {name: value * pl.col("weight") for name, value in fitted.items()}
+    residual, information, loss = map(pl.col, Fitted._fields)
+    sums = {"loss": loss, "g0": residual, "h0": information}
+    if is_free:
+        sums |= {"g1": residual * x, "h1": information * x, "h2": information * x * x}
+    totals = {name: value.sum() for name, value in sums.items()}
+    terms = with_odds.with_columns(**fitted)
+    if fits.height == 1:
+        return terms.select(**totals, segment=pl.lit(0, pl.get_index_type()))
+    return terms.group_by("segment").agg(**totals)
+
+
+def _length(level: pl.Expr, slope: pl.Expr) -> pl.Expr:
+    """About the most that these move any row's log odds."""
+    return level.abs() + slope.abs() * pl.col("reach")
+
+
+def _next(fits: pl.LazyFrame, is_free: bool) -> pl.LazyFrame:
+    """Newton's step, or half of the last one back if that made the fit worse."""
+    level, slope, g0, h0, pivot = map(pl.col, ["level", "slope", "g0", "h0", "pivot"])
+    g1, h1, h2 = (pl.col(name) if is_free else pl.lit(0.0) for name in ["g1", "h1", "h2"])
+    turn = ratio(g1 - pivot * g0, h2 - pivot * h1) if is_free else pl.lit(0.0)
+    newton = {"level": ratio(g0, h0) - pivot * turn, "slope": turn}
+    length, is_better = _length(**newton), reaches(pl.col("least_loss"), pl.col("loss"))
+    shortening = ((_LONGEST_FIRST_STEP + _length(level, slope)) / length).clip(0, 1)
+    steps = {
+        f"{name}_step": pl.when(is_better)
+        .then(step * shortening)
+        .otherwise(pl.col(f"{name}_step") / 2)
+        for name, step in newton.items()
+    }
+    direction = pl.when(is_better).then(1).otherwise(-1)
+    has_converged = (is_better & (length < _CONVERGED)).fill_null(False)
+    return (
+        fits.with_columns(pivot=ratio(h1, h0))
+        .with_columns(**steps, has_converged=has_converged)
+        .with_columns(
+            level=level + direction * pl.col("level_step"),
+            slope=slope + direction * pl.col("slope_step"),
+            least_loss=pl.min_horizontal("least_loss", "loss"),
+        )
+        .with_columns(
+            is_open=(~pl.col("has_converged") & (level + slope).is_finite()).fill_null(False)
+        )
+    )
+
+
+def _newton(rows: pl.DataFrame, starts: pl.DataFrame, is_free: bool) -> pl.DataFrame:
+    fits = starts.with_row_index("segment").with_columns(
+        level_step=0.0, slope_step=0.0, pivot=0.0, least_loss=math.inf, has_converged=False
+    )
+    for _ in range(_MOST_STEPS):
+        if not fits["is_open"].any():
+            break
+        stepped = _next(fits.lazy().join(_sums(rows, fits, is_free), "segment"), is_free)
+        others = fits.filter(~pl.col("is_open"))
+        fits = pl.concat([stepped.select(fits.columns).collect(), others]).sort("segment")
+    return fits.select(pl.when("has_converged").then(pl.col("level", "slope", "pivot")))
+
+
+def _summary(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows of one class and nearly one x as a single, weighted row."""
+    x, weight = pl.col("x"), pl.col("weight")
+    total, moment = (weight.sum(), (weight * x).sum()) if "weight" in rows else (pl.len(), x.sum())
+    cells = rows.lazy().group_by("segment", "label", cell=(x / _CELL_WIDTH).floor().cast(pl.Int32))
+    summed = cells.agg(weight=total.cast(pl.Float64), x=moment)
+    return summed.with_columns(x / weight).collect()
+
+
+def fit(rows: pl.DataFrame, *starts: tuple[pl.DataFrame, bool]) -> Iterator[pl.DataFrame]:
+    """Each segment's `level` and `slope`, or nulls, and `pivot`: the x where they are unrelated.
+
+    A start has a row for each segment: its first guess, half the range of x as its `reach`, and
+    whether a fit exists, as `is_open`. With it comes whether the slope is free, or stays as it is.
+    """
+    is_long = rows.height > _LONG_SEGMENT * starts[0][0].height
+    summary = _summary(rows) if is_long else None
+    for start, is_free in starts:
+        guess = start
+        if summary is not None:  # Its fit is so close that one pass over the rows often ends it.
+            close = _newton(summary, start, is_free)
+            guess = start.with_columns(pl.coalesce(close[k], k) for k in ("level", "slope"))
+        yield _newton(rows, guess, is_free)

@@ -1,0 +1,128 @@
+"""What a budget finds: so many alerts, or so many false alarms."""
+
+from functools import partial
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, as_integer, as_share
+from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.inputs import Rows, scored_rows
+from binmetrics._core.table import field
+from binmetrics._kernels.bins import Scored
+from binmetrics._kernels.steps import Steps, falling, sorted_classes
+from binmetrics._kernels.ties import of_rows_or_tally
+
+_MOST_ROWS = 2**32 - 1  # that Polars counts
+
+
+def _cut(rows: Rows, k: int) -> pl.Expr:
+    """The lowest score that has one of the `k` places."""
+    if rows.weight is None:
+        return rows.output.filter(rows.is_usable).top_k(min(k, _MOST_ROWS)).min()
+    has_place = field("weight").cum_sum().shift(fill_value=0) < k
+    return falling(rows, rows.is_usable).list.agg(field("score").filter(has_place).min())
+
+
+def _share_found(k: int, of_positives: bool, rows: Rows) -> pl.Expr:
+    """The positives among the top `k`, as a share of all positives or of those rows."""
+    _, positive, negative = Scored.of(rows)
+    marked = pl.struct(
+        score=rows.output, cut=_cut(rows, k), positive=positive, n=positive + negative
+    )
+    above, tied = field("score") > field("cut"), field("score") == field("cut")
+    sums = pl.struct(
+        found=(field("positive") * above).sum(),
+        passed=(field("n") * above).sum(),
+        tied_positives=(field("positive") * tied).sum(),
+        tied=(field("n") * tied).sum(),
+        positives=field("positive").sum(),
+    )
+    places_left = pl.min_horizontal(k - field("passed"), field("tied"))
+    found = field("found") + places_left * ratio(field("tied_positives"), field("tied"))
+    share = ratio(found, field("positives") if of_positives else field("passed") + places_left)
+    return pl.concat_list(marked.implode().list.agg(sums)).list.eval(share.clip(0, 1)).list.first()
+
+
+def _at_k(
+    y_true: Column, y_score: Column, k: int, weight: Column | None, *, of_positives: bool
+) -> pl.Expr:
+    value = partial(_share_found, as_integer(k, "k", least=1), of_positives)
+    return of_rows_or_tally(scored_rows(y_true, y_score, weight), value)
+
+
+def precision_at_k(
+    y_true: Column, y_score: Column, *, k: int, weight: Column | None = None
+) -> pl.Expr:
+    """The share of positives among the `k` highest scores, or among all rows if there are fewer.
+
+    Scores that tie at the cut share the places left, which is the mean over all their orders.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        k: How many rows are taken, from 1.
+        weight: Each row's weight. Weight 3 is three rows, and takes three places.
+
+    Returns:
+        An aggregate from 0 to 1. Null without rows.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.6, 0.2]})
+    >>> rows.select(bm.precision_at_k("y", "s", k=2)).item()
+    0.75
+    """
+    return _at_k(y_true, y_score, k, weight, of_positives=False).alias("precision_at_k")
+
+
+def recall_at_k(
+    y_true: Column, y_score: Column, *, k: int, weight: Column | None = None
+) -> pl.Expr:
+    """The share of all positives that are among the `k` highest scores.
+
+    Scores that tie at the cut share the places left, which is the mean over all their orders.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        k: How many rows are taken, from 1.
+        weight: Each row's weight. Weight 3 is three rows, and takes three places.
+
+    Returns:
+        An aggregate from 0 to 1. Null without positives.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> rows.select(bm.recall_at_k("y", "s", k=2)).item()
+    0.5
+    """
+    return _at_k(y_true, y_score, k, weight, of_positives=True).alias("recall_at_k")
+
+
+def _best_tpr(max_fpr: float, rows: Rows) -> pl.Expr:
+    steps = Steps.of(rows)
+    return sorted_classes(rows).list.agg(steps.mean(reaches(max_fpr, steps.fpr).cast(pl.Float64)))
+
+
+def tpr_at_fpr(
+    y_true: Column, y_score: Column, *, max_fpr: float, weight: Column | None = None
+) -> pl.Expr:
+    """The best recall of any threshold whose false positive rate is at most `max_fpr`.
+
+    It is that of `operating_point`: ties are not split, and nothing is interpolated.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        max_fpr: The highest false positive rate allowed, from 0 to 1.
+        weight: Each row's weight. Weight 3 is three rows.
+
+    Returns:
+        An aggregate from 0 to 1. Null unless both classes occur.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> rows.select(bm.tpr_at_fpr("y", "s", max_fpr=0.25)).item()
+    0.5
+    """
+    value = partial(_best_tpr, as_share(max_fpr, "max_fpr"))
+    return of_rows_or_tally(scored_rows(y_true, y_score, weight), value).alias("tpr_at_fpr")
