@@ -1,9 +1,11 @@
 """Which number a chart puts where. The rows are few enough to work out by hand."""
 
+import datetime
+
 import polars as pl
 import pytest
 from engines import assert_same
-from samples import compas, from_counts, ratings, repeated
+from samples import compas, from_counts, ratings, repeated, synthetic
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import binmetrics as bm
@@ -153,3 +155,155 @@ def test_the_interval_of_any_rate_under_any_name():
     table = bm.rate_intervals(from_counts(30, 10, 20, 40), "y", "p", metrics=["recall", "f1"])
     for metric, value in {"tpr": 0.6, "f1": 2 / 3}.items():
         assert_same(drawn(plot.intervals(table, metric), "circle", "x"), [(value,)])
+
+
+def guides(chart):
+    layers = chart.to_dict()["layer"]
+    return [
+        {channel: end["datum"] for channel, end in one["encoding"].items()}
+        for one in layers
+        if "datum" in next(iter(one["encoding"].values()))
+    ]
+
+
+def test_calibration_follows_rare_events_and_shows_the_bins_sizes():
+    data = {"y": [1, 0, 1, 0], "s": [0.01, 0.01, 0.03, 0.03], "k": [10, 990, 4, 96]}
+    chart = plot.calibration(
+        bm.calibration_curve(pl.DataFrame(data), "y", "s", weight="k", bins=[0.02])
+    )
+    assert_same(drawn(chart, "circle", "x", "y", "size"), [(0.01, 0.01, 1000), (0.03, 0.04, 100)])
+    x, y = (layer_of(chart, "circle")[0]["encoding"][axis]["scale"]["domain"] for axis in "xy")
+    assert x == y
+    assert x == pytest.approx([0, 0.045], abs=0.004)
+    assert guides(chart) == [{"x": 0, "y": 0, "x2": x[1], "y2": x[1]}]
+
+
+TWO = pl.DataFrame({"g": list("aaaabbb"), "y": [1, 0, 1, 0, 1, 0, 0], "s": [4, 3, 2, 1, 3, 2, 1]})
+
+
+def test_roc_names_each_auc():
+    curves, areas = (f(TWO, "y", "s", by="g") for f in (bm.roc_curve, bm.auc_table))
+    points = drawn(plot.roc(curves, areas.reverse()), "line", "color", "x", "y")
+    assert {name for name, *point in points if point == [0.5, 0.5]} == {"a: AUC 0.750"}
+    assert {name for name, *point in points if point == [0, 1]} == {"b: AUC 1.000"}
+    alone = plot.roc(bm.roc_curve(ROWS, "y", "s"), bm.auc_table(ROWS, "y", "s"))
+    assert alone.to_dict()["title"]["text"] == "AUC 0.833"
+    for other in (areas[:1], bm.auc_table(TWO, "y", "s")):
+        with pytest.raises(ValueError, match="areas must be the auc_table of the same segments"):
+            plot.roc(curves, other)
+
+
+def test_pr_shows_each_prevalence():
+    spec = plot.pr(*(f(TWO, "y", "s", by="g") for f in (bm.pr_curve, bm.auc_table))).to_dict()
+    rule = spec["layer"][-1]
+    fields = [rule["encoding"][channel]["field"] for channel in ("color", "y")]
+    lines = [[row[name] for name in fields] for row in spec["datasets"][rule["data"]["name"]]]
+    assert_same(lines, [["a", 0.5], ["b", 1 / 3]])
+
+
+def test_ten_folds_share_one_colour():
+    folds = pl.concat(TWO.filter(g="ab"[k % 2]).with_columns(fold=k) for k in range(10))
+    chart = plot.roc(*(f(folds, "y", "s", by="fold") for f in (bm.roc_curve, bm.auc_table)))
+    colour = layer_of(chart, "line")[0]["encoding"]["color"]
+    assert (len(colour["scale"]["domain"]), len(colour["scale"]["range"]), colour["legend"]) == (
+        10,
+        1,
+        None,
+    )
+    assert chart.to_dict()["title"]["text"] == "10 lines, one for each fold; AUC 0.750 to 1.000"
+
+
+def estimates():
+    """Each table by `g`, the metric to draw, its columns, the axis' title and the dashed line."""
+    data, limits = synthetic(), ["low", "high"]
+    one, gap = (data, "y", "s"), ["difference", *limits]
+    return [
+        (bm.compare_auc(*one, "s2", by="g"), None, gap, "ROC AUC: first model less second", 0),
+        (
+            bm.compare_rates(data, "y", "p", "p2", by="g"),
+            "fpr",
+            gap,
+            "False positive rate: first model less second",
+            0,
+        ),
+        (bm.auc_disparities(*one, by="g"), None, gap, "ROC AUC: difference from the reference", 0),
+        (
+            bm.disparities(data, "y", "p", by="g"),
+            "fnr",
+            ["difference", "difference_low", "difference_high"],
+            "False negative rate: difference from the reference",
+            0,
+        ),
+        (bm.calibration_fit(*one, by="g"), "slope", ["value", *limits], "Calibration slope", 1),
+        (
+            bm.calibration_fit(*one, by="g"),
+            "intercept",
+            ["value", *limits],
+            "Calibration intercept",
+            0,
+        ),
+        (bm.auc_interval(*one, by="g"), None, ["roc_auc", *limits], "ROC AUC", None),
+        (
+            bm.bootstrap(data, bm.ks("y", "s"), by="g", replicates=9),
+            None,
+            ["value", *limits],
+            "Value",
+            None,
+        ),
+        (
+            bm.score_drift(data, "s", by="g", reference="a"),
+            None,
+            ["psi"],
+            "Population stability index",
+            0,
+        ),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "metric", "columns", "title", "neutral"), estimates(), ids=range(9)
+)
+def test_every_table_as_bars_and_as_a_trend(table, metric, columns, title, neutral):
+    rows = table.filter(metric=metric) if metric else table
+    bars, trend = plot.intervals(table, metric), plot.trend(table, metric)
+    assert (
+        drawn(bars, "circle", "y", "x")
+        == drawn(trend, "line", "x", "y")
+        == rows["g", columns[0]].rows()
+    )
+    if columns[1:]:
+        assert (
+            drawn(bars, "rule", "x", "x2")
+            == drawn(trend, "area", "y", "y2")
+            == rows[columns[1:]].rows()
+        )
+    assert titles(bars, "circle")[0] == titles(trend, "line")[1] == title
+    lines = [] if neutral is None else [neutral]
+    assert [line["x"] for line in guides(bars)] == [line["y"] for line in guides(trend)] == lines
+
+
+def test_a_trend_finds_its_dates_and_has_a_line_for_each_other_value():
+    days = [datetime.date(2026, 1, 1), datetime.date(2026, 2, 1), None]
+    data = pl.concat(
+        from_counts(0, k + 5 * (g == "b"), 0, 10 - k - 5 * (g == "b"), g=g).with_columns(
+            day=pl.lit(day, pl.Date)
+        )
+        for k, day in enumerate(days, 1)
+        for g in "ab"
+    )
+    table = bm.rate_intervals(data, "y", "p", by=["day", "g"], metrics="fpr")
+    points = [(g, x[:10], y) for g, x, y in drawn(plot.trend(table), "line", "color", "x", "y")]
+    assert_same(
+        points,
+        [
+            ("a", "2026-01-01", 0.1),
+            ("b", "2026-01-01", 0.6),
+            ("a", "2026-02-01", 0.2),
+            ("b", "2026-02-01", 0.7),
+        ],
+    )
+    assert titles(plot.trend(table, time="g"), "line") == ("g", "False positive rate")
+    with pytest.raises(ValueError, match="time must be one of 'day', 'g'"):
+        plot.trend(table, time="month")
+    with pytest.raises(ValueError, match="by a column of times"):
+        plot.trend(bm.rate_intervals(data, "y", "p"))

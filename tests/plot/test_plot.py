@@ -104,7 +104,7 @@ def test_pages_need_no_network_and_keep_text_as_text(tmp_path):
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
-        (lambda: chart_of("roc", by="s2"), "segments are too many to read"),
+        (lambda: chart_of("roc", by="w"), "segments are too many to read"),
         (lambda: chart_of("intervals", by="w"), "300 segments are too many"),
         (lambda: chart_of("roc", DATA.clear()), "no rows"),
         (lambda: plot.pr(bm.roc_curve(DATA, "y", "s")), "takes the result of pr_curve"),

@@ -15,6 +15,7 @@ except ModuleNotFoundError as missing:
 from binmetrics.plot._cohorts import confusion_matrix, disparities, intervals, slices
 from binmetrics.plot._curves import calibration, det, gains, outcome_by_score, pr, rates, roc
 from binmetrics.plot._shared import save
+from binmetrics.plot._trend import trend
 
 __all__ = [
     "calibration",
@@ -29,4 +30,5 @@ __all__ = [
     "roc",
     "save",
     "slices",
+    "trend",
 ]

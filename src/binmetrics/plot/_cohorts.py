@@ -7,6 +7,7 @@ import polars as pl
 
 from binmetrics._core.arguments import one_of
 from binmetrics._core.catalog import CATALOG
+from binmetrics.plot._estimates import estimates_in, rows_of
 from binmetrics.plot._shared import (
     COLOURS,
     GREY,
@@ -14,6 +15,7 @@ from binmetrics.plot._shared import (
     Source,
     collected,
     data_of,
+    guide,
     number_tooltips,
     title_of,
 )
@@ -25,17 +27,6 @@ _KINDS |= {"In the slice": COLOURS[0], "In all other rows": GREY}
 
 def _proportion(metric: str) -> str:
     return CATALOG.choose(metric, "metric", CATALOG.proportions).name
-
-
-def _rows_of(table: pl.DataFrame, metric: str) -> pl.DataFrame:
-    """The table may give the metric by any of its names."""
-    if "metric" not in table.columns:
-        return table
-    names = [name for name, one in CATALOG.items() if one.name == metric]
-    rows = table.filter(pl.col("metric").is_in(names))
-    if rows.is_empty() and not table.is_empty():
-        raise ValueError(f"The table has no {metric}: pass it in metrics, or another as metric.")
-    return rows.filter(pl.col("metric") == pl.col("metric").first())
 
 
 def _forest(
@@ -56,16 +47,19 @@ def _forest(
         base = base.encode(color=alt.Color("kind:N", scale=scale, title=None))
     bars = base.mark_rule(strokeWidth=2, color=COLOURS[0]).encode(x=x.field("low"), x2="high:Q")
     dots = base.mark_circle(size=70, opacity=1, color=COLOURS[0]).encode(x=x.field("value"))
-    return alt.LayerChart(data=data_of(frame), layer=[bars, dots], width=380, height=alt.Step(24))
+    layers = [bars, dots] if "low" in frame.columns else [dots]
+    return alt.LayerChart(data=data_of(frame), layer=layers, width=380, height=alt.Step(24))
 
 
-def intervals(table: Source, metric: str = "tpr") -> alt.LayerChart:
+def intervals(table: Source, metric: str | None = None) -> alt.LayerChart:
     """Each segment's estimate as a dot, and its interval as a bar.
 
+    A comparison shows its difference. A dashed line marks no difference, or perfect calibration.
+
     Args:
-        table: The result of `rate_intervals` or `auc_interval`, from Polars or as a DuckDB
+        table: Any table with intervals, or that of `score_drift`, from Polars or as a DuckDB
             relation.
-        metric: Which rate of `rate_intervals` to draw.
+        metric: Which to draw, where the table has several. The default is tpr, or else its first.
 
     Returns:
         An Altair chart with a row for each of up to 60 segments. A null has no mark.
@@ -74,19 +68,15 @@ def intervals(table: Source, metric: str = "tpr") -> alt.LayerChart:
     >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
     >>> chart = bm.plot.intervals(bm.rate_intervals(rows, "y", "p", by="g"), "fpr")
     """
-    rows, made_by = collected(table), "rate_intervals or auc_interval"
-    if "roc_auc" in rows.columns:
-        segments = Segments.of(rows, ["roc_auc", "low", "high"], made_by, MOST_ROWS)
-        x = alt.X(type="quantitative", title=title_of("roc_auc"), scale=alt.Scale(zero=False))
-        return _forest(segments, segments.frame.rename({"roc_auc": "value"}), x)
-    rate, columns = (
-        CATALOG.choose(metric, "metric", CATALOG.rates),
-        ["metric", "n", "value", "low", "high"],
-    )
-    segments = Segments.of(_rows_of(rows, rate.name), columns, made_by, MOST_ROWS)
-    axis = alt.Axis(format="%" if rate.denominator else "~g")
-    x = alt.X(type="quantitative", title=title_of(rate.name), axis=axis)
-    return _forest(segments, segments.frame, x)
+    rows = collected(table)
+    if "rest_value" in rows.columns:
+        return slices(rows, metric)
+    estimates, rows = estimates_in(rows, metric)
+    segments = estimates.segments(rows, MOST_ROWS)
+    chart = _forest(segments, segments.frame, estimates.on(alt.X))
+    if estimates.neutral is not None:
+        chart.layer.insert(0, guide(x=alt.datum(estimates.neutral)))
+    return chart
 
 
 def disparities(
@@ -110,7 +100,7 @@ def disparities(
     is_ratio = one_of(measure, "measure", ["ratio", "difference"]) == "ratio"
     estimate = {measure: "value", f"{measure}_low": "low", f"{measure}_high": "high"}
     columns = ["metric", "is_reference", "n", "small", *estimate]
-    segments = Segments.of(_rows_of(collected(table), metric), columns, "disparities", MOST_ROWS)
+    segments = Segments.of(rows_of(collected(table), metric), columns, "disparities", MOST_ROWS)
     kind = (
         pl.when("is_reference").then(pl.lit("Reference")).when("small").then(pl.lit("Small cohort"))
     )
@@ -121,8 +111,7 @@ def disparities(
         axis=alt.Axis(format="~g" if is_ratio else "+%", tickCount=7),
     )
     chart = _forest(segments, frame, x)
-    parity = alt.Chart(alt.InlineData([{}])).mark_rule(color=GREY, strokeDash=[4, 4])
-    chart.layer.insert(0, parity.encode(x=alt.datum(1 if is_ratio else 0)))
+    chart.layer.insert(0, guide(x=alt.datum(1 if is_ratio else 0)))
     return chart
 
 

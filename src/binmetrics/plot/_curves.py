@@ -14,24 +14,25 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.thinning import distance_along, spread_evenly
 from binmetrics.plot._shared import (
-    COLOURS,
     GREY,
+    MOST_LINES,
+    MOST_POINTS,
     Segments,
     Source,
     collected,
     data_of,
+    guide,
     number_tooltips,
     title_of,
 )
 
 SIZE = 320
-MAX_POINTS = 4800  # in all: Altair refuses more than 5,000 rows
 DET_TICKS = [1e-8, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99, 0.999, 0.9999]
 
 
 def _segments(table: Source, columns: Sequence[str], made_by: str) -> Segments:
     """In drawing order, however the table was sorted since."""
-    segments = Segments.of(collected(table), columns, made_by, most=len(COLOURS))
+    segments = Segments.of(collected(table), columns, made_by, MOST_LINES)
     along, descending = columns[0], [False, columns[0] == "threshold"]
     points = segments.frame.sort("segment", along, descending=descending, maintain_order=True)
     return replace(segments, frame=points)
@@ -39,7 +40,7 @@ def _segments(table: Source, columns: Sequence[str], made_by: str) -> Segments:
 
 def _drawable(segments: Segments, axes: Sequence[pl.Expr], lines: int = 1) -> Segments:
     """The points that have a place on the axes, thinned, and with the threshold as text."""
-    most = min(1000, MAX_POINTS // (len(segments.names) * lines) - 1)
+    most = min(1000, max(2, MOST_POINTS // (len(segments.names) * lines) - 1))
     placed = segments.frame.lazy().filter(axis.is_finite() for axis in axes)
     kept = pl.all().gather(spread_evenly(distance_along(axes), most - 1))
     points = (
@@ -59,8 +60,8 @@ def _along_thresholds(segments: Segments, column: str, lines: int = 1) -> Segmen
     return _drawable(finite, [share_of_range, pl.col(column)], lines)
 
 
-def _share(channel: Any, column: str) -> Any:
-    scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", tickCount=5)
+def _share(channel: Any, column: str, top: float = 1) -> Any:
+    scale, axis = alt.Scale(domain=[0, top], nice=False), alt.Axis(format="~%", tickCount=5)
     return channel(f"{column}:Q", title=title_of(column), scale=scale, axis=axis)
 
 
@@ -71,31 +72,49 @@ def _lines(
     tooltips = segments.tooltip
     if "threshold" in segments.frame:
         tooltips.append(alt.Tooltip("threshold:N", title="Threshold"))
-    colour = alt.Color(
-        "segment:N",
-        scale=alt.Scale(domain=segments.names, range=COLOURS),
-        legend=alt.Legend(title=segments.title, labelLimit=260) if segments.title else None,
-    )
-    base = alt.Chart().encode(x=x, y=y, color=colour)
-    return alt.LayerChart(
+    base = alt.Chart().encode(x=x, y=y, color=segments.colour)
+    if segments.is_crowd:
+        line |= {"opacity": 0.55, "strokeWidth": 1.25}
+    opacity = line.get("opacity", 1) if dots else 0
+    chart = alt.LayerChart(
         data=data_of(segments.frame).with_row_index("order"),
         width=SIZE,
         height=SIZE,
         layer=[
             base.mark_line(**line).encode(order="order:Q"),
-            base.mark_circle(size=40, opacity=1 if dots else 0, aria=dots).encode(
+            base.mark_circle(size=40, opacity=opacity, aria=dots).encode(
                 tooltip=[*tooltips, *number_tooltips(*numbers)]
             ),
         ],
     )
+    return segments.captioned(chart)
 
 
-def _with_diagonal(chart: alt.LayerChart) -> alt.LayerChart:
-    diagonal = alt.Chart(alt.InlineData([{}])).mark_rule(color=GREY, strokeDash=[4, 4])
-    chart.layer.append(
-        diagonal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1))
-    )
+def _with_diagonal(chart: alt.LayerChart, top: float = 1) -> alt.LayerChart:
+    chart.layer.append(guide(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(top), y2=alt.datum(top)))
     return chart
+
+
+def _beside(segments: Segments, areas: Source) -> pl.DataFrame:
+    """The row of `areas` for each of these segments, in their order."""
+    columns = ["n", "positives", "roc_auc"]
+    theirs = Segments.of(collected(areas), columns, "auc_table", MOST_LINES)
+    rows = data_of(theirs.frame).filter(pl.col("segment").is_in(segments.names))
+    if theirs.title != segments.title or rows.height != len(segments.names):
+        raise ValueError("areas must be the auc_table of the same segments as the curves.")
+    return rows.sort(pl.col("segment").cast(pl.Enum(segments.names)))
+
+
+def _with_aucs(segments: Segments, areas: Source) -> tuple[Segments, str]:
+    """In the legend where there is one, and otherwise in a note."""
+    aucs = _beside(segments, areas)["roc_auc"]
+    texts = pl.Series(["undefined" if auc is None else f"{auc:.3f}" for auc in aucs])
+    if segments.is_crowd or not segments.title:
+        defined = texts.filter(aucs.is_not_null()).sort().to_list() or ["undefined"]
+        return segments, "AUC " + " to ".join(dict.fromkeys([defined[0], defined[-1]]))
+    names = [f"{name}: AUC {text}" for name, text in zip(segments.names, texts, strict=True)]
+    frame = segments.frame.with_columns(pl.col("segment").replace_strict(segments.names, names))
+    return replace(segments, frame=frame, names=names), ""
 
 
 def _from_the_axis(segments: Segments, **start: pl.Expr | float) -> Segments:
@@ -106,14 +125,15 @@ def _from_the_axis(segments: Segments, **start: pl.Expr | float) -> Segments:
     return replace(segments, frame=pl.concat([first, segments.frame], how="vertical_relaxed"))
 
 
-def roc(table: Source) -> alt.LayerChart:
+def roc(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
     """ROC curves, with the diagonal of chance.
 
     Args:
         table: The result of `roc_curve`, from Polars or as a DuckDB relation.
+        areas: The result of `auc_table` for the same segments, to show their AUCs.
 
     Returns:
-        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+        An Altair chart with a line for each segment. A point with a null is left out.
 
     >>> import polars as pl, binmetrics as bm, binmetrics.plot
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -121,17 +141,21 @@ def roc(table: Source) -> alt.LayerChart:
     """
     segments = _segments(table, ["threshold", "fpr", "tpr"], "roc_curve")
     points = _drawable(segments, [pl.col("fpr"), pl.col("tpr")])
-    return _with_diagonal(_lines(points, _share(alt.X, "fpr"), _share(alt.Y, "tpr")))
+    points, note = (points, "") if areas is None else _with_aucs(points, areas)
+    chart = _with_diagonal(_lines(points, _share(alt.X, "fpr"), _share(alt.Y, "tpr")))
+    return points.captioned(chart, note) if note else chart
 
 
-def pr(table: Source) -> alt.LayerChart:
+def pr(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
     """Precision-recall curves, as the steps whose area is the average precision.
 
     Args:
         table: The result of `pr_curve`, from Polars or as a DuckDB relation.
+        areas: The result of `auc_table` for the same segments, to show each prevalence as a
+            dashed line: the precision of chance.
 
     Returns:
-        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+        An Altair chart with a line for each segment. A point with a null is left out.
 
     >>> import polars as pl, binmetrics as bm, binmetrics.plot
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -142,7 +166,13 @@ def pr(table: Source) -> alt.LayerChart:
         _drawable(segments, [pl.col("recall"), pl.col("precision")]), recall=0.0
     )
     x, y = _share(alt.X, "recall"), _share(alt.Y, "precision")
-    return _lines(points, x, y, interpolate="step-before")
+    chart = _lines(points, x, y, interpolate="step-before")
+    if areas is None:
+        return chart
+    prevalence = ratio(pl.col("positives"), pl.col("n"))
+    chance = alt.Chart(_beside(segments, areas).select("segment", precision=prevalence))
+    chart.layer.append(chance.mark_rule(strokeDash=[4, 4]).encode(y=y, color=segments.colour))
+    return segments.captioned(chart, "Dashed: the prevalence")
 
 
 def det(table: Source) -> alt.LayerChart:
@@ -152,7 +182,7 @@ def det(table: Source) -> alt.LayerChart:
         table: The result of `det_curve`, from Polars or as a DuckDB relation.
 
     Returns:
-        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+        An Altair chart with a line for each segment. A point with a null is left out.
 
     >>> import polars as pl, binmetrics as bm, binmetrics.plot
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -186,7 +216,7 @@ def rates(table: Source, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatC
         metrics: The names of the rates to draw.
 
     Returns:
-        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+        An Altair chart with a line for each segment. A point with a null is left out.
 
     >>> import polars as pl, binmetrics as bm, binmetrics.plot
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -216,7 +246,7 @@ def gains(table: Source) -> alt.LayerChart:
         table: The result of `gains_table`, from Polars or as a DuckDB relation.
 
     Returns:
-        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+        An Altair chart with a line for each segment. A point with a null is left out.
 
     >>> import polars as pl, binmetrics as bm, binmetrics.plot
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -235,20 +265,29 @@ def gains(table: Source) -> alt.LayerChart:
 def calibration(table: Source) -> alt.LayerChart:
     """The rate of positives against the mean score, with the diagonal where they agree.
 
+    Both axes end just past the data, and a dot's area shows the size of its bin.
+
     Args:
         table: The result of `calibration_curve`, from Polars or as a DuckDB relation.
 
     Returns:
-        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+        An Altair chart with a line for each segment. A point with a null is left out.
 
     >>> import polars as pl, binmetrics as bm, binmetrics.plot
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
     >>> chart = bm.plot.calibration(bm.calibration_curve(rows, "y", "s"))
     """
     segments = _segments(table, ["bin", "n", "mean_score", "positive_rate"], "calibration_curve")
-    x, y = _share(alt.X, "mean_score"), _share(alt.Y, "positive_rate")
-    points = _drawable(segments, [pl.col("mean_score"), pl.col("positive_rate")])
-    return _with_diagonal(_lines(points, x, y, dots=True))
+    axes = [pl.col("mean_score"), pl.col("positive_rate")]
+    points = _drawable(segments, axes)
+    top = min(1, 1.08 * points.frame.select(pl.max_horizontal(axes).max()).item()) or 1
+    x, y = _share(alt.X, "mean_score", top), _share(alt.Y, "positive_rate", top)
+    chart = _lines(points, x, y, dots=True, opacity=0.7)
+    sizes = points.frame["n"].sort().gather([0, -1]).unique(maintain_order=True).to_list()
+    legend = alt.Legend(title="Size of the bin", values=sizes, symbolFillColor=GREY, format=",~r")
+    size = alt.Size("n:Q", scale=alt.Scale(range=[8, 360]), legend=legend)
+    chart.layer[1] = chart.layer[1].encode(size=size)
+    return _with_diagonal(chart, top)
 
 
 def outcome_by_score(table: Source) -> alt.LayerChart:
@@ -258,7 +297,7 @@ def outcome_by_score(table: Source) -> alt.LayerChart:
         table: The result of `gains_table`, from Polars or as a DuckDB relation.
 
     Returns:
-        An Altair chart with a line for each of up to 8 segments. A point with a null is left out.
+        An Altair chart with a line for each segment. A point with a null is left out.
 
     >>> import polars as pl, binmetrics as bm, binmetrics.plot
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import altair as alt
 import polars as pl
@@ -21,7 +21,9 @@ Source: TypeAlias = "pl.DataFrame | pl.LazyFrame | duckdb.DuckDBPyRelation"
 
 # Okabe and Ito's palette, which stays distinct with every common colour blindness. Yellow is last.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
-GREY = "#888888"
+GREY, MUTED = "#888888", "#6B8CA6"
+MOST_LINES = 100
+MOST_POINTS = 4800  # in all: Altair refuses more than 5,000 rows
 _AXES = {
     "cumulative_share": "Share of rows, highest scores first",
     "cumulative_gain": "Share of positives found",
@@ -34,7 +36,7 @@ def title_of(column: str) -> str:
     return _AXES.get(column, column.replace("_", " ").capitalize())
 
 
-def _as_text(values: Iterable[object]) -> str:
+def as_text(values: Iterable[object]) -> str:
     """Altair puts text into a <script> as it is. An invisible joiner keeps it from ending that."""
     text = ", ".join("(missing)" if value is None else str(value) for value in values)
     return re.sub("<(?=[/!])", "<\u2060", text)
@@ -60,7 +62,7 @@ class Segments:
         leading = cs.by_index(range(table.columns.index(columns[0])))
         added_text = (cs.string(include_categorical=True) | cs.enum()) - cs.by_name(columns)
         keys = table.select(leading | added_text)
-        title = _as_text(keys.columns)
+        title = as_text(keys.columns)
         if not keys.width:
             return cls(table.select(*columns, segment=pl.lit("all")), title, ["all"])
         distinct = keys.unique(maintain_order=True)
@@ -69,7 +71,7 @@ class Segments:
                 f"{distinct.height:,} segments are too many to read, and this chart draws {most}. "
                 "Filter the table, or use fewer by columns."
             )
-        names = pl.Series("name", map(_as_text, distinct.rows()))
+        names = pl.Series("name", map(as_text, distinct.rows()))
         if names.is_duplicated().any():
             names = names.to_frame().select(pl.format("{} [{}]", "name", pl.row_index() + 1))[:, 0]
         keys.columns = distinct.columns = [str(i) for i in range(keys.width)]
@@ -80,6 +82,30 @@ class Segments:
     @property
     def tooltip(self) -> list[alt.Tooltip]:
         return [alt.Tooltip("segment:N", title=self.title)] if self.title else []
+
+    @property
+    def is_crowd(self) -> bool:
+        """Too many to tell apart by colour, as the folds of a cross-validation are."""
+        return len(self.names) > len(COLOURS)
+
+    @property
+    def colour(self) -> alt.Color:
+        colours = [MUTED] if self.is_crowd else COLOURS
+        legend = alt.Legend(title=self.title, labelLimit=320, symbolOpacity=1)
+        return alt.Color(
+            "segment:N",
+            scale=alt.Scale(domain=self.names, range=colours),
+            legend=legend if self.title and not self.is_crowd else None,
+        )
+
+    def captioned(self, chart: alt.LayerChart, *notes: str) -> alt.LayerChart:
+        """With `notes` above it, and what a crowd's lines are."""
+        lines = [f"{len(self.names)} lines, one for each {self.title}"] if self.is_crowd else []
+        if text := "; ".join([*lines, *notes]):
+            chart.title = alt.Title(
+                text, anchor="start", frame="group", fontWeight="normal", fontSize=11
+            )
+        return chart
 
 
 def collected(table: Source) -> pl.DataFrame:
@@ -94,6 +120,12 @@ def collected(table: Source) -> pl.DataFrame:
 
 def data_of(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col("segment").cast(pl.String))
+
+
+def guide(**ends: Any) -> alt.Chart:
+    """A dashed line to compare with."""
+    line: alt.Chart = alt.Chart(alt.InlineData([{}])).mark_rule(color=GREY, strokeDash=[4, 4])
+    return line.encode(**ends)
 
 
 def number_tooltips(*columns: str) -> list[alt.Tooltip]:

@@ -1,0 +1,90 @@
+"""An estimate over time."""
+
+from dataclasses import replace
+
+import altair as alt
+import polars as pl
+
+from binmetrics._core.arguments import one_of
+from binmetrics.plot._estimates import estimates_in
+from binmetrics.plot._shared import (
+    MOST_LINES,
+    MOST_POINTS,
+    Source,
+    as_text,
+    collected,
+    data_of,
+    guide,
+    number_tooltips,
+)
+
+
+def _time_column(keys: pl.Schema, time: str | None) -> str:
+    if not keys:
+        raise ValueError("A trend needs a table that was made by a column of times.")
+    dates = (name for name, dtype in keys.items() if dtype in (pl.Date, pl.Datetime))
+    return next(dates, keys.names()[-1]) if time is None else one_of(time, "time", keys.names())
+
+
+def _axis(times: pl.Series) -> tuple[pl.Series, alt.X]:
+    title = as_text([times.name])
+    if times.dtype in (pl.Date, pl.Datetime):
+        # Without a zone, every reader sees the clock time that the table shows.
+        local = times.cast(pl.Datetime) if times.dtype == pl.Date else times
+        return local.dt.replace_time_zone(None), alt.X("time:T", title=title)
+    if times.dtype.is_numeric():
+        axis = alt.Axis(format="d", tickMinStep=1) if times.dtype.is_integer() else alt.Axis()
+        scale = alt.Scale(zero=False, nice=False)
+        return times.cast(pl.Float64), alt.X("time:Q", title=title, axis=axis, scale=scale)
+    texts = pl.Series([as_text([time]) for time in times])
+    order = texts.gather(times.arg_sort()).unique(maintain_order=True).to_list()
+    scale, axis = (
+        alt.Scale(domain=order),
+        alt.Axis(labelAngle=0, labelOverlap=True, labelSeparation=10),
+    )
+    return texts, alt.X("time:O", title=title, scale=scale, axis=axis)
+
+
+def trend(table: Source, metric: str | None = None, time: str | None = None) -> alt.LayerChart:
+    """An estimate over time, with its interval as a band.
+
+    Args:
+        table: Any table with intervals, or that of `score_drift`, with a time among its segment
+            columns. From Polars or as a DuckDB relation.
+        metric: Which to draw, where the table has several. The default is tpr, or else its first.
+        time: That column. The default is the first of dates, or else the last segment column.
+
+    Returns:
+        An Altair chart with a line for each value of the other segment columns. A null leaves a
+        gap, and a null time is left out.
+
+    >>> import polars as pl, binmetrics as bm, binmetrics.plot
+    >>> rows = pl.DataFrame({"month": [1, 1, 1, 2, 2], "y": 0, "p": [1, 0, 0, 1, 1]})
+    >>> chart = bm.plot.trend(bm.rate_intervals(rows, "y", "p", by="month"), "fpr")
+    """
+    estimates, rows = estimates_in(collected(table), metric)
+    time = _time_column(rows[:, : rows.columns.index(estimates.first)].schema, time)
+    rows = rows.filter(rows[time].is_not_null())
+    if rows.height > MOST_POINTS:
+        raise ValueError(f"{rows.height:,} points are too many to draw. Use longer periods.")
+    segments = estimates.segments(
+        rows.drop(pl.selectors.by_index(rows.columns.index(time))), MOST_LINES
+    )
+    times, x = _axis(rows[time])
+    segments = replace(segments, frame=segments.frame.with_columns(time=times))
+
+    y, base = estimates.on(alt.Y), alt.Chart().encode(x=x, color=segments.colour)
+    numbers = number_tooltips(*segments.frame.drop("segment", "time").columns)
+    tooltip = [*segments.tooltip, alt.Tooltip(x.shorthand, title=as_text([time])), *numbers]
+    layers = [
+        base.mark_line().encode(y=y.field("value")),
+        base.mark_circle(size=30, opacity=1).encode(y=y.field("value"), tooltip=tooltip),
+    ]
+    if estimates.limits:
+        band = base.encode(y=y.field("low"), y2="high:Q")
+        # A point between two gaps has no area, so each also has a bar.
+        layers = [band.mark_area(opacity=0.15), band.mark_rule(opacity=0.25), *layers]
+    if estimates.neutral is not None:
+        layers.insert(0, guide(y=alt.datum(estimates.neutral)))
+    chart = alt.LayerChart(data=data_of(segments.frame), layer=layers, width=480, height=240)
+    return segments.captioned(chart)
