@@ -14,11 +14,16 @@ _MACRO = re.compile(rf'^{_CREATE} "?(\w+)', flags=re.MULTILINE)
 # These only explain a mistake, so they give way to a user's function.
 _SIGNPOST = re.compile(r"^CREATE MACRO IF NOT EXISTS (\w+)(.*)", flags=re.MULTILINE)
 
+_CLASH = (
+    "These functions exist and are not binmetrics' own: {}. "
+    "Drop or rename them first. Nothing was installed."
+)
+
 # EXPORT DATABASE drops comments, so a macro of ours is known by its name or by what it calls.
 _FUNCTIONS_IN_REACH = r"""
     SELECT DISTINCT
         lower(function_name) AS name,
-        function_type = 'table_macro',
+        function_type = 'table_macro' AS is_table,
         database_name,
         schema_name,
         regexp_matches(name, '^(_bm|binmetrics)_')
@@ -27,7 +32,7 @@ _FUNCTIONS_IN_REACH = r"""
                     macro_definition, '^\(?(\w+)\(y_true, y_pred, threshold, weight\)', 1
                 )),
                 false
-            )
+            ) AS is_ours
     FROM duckdb_functions()
     WHERE in_search_path(database_name, schema_name) AND (name IN $names OR name ^@ '_bm_')
 """
@@ -65,6 +70,16 @@ def sql_script() -> str:
     return "\n".join(file.read_text(encoding="utf-8") for file in files)
 
 
+def dbt_macros() -> str:
+    """A dbt macro file. Its hook refuses as `install` does, and then runs the script."""
+    script = sql_script()
+    in_reach = _FUNCTIONS_IN_REACH.replace("$names", repr(_MACRO.findall(script)))
+    message = _CLASH.replace("'", "''").format("' || string_agg(name, ', ') || '")
+    guard = f"SELECT error('{message}') FROM ({in_reach}) WHERE NOT is_ours HAVING count(*) > 0;"
+    template = Path(__file__).with_name("_dbt.sql").read_text(encoding="utf-8")
+    return template.replace("$script", f"{guard}\n{script}")
+
+
 def install(con: "duckdb.DuckDBPyConnection", *, persist: bool = False) -> None:
     """Create the macros on a DuckDB connection. Doing it twice is harmless.
 
@@ -90,10 +105,7 @@ def install(con: "duckdb.DuckDBPyConnection", *, persist: bool = False) -> None:
     existing = [_Function(*row) for row in found]
     foreign = {function.name for function in existing if not function.is_ours}
     if clashes := sorted(foreign.intersection(names)):
-        raise ValueError(
-            f"These functions exist and are not binmetrics' own: {', '.join(clashes)}. "
-            "Drop or rename them first. Nothing was installed."
-        )
+        raise ValueError(_CLASH.format(", ".join(clashes)))
     script = _SIGNPOST.sub(lambda m: "" if m[1] in foreign else f"{_CREATE} {m[1]}{m[2]}", script)
     if not persist:
         con.execute(script.replace(_CREATE, "CREATE OR REPLACE TEMP MACRO"))

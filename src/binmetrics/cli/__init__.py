@@ -10,6 +10,7 @@ import click
 import polars as pl
 
 import binmetrics as bm
+from binmetrics._macros import dbt_macros
 from binmetrics.cli.audit import Audit
 from binmetrics.cli.read.files import find_files
 from binmetrics.cli.read.rows import read_rows
@@ -34,9 +35,10 @@ def command() -> None:
 
 
 @command.command()
-def sql() -> None:
+@click.option("--dbt", is_flag=True, help="As a dbt macro file, with a hook and a generic test.")
+def sql(dbt: bool) -> None:
     """Print the DuckDB macros, for duckdb -init or dbt."""
-    click.echo(bm.sql_script().encode(), nl=False)
+    click.echo((dbt_macros() if dbt else bm.sql_script()).encode(), nl=False)
 
 
 @command.command(epilog=EXAMPLES)

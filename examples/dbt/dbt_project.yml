@@ -1,0 +1,6 @@
+name: loans
+profile: loans
+flags:
+  send_anonymous_usage_stats: false
+
+on-run-start: "{{ binmetrics_install() }}"

@@ -1,0 +1,1 @@
+FROM auc_interval({{ ref('settled') }}, defaulted, risk, by := ['month'], method := 'logit')

@@ -1,0 +1,6 @@
+loans:
+  target: memory
+  outputs:
+    memory:
+      type: duckdb
+      path: ":memory:"

@@ -1,0 +1,55 @@
+{# binmetrics for dbt-duckdb. Save this as macros/binmetrics.sql, and add to dbt_project.yml:
+   on-run-start: "{{ binmetrics_install() }}"
+#}
+
+{% macro binmetrics_name(name) -%}
+    "{{ name | string | replace('"', '""') }}"
+{%- endmacro %}
+
+{% macro binmetrics_text(text) -%}
+    '{{ text | string | replace("'", "''") }}'
+{%- endmacro %}
+
+{# The segments in which the whole interval of a rate, or of roc_auc, lies beyond a limit. #}
+{% test binmetrics_limit(
+    model, metric, y_true, y_pred=none, y_score=none, threshold=none, at_least=none, at_most=none,
+    by=[], weight=none, weight_kind=none, cluster=none, confidence=0.95
+) %}
+    {%- set is_auc = metric == 'roc_auc' %}
+    {%- set output = y_score if is_auc else y_pred %}
+    {%- set keys = [by] if by is string else by or [] %}
+    {%- for is_wrong, message in [
+        (output is none, 'roc_auc takes y_score, and a rate takes y_pred, with a threshold if it holds scores'),
+        (is_auc and threshold is not none, 'roc_auc takes no threshold'),
+        (at_least is none and at_most is none, 'it needs at_least or at_most'),
+        (at_least is not none and at_least is not number, 'at_least must be a number'),
+        (at_most is not none and at_most is not number, 'at_most must be a number'),
+        (confidence is not number or not 0 < confidence < 1, 'confidence must be between 0 and 1'),
+    ] if is_wrong %}
+        {{- exceptions.raise_compiler_error('binmetrics_limit: ' ~ message ~ '.') }}
+    {%- endfor %}
+
+    WITH binmetrics_rows AS MATERIALIZED (FROM {{ model }}),
+    -- The risk of a false alarm is shared among the segments.
+    binmetrics_level AS (
+        SELECT 1 - (1 - {{ confidence }}::DOUBLE) / greatest(count(*), 1) AS binmetrics_confidence
+        FROM (SELECT DISTINCT true{% for key in keys %}, {{ binmetrics_name(key) }}{% endfor %} FROM binmetrics_rows)
+    )
+    FROM {{ 'auc_interval' if is_auc else 'rate_intervals' }}(
+        'binmetrics_rows', {{ binmetrics_name(y_true) }}, {{ binmetrics_name(output) }},
+        {% if is_auc %} method := 'logit' {% else %} metrics := [{{ binmetrics_text(metric) }}] {% endif %},
+        {% if threshold is not none %} threshold := {{ threshold if threshold is number else binmetrics_name(threshold) }}, {% endif %}
+        {% if weight is not none %} weight := {{ binmetrics_name(weight) }}, {% endif %}
+        {% if weight_kind is not none %} weight_kind := {{ binmetrics_text(weight_kind) }}, {% endif %}
+        {% if cluster is not none %} cluster := {{ binmetrics_name(cluster) }}, {% endif %}
+        "by" := [{% for key in keys %}{{ binmetrics_text(key) }}{{ '' if loop.last else ', ' }}{% endfor %}],
+        confidence := (FROM binmetrics_level)
+    )
+    WHERE false
+        {% if at_least is not none %} OR high < {{ at_least }} {% endif %}
+        {% if at_most is not none %} OR low > {{ at_most }} {% endif %}
+{% endtest %}
+
+{% macro binmetrics_install() %}{% raw %}
+$script
+{% endraw %}{% endmacro %}

@@ -1,0 +1,96 @@
+"""The example project, and further tests in a copy of it, run by dbt itself."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+from pages import ROOT
+from statsmodels.stats.proportion import proportion_confint
+
+pytestmark = pytest.mark.skipif(not shutil.which("dbt"), reason="These need dbt-duckdb on PATH.")
+LOANS = pl.read_csv(ROOT / "examples" / "loans.csv")
+ODD = 'it\'s "a"; --'
+
+
+@pytest.fixture
+def build(cli):
+    """Runs `dbt build` on the example with these files added. Gives its output and results."""
+    shutil.copytree(ROOT / "examples", "examples")
+    project = Path("examples/dbt")
+
+    def run(**files):
+        for name, text in {"macros/binmetrics.sql": cli("sql --dbt").out, **files}.items():
+            (project / name).parent.mkdir(exist_ok=True)
+            (project / name).write_text(text, encoding="utf-8")
+        done = subprocess.run(["dbt", "build"], cwd=project, capture_output=True, text=True)
+        saved = project / "target" / "run_results.json"
+        results = json.loads(saved.read_text())["results"] if saved.exists() else []
+        tests = (one for one in results if one["unique_id"].startswith("test."))
+        return done, {
+            one["unique_id"].split(".")[2]: (one["status"], one["failures"]) for one in tests
+        }
+
+    return run
+
+
+def schema(model, **tests):
+    listed = [{"binmetrics_limit": {"name": k, "arguments": v}} for k, v in tests.items()]
+    return json.dumps({"models": [{"name": model, "data_tests": listed}]})
+
+
+def test_the_example_has_one_test_that_passes_and_one_that_fails(build):
+    good = LOANS.filter(pl.col("month") < "2025-11", defaulted=0)
+    counts = good.group_by("month", "channel").agg((pl.col("risk") >= 0.2).sum(), pl.len())
+    lows, _ = proportion_confint(counts["risk"], counts["len"], 0.05 / counts.height, "wilson")
+    done, results = build()
+    assert done.returncode == 1
+    assert results == {
+        "ranks_well_every_month": ("pass", 0),
+        "flags_few_good_applicants": ("fail", (lows > 0.22).sum()),
+    }
+
+
+def test_limits_options_and_names(build):
+    """Each of two sites finds 40 of 100 positives, with ten people behind them."""
+    name = '"' + ODD.replace('"', '""') + '"'
+    model = f"""
+        SELECT i // 200 AS {name}, i % 2 = 0 AS "select", i % 200 < 80 AS p,
+            i // 20 AS person, 100 AS k, if(i % 200 < 80, 0.9, 0.1) AS "the score"
+        FROM range(400) AS rows(i)
+    """
+    recall = {"metric": "recall", "y_true": "select", "y_pred": "p", "by": ODD}
+    alone, shared = (proportion_confint(40, 100, risk, "wilson")[1] for risk in (0.05, 0.025))
+    auc = {"metric": "roc_auc", "y_true": "select", "y_score": "the score"}
+    tests = {
+        "breached": recall | {"at_least": shared + 0.001},
+        "unsure": recall | {"at_least": (alone + shared) / 2},
+        "less_confident": recall | {"at_least": (alone + shared) / 2, "confidence": 0.9},
+        "clustered": recall | {"at_least": shared + 0.001, "cluster": "person"},
+        "weighted": recall | {"at_most": 0.38, "weight": "k", "weight_kind": "frequency"},
+        "of_auc": auc | {"at_least": 0.6, "at_most": 0.9},
+        "unknown": recall | {"metric": "it's", "at_least": 0.5},
+    }
+    done, results = build(**{"models/odd.sql": model, "models/odd.yml": schema("odd", **tests)})
+    assert [results[name][1] for name in tests] == [2, 0, 2, 0, 2, 1, None]
+    assert "each of metrics must be one of" in done.stdout
+
+
+def test_a_test_without_a_limit_is_an_error(build):
+    arguments = {"metric": "tpr", "y_true": "defaulted", "y_pred": "risk"}
+    done, _ = build(**{"models/schema.yml": schema("settled", no_limit=arguments)})
+    assert done.returncode
+    assert "binmetrics_limit: it needs at_least or at_most." in done.stdout
+
+
+def test_the_hook_leaves_a_users_macro_alone(build):
+    with duckdb.connect("examples/dbt/own.duckdb") as con:
+        con.execute("CREATE MACRO accuracy(x) AS 7")
+    profiles = (ROOT / "examples/dbt/profiles.yml").read_text().replace(":memory:", "own.duckdb")
+    done, _ = build(**{"profiles.yml": profiles})
+    assert "not binmetrics' own: accuracy" in done.stdout
+    with duckdb.connect("examples/dbt/own.duckdb") as con:
+        assert con.sql("SELECT accuracy(1)").fetchall() == [(7,)]
