@@ -18,6 +18,7 @@ SELECT
 FROM (SELECT *, _bm_one_row(positive + negative, segment) AS one_row FROM _bm_sweep(scored));
 
 -- Each segment's list of the distinct `edges` between those bins.
+-- Where all are the highest score, so that one bin has every row, one more lies just below it.
 CREATE OR REPLACE MACRO _bm_quantile_edges(scored, bins) AS TABLE
 WITH highest_in_bin AS (
     SELECT *, lag(score) OVER falling AS next_score, lag(bin) OVER falling AS next_bin
@@ -29,13 +30,16 @@ between_scores AS (
     SELECT
         segment,
         score,
+        number,
+        least(score, 1.7976931348623157e308) AS finite,
+        finite - greatest(abs(finite) * 2 ** -52, 2 ** -1022) AS just_below,
         next_score - score AS gap,
         number / bins * (positives + negatives - one_row) AS position,
         fn + tn + positive + negative - one_row AS last_row,
         -- Rounded, so that the last digits of sums do not move an edge past a score.
         round(_bm_clip((position - last_row) / one_row, 0, 1), 6) AS onwards
-    FROM (SELECT *, unnest(range(bin, next_bin)) AS number FROM highest_in_bin)
+    FROM (SELECT *, unnest(range(bin - (next_score IS NULL AND bin = 1)::INTEGER, next_bin)) AS number FROM highest_in_bin)
 )
-SELECT segment, list_sort(list(DISTINCT if(isfinite(gap), score + onwards * gap, score)), 'ASC') AS edges
+SELECT segment, list_sort(list(DISTINCT CASE WHEN number = 0 THEN just_below WHEN isfinite(gap) THEN score + onwards * gap ELSE score END), 'ASC') AS edges
 FROM between_scores
 GROUP BY segment;

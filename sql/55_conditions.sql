@@ -60,8 +60,8 @@ CREATE OR REPLACE MACRO _bm_short_numbers(x) AS
         lambda e: list_transform([0, 1], lambda k: TRY_CAST(concat(floor(x / 10 ** least(e, 308))::BIGINT + k, 'e', e) AS DOUBLE))
     )), x);
 
--- The `cuts` of each binned feature, as structs of `value` and `text`. Where a quantile is the highest value, the
--- cut is just below that.
+-- The `cuts` of each binned feature, as structs of `value` and `text`. A value that is the highest, or two of the
+-- quantiles, gets a cut below it.
 CREATE OR REPLACE MACRO _bm_cuts(held, profiles, names, bins) AS TABLE
 WITH numbers AS NOT MATERIALIZED (
     SELECT feature, x, w
@@ -84,13 +84,19 @@ quantiles AS (
     GROUP BY feature
 ),
 windows AS (
-    SELECT feature, lowest, highest, min(if(x > highest, x, NULL)) AS next_value, max(if(x < highest, x, NULL)) AS last_value
-    FROM numbers JOIN (SELECT DISTINCT feature, unnest(at_shares[1:-1:2]) AS lowest, unnest(at_shares[2:-1:2]) AS highest FROM quantiles) USING (feature)
+    SELECT feature, lowest, highest, any_value(copies) AS copies, min(if(x > highest, x, NULL)) AS next_value, max(if(x < highest, x, NULL)) AS last_value
+    FROM numbers JOIN (
+        SELECT *, count(*) AS copies
+        FROM (SELECT feature, unnest(at_shares[1:-1:2]) AS lowest, unnest(at_shares[2:-1:2]) AS highest FROM quantiles)
+        GROUP BY ALL
+    ) USING (feature)
     GROUP BY feature, lowest, highest
 ),
 gaps AS (
     SELECT feature, type, if(next_value IS NULL, least(lowest, last_value), lowest) AS start, coalesce(next_value, highest) AS stop
     FROM windows JOIN query_table(profiles) USING (feature)
+    UNION ALL
+    SELECT feature, type, last_value, highest FROM windows JOIN query_table(profiles) USING (feature) WHERE copies > 1 AND last_value IS NOT NULL
 ),
 shortest AS (
     SELECT feature, list_filter(

@@ -46,7 +46,8 @@ shrunk AS (
     FROM _bm_with_evidence('slice_means', 'slice_patterns', confidence)
 ),
 confirmed AS (
-    SELECT a, b, sums, whole, n, estimate, n_tested, n_clusters, shrinkage, freedom, z * shrinkage AS shrunk_z, _bm_p_value(shrunk_z, freedom) AS p_value
+    SELECT a, b, sums, whole, n, estimate, n_tested, n_clusters, shrinkage, freedom, round(weakest * shrinkage, 6) AS sharpness,
+        z * shrinkage AS shrunk_z, _bm_p_value(shrunk_z, freedom) AS p_value
     FROM shrunk
     WHERE _bm_is_significant(weakest * shrinkage, freedom, n_tested, confidence)
 )
@@ -59,10 +60,13 @@ FROM confirmed;
 CREATE OR REPLACE MACRO _bm_overlaps(a, b) AS a['feature'] = b['feature'] AND a['first'] <= b['last'] AND a['last'] >= b['first'];
 
 -- Drops a slice if each of its conditions overlaps one of the same stronger slice.
+-- Of two pairs that is the one with the higher `weakest` z, and not the one most like its parent.
 CREATE OR REPLACE MACRO _bm_without_overlaps(by_rank) AS TABLE
 FROM query_table(by_rank) AS own
-ANTI JOIN (SELECT rank, unnest([a, b]) AS one, unnest([b, a]) AS other FROM query_table(by_rank)) AS stronger
-    ON stronger.rank < own.rank AND _bm_overlaps(a, one) AND (a['id'] = b['id'] OR _bm_overlaps(b, other));
+ANTI JOIN (SELECT rank, sharpness, unnest([a, b]) AS one, unnest([b, a]) AS other FROM query_table(by_rank)) AS stronger
+    ON _bm_overlaps(a, one) AND if(
+        a['id'] = b['id'], stronger.rank < own.rank, _bm_overlaps(b, other) AND (-stronger.sharpness, stronger.rank) < (-own.sharpness, own.rank)
+    );
 
 -- Drops a proxy: a slice that stands out neither inside a stronger one nor outside it.
 CREATE OR REPLACE MACRO _bm_without_repeats(finalists, levelled, weight_kind, confidence) AS TABLE

@@ -24,6 +24,12 @@
         (at_least is none and at_most is none, 'it needs at_least or at_most'),
         (at_least is not none and at_least is not number, 'at_least must be a number'),
         (at_most is not none and at_most is not number, 'at_most must be a number'),
+        (at_least is number and at_most is number and at_least > at_most, 'at_least is above at_most'),
+        (
+            metric not in ('lr_positive', 'lr_negative', 'diagnostic_odds_ratio')
+            and [at_least, at_most] | select('number') | select('>', 1) | list,
+            'a limit of this metric is at most 1: write 22% as 0.22'
+        ),
         (confidence is not number or not 0 < confidence < 1, 'confidence must be between 0 and 1'),
     ] if is_wrong %}
         {{- exceptions.raise_compiler_error('binmetrics_limit: ' ~ message ~ '.') }}

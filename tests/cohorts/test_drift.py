@@ -89,6 +89,15 @@ def test_a_constant_reference_still_shows_a_rise(all_engines, weight):
     assert drift(all_engines, data, weight=weight, weight_kind="sampling")["p_value"][1] < 1e-9
 
 
+@pytest.mark.parametrize("top", [1.0, 0.0, -1.0, math.inf])
+@pytest.mark.parametrize(("lower", "bins"), [(0, 10), (9, 10), (40, 2)])
+def test_a_reference_tied_at_its_top_still_shows_a_fall(all_engines, top, lower, bins):
+    data = {"g": ["a"] * 100 + ["b"] * 100, "x": [top] * (100 - lower) + [-5.0] * (lower + 100)}
+    shares = [(1, max(lower, 0.5) / 100), (0.005, 1 - lower / 100)]
+    psi = sum((a - e) * math.log(a / e) for a, e in shares)
+    assert_same(drift(all_engines, data, bins=bins)["psi"], [0.0, psi])
+
+
 def test_infinite_scores_are_ordinary(all_engines):
     x = pl.col("x").round()
     extreme = pl.when(x.abs() > 0).then(x * math.inf).otherwise(0)

@@ -47,7 +47,10 @@ def selects(conditions, data):
         if low is not None:
             return x.cast(pl.Float64).is_between(low, high, "right")
         if value is not None:
-            return x.cast(pl.String) == value
+            is_time = data.schema[column] == pl.Time
+            return (
+                x == datetime.time.fromisoformat(value) if is_time else x.cast(pl.String) == value
+            )
         return x.is_null() | (x.cast(pl.String) == "NaN")
 
     return pl.all_horizontal(one(**condition) for condition in conditions).fill_null(False)
@@ -155,6 +158,20 @@ def test_a_pair_must_stand_out_inside_each_parent(all_engines):
     assert find(all_engines, data, ["shop", "card"])["slice"].to_list() == ["shop = a"]
 
 
+def test_a_few_values_below_a_heavy_tie(all_engines):
+    i = pl.int_range(4000)
+    x = pl.when(i < 120).then(-i - 1).when(i >= 2400).then(i).otherwise(0)
+    data = pl.select(y=True, p=(i >= 60) & (i % 10 > 0), x=x, huge=i % 60 + 2**62)
+    assert find(all_engines, data, ["x", "huge"]).select("slice", "n").rows() == [("x <= -1", 120)]
+
+
+def test_the_worst_range_inside_a_bad_parent(all_engines):
+    i, a, x = pl.int_range(4000), pl.col("a"), pl.col("x")
+    is_right = pl.when(a > 0).then(i // 4 % 50 > 0).otherwise((x <= 0.8) & (i // 4 % 2 == 0))
+    data = pl.select(y=True, a=i % 4, x=i / 4000).with_columns(p=is_right)
+    assert find(all_engines, data, ["a", "x"])["slice"].to_list() == ["a = 0", "a = 0 and x > 0.8"]
+
+
 def test_two_causes_give_two_rows_and_their_proxies_none(all_engines):
     amount = pl.col("amount")
     data = rows(
@@ -187,6 +204,7 @@ def odd_features():
         (pl.when(~is_high).then(0).otherwise(amount - 79), "x > 0"),
         (pl.when(~is_high).then(500).otherwise(amount), "x <= 100"),
         (pl.when(is_high).then(amount), "x > -inf"),
+        (high(datetime.time(1, 0, 0, 500_000)).otherwise(datetime.time(1)), "x = 01:00:00.5"),
         (amount.ceil().cast(pl.Int16), "x > 80"),
         (amount.ceil().cast(pl.Decimal(9, 2)), "x > 80"),
         ((amount.ceil() / 100).cast(pl.Float32), "x > 0.8"),

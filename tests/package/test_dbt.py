@@ -79,11 +79,14 @@ def test_limits_options_and_names(build):
     assert "each of metrics must be one of" in done.stdout
 
 
-def test_a_test_without_a_limit_is_an_error(build):
-    arguments = {"metric": "tpr", "y_true": "defaulted", "y_pred": "risk"}
+@pytest.mark.parametrize(
+    ("limits", "message"), [({}, "it needs at_least or at_most"), ({"at_most": 22}, "22% as 0.22")]
+)
+def test_a_test_that_could_never_fail_is_an_error(build, limits, message):
+    arguments = {"metric": "tpr", "y_true": "defaulted", "y_pred": "risk", **limits}
     done, _ = build(**{"models/schema.yml": schema("settled", no_limit=arguments)})
     assert done.returncode
-    assert "binmetrics_limit: it needs at_least or at_most." in done.stdout
+    assert message in done.stdout
 
 
 def test_the_hook_leaves_a_users_macro_alone(build):

@@ -110,6 +110,15 @@ def test_pages_need_no_network_and_keep_text_as_text(tmp_path):
         (lambda: plot.pr(bm.roc_curve(DATA, "y", "s")), "takes the result of pr_curve"),
         (lambda: plot.intervals(bm.rate_intervals(DATA, "y", "p"), "f1"), "The table has no f1"),
         (lambda: plot.intervals(bm.rate_intervals(DATA, "y", "p"), "f"), "metric must be one of"),
+        (lambda: plot.trend(bm.auc_interval(DATA, "y", "s", by="k"), "fpr"), "one of 'roc_auc'"),
+        (
+            lambda: plot.intervals(bm.score_drift(DATA, "s", by="k", reference=0), "n"),
+            "one of 'psi'",
+        ),
+        (
+            lambda: plot.trend(pl.concat([bm.auc_interval(DATA, "y", "s", by="k")] * 2)),
+            "a time twice",
+        ),
         (lambda: plot.roc([1]), "Polars frame or a DuckDB relation"),
     ],
 )

@@ -60,7 +60,7 @@ def _short_cut(lowest: float, below: float, dtype: pl.DataType) -> _Cut:
 
 
 def _cuts(rows: pl.DataFrame, bins: int, dtype: pl.DataType) -> list[_Cut]:
-    """Near the quantiles of `x`. Where one is the highest value, the cut is just below that."""
+    """Near the quantiles of `x`. A value that is the highest, or two of them, gets one below it."""
     rows = rows.filter(pl.col("x") > -math.inf)
     values = rows["x"].sort()
     running = rows.sort("x")["weight"].cum_sum() if "weight" in rows else None
@@ -70,11 +70,17 @@ def _cuts(rows: pl.DataFrame, bins: int, dtype: pl.DataType) -> list[_Cut]:
             return float(values[math.ceil((share - ROUNDING) * len(values)) - 1])
         return float(values[running.search_sorted((share - ROUNDING) * running[-1])])
 
+    if values.is_empty() or values[0] == values[-1]:  # Huge integers can be one float.
+        return []
     cuts = set()
-    for edge in range(1, bins):
-        lowest, highest = (quantile((edge + side * _SLACK) / bins) for side in (-1, 1))
+    windows = [
+        [quantile((edge + side * _SLACK) / bins) for side in (-1, 1)] for edge in range(1, bins)
+    ]
+    for lowest, highest in windows:
         above = min(values.search_sorted(highest, "right"), values.search_sorted(values[-1]))
         cuts.add(_short_cut(min(lowest, values[above - 1]), values[above], dtype))
+        if windows.count([lowest, highest]) > 1 and highest > values[0]:
+            cuts.add(_short_cut(values[values.search_sorted(highest) - 1], highest, dtype))
     return sorted(cuts)
 
 
@@ -93,10 +99,10 @@ def _runs(name: str, cuts: list[_Cut], has_minus_infinity: bool) -> Iterator[Con
 
 def _texts(values: pl.Series) -> list[str]:
     """As DuckDB writes them."""
-    texts = values.cast(pl.String)
+    texts = values.dt.to_string("%T%.6f") if values.dtype == pl.Time else values.cast(pl.String)
     if values.dtype.is_float():
         return [repr(float(text) + 0.0) for text in texts]
-    if values.dtype == pl.Datetime:
+    if values.dtype in (pl.Datetime, pl.Time):
         texts = texts.str.replace(r"(\.\d*[1-9])0*|\.0*", "${1}")
     return texts.to_list()
 

@@ -55,7 +55,7 @@ def _binned(
     def cells(given: pl.LazyFrame) -> pl.DataFrame:
         return _quantile_cells(table.with_frame(given), rows, reference, bins)
 
-    return when_collected(table.frame, cells, schema).cache(), bins
+    return when_collected(table.frame, cells, schema).cache(), bins + 1
 
 
 def _stability(table: Table[Frame], cohorts: pl.LazyFrame, cells: pl.LazyFrame) -> pl.LazyFrame:

@@ -35,17 +35,24 @@ def _overlaps(side: str) -> pl.Expr:
 
 
 def _without_overlaps(ranked: pl.DataFrame) -> pl.DataFrame:
-    """Drops a slice if each of its conditions overlaps one of the same stronger slice."""
+    """Drops a slice if each of its conditions overlaps one of the same stronger slice.
+
+    Of two pairs that is the one with the higher `weakest` z, and not the one most like its parent.
+    """
     names = ("feature", "first", "last")
-    as_given = ranked.lazy().select("rank", *(f"{name}_{side}" for name in names for side in "ab"))
+    sharpest_first = ranked.lazy().sort(-(pl.col("weakest") * pl.col("shrinkage")).round(6), "rank")
+    as_given = sharpest_first.with_row_index("place").select(
+        "rank", "place", *(f"{name}_{side}" for name in names for side in "ab")
+    )
     swapped = as_given.rename(
         {f"{name}_{x}": f"{name}_{y}" for name in names for x, y in ("ab", "ba")}
     )
     either_way = pl.concat([as_given, swapped], how="diagonal")
     overlapped = as_given.join(either_way, "feature_a", coalesce=False).filter(
-        pl.col("rank_right") < pl.col("rank"),
         _overlaps("a"),
-        _overlaps("b") | (pl.col("feature_a") == pl.col("feature_b")),
+        pl.when(pl.col("feature_a") == pl.col("feature_b"))
+        .then(pl.col("rank_right") < pl.col("rank"))
+        .otherwise(_overlaps("b") & (pl.col("place_right") < pl.col("place"))),
     )
     return ranked.lazy().join(overlapped, "rank", "anti").sort("rank").collect()
 

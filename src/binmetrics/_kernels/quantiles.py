@@ -1,5 +1,7 @@
 """Bins between linearly interpolated quantiles, which span all rows but one."""
 
+import sys
+
 import polars as pl
 
 from binmetrics._core.arithmetic import ROUNDING, WHOLE_FLOATS, grid_point, ratio
@@ -36,13 +38,17 @@ def in_quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame
 
 
 def quantile_edges(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
-    """Each segment's distinct `edge`s between those bins, in no order."""
+    """Each segment's distinct `edge`s between those bins, in no order.
+
+    Where all are the highest score, so that one bin has every row, one more lies just below it.
+    """
     counts, score, one_row = Counts.read(), pl.col("score"), pl.col("one_row")
+    holds_all = pl.col("next_score").is_null() & (pl.col("bin") == 1)
     highest_in_bin = (
         in_quantile_bins(table, rows, bins)
         .with_columns(next_score=score.shift(), next_bin=pl.col("bin").shift())
         .filter(score.is_not_null(), pl.col("bin") < pl.col("next_bin"))
-        .with_columns(number=pl.int_ranges("bin", "next_bin"))
+        .with_columns(number=pl.int_ranges(pl.col("bin") - holds_all, "next_bin"))
         .explode("number", empty_as_null=False)
     )
     position = grid_point(pl.col("number"), bins) * (counts.n - one_row)
@@ -50,5 +56,13 @@ def quantile_edges(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     # Rounded, so that the last digits of sums do not move an edge past a score.
     onwards = ((position - last_row) / one_row).clip(0, 1).round(6)
     gap = pl.col("next_score") - score
-    edge = pl.when(gap.is_finite()).then(score + onwards * gap).otherwise(score)
+    finite = score.clip(upper_bound=sys.float_info.max)
+    just_below = finite - (finite.abs() * sys.float_info.epsilon).clip(sys.float_info.min)
+    edge = (
+        pl.when(pl.col("number") == 0)
+        .then(just_below)
+        .when(gap.is_finite())
+        .then(score + onwards * gap)
+        .otherwise(score)
+    )
     return highest_in_bin.select(*table.keys, edge=edge).unique()

@@ -280,10 +280,10 @@ def calibration(table: Source) -> alt.LayerChart:
     segments = _segments(table, ["bin", "n", "mean_score", "positive_rate"], "calibration_curve")
     axes = [pl.col("mean_score"), pl.col("positive_rate")]
     points = _drawable(segments, axes)
-    top = min(1, 1.08 * points.frame.select(pl.max_horizontal(axes).max()).item()) or 1
+    top = min(1, 1.08 * (points.frame.select(pl.max_horizontal(axes).max()).item() or 1))
     x, y = _share(alt.X, "mean_score", top), _share(alt.Y, "positive_rate", top)
     chart = _lines(points, x, y, dots=True, opacity=0.7)
-    sizes = points.frame["n"].sort().gather([0, -1]).unique(maintain_order=True).to_list()
+    sizes = segments.frame["n"].sort().gather([0, -1]).unique(maintain_order=True).to_list()
     legend = alt.Legend(title="Size of the bin", values=sizes, symbolFillColor=GREY, format=",~r")
     size = alt.Size("n:Q", scale=alt.Scale(range=[8, 360]), legend=legend)
     chart.layer[1] = chart.layer[1].encode(size=size)

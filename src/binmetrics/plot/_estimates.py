@@ -37,6 +37,7 @@ class Estimates:
     neutral: float | None = None  # the value that means no difference, or no fault
     limits: tuple[str, ...] = ("low", "high")
     is_share: bool = False
+    metrics: tuple[str, ...] = ("roc_auc",)  # what a table without that column can be asked for
 
     def on(self, channel: type[alt.X] | type[alt.Y]) -> Any:
         axis = alt.Axis(format="~%" if self.is_share else "~g", tickCount=7)
@@ -68,11 +69,14 @@ _KINDS = {
     "reference_auc": Estimates(
         "is_reference", "difference", "ROC AUC: difference from the reference", 0
     ),
-    "psi": Estimates("is_reference", "psi", "Population stability index", 0, limits=()),
+    "psi": Estimates(
+        "is_reference", "psi", "Population stability index", 0, limits=(), metrics=("psi",)
+    ),
     "value_a": Estimates("metric", "difference", "{}: first model less second", 0),
     "auc_a": Estimates("auc_a", "difference", "ROC AUC: first model less second", 0),
-    "roc_auc": Estimates("roc_auc", "roc_auc", "ROC AUC"),
-    "n_undefined": Estimates("value", "value", "Value"),
+    # Programs pass this one any metric, which `intervals` ignores.
+    "roc_auc": Estimates("roc_auc", "roc_auc", "ROC AUC", metrics=()),
+    "n_undefined": Estimates("value", "value", "Value", metrics=()),
     "metric": Estimates("metric", "value", "{}"),
 }
 
@@ -84,9 +88,13 @@ def estimates_in(table: pl.DataFrame, metric: str | None) -> tuple[Estimates, pl
         *table.select(pl.selectors.float()).columns,
         *{"metric", "n_undefined"} & {*table.columns},
     }
-    kind = next((kind for column, kind in _KINDS.items() if column in own), None)
+    kind = next(
+        (kind for column, kind in _KINDS.items() if column in own and kind.first in table), None
+    )
     if kind is None:
         raise ValueError(f"This chart takes the result of {_TABLES}.")
+    if kind.first != "metric" and metric is not None:
+        one_of(metric, "metric", kind.metrics or [metric])
     if kind.first != "metric" or table.is_empty():
         return kind, table
     present = table["metric"].unique(maintain_order=True).to_list()

@@ -63,6 +63,8 @@ def trend(table: Source, metric: str | None = None, time: str | None = None) -> 
     >>> chart = bm.plot.trend(bm.rate_intervals(rows, "y", "p", by="month"), "fpr")
     """
     estimates, rows = estimates_in(collected(table), metric)
+    if estimates.value == "roc_auc":
+        one_of(metric or "roc_auc", "metric", ["roc_auc"])
     time = _time_column(rows[:, : rows.columns.index(estimates.first)].schema, time)
     rows = rows.filter(rows[time].is_not_null())
     if rows.height > MOST_POINTS:
@@ -73,6 +75,8 @@ def trend(table: Source, metric: str | None = None, time: str | None = None) -> 
     times, x = _axis(rows[time])
     segments = replace(segments, frame=segments.frame.with_columns(time=times))
 
+    if segments.frame.select("segment", "time").is_duplicated().any():
+        raise ValueError("A segment has a time twice. Tell those rows apart by a column of text.")
     y, base = estimates.on(alt.Y), alt.Chart().encode(x=x, color=segments.colour)
     numbers = number_tooltips(*segments.frame.drop("segment", "time").columns)
     tooltip = [*segments.tooltip, alt.Tooltip(x.shorthand, title=as_text([time])), *numbers]
