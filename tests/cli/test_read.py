@@ -1,7 +1,11 @@
 """Files as people save them give the clean file's result, or one line that names the cause."""
 
 import gzip
+import io
 import json
+import re
+import sys
+import tempfile
 import unicodedata
 from pathlib import Path
 
@@ -26,6 +30,14 @@ def labels(yes, no):
     return CLEAN.replace("\n1,", f"\n{yes},").replace("\n0,", f"\n{no},")
 
 
+CELLS = [line.split(",") for line in CLEAN.splitlines()]
+
+
+def with_row_names(separator, header):
+    rows = ([f'"{n}"', y or "NA", s or "NA", f'"{g}"'] for n, (y, s, g) in enumerate(CELLS[1:], 1))
+    return "\n".join([header, *map(separator.join, rows)]) + "\n"
+
+
 SPELLINGS = {
     "clean.csv": CLEAN,
     "semicolons.csv": CLEAN.replace(",", ";").replace(".", ","),
@@ -42,6 +54,32 @@ SPELLINGS = {
     "booleans.csv": labels("TRUE", "false"),
     "yes.csv": labels("Yes", " NO"),
     "[packed].CSV.gz": gzip.compress(CLEAN.encode(), mtime=0),
+    "mixed ends.csv": CLEAN.replace("\n", "\r\n", 3),
+    "quoted title.csv": '"Scores\nof 2026"\r\n5" wide\n\n' + CLEAN,
+    "closing separators.csv": CLEAN.replace("\n", ",\n").replace("g,", "g"),
+    "exponents.csv": labels("1.000000000000000000e+00", "0.000000000000000000e+00"),
+    "signs.csv": labels("+1", "-0"),
+    "percent.csv": re.sub(r"0\.\d+", lambda score: f"{100 * float(score[0]):g} %", CLEAN),
+    "numpy.csv": "# " + CLEAN,
+    "r.csv": with_row_names(",", header='"","y","s","g"'),
+    "r table.csv": with_row_names(",", header='"y","s","g"'),
+    "r table.txt": with_row_names(" ", header='"y" "s" "g"'),
+    "aligned.txt": "".join(
+        f"  {y or 'NA':<3}\t{s or 'NA':>6}   {g or chr(34) * 2} \n" for y, s, g in CELLS
+    ),
+    "spark.csv": "y,s,g,note\n" + CLEAN[6:].replace("\n", ',"a \\"b\\", c"\n'),
+    "twice.csv": "".join(f"{y},{s},{g},{s}\n" for y, s, g in CELLS),
+    "wide.csv": "".join(f"{'unused column,' * 9000}{line}\n" for line in CLEAN.splitlines()),
+    "late accent.csv": ("x,y,s,g\n" + " " * 2**21 + re.sub("(?m)^", ",", CLEAN[6:])).encode(
+        "cp1252"
+    ),
+    "no suffix": gzip.compress(ROWS.write_ndjson().encode(), mtime=0),
+    "records.json": ROWS.write_json(),
+    "indented.json": json.dumps(ROWS.to_dicts(), indent=2).encode("utf-8-sig"),
+    "pandas.json": ROWS.to_pandas().to_json(),
+    "columns.json": json.dumps(ROWS.to_dict(as_series=False)),
+    "nan elsewhere.jsonl": ROWS.write_ndjson().replace("}", ', "other": NaN, "a/b": [{}]}'),
+    "sparse.jsonl": re.sub(r'"\w":null,|,"\w":null', "", ROWS.write_ndjson()),
     "lines.jsonl": ROWS.write_ndjson().replace('"s":null', '"s":"NA"'),
 }
 
@@ -60,6 +98,143 @@ def results(run):
 def test_spellings(cli, name):
     write(name, SPELLINGS[name])
     assert results(cli(f"report '{name}' {OPTIONS}")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "name", ["clean.csv", "windows.csv", "[packed].CSV.gz", "records.json", "parquet"]
+)
+def test_standard_input(cli, monkeypatch, name):
+    ROWS.write_parquet("parquet")
+    if name in SPELLINGS:
+        write(name, SPELLINGS[name])
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path(name).read_bytes())))
+    assert results(cli(f"report - {OPTIONS}")) == EXPECTED
+
+
+def test_names_of_files_and_folders_mean_nothing_more(cli, monkeypatch):
+    Path("c0=1").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("c0=1").resolve()))
+    Path("g=x").mkdir()
+    write("g=x/a1.csv", "y,s,g\n1,1,a\n")
+    for content in (CLEAN, SPELLINGS["title.csv"]):
+        write("g=x/a[1].csv", content)
+        assert results(cli(f"report g=x/a[1].csv {OPTIONS}")) == EXPECTED
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv", "json"])
+@pytest.mark.parametrize("pattern", ["out", "'out/*'"])
+def test_a_folder_as_spark_writes_it(cli, form, pattern):
+    for (g,), part in ROWS.partition_by("g", as_dict=True, include_key=False).items():
+        folder = Path(
+            "out", "g=" + {None: "__HIVE_DEFAULT_PARTITION__", "Süd": "S%C3%BCd"}.get(g, g)
+        )
+        folder.mkdir(parents=True)
+        getattr(part, "write_ndjson" if form == "json" else f"write_{form}")(
+            folder / f"part-0.{form}"
+        )
+        write(folder / f"part-1.{form}", "")
+        write(folder / f".part-0.{form}.crc", b"crc\0")
+    write("out/_SUCCESS", "")
+    assert results(cli(f"report {pattern} {OPTIONS}")) == EXPECTED
+    Path("out/_delta_log").mkdir()
+    assert "is a Delta table" in cli(f"report out {OPTIONS}").err
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", " ", ";"])
+@pytest.mark.parametrize("above", ["", "# made by a script\n"])
+def test_no_header(cli, separator, above):
+    lines = ["1 1", "1 1", "0 0", "1 0", "0 1", "0 1", "1 1", "0 0"]
+    write("rows.txt", above + "\n".join(lines).replace(" ", separator))
+    for options in ("--label 0 --pred 1", "--label 1 --pred 2", "--label y --pred p"):
+        run = cli(f"report rows.txt {options}")
+        assert (run.status, "There seems to be no header: pass --no-header" in run.err) == (1, True)
+    run = cli("report rows.txt --no-header --label 1 --pred 2 --format json")
+    (row,) = json.loads(run.out)
+    assert (row["n"], row["fpr"], row["fnr"]) == (8, 1 / 2, 1 / 4)
+    assert ("skipped 1 line above" in run.err) == bool(above)
+
+
+@pytest.mark.parametrize("encoding", ["cp850", "shift-jis", "utf-16-le", "utf-32"])
+def test_an_encoding_is_named_and_never_guessed(cli, encoding):
+    names = ["「東」", "「西」、＝"] if encoding == "shift-jis" else ["Mühle", "Möhle"]  # noqa: RUF001
+    write(
+        "rows.csv",
+        "y,s,g\n0,.1,{0}\n1,.9,{0}\n0,.2,{1}\n1,.7,{1}\n".format(*names).encode(encoding),
+    )
+    if encoding != "utf-32":  # which starts with a mark
+        run = cli(f"report rows.csv {OPTIONS}")
+        assert (run.status, "--encoding" in run.err) == (1, True)
+    run = cli(f"report rows.csv {OPTIONS} --encoding {encoding}")
+    assert {row[0] for row in results(run)} == {None, *names}
+
+
+def test_one_of_two_columns_with_the_same_name(cli):
+    write("rows.csv", "y,s,g,s\n1,1,a,0\n0,0,a,1\n")
+    assert "Ask for 's#1' or 's#2'" in cli(f"report rows.csv {OPTIONS}").err
+    runs = (cli(f"report rows.csv --label y --score 's#{k}' --format json") for k in (1, 2))
+    assert [json.loads(run.out)[0]["roc_auc"] for run in runs] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("options", "counts"),
+    [
+        ("--label y --flagged high", {"tp": 1, "fp": 1}),
+        ("--label y --flagged High --flagged Medium --positive 0", {"tp": 1, "fp": 2}),
+        ("--flagged Medium", {"selected": 1}),
+        ("--positive Medium", {"selected": 1}),
+    ],
+)
+def test_flagged(cli, options, counts):
+    write("rows.csv", "y,band\n1,High\n0,Low\n1,Medium\n0,High\n")
+    (row,) = json.loads(cli(f"report rows.csv --pred band {options} --format json").out)
+    assert {name: row[name] for name in counts} == counts
+    for advised in ("", "--label y", "--label y --positive 1"):
+        assert "each with --flagged" in cli(f"report rows.csv --pred band {advised}").err
+    assert "'Hihg' never occurs" in cli("report rows.csv --pred band --flagged Hihg").err
+
+
+def test_plus_and_minus_one(cli):
+    write("rows.csv", "y,p\n+1,1\n-1,-1\n+1,-1\n-1,1\n")
+    (row,) = json.loads(cli("report rows.csv --label y --pred p --positive 1 --format json").out)
+    assert [row[cell] for cell in ("tp", "fp", "fn", "tn")] == [1] * 4
+
+
+def test_a_percentage_reaches_the_threshold_that_it_equals(cli):
+    write("rows.csv", "s\n" + "".join(f"{k}%\n" for k in range(100)))
+    for k in (7, 29, 35, 57):
+        run = cli(f"report rows.csv --score s --threshold {k / 100} --format json")
+        assert json.loads(run.out)[0]["selected"] == 100 - k
+
+
+def test_error_cells_are_counted(cli):
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(
+            [["y", "s", "g"], [1, 0.9, "a"], [0, 0.1, "a"], [1, None, "a"]], 2
+        ):
+            sheet.write_row(number, 1, row)
+        for row, column, error in [(5, 2, "#DIV/0!"), (6, 2, "#N/A"), (3, 5, "#REF!")]:
+            sheet.write_formula(row, column, "=1/0", None, error)
+    run = cli(f"report book.xlsx {OPTIONS}")
+    assert results(run)[0][1:3] == (2, 2)
+    assert run.err == (
+        "book.xlsx: error cells, such as #DIV/0!, in 's': 2, from row 6. They count as missing.\n"
+    )
+
+
+@pytest.mark.parametrize("option", ["--score g", "--threshold=0.5", "--format csv"])
+def test_an_option_given_twice(cli, option):
+    run = cli(f"report rows.csv {OPTIONS} {option}")
+    assert (run.status, run.err) == (
+        2,
+        f"Error: {re.split('[ =]', option)[0]} takes one value, and was given twice.\n",
+    )
+
+
+def test_a_gzip_that_expands_too_far(cli, monkeypatch):
+    write("rows.csv.gz", gzip.compress(CLEAN.encode() + b"1,1,a\n" * 500_000))
+    monkeypatch.setattr("binmetrics.cli.read.text.ALWAYS_UNPACKED", 10**6)
+    assert "expands more than 100 times" in cli(f"report rows.csv.gz {OPTIONS}").err
 
 
 def test_a_glob_of_files_that_differ_in_order_and_types(cli):
@@ -120,6 +295,10 @@ def test_whole_numbers_are_one_cohort_in_any_type(cli):
     [
         (CLEAN.encode() + "1,1,Süd\n".encode("cp1252"), "not valid UTF-8"),
         (CLEAN + '1,1,"a\n0,0,b\n1,1,c"\n', "stray quote"),
+        ('y,s,g,x\n1,1,a,"a\n0,0,b,b\n1,1,c,c"\n', "stray quote"),
+        ("Scores\n\nof 2026\n" + CLEAN, "skipped 2 lines above the table, from 'Scores'"),
+        (SPELLINGS["r table.csv"], "its first was taken as the row's name"),
+        (SPELLINGS["percent.csv"], "'s' holds percentages, so 90% is 0.9"),
     ],
 )
 def test_doubtful_text_gets_a_note(cli, content, message):
@@ -134,18 +313,58 @@ IDS = "y,s,g\n" + "".join(f"1,0.5,{i}\n" for i in range(10_001))
     ("name", "content", "options", "message"),
     [
         ("a.csv", CLEAN, "--by h", "no column 'h'. Its columns are 'y', 's', 'g'"),
-        ("a.csv", CLEAN.replace("y,s,g", "y,s,s"), "", "more than one column is called 's'"),
         ("a.csv", CLEAN.replace("0.25", "high"), "", "holds 'high', which is not a number"),
-        ("a.csv", CLEAN.replace("0.25", "NaN"), "", "holds 'nan', which is not a number"),
+        (
+            "a.csv",
+            CLEAN.replace("0.25", "NaN"),
+            "",
+            "in line 4, column 's' holds 'NaN', which is not a number",
+        ),
         ("a.csv", 'y,s,g\n1,"1,234",a\n0,12,a\n', "", "'1,234', which could have a decimal comma"),
         ("a.csv", "y;s;g\n1;1.234;a\n0;0,5;a\n", "", "'0,5', which could have a decimal comma"),
-        ("a.csv", "y,s,g,w\n1,1,a,-2\n", "--weight w", "'-2.0', which cannot be a weight"),
+        ("a.csv", "y,s,g,w\n1,1,a,-2\n", "--weight w", "'-2', which cannot be a weight"),
         ("a.csv", labels("fraud", "ok"), "", "holds 'fraud', 'ok'. Say which is positive"),
         ("a.csv", labels("fraud", "ok"), "--positive bad", "'bad' never occurs"),
         ("a.csv", CLEAN, "--reference g=Nord", "never occurs. The cohorts are '01', 'NA', 'Süd'"),
         ("a.csv", CLEAN, "--reference Süd", "must be COL=VALUE"),
         ("a.csv", CLEAN + "NaN,1,a\n", "--positive 1", "'NaN', which is not a label"),
-        ("a.json", ROWS.write_json(), "", "not JSON Lines"),
+        ("a.json", CLEAN, "", "not JSON"),
+        (
+            "a.csv",
+            CLEAN.replace("0.25", "25%"),
+            "",
+            "line 2, column 's' holds '0.9', which has no %",
+        ),
+        (
+            "a.csv",
+            "\n" + CLEAN + "\n4,3.5,\n",
+            "--positive 1",
+            "line 12, column 'y' holds '4', which is the sum",
+        ),
+        ("a.csv", CLEAN + "2,1,a\n1,1,a\n", "", "line 10, column 'y' holds '2', which alone"),
+        ("a.csv", CLEAN * 3, "", "line 10, column 'y' holds 'y'"),
+        ("a.csv", CLEAN.replace("y,s", "s,y"), "", "look like scores. --label takes"),
+        ("a.csv", "y,s,g\n1,0,9,a\n1,0,8,a\n0,0,1,a\n", "", "line 2 does not have the header's 3"),
+        ("a.csv", CLEAN.encode("cp1252"), "--encoding utf-8", "not valid utf-8. Name its encoding"),
+        ("a.csv", CLEAN.encode() + b"1,1,a\n" * 200_000 + b"1,1,\xfc\n", "", "not valid utf-8"),
+        (
+            "a.csv",
+            "y,s,g" + ",x" * 50_000 + "\n",
+            "",
+            "50,003 columns, more than the limit of 50,000",
+        ),
+        (
+            "a.csv",
+            CLEAN + "1,1," + "a" * 10**7 + "\n",
+            "",
+            "line 10 is longer than the limit of 10 MB",
+        ),
+        (
+            "a.csv",
+            CLEAN + "1,1,a\n" * 90 + "1,1," + "a" * 10**7 + "\n",
+            "",
+            "line 100 is longer than the limit",
+        ),
         ("a.csv", CLEAN, "--by G", "twice"),
         ("a.csv", "", "", "empty"),
         ("a.csv", "y,s,g\n", "", "no rows"),

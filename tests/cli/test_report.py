@@ -206,8 +206,10 @@ def test_many_cohorts_keep_the_page_small(report):
         ("--label y --pred p --threshold 1", "--threshold applies to --score"),
         ("--score s", "Give --label, or --threshold"),
         ("--label y --score s --threshold high", "--threshold"),
-        ("--label y --pred s", "Say which is positive"),
-        ("--label y --pred s --positive 1", "unlike 'y'"),
+        ("--label y --pred s", "Give it as --score, with a --threshold"),
+        ("--label y --pred g --positive 1", "each with --flagged"),
+        ("--label y --score s --flagged 1", "--flagged needs --pred"),
+        ("--label y --score s --encoding rot13", "no encoding that Python knows"),
         ("--label y --pred p --weight w", "--weight-kind"),
         ("--label y --pred p --by n --format csv", "also the name of an output column"),
         ("--label y --pred p --html ./rows.parquet", "would overwrite an input"),
@@ -216,7 +218,7 @@ def test_many_cohorts_keep_the_page_small(report):
 )
 def test_a_failure_is_one_line_and_changes_no_file(report, options, message):
     Path("page.html").write_text("earlier")
-    run = report(DATA.with_columns(n=1), f"--html page.html {options}")
+    run = report(DATA.with_columns(n=1), options + " --html page.html" * ("--html" not in options))
     assert (run.status > 0, run.out, run.err.count("\n")) == (True, "", 1)
     assert message in run.err
     assert Path("page.html").read_text() == "earlier"

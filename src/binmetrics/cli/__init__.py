@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+import duckdb
 import polars as pl
 
 import binmetrics as bm
 from binmetrics._macros import dbt_macros
 from binmetrics.cli.audit import Audit
-from binmetrics.cli.read.files import find_files
+from binmetrics.cli.read.paths import find_files
 from binmetrics.cli.read.rows import read_rows
 from binmetrics.cli.render.text import as_csv, as_json, as_table
 from binmetrics.cli.request import Refusal, Request, note
@@ -28,6 +29,18 @@ Examples:
 """
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click would let an option's last value replace the others in silence."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (
+                option.multiple or getattr(option, "is_flag", True)
+            ):
+                raise click.UsageError(f"{option.opts[0]} takes one value, and was given twice.")
+        return super().parse_args(ctx, args)
+
+
 @click.group(epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(bm.__version__, prog_name="binmetrics")
 def command() -> None:
@@ -41,7 +54,7 @@ def sql(dbt: bool) -> None:
     click.echo((dbt_macros() if dbt else bm.sql_script()).encode(), nl=False)
 
 
-@command.command(epilog=EXAMPLES)
+@command.command(cls=_Command, epilog=EXAMPLES)
 @click.argument("patterns", metavar="FILE...", nargs=-1, required=True)
 @click.option("--label", metavar="COL", help="True outcomes. Without them: impact ratios.")
 @click.option("--score", metavar="COL", help="The model's scores; higher is more positive.")
@@ -55,6 +68,9 @@ def sql(dbt: bool) -> None:
     help="Whether weights count rows or come from a survey. Intervals need it.",
 )
 @click.option("--positive", metavar="VALUE", help="The positive label, unless 1, true or yes.")
+@click.option("--flagged", metavar="VALUE", multiple=True, help="A decision that counts as a flag.")
+@click.option("--no-header", is_flag=True, help="The first line is data. Columns count from 1.")
+@click.option("--encoding", metavar="NAME", help="Of text that is neither UTF-8 nor Windows-1252.")
 @click.option(
     "--reference",
     metavar="COL=VALUE",
@@ -83,14 +99,15 @@ def sql(dbt: bool) -> None:
 )
 @click.option("--html", metavar="PATH", type=Path, help="Also write a self-contained page.")
 def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: Any) -> None:
-    """Report on predictions in Parquet, CSV, TSV, JSON Lines or xlsx files.
+    """Report on predictions in Parquet, delimited text, JSON or xlsx files.
 
-    It covers all rows, each --by column alone, and their intersection.
+    FILE can be a folder, or - for standard input.
+    The report covers all rows, each --by column alone, and their intersection.
     """
     request, files = Request(**options), find_files(patterns)
     if html is not None:
         _check_page(html, files, request)
-    is_long = sum(file.stat().st_size for file in files) > LONG_WORK_BYTES
+    is_long = sum(file.stat().st_size for file in files if file.is_file()) > LONG_WORK_BYTES
     progress = note if is_long else lambda message: None
 
     progress("Reading…")
@@ -107,7 +124,7 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
 
 def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
     """Everything that would stop the page from being written, before the long work."""
-    if path.exists() and any(map(path.samefile, inputs)):
+    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
         raise Refusal(f"--html {path} would overwrite an input.")
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise Refusal(f"--html {path} must be a file in a folder that exists.")
@@ -138,6 +155,15 @@ def main() -> None:
     except click.ClickException as error:
         note(f"Error: {error.format_message()}")
         sys.exit(error.exit_code)
-    except (OSError, ValueError, ModuleNotFoundError, pl.exceptions.PolarsError) as error:
+    except (MemoryError, duckdb.OutOfMemoryException):
+        note("Error: out of memory. The columns in use must fit: try fewer rows, or Parquet.")
+        sys.exit(1)
+    except (
+        OSError,
+        ValueError,
+        ModuleNotFoundError,
+        pl.exceptions.PolarsError,
+        duckdb.Error,
+    ) as error:
         note(f"Error: {str(error).splitlines()[0]}")
         sys.exit(1)

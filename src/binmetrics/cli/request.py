@@ -1,5 +1,6 @@
 """What the user asked for, and the one-line messages that answer it."""
 
+import io
 import math
 import re
 from collections.abc import Iterable
@@ -31,19 +32,30 @@ def listing(values: Iterable[object], most: int = 30) -> str:
     return f"{shown} and {len(texts) - most:,} more" if texts[most:] else shown
 
 
+def _is_encoding(name: str | None) -> bool:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding=name or "utf-8")
+    except LookupError:
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class Request:
-    label: str | None
-    score: str | None
-    threshold: float | None
-    pred: str | None
-    by: tuple[str, ...]
-    weight: str | None
-    weight_kind: WeightKind | None
-    positive: str | None
-    reference: tuple[str, ...]
-    min_size: int
-    flag_is: Literal["adverse", "favourable"] | None
+    label: str | None = None
+    score: str | None = None
+    threshold: float | None = None
+    pred: str | None = None
+    by: tuple[str, ...] = ()
+    weight: str | None = None
+    weight_kind: WeightKind | None = None
+    positive: str | None = None
+    flagged: tuple[str, ...] = ()
+    no_header: bool = False
+    encoding: str | None = None
+    reference: tuple[str, ...] = ()
+    min_size: int = 30
+    flag_is: Literal["adverse", "favourable"] | None = None
 
     def __post_init__(self) -> None:
         has_threshold = self.threshold is not None
@@ -59,6 +71,15 @@ class Request:
             (
                 self.positive and not (self.label or self.pred),
                 "--positive needs --label or --pred.",
+            ),
+            (self.flagged and self.pred is None, "--flagged needs --pred."),
+            (
+                self.flagged and self.positive and not self.label,
+                "Without --label, give --flagged alone.",
+            ),
+            (
+                not _is_encoding(self.encoding),
+                f"--encoding {self.encoding} is no encoding that Python knows.",
             ),
         ]:
             if is_wrong:

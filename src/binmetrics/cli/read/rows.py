@@ -1,20 +1,17 @@
 """All files as one clean frame, with a column for each role."""
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from binmetrics.cli.read.cells import (
-    Labels,
-    as_cohorts,
-    as_text,
-    cohort_key,
-    flagged_value,
-    refuse_many_cohorts,
-    with_numbers,
-)
-from binmetrics.cli.read.files import Columns, folded, read_columns
+from binmetrics.cli.read.cohorts import as_cohorts, as_text, cohort_key, refuse_many_cohorts
+from binmetrics.cli.read.formats import read_columns
+from binmetrics.cli.read.header import Columns, Wanted, folded
+from binmetrics.cli.read.labels import Labels, flagged_values, positive_values
+from binmetrics.cli.read.numbers import with_numbers
+from binmetrics.cli.read.paths import partitions
 from binmetrics.cli.request import Refusal, Request, listing, note
 
 
@@ -24,18 +21,32 @@ class Dataset:
     names: dict[str, str]  # what the file calls each role
     positives: dict[str, str]  # which values of the label and of pred count as positive
     references: dict[str, str]  # the cohort chosen for some keys
+    notes: list[str]  # what was assumed, merged or skipped
 
 
 def _read(file: Path, request: Request) -> Columns:
+    wanted = Wanted(request.columns, not request.no_header, request.encoding, partitions(file))
     try:
-        columns = read_columns(file, request.columns)
-        for role, dtype in columns.frame.schema.items():
-            if dtype.is_nested() or dtype == pl.Binary:
-                raise Refusal(f"column {columns.names[role]!r} holds {dtype}, not single values.")
-        notes = tuple(f"{file}: {message}" for message in columns.notes)
-        return columns._replace(frame=with_numbers(columns), notes=notes)
+        with tempfile.TemporaryDirectory() as scratch:
+            columns = read_columns(file, wanted, Path(scratch))
+            for role, dtype in columns.frame.schema.items():
+                if dtype.is_nested() or dtype == pl.Binary:
+                    raise Refusal(
+                        f"column {columns.names[role]!r} holds {dtype}, not single values."
+                    )
+            # Here, where a line can still be named.
+            for role, is_chosen in [
+                ("label", request.positive),
+                ("pred", request.positive or request.flagged),
+            ]:
+                if role in columns.frame:
+                    labels = Labels(columns.frame[role], columns.names[role])
+                    if misfit := labels.misfit(bool(is_chosen)):
+                        raise columns.refusal(role, *misfit)
+            columns = with_numbers(columns)
     except Refusal as refusal:
         raise Refusal(f"{file}: {refusal.message}") from refusal
+    return columns._replace(notes=tuple(f"{file}: {message}" for message in columns.notes))
 
 
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
@@ -82,19 +93,27 @@ def read_rows(files: list[Path], request: Request) -> Dataset:
         refuse_many_cohorts(frame.lazy().group_by(request.keys).len().collect().height, by)
 
     labels, pred = (Labels(frame[r], names[r]) if r in frame else None for r in ("label", "pred"))
-    if (first := labels or pred) and request.positive is not None:
-        if not first.matching(request.positive).any():
-            raise Refusal(f"--positive {request.positive!r} never occurs. {first}.")
-        if first.spellings.n_unique() > 2:
-            notes.append(f"{first}. All but {request.positive!r} count as negative.")
     positives = {}
-    for role, column in [("label", labels), ("pred", pred)]:
-        if column is not None:
-            positive = flagged_value(column, labels, request.positive)
-            frame = frame.with_columns(column.as_booleans(positive))
-            positives[role] = column.described(positive)
+    if labels:
+        chosen = positive_values(labels, request.positive)
+        frame, positives["label"] = (
+            frame.with_columns(labels.as_booleans(chosen)),
+            labels.described(chosen),
+        )
+    if pred:
+        chosen = flagged_values(pred, labels, request.positive, request.flagged)
+        frame, positives["pred"] = (
+            frame.with_columns(pred.as_booleans(chosen)),
+            pred.described(chosen),
+        )
+    if (
+        (first := labels or pred)
+        and request.positive is not None
+        and first.spellings.n_unique() > 2
+    ):
+        notes.append(f"{first}. All but {request.positive!r} count as negative.")
 
-    rows = Dataset(frame, names, positives, _references(frame, request))
+    rows = Dataset(frame, names, positives, _references(frame, request), notes)
     for message in notes:
         note(message)
     return rows

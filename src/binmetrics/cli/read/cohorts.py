@@ -1,0 +1,57 @@
+"""Cohorts in their many spellings."""
+
+import polars as pl
+
+from binmetrics.cli.request import Refusal, listing
+
+MOST_COHORTS = 10_000
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """A whole number reads the same whether it was stored as an integer or as a float."""
+    if values.dtype == pl.Duration:
+        return values.dt.to_string("polars")
+    text = values.cast(pl.String)
+    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+
+
+def trimmed(values: pl.Series) -> pl.Series:
+    return as_text(values).str.normalize("NFC").str.strip_chars()
+
+
+def refuse_many_cohorts(count: int, names: list[str]) -> None:
+    if count > MOST_COHORTS:
+        raise Refusal(
+            f"--by {listing(names)} gives {count:,} cohorts, more than {MOST_COHORTS:,}. "
+            "That is probably an ID column."
+        )
+
+
+def cohort_key(values: pl.Series) -> pl.Series:
+    return trimmed(values).str.normalize("NFKC").str.to_uppercase()
+
+
+def as_cohorts(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
+    """The column as an Enum of each cohort's commonest spelling, and the merged spellings."""
+    rows = column.to_frame("raw").lazy()  # which works on all threads
+    counts = rows.drop_nulls().group_by("raw").len("count").collect()
+    if counts.height > 10 * MOST_COHORTS:  # too many for spellings to explain, so spare the work
+        refuse_many_cohorts(counts.height, [name])
+    spelling = pl.col("text").sort_by(-pl.col("count").cast(pl.Int64), "text").first().over("key")
+    known = (
+        counts.with_columns(text=trimmed(counts["raw"]), key=cohort_key(counts["raw"]))
+        .filter(pl.col("text") != "")
+        .with_columns(cohort=spelling)
+    )
+    cohort = pl.col("cohort")
+    order = known.select(cohort.unique()).sort(
+        cohort.cast(pl.Float64, strict=False), cohort, nulls_last=True
+    )
+    refuse_many_cohorts(order.height, [name])
+    dtype = pl.Enum(order["cohort"])
+    cohorts = pl.col("raw").replace_strict(
+        known["raw"], known["cohort"].cast(dtype), default=None, return_dtype=dtype
+    )
+    return rows.select(cohorts.alias(column.name)).collect().to_series(), known.filter(
+        pl.len().over("key") > 1
+    )["raw"].sort()

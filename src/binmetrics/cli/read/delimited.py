@@ -1,0 +1,139 @@
+"""Text with a row on each line. DuckDB reads it: it reports a short line, which Polars pads."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from binmetrics.cli.read.engine import query
+from binmetrics.cli.read.header import (
+    SEARCHED_ROWS,
+    Columns,
+    Header,
+    Row,
+    Wanted,
+    find_header,
+    select,
+)
+from binmetrics.cli.read.text import LONGEST_LINE, TOO_LONG, Text
+from binmetrics.cli.request import Refusal
+
+_BLANKS = " "
+_SEPARATORS = "\t;|," + _BLANKS  # Of those that fit equally, the likeliest to be one comes first.
+_CELLS = f"""
+    read_csv(
+        $file, sep = $sep, columns = $columns, quote = '"', escape = $escape, header = false,
+        auto_detect = false, compression = 'none', hive_partitioning = false,
+        max_line_size = {LONGEST_LINE}, buffer_size = {3 * LONGEST_LINE}
+    )
+"""
+
+
+def _tidied(separator: str, lines: str) -> str:
+    """Lines that hold no value are emptied, and a run of blanks between cells becomes one."""
+    text = pl.Series([lines]).str.replace_all(rf"(?m)^[ \t{separator}]+$", "")
+    if separator == _BLANKS:
+        text = text.str.replace_all(r'((?:"(?:\\"|[^"\n])*"|[^ \t\n])+)[ \t]+', "$1 ")
+        text = text.str.replace_all(r"(?m)^[ \t]+| $", "")
+    return str(text.item())
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """Those that are filled."""
+    if separator == _BLANKS:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    csv.field_size_limit(LONGEST_LINE * SEARCHED_ROWS)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        if separator == _BLANKS and cells[:1] == ["#"] and cells[1:]:
+            cells = [f"# {cells[1]}", *cells[2:]]
+        if "".join(cells).strip():
+            yield Row(reader.line_num, cells)
+
+
+def _with_row_names(header: Header, rows: list[Row]) -> Header:
+    """R names no column for them. A last cell that is always empty is only a closing separator."""
+    below = [row.cells for row in rows if row.line > header.line][:-1] or [rows[-1].cells]
+    is_longer = all(len(cells) == len(header.names) + 1 for cells in below)
+    is_named = len({cells[0] for cells in below}) == len(below) and any(
+        cells[-1] for cells in below
+    )
+    if not (is_longer and is_named):
+        return header
+    note = "each row has one cell more than the header, and its first was taken as the row's name."
+    return header._replace(names=["", *header.names], notes=(*header.notes, note))
+
+
+class _Table:
+    def __init__(self, text: Text, header: Header, scratch: Path) -> None:
+        self.text, self.header, self.scratch, self.notes = text, header, scratch, header.notes
+
+    def _read(
+        self, text: Text, places: list[int], skip: int = 0, escape: str = '"'
+    ) -> pl.DataFrame:
+        separator, width = self.header.reading, len(self.header.names)
+        columns = {f"c{place}": "VARCHAR" for place in range(width)}
+        run = partial(query, file=text.file, sep=separator, columns=columns, escape=escape)
+        cells = run(f"SELECT {', '.join(f'c{place}' for place in places)} FROM {_CELLS}")[skip:]
+        is_empty = (
+            ~cells.lazy()
+            .select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False))
+            .collect()
+            .to_series()
+        )
+        if not is_empty.any() and not text.may_join_lines(cells.height + skip):
+            return cells
+        # Only the other columns can tell an empty row from a missing value, or show a stray quote.
+        like_a_row = rf"\n([^\n{separator}]*[{separator}]){{{min(width - 1, 100)}}}"
+        n_empty, has_swallowed = run(f"""
+            SELECT count_if(NOT regexp_matches(cells, '\\S'))::BIGINT,
+                bool_or(regexp_matches(cells, '{like_a_row}'))
+            FROM (SELECT concat(*COLUMNS(*)) AS cells FROM {_CELLS})
+        """).row(0)
+        if has_swallowed:
+            self.notes += (
+                "a quoted cell spans lines that look like rows. Check for a stray quote.",
+            )
+        return cells.filter(~is_empty | (is_empty.cum_sum() > (n_empty or 0)))
+
+    def fetch(self, places: list[int]) -> pl.DataFrame:
+        """A regular file is read where it lies, and any other from a tidy copy."""
+        separator, line = self.header.reading, self.header.line
+        if self.text.encoding == "utf-8" and separator != _BLANKS and line <= 1 and not self.notes:
+            with suppress(duckdb.InvalidInputException):
+                return self._read(self.text, places, skip=line)
+        tidy = self.text.rewritten(self.scratch / "tidy", line, partial(_tidied, separator))
+        try:
+            return self._read(tidy, places)
+        except duckdb.InvalidInputException as error:
+            with suppress(duckdb.InvalidInputException):  # Spark and R write a quote as \"
+                return self._read(tidy, places, escape="\\")
+            number = re.search(r"Line: (\d+)", str(error))
+            where = f"line {int(number[1]) + line}" if number else "a line"
+            if "line size" in str(error):
+                raise Refusal(f"{where} {TOO_LONG}") from error
+            raise Refusal(
+                f"{where} does not have the header's {len(self.header.names)} cells. "
+                "The file may be truncated, or have a stray quote or separator."
+            ) from error
+
+    def locate(self, place: int, value: str) -> str:
+        with self.text.open() as lines:
+            rows = (row for row in _rows(lines, self.header.reading) if row.line > self.header.line)
+            found = (row for row in rows if "".join(row.cells[place:][:1]).strip() == value.strip())
+            return next((f"line {row.line}" for row in found), "a line")
+
+
+def read_delimited(text: Text, wanted: Wanted, scratch: Path) -> Columns:
+    lines = text.head(SEARCHED_ROWS + 5)
+    readings = {separator: list(_rows(lines, separator)) for separator in _SEPARATORS}
+    header = find_header(readings, wanted)
+    table = _Table(text, _with_row_names(header, readings[header.reading]), scratch)
+    return select(table.header.names, wanted, table.fetch)._replace(
+        locate=table.locate, notes=text.notes + table.notes, has_semicolons=header.reading == ";"
+    )

@@ -1,0 +1,111 @@
+"""From a file of any format to the columns that were asked for."""
+
+import gzip
+import re
+import zlib
+from functools import partial
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from binmetrics.cli.read.delimited import read_delimited
+from binmetrics.cli.read.engine import query
+from binmetrics.cli.read.header import Columns, Wanted, select
+from binmetrics.cli.read.text import UNDECODABLE, Text, first_bytes, unpacked
+from binmetrics.cli.read.workbook import read_workbook
+from binmetrics.cli.request import Refusal
+
+_LARGEST_OBJECT = 100_000_000
+_RECORDS = f"""
+    read_json_objects(
+        $file, format = $format, maximum_object_size = {_LARGEST_OBJECT},
+        compression = 'uncompressed', hive_partitioning = false
+    )
+"""
+# As text, and a whole number without its fraction.
+_TEXTS = """
+    list_transform(json_extract(json, $paths), lambda cell: CASE json_type(cell)
+        WHEN 'ARRAY' THEN error('binmetrics: nested') WHEN 'OBJECT' THEN error('binmetrics: nested')
+        WHEN 'DOUBLE' THEN regexp_replace(cell ->> '$', '\\.0$', '') ELSE cell ->> '$'
+    END)
+"""
+
+
+def _reason(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
+def _parquet(file: Path, wanted: Wanted) -> Columns:
+    frame = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
+    names = frame.collect_schema().names()
+    return select(names, wanted, lambda places: frame.select(pl.nth(places)).collect())
+
+
+def _json(text: Text, wanted: Wanted, scratch: Path) -> Columns:
+    """Objects one after another or in a list, or as pandas writes them: one object of columns."""
+    file = text.rewritten(scratch / "tidy").file
+    is_list = first_bytes(file).lstrip().startswith(b"[")
+    run = partial(query, file=file, format="array" if is_list else "unstructured")
+    fields = run(f"""
+        SELECT key, count(*) AS records, bool_and(kind IN ('OBJECT', 'ARRAY')) AS is_nested
+        FROM (
+            SELECT unnest(json_keys(json)) AS key, unnest(json_type(json, '$.*')) AS kind
+            FROM {_RECORDS}
+        )
+        GROUP BY key ORDER BY key
+    """)
+    if fields.is_empty():
+        raise Refusal("the file is empty, or holds no JSON objects.")
+    names = fields["key"].to_list()
+    records = _RECORDS
+    if fields["is_nested"].all() and fields["records"].max() == 1:
+        records = f"""(
+            SELECT json_group_object(field.key, cell.value) AS json
+            FROM {_RECORDS} AS whole, json_each(whole.json) AS field, json_each(field.value) AS cell
+            GROUP BY cell.key ORDER BY min(cell.id)
+        )"""
+
+    def fetch(places: list[int]) -> pl.DataFrame:
+        paths = ["/" + names[place].replace("~", "~0").replace("/", "~1") for place in places]
+        cells = ", ".join(f"texts[{number}] AS c{number}" for number in range(1, len(paths) + 1))
+        return run(f"SELECT {cells} FROM (SELECT {_TEXTS} AS texts FROM {records})", paths=paths)
+
+    return select(names, wanted, fetch)._replace(notes=text.notes)
+
+
+def _read(name: Path, wanted: Wanted, scratch: Path) -> Columns:
+    file = unpacked(name, scratch)
+    suffix, start = Path(name.name.lower().removesuffix(".gz")).suffix, first_bytes(file)
+    if not start:
+        raise Refusal("the file is empty.")
+    if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
+        return _parquet(file, wanted)
+    if suffix == ".xlsx" or start.startswith(b"PK\x03\x04"):
+        return read_workbook(file, wanted)
+    text = Text.of(file, wanted.encoding)
+    if suffix not in (".jsonl", ".ndjson", ".json") and not re.match(rb'[\s\[]*{\s*"', start):
+        return read_delimited(text, wanted, scratch)
+    try:
+        return _json(text, wanted, scratch)
+    except duckdb.InvalidInputException as error:
+        if "binmetrics: nested" in str(error):
+            raise Refusal(
+                "a field that was asked for holds lists or objects, not single values."
+            ) from error
+        reason = re.sub(r' (in|while reading) file "[^"]*"', "", _reason(error))
+        raise Refusal(f"this is not JSON, or it is truncated ({reason}).") from error
+
+
+def read_columns(file: Path, wanted: Wanted, scratch: Path) -> Columns:
+    try:
+        return _read(file, wanted, scratch)
+    except UnicodeError as error:
+        encoding = (
+            getattr(error, "encoding", "").replace("charmap", "")
+            or wanted.encoding
+            or "Windows-1252"
+        )
+        raise Refusal(f"it is not valid {encoding}. {UNDECODABLE}") from error
+    except (pl.exceptions.PolarsError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise Refusal(f"it is empty, truncated or damaged ({_reason(error)}).") from error

@@ -1,0 +1,128 @@
+"""Outcomes and decisions in their many spellings."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from binmetrics.cli.read.cohorts import trimmed
+from binmetrics.cli.read.numbers import MISSING
+from binmetrics.cli.request import Refusal, listing
+
+YES, NO = ["1", "true", "yes"], ["0", "false", "no"]
+
+
+def _spelling(values: pl.Series) -> pl.Series:
+    """One spelling for each label, so that `1,0`, ` +1` and `1.000e+00` are equal."""
+    text = trimmed(values).str.to_lowercase()
+    number = text.str.replace(r",0+$", "").cast(pl.Float64, strict=False)
+    whole = number.cast(pl.Int32, strict=False)
+    return whole.cast(pl.String).zip_with((whole == number).fill_null(False), text)
+
+
+class Labels:
+    """The distinct values of a column of outcomes or decisions."""
+
+    def __init__(self, column: pl.Series, name: str) -> None:
+        self.column, self.name = column, name
+        values = column.to_frame().lazy().unique().drop_nulls().collect().to_series()
+        self.values = values.filter(~_spelling(values).is_in(MISSING))
+        self.spellings = _spelling(self.values)
+        self.is_yes_or_no = self.spellings.is_in(YES + NO)
+
+    def __str__(self) -> str:
+        return f"Column {self.name!r} holds {listing(self.shown(), 10) or 'no values'}"
+
+    def shown(self, where: pl.Series | None = None) -> pl.Series:
+        values = self.values if where is None else self.values.filter(where)
+        return trimmed(values).unique().sort()
+
+    @property
+    def look_like_scores(self) -> bool:
+        numbers = self.spellings.str.replace(",", ".").cast(pl.Float64, strict=False)
+        return numbers.len() > 2 and (numbers != numbers.round()).any()
+
+    def misfit(self, has_positive: bool) -> tuple[pl.Series, str] | None:
+        """Values that no choice of a positive would mend, and why."""
+        if (is_nan := self.spellings == "nan").any():
+            return self.values.filter(
+                is_nan
+            ), "is not a label. If it is missing, leave the cell empty or write NA"
+        odd = self.values.filter(~self.is_yes_or_no)
+        if (
+            odd.len() != 1
+            or not self.spellings.is_in(NO).any()
+            or not self.spellings.is_in(YES).any()
+        ):
+            return None
+        n_odd, n_yes = (
+            self.column.is_in(v.implode()).sum()
+            for v in (odd, self.values.filter(self.matching([])))
+        )
+        if (
+            n_odd == 1
+            and _spelling(odd).item() == str(n_yes)
+            and self.column.drop_nulls()[-1] == odd.item()
+        ):
+            return odd, "is the sum of those above it. Remove that total"
+        if not has_positive and (n_odd == 1 or _spelling(odd).item() == self.name.lower()):
+            return odd, "alone is neither yes nor no. Correct it, or remove it if it is no row"
+        return None
+
+    def matching(self, chosen: Sequence[str]) -> pl.Series:
+        """For each value, whether it is one of these, or without any whether it says yes."""
+        spellings = set(_spelling(pl.Series(chosen, dtype=pl.String))) or {*YES}
+        synonyms = [word for same in (YES, NO) if spellings & {*same} for word in same]
+        return self.spellings.is_in([*spellings, *synonyms])
+
+    def check_occur(self, chosen: Sequence[str], option: str) -> None:
+        for value in chosen:
+            if not self.matching([value]).any():
+                raise Refusal(f"{option} {value!r} never occurs. {self}.")
+
+    def described(self, chosen: Sequence[str]) -> str:
+        return " or ".join(list(self.shown(self.matching(chosen))) or chosen) or "1, true or yes"
+
+    def as_booleans(self, chosen: Sequence[str]) -> pl.Series:
+        if self.values.is_empty():
+            return pl.Series(self.column.name, dtype=pl.Boolean).clear(self.column.len())
+        is_chosen, column = self.matching(chosen), pl.lit(self.column)
+        booleans = (
+            pl.when(column.is_in(self.values.filter(is_chosen).implode()))
+            .then(True)
+            .when(column.is_in(self.values.filter(~is_chosen).implode()))
+            .then(False)
+        )
+        return pl.select(booleans.alias(self.column.name)).to_series()
+
+
+def positive_values(labels: Labels, positive: str | None) -> list[str]:
+    if positive is not None:
+        labels.check_occur([positive], "--positive")
+        return [positive]
+    if labels.look_like_scores:
+        raise Refusal(f"{labels}, which look like scores. --label takes the true outcomes.")
+    if not labels.is_yes_or_no.all():
+        raise Refusal(f"{labels}. Say which is positive with --positive; all others are negative.")
+    return []
+
+
+def flagged_values(
+    pred: Labels, labels: Labels | None, positive: str | None, flagged: Sequence[str]
+) -> list[str]:
+    """Unless they are named, decisions are spelt as the labels are, or else as yes and no."""
+    if flagged:
+        pred.check_occur(flagged, "--flagged")
+        return list(flagged)
+    if positive is not None:
+        if labels is None:
+            return positive_values(pred, positive)
+        is_shared = pred.spellings.is_in(labels.spellings.implode())
+        if is_shared.all() or pl.concat([pred.spellings, labels.spellings]).n_unique() <= 2:
+            return [positive]
+    if pred.is_yes_or_no.all() and (
+        positive is None or _spelling(pl.Series([positive]))[0] not in NO
+    ):
+        return []
+    if pred.look_like_scores:
+        raise Refusal(f"{pred}, which look like scores. Give it as --score, with a --threshold.")
+    raise Refusal(f"{pred}. Say which count as a flag, each with --flagged.")

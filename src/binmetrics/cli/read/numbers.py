@@ -1,0 +1,68 @@
+"""Scores and weights in their many spellings."""
+
+import polars as pl
+
+from binmetrics._core.inputs import LARGEST_WEIGHT
+from binmetrics.cli.read.header import Columns
+
+MISSING = ["", "na", "n/a", "#n/a", "null"]
+_IF_MISSING = "is not a number. If it is missing, leave the cell empty or write NA"
+
+
+def _refuse_any(columns: Columns, role: str, is_bad: pl.Series, reason: str) -> None:
+    if is_bad.any():
+        raise columns.refusal(role, columns.frame[role].filter(is_bad), reason)
+
+
+def _has_clear_commas(columns: Columns, roles: list[str]) -> bool:
+    """A file's decimal mark is either a point or a comma, and 1,234 may be thousands."""
+    every = pl.concat(columns.frame[role] for role in roles).str.strip_chars()
+    with_comma = every.filter(every.str.contains(",", literal=True))
+    could_be_thousands = with_comma.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$").all()
+    has_point = every.str.contains(".", literal=True).any()
+    return not has_point and (columns.has_semicolons or not could_be_thousands)
+
+
+def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Series, bool]:
+    """The numbers, and whether they were percentages."""
+    cells = columns.frame[role]
+    numbers = cells.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()
+    if numbers.null_count() == cells.null_count():
+        return numbers, False
+    text = cells.str.strip_chars()
+    text = text.set(text.str.to_lowercase().is_in([*MISSING, "none"]), None)
+    # An exponent keeps 35% the very number that 0.35 is.
+    plain = text.str.replace(",", ".", literal=True).str.replace(r"\s*%$", "e-2")
+    numbers = plain.cast(pl.Float64, strict=False)
+    has_comma, is_percent = text.str.contains(",", literal=True), text.str.ends_with("%")
+    unclear = "could have a decimal comma or thousands. Use one decimal mark and no grouping"
+    _refuse_any(columns, role, numbers.is_null() & text.is_not_null() & ~has_comma, _IF_MISSING)
+    if has_comma.any():
+        is_clear = _has_clear_commas(columns, text_roles)
+        _refuse_any(columns, role, has_comma & (numbers.is_null() | (not is_clear)), unclear)
+    if is_percent.any():
+        mixed = "has no % where other cells do. Write them all alike"
+        _refuse_any(columns, role, ~is_percent & (numbers != 0), mixed)
+    return numbers, is_percent.any()
+
+
+def with_numbers(columns: Columns) -> Columns:
+    """One file's scores and weights as numbers."""
+    roles = [role for role in ("score", "weight") if role in columns.frame]
+    text_roles = [role for role in roles if not columns.frame[role].dtype.is_numeric()]
+    given = columns._replace(frame=columns.frame.cast(dict.fromkeys(text_roles, pl.String)))
+    frame, notes = given.frame, given.notes
+    for role in roles:
+        numbers, is_percent = (
+            _parsed(given, role, text_roles) if role in text_roles else (frame[role], False)
+        )
+        floats = numbers.cast(pl.Float64)
+        _refuse_any(given, role, floats.is_nan(), _IF_MISSING)
+        if role == "weight":
+            _refuse_any(given, role, ~floats.is_between(0, LARGEST_WEIGHT), "cannot be a weight")
+        if is_percent:
+            notes += (
+                f"{given.names[role]!r} holds percentages, so 90% is 0.9, in a threshold too.",
+            )
+        frame = frame.with_columns(numbers)
+    return given._replace(frame=frame, notes=notes)
