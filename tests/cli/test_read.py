@@ -33,8 +33,11 @@ def labels(yes, no):
 CELLS = [line.split(",") for line in CLEAN.splitlines()]
 
 
-def with_row_names(separator, header):
-    rows = ([f'"{n}"', y or "NA", s or "NA", f'"{g}"'] for n, (y, s, g) in enumerate(CELLS[1:], 1))
+def with_row_names(separator, header, *more):
+    rows = (
+        [f'"{n}"', y or "NA", s or "NA", f'"{g}"', *more]
+        for n, (y, s, g) in enumerate(CELLS[1:], 1)
+    )
     return "\n".join([header, *map(separator.join, rows)]) + "\n"
 
 
@@ -67,6 +70,8 @@ SPELLINGS = {
     "aligned.txt": "".join(
         f"  {y or 'NA':<3}\t{s or 'NA':>6}   {g or chr(34) * 2} \n" for y, s, g in CELLS
     ),
+    "r quotes.txt": with_row_names(" ", '"y" "s" "g" "note"', r'"a \"b\" c d"'),
+    "years.csv": "y,s,g,2024,2023\n" + labels("yes", "no")[6:].replace("\n", ",1,1\n"),
     "spark.csv": "y,s,g,note\n" + CLEAN[6:].replace("\n", ',"a \\"b\\", c"\n'),
     "twice.csv": "".join(f"{y},{s},{g},{s}\n" for y, s, g in CELLS),
     "wide.csv": "".join(f"{'unused column,' * 9000}{line}\n" for line in CLEAN.splitlines()),
@@ -134,10 +139,16 @@ def test_a_folder_as_spark_writes_it(cli, form, pattern):
         )
         write(folder / f"part-1.{form}", "")
         write(folder / f".part-0.{form}.crc", b"crc\0")
+        write(folder / f"part-2.{form}.gz", gzip.compress(b""))
     write("out/_SUCCESS", "")
+    Path("out/_temporary").mkdir()
+    write("out/_temporary/part-0.csv", CLEAN)
+    Path("out/g=01").rename("elsewhere")
+    Path("out/g=01").symlink_to("../elsewhere")
     assert results(cli(f"report {pattern} {OPTIONS}")) == EXPECTED
     Path("out/_delta_log").mkdir()
-    assert "is a Delta table" in cli(f"report out {OPTIONS}").err
+    for folder in ("out", "out/g=NA", "."):
+        assert "is a Delta table" in cli(f"report {folder} {OPTIONS}").err
 
 
 @pytest.mark.parametrize("separator", ["\t", ",", " ", ";"])
@@ -152,6 +163,67 @@ def test_no_header(cli, separator, above):
     (row,) = json.loads(run.out)
     assert (row["n"], row["fpr"], row["fnr"]) == (8, 1 / 2, 1 / 4)
     assert ("skipped 1 line above" in run.err) == bool(above)
+    assert f"in line {1 + bool(above)}, column 1 is '1', 2 is '1'" in run.err
+
+
+@pytest.mark.parametrize(
+    ("row", "score"),
+    [("{y},{s},a|b", 2), ("{y},2026-01-01 10:00,{s}", 3), ('{y},"a \\"b\\", c",{s}', 3)],
+)
+def test_the_separator_without_a_header(cli, row, score):
+    rows = [(1, 0.9), (0, 0.6), (1, 0.4), (0, 0.1)]
+    write("rows.txt", "".join(row.format(y=y, s=s) + "\n" for y, s in rows))
+    run = cli(f"report rows.txt --no-header --label 1 --score {score} --format json")
+    assert json.loads(run.out)[0]["roc_auc"] == 3 / 4
+
+
+@pytest.mark.parametrize(("header", "score"), [("y,2024,2023", "2024"), ("y,1.0,0.0", "1.0")])
+def test_a_number_can_name_a_column(cli, header, score):
+    write("rows.csv", f"{header}\nyes,.9,.1\nno,.6,.4\nyes,.4,.6\nno,.1,.9\n")
+    run = cli(f"report rows.csv --label y --score {score} --format json")
+    assert (json.loads(run.out)[0]["roc_auc"], run.err) == (3 / 4, "")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (",y,p,g\n0,1,.9,a\n1,0,.6,a\n2,0,.6,a\n", "--pred d", "Its columns are 'y', 'p', 'g'"),
+        ("y,p,a long name\n1,1,a b c\n0,1,d e f\n", "--pred d", "are 'y', 'p', 'a long name'"),
+        ("0,1\n1,1\n0,1\n", "--label 1 --pred 2", "after all, its columns are '0', '1'"),
+        ("A 0,9\nB 0,6\n", "--no-header --score 2 --threshold 1", "commas or blanks"),
+        ("d\nHigh\nLow\nTotal\n", "--pred d --flagged High", "'Total', which marks a total"),
+        ("d\nHigh\nLow\nd\nLow\n", "--pred d --flagged High", "'d', which repeats the header"),
+        ("d\nHigh\nLow\n?\n", "--pred d --flagged High", "count as not flagged: '?', 'Low'"),
+        ("y,p\n0,0\n1,0\n1,0\n2,1\n", "--label y --score p --positive 2", "negative: '0', '1'"),
+        ("y,p\n01,1\n1,0\n2,0\n", "--label y --score p --positive 01", "negative: '1', '2'"),
+    ],
+)
+def test_what_is_said_of_an_odd_table(cli, content, options, message):
+    write("rows.csv", content)
+    assert message in cli(f"report rows.csv {options}").err
+
+
+def test_a_long_object_of_columns(cli):
+    rows = pl.concat([ROWS] * 5000)
+    write("rows.json", rows.to_pandas().to_json())
+    assert results(cli(f"report rows.json {OPTIONS}"))[0] == (
+        None,
+        30000,
+        10000,
+        15000,
+        5000,
+        13 / 16,
+    )
+
+
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_workbook_without_a_header(cli, column):
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([[1, 1, 1], [0, 1, 1], [1, 0, 1]]):
+            sheet.write_row(number, column, row)
+    run = cli("report book.xlsx --no-header --label 1 --pred 2 --format json")
+    assert "first column is empty" in run.err if column else json.loads(run.out)[0]["fn"] == 1
 
 
 @pytest.mark.parametrize("encoding", ["cp850", "shift-jis", "utf-16-le", "utf-32"])
@@ -297,7 +369,7 @@ def test_whole_numbers_are_one_cohort_in_any_type(cli):
         (CLEAN + '1,1,"a\n0,0,b\n1,1,c"\n', "stray quote"),
         ('y,s,g,x\n1,1,a,"a\n0,0,b,b\n1,1,c,c"\n', "stray quote"),
         ("Scores\n\nof 2026\n" + CLEAN, "skipped 2 lines above the table, from 'Scores'"),
-        (SPELLINGS["r table.csv"], "its first was taken as the row's name"),
+        (SPELLINGS["r table.csv"], "the row's name: in line 2, column y is '1', s is '0.9'"),
         (SPELLINGS["percent.csv"], "'s' holds percentages, so 90% is 0.9"),
     ],
 )
@@ -345,6 +417,7 @@ IDS = "y,s,g\n" + "".join(f"1,0.5,{i}\n" for i in range(10_001))
         ("a.csv", CLEAN * 3, "", "line 10, column 'y' holds 'y'"),
         ("a.csv", CLEAN.replace("y,s", "s,y"), "", "look like scores. --label takes"),
         ("a.csv", "y,s,g\n1,0,9,a\n1,0,8,a\n0,0,1,a\n", "", "line 2 does not have the header's 3"),
+        ("a.csv", "g,y,s\na,1,0,9\nb,0,0,15\nc,0,0,1\n", "", "If it has a decimal comma"),
         ("a.csv", CLEAN.encode("cp1252"), "--encoding utf-8", "not valid utf-8. Name its encoding"),
         ("a.csv", CLEAN.encode() + b"1,1,a\n" * 200_000 + b"1,1,\xfc\n", "", "not valid utf-8"),
         (
@@ -374,6 +447,7 @@ IDS = "y,s,g\n" + "".join(f"1,0.5,{i}\n" for i in range(10_001))
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "", "truncated"),
         ("a.parquet", b"PAR1" + bytes(40), "", "truncated"),
         ("a.parquet", b"", "", "empty"),
+        ("a.csv.bz2", b"BZh9\x81", "", ".bz2 is not read. Give Parquet"),
         ("a.xlsx", b"PK\x03\x04", "", "truncated"),
         ("a.jsonl", ROWS.write_ndjson()[:-5], "", "truncated"),
         ("a.jsonl", '{"y": 1, "s": [1], "g": "a"}', "", "not single values"),

@@ -1,26 +1,19 @@
 import csv
 import io
 import json
-import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import polars as pl
 import pytest
-from bs4 import BeautifulSoup
 from engines import assert_same_table
 from reports import page
-from samples import compas, from_counts, synthetic
+from samples import from_counts, synthetic
 
 import binmetrics as bm
 
 DATA = synthetic()
-FINDING = (
-    "44.8% of 1,795 negatives in this cohort were flagged, against 23.5% of 1,488 in the reference."
-)
-AUDIT = "--label y --pred p --by g --reference G=caucasian"
 MODES = [
     "--label y --score s --threshold 0.5",
     "--label y --score s --weight w --weight-kind sampling",
@@ -76,62 +69,6 @@ def test_every_mode_gives_a_narrow_table_and_a_page(report, mode):
     assert page().find("svg")
 
 
-@pytest.mark.parametrize(
-    ("flag_is", "verdict"),
-    [
-        ("", ""),
-        ("--flag-is adverse", " This works against"),
-        ("--flag-is favourable", " This works for"),
-    ],
-)
-def test_propublicas_finding(report, flag_is, verdict):
-    text = " ".join(report(compas(), f"{AUDIT} {flag_is}").out.split())
-    assert FINDING + verdict in text
-    assert ("African-American (g): wrongly flagged 1.9 times as often as Caucasian" in text) == (
-        "favourable" not in flag_is
-    )
-
-
-@pytest.mark.parametrize(
-    ("other", "min_size", "is_found"),
-    [((50, 24, 50, 76), 30, False), ((5, 20, 5, 0), 30, False), ((5, 20, 5, 0), 20, True)],
-)
-def test_findings_need_evidence_and_enough_rows(report, other, min_size, is_found):
-    data = pl.concat([from_counts(100, 40, 100, 160, g="a"), from_counts(*other, g="b")])
-    text = report(data, f"--label y --pred p --by g --min-size {min_size}").out
-    assert ("supports no gap" not in text) == is_found
-
-
-def weighted_cells(**cohorts):
-    """Cohorts given as (false positives, true negatives)."""
-    rows = [
-        (g, 0, p, k) for g, counts in cohorts.items() for p, k in zip((1, 0), counts, strict=True)
-    ]
-    return pl.DataFrame(rows, ["g", "y", "p", "k"], orient="row")
-
-
-@pytest.mark.parametrize(
-    ("cohorts", "sentence"),
-    [
-        ({"a": (20, 1980), "b": (30, 30)}, "50.0% of 60 negatives in this cohort were flagged"),
-        ({"a": (100, 10**6), "b": (400, 10**5)}, "0.40% of 100,400 negatives"),
-        ({"a": (200, 10**6), "b": (400, 10**5)}, "against 0.020% of 1,000,200"),
-        ({"a": (1, 9), "b": (90, 10)}, "the reference, a, has too few negatives"),
-        ({"a": (1, 10**6), "b": (1, 39)}, "A row is flagged when p is 1."),
-        ({"a": (1, 10**6), "b": (1, 39)}, "supports no gap"),
-    ],
-)
-def test_rare_events_and_small_references(report, cohorts, sentence):
-    run = report(weighted_cells(**cohorts), f"{MODES[2]} --by g --reference g=a")
-    assert sentence in " ".join(run.out.split())
-
-
-def test_noise_in_many_cohorts_is_no_finding(report):
-    data = synthetic(40_000, segments=["large"] * 300 + [str(i) for i in range(200)])
-    data = data.with_columns(pl.col("s").shuffle(0))
-    assert "supports no gap" in report(data, f"{MODES[0]} --by g").out
-
-
 def test_a_small_cohort_is_never_the_highest(report):
     data = pl.concat([from_counts(40, 0, 60, 0, g="a", w=1), from_counts(2, 0, 0, 0, g="b", w=99)])
     run = report(data, "--pred p --by g --weight w --weight-kind sampling --format json")
@@ -144,32 +81,6 @@ def test_any_name_and_type_of_cohort(report, form):
     run = report(data, f"--label y --pred p --by '^g.*$' --format {form}")
     assert "^g.*$" in run.out
     assert "3d" in run.out
-
-
-def test_a_gap_in_auc_is_found_without_a_threshold(report):
-    data = synthetic(2000).with_columns(s=pl.when(g="b").then("w").otherwise("s"))
-    assert (
-        "b (g): ranked worse than a"
-        in report(data, "--label y --score s --by g --reference g=a").out
-    )
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="The page's test needs Chromium on PATH.")
-def test_the_page_in_a_browser(report, tmp_path):
-    report(compas(), f"{AUDIT} --html page.html")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    flags += [f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    command = ["chromium", *flags, (tmp_path / "page.html").as_uri()]
-    shown = BeautifulSoup(
-        subprocess.run(command, capture_output=True, timeout=120).stdout, "html.parser"
-    )
-    assert shown.find("li").get_text() == FINDING
-    assert "--reference G=caucasian" in shown.find("pre").get_text()
-    assert "65.4% of 2,867 positives were flagged." in shown.get_text()
-    assert len(shown.select("figure svg")) == 2
-    assert not shown.select("script, link, [src], [href]")
 
 
 def test_text_from_the_file_stays_text(report):

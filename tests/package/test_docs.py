@@ -70,8 +70,13 @@ def test_examples(page, con, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for name, anchor in links:
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
 
 
 @pytest.mark.parametrize(
@@ -82,3 +87,10 @@ def test_commands(page, cli):
     text = page.read_text(encoding="utf-8").replace("\\\n", "")
     (arguments,) = re.findall(r"binmetrics (report examples.*)", text)
     assert "18-29 (age): wrongly flagged 2.3 times as often as 30-59" in cli(arguments).out
+
+
+def test_the_check(cli):
+    shutil.copytree(ROOT / "examples", "examples")
+    text = (ROOT / "docs" / "check.md").read_text(encoding="utf-8").replace("\\\n", "")
+    run = cli(re.search(r"binmetrics (check examples.*)", text)[1])
+    assert (run.status, f"```console\n{run.out}```" in text) == (3, True)

@@ -83,3 +83,8 @@ def compas():
             from_counts(505, 349, 461, 1139, g="Caucasian"),
         ]
     )
+
+
+def with_auc(g, right, wrong):
+    """Two equal classes with scores of 0 or 1, so that the AUC is the share of right ones."""
+    return from_counts(right, wrong, wrong, right, g=g).with_columns(s="p")

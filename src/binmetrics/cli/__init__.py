@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,15 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._macros import dbt_macros
-from binmetrics.cli.audit import Audit
+from binmetrics.cli.audit.cohorts import Audit
+from binmetrics.cli.audit.requirements import Requirement, judge
+from binmetrics.cli.options import Command, with_inputs
 from binmetrics.cli.read.paths import find_files
 from binmetrics.cli.read.rows import read_rows
-from binmetrics.cli.render.text import as_csv, as_json, as_table
-from binmetrics.cli.request import Refusal, Request, note
+from binmetrics.cli.render.data import as_csv, as_json
+from binmetrics.cli.render.sections import Report
+from binmetrics.cli.render.text import as_table, as_verdicts
+from binmetrics.cli.request import Refusal, Request, note, printable
 
 LONG_WORK_BYTES = 20_000_000
 EXAMPLES = """\b
@@ -25,20 +30,9 @@ Examples:
   binmetrics report 'logs/*.parquet' --label fraud --score p --threshold 0.5 \\
       --by age --by sex --reference sex=M --flag-is adverse --html audit.html
   binmetrics report applicants.xlsx --pred hired --by sex --format csv
+  binmetrics check scored.csv --label fraud --pred flag --by age --require 'fpr_ratio<=1.25'
   binmetrics sql > binmetrics.sql
 """
-
-
-class _Command(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Click would let an option's last value replace the others in silence."""
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option in given:
-            if given.count(option) > 1 and not (
-                option.multiple or getattr(option, "is_flag", True)
-            ):
-                raise click.UsageError(f"{option.opts[0]} takes one value, and was given twice.")
-        return super().parse_args(ctx, args)
 
 
 @click.group(epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
@@ -54,42 +48,13 @@ def sql(dbt: bool) -> None:
     click.echo((dbt_macros() if dbt else bm.sql_script()).encode(), nl=False)
 
 
-@command.command(cls=_Command, epilog=EXAMPLES)
-@click.argument("patterns", metavar="FILE...", nargs=-1, required=True)
-@click.option("--label", metavar="COL", help="True outcomes. Without them: impact ratios.")
-@click.option("--score", metavar="COL", help="The model's scores; higher is more positive.")
-@click.option("--threshold", metavar="T", type=float, help="Flag scores of at least T.")
-@click.option("--pred", metavar="COL", help="The model's decisions, in place of --score.")
-@click.option("--by", metavar="COL", multiple=True, help="Cohorts. Repeat it for intersections.")
-@click.option("--weight", metavar="COL", help="Each row's weight.")
-@click.option(
-    "--weight-kind",
-    type=click.Choice(["frequency", "sampling"]),
-    help="Whether weights count rows or come from a survey. Intervals need it.",
-)
-@click.option("--positive", metavar="VALUE", help="The positive label, unless 1, true or yes.")
-@click.option("--flagged", metavar="VALUE", multiple=True, help="A decision that counts as a flag.")
-@click.option("--no-header", is_flag=True, help="The first line is data. Columns count from 1.")
-@click.option("--encoding", metavar="NAME", help="Of text that is neither UTF-8 nor Windows-1252.")
-@click.option(
-    "--reference",
-    metavar="COL=VALUE",
-    multiple=True,
-    help="The cohort to compare with.  [default: the largest]",
-)
-@click.option(
-    "--min-size",
-    metavar="N",
-    type=click.IntRange(min=0),
-    default=30,
-    show_default=True,
-    help="Mark rates that rest on fewer rows, and draw no finding from them.",
-)
-@click.option(
-    "--flag-is",
-    type=click.Choice(["adverse", "favourable"]),
-    help="Whether being flagged harms or helps, so findings can say who loses.",
-)
+@command.command(cls=Command, epilog=EXAMPLES)
+@with_inputs
+@click.option("--search", metavar="COL", multiple=True, help="Look here for where the model fails.")
+@click.option("--challenger", metavar="COL", help="A second model's scores or decisions.")
+@click.option("--challenger-threshold", metavar="T", type=float, help="[default: --threshold]")
+@click.option("--time", metavar="COL", help="Dates, for trends and drift.")
+@click.option("--every", type=click.Choice(["day", "week", "month"]), help="[default: month]")
 @click.option(
     "--format",
     "form",
@@ -107,19 +72,57 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
     request, files = Request(**options), find_files(patterns)
     if html is not None:
         _check_page(html, files, request)
-    is_long = sum(file.stat().st_size for file in files if file.is_file()) > LONG_WORK_BYTES
-    progress = note if is_long else lambda message: None
-
-    progress("Reading…")
-    audit = Audit(read_rows(files, request), request, progress)
-    text = {"table": as_table, "csv": as_csv, "json": as_json}[form](audit)
+    if form != "table" and html is None and (request.search or request.challenger or request.time):
+        raise click.UsageError(
+            "--search, --challenger and --time show in --format table and --html."
+        )
+    audit = _audit(files, request)
+    shown = cache(lambda: Report.of(audit))
+    text = as_table(shown()) if form == "table" else {"csv": as_csv, "json": as_json}[form](audit)
     if html is not None:
         from binmetrics.cli.render.page import as_page
 
-        progress("Drawing the page…")
-        _replace(html, as_page(audit, files, shlex.join(["binmetrics", *sys.argv[1:]])))
+        audit.progress("Drawing the page…")
+        _replace(html, as_page(shown(), files, shlex.join(["binmetrics", *sys.argv[1:]])))
         note(f"Wrote {html}")
     click.echo(text.encode(errors="backslashreplace"), nl=False)
+
+
+@command.command(cls=Command, epilog=EXAMPLES)
+@with_inputs
+@click.option("--require", metavar="RULE", multiple=True, required=True, help="Such as 'tpr>=0.8'.")
+@click.option("--strict", is_flag=True, help="Also fail on what is unsure.")
+@click.option(
+    "--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True
+)
+def check(
+    patterns: tuple[str, ...], require: tuple[str, ...], strict: bool, form: str, **options: Any
+) -> None:
+    """Exit with status 3 if all rows, or a cohort, are shown to breach a requirement.
+
+    A requirement names a rate, roc_auc, impact_ratio, or a proportion's _ratio or _difference.
+    """
+    request = Request(**options)
+    source = click.get_current_context().get_parameter_source("min_size")
+    has_min_size = source != click.core.ParameterSource.DEFAULT
+    rules = [Requirement.parse(text, request, has_min_size) for text in dict.fromkeys(require)]
+    verdicts, confidence = judge(_audit(find_files(patterns), request), rules)
+    failed = verdicts.filter(pl.col("status") != "holds")
+    text = (
+        as_verdicts(verdicts, confidence)
+        if form == "table"
+        else printable(failed.write_json()) + "\n"
+    )
+    click.echo(text.encode(errors="backslashreplace"), nl=False)
+    if "breached" in failed["status"] or (strict and failed.height):
+        sys.exit(3)
+
+
+def _audit(files: list[Path], request: Request) -> Audit:
+    is_long = sum(file.stat().st_size for file in files if file.is_file()) > LONG_WORK_BYTES
+    progress = note if is_long else lambda message: None
+    progress("Reading…")
+    return Audit(read_rows(files, request), request, progress)
 
 
 def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
@@ -130,7 +133,6 @@ def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
         raise Refusal(f"--html {path} must be a file in a folder that exists.")
     if not request.has_intervals:
         raise Refusal("The page's intervals need --weight-kind frequency or sampling.")
-    import binmetrics.plot  # noqa: F401
 
 
 def _replace(path: Path, text: str) -> None:
@@ -161,7 +163,6 @@ def main() -> None:
     except (
         OSError,
         ValueError,
-        ModuleNotFoundError,
         pl.exceptions.PolarsError,
         duckdb.Error,
     ) as error:

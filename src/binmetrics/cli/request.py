@@ -3,13 +3,14 @@
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import click
 
-from binmetrics._core.arguments import WeightKind
+from binmetrics._core.arguments import WeightKind, as_bins
 
 
 class Refusal(click.ClickException):
@@ -20,6 +21,10 @@ def printable(text: str, keep: str = "") -> str:
     """With control characters written out, so that a terminal shows them and does not obey them."""
     controls = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
     return re.sub(controls, lambda c: c[0] if c[0] in keep else f"\\u{ord(c[0]):04x}", text)
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def note(message: str) -> None:
@@ -56,6 +61,13 @@ class Request:
     reference: tuple[str, ...] = ()
     min_size: int = 30
     flag_is: Literal["adverse", "favourable"] | None = None
+    cluster: str | None = None
+    cut: tuple[str, ...] = ()
+    search: tuple[str, ...] = ()
+    challenger: str | None = None
+    challenger_threshold: float | None = None
+    time: str | None = None
+    every: Literal["day", "week", "month"] | None = None
 
     def __post_init__(self) -> None:
         has_threshold = self.threshold is not None
@@ -71,6 +83,22 @@ class Request:
             (
                 self.positive and not (self.label or self.pred),
                 "--positive needs --label or --pred.",
+            ),
+            (
+                self.search and not (self.label and self.has_decisions),
+                "--search needs --label, and --threshold or --pred.",
+            ),
+            (self.every and self.time is None, "--every needs --time."),
+            (math.isnan(self.challenger_threshold or 0), "--challenger-threshold must not be NaN."),
+            (
+                self.challenger_threshold is not None
+                and not (self.challenger and self.has_decisions),
+                "--challenger-threshold needs --challenger, and --threshold or --pred.",
+            ),
+            (
+                (self.cluster or self.search or self.challenger or self.time)
+                and not self.has_intervals,
+                "With --weight, intervals and tests need --weight-kind frequency or sampling.",
             ),
             (self.flagged and self.pred is None, "--flagged needs --pred."),
             (
@@ -98,8 +126,50 @@ class Request:
         return [f"by {i}" for i in range(len(self.by))]
 
     @property
+    def features(self) -> list[str]:
+        return [f"search {i}" for i in range(len(self.search))]
+
+    @property
     def columns(self) -> dict[str, str]:
         """The columns to read, by their role. From here on, none has a name from the file."""
-        roles = {"label": self.label, "score": self.score, "pred": self.pred, "weight": self.weight}
-        given = {role: name for role, name in roles.items() if name is not None}
-        return given | dict(zip(self.keys, self.by, strict=True))
+        roles = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
+        given = {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
+        return given | dict(zip(self.keys + self.features, self.by + self.search, strict=True))
+
+    @property
+    def numbers(self) -> list[str]:
+        """The roles that must hold numbers."""
+        has_scores = self.score is not None or self.challenger_threshold is not None
+        roles = ["score", "weight", *["challenger"] * has_scores, *self.edges]
+        return [role for role in roles if role in self.columns]
+
+    def by_key(self, option: str, choices: Iterable[str], form: str) -> dict[str, str]:
+        """Each choice of COL=VALUE, as the value for that column's key."""
+        keys, values = {folded(name): key for key, name in zip(self.keys, self.by, strict=True)}, {}
+        for choice in choices:
+            splits = [
+                (folded(choice[:i]), choice[i + 1 :])
+                for i, sign in enumerate(choice)
+                if sign == "="
+            ]
+            key, value = next(
+                ((keys[name], value) for name, value in splits if name in keys), (None, "")
+            )
+            if key is None or key in values:
+                raise Refusal(f"{option} {choice} must be {form}, once for a column of --by.")
+            values[key] = value
+        return values
+
+    @property
+    def edges(self) -> dict[str, list[float]]:
+        edges = {}
+        for key, text in self.by_key("--cut", self.cut, "COL=25,45").items():
+            try:
+                edges[key] = cast(
+                    list[float], as_bins([*map(float, text.split(","))], least=2, most="1000")
+                )
+            except ValueError as error:
+                raise click.UsageError(
+                    f"--cut takes rising numbers, such as 25,45, not {text}."
+                ) from error
+        return edges

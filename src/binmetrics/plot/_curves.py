@@ -293,6 +293,9 @@ def calibration(table: Source) -> alt.LayerChart:
 def outcome_by_score(table: Source) -> alt.LayerChart:
     """Each bin's rate of positives, for scores on any scale.
 
+    Each segment has bins of its own, so lines can differ where outcomes do not. To compare
+    segments, give `calibration` a curve with fixed edges.
+
     Args:
         table: The result of `gains_table`, from Polars or as a DuckDB relation.
 

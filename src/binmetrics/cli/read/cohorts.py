@@ -1,7 +1,11 @@
 """Cohorts in their many spellings."""
 
+from itertools import pairwise
+
 import polars as pl
 
+from binmetrics._core.inputs import prediction
+from binmetrics.cli.read.numbers import MISSING
 from binmetrics.cli.request import Refusal, listing
 
 MOST_COHORTS = 10_000
@@ -23,7 +27,7 @@ def refuse_many_cohorts(count: int, names: list[str]) -> None:
     if count > MOST_COHORTS:
         raise Refusal(
             f"--by {listing(names)} gives {count:,} cohorts, more than {MOST_COHORTS:,}. "
-            "That is probably an ID column."
+            "That is probably an ID column. Band numbers with --cut."
         )
 
 
@@ -55,3 +59,33 @@ def as_cohorts(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
     return rows.select(cohorts.alias(column.name)).collect().to_series(), known.filter(
         pl.len().over("key") > 1
     )["raw"].sort()
+
+
+def as_bands(numbers: pl.Series, edges: list[float]) -> pl.Series:
+    """A number on an edge starts the band above it, as one on a threshold is flagged."""
+    texts = [f"{edge:.15g}" for edge in edges]
+    inner = (f"{low} to under {high}" for low, high in pairwise(texts))
+    names = [f"under {texts[0]}", *inner, f"{texts[-1]} and over"]
+    band = pl.sum_horizontal(
+        (prediction(numbers.name, edge).value.cast(pl.UInt32) for edge in edges), ignore_nulls=False
+    )
+    bands = pl.Series(numbers.name, names, pl.Enum(names))
+    return bands.gather(numbers.to_frame().select(band).to_series())
+
+
+def as_feature(column: pl.Series, name: str) -> pl.Series:
+    """Numbers if all cells are, and none is a code such as 007. Otherwise as cohorts are."""
+    if column.dtype.is_numeric():
+        return column
+    text = as_text(column).str.strip_chars()
+    text = text.set(text.str.to_lowercase().is_in(MISSING), None)
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    could_be_thousands = (
+        text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").sum() == text.str.contains(",").sum() > 0
+    )
+    if numbers.count() < text.count() or text.str.contains(r"^0\d").any() or could_be_thousands:
+        if text.n_unique() > MOST_COHORTS:
+            raise Refusal(f"--search {name!r} has too many values, and not all are plain numbers.")
+        return as_cohorts(column, name)[0]
+    whole = numbers.cast(pl.Int64, strict=False)
+    return whole if whole.eq_missing(numbers).all() else numbers

@@ -17,7 +17,9 @@ from binmetrics.cli.read.header import (
     Header,
     Row,
     Wanted,
+    as_read,
     find_header,
+    matches,
     select,
 )
 from binmetrics.cli.read.text import LONGEST_LINE, TOO_LONG, Text
@@ -43,8 +45,15 @@ def _tidied(separator: str, lines: str) -> str:
     return str(text.item())
 
 
+def _without_escapes(line: str) -> str:
+    """A quote after a backslash is an escaped one, unless it is needed to close its cell."""
+    plain = line.replace('\\"', "'")
+    return line if plain.count('"') % 2 else plain
+
+
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Those that are filled."""
+    lines = map(_without_escapes, lines)
     if separator == _BLANKS:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     csv.field_size_limit(LONGEST_LINE * SEARCHED_ROWS)
@@ -56,17 +65,29 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
             yield Row(reader.line_num, cells)
 
 
-def _with_row_names(header: Header, rows: list[Row]) -> Header:
+def _with_row_names(header: Header, rows: list[Row], lines: list[str], wanted: Wanted) -> Header:
     """R names no column for them. A last cell that is always empty is only a closing separator."""
-    below = [row.cells for row in rows if row.line > header.line][:-1] or [rows[-1].cells]
-    is_longer = all(len(cells) == len(header.names) + 1 for cells in below)
-    is_named = len({cells[0] for cells in below}) == len(below) and any(
-        cells[-1] for cells in below
-    )
-    if not (is_longer and is_named):
+    below = [row for row in rows if row.line > header.line][:-1] or rows[-1:]
+    is_longer = all(len(row.cells) == len(header.names) + 1 for row in below)
+    is_named = len({row.cells[0] for row in below}) == len(below)
+    if not (is_longer and is_named and any(row.cells[-1] for row in below)):
         return header
-    note = "each row has one cell more than the header, and its first was taken as the row's name."
-    return header._replace(names=["", *header.names], notes=(*header.notes, note))
+    names = ["", *header.names]
+    numbers = [place for role in wanted.numbers for place in matches(names, wanted.names[role])]
+    could_be_decimals = header.reading == "," and any(
+        all(re.fullmatch(r"-?\d+,\d+", ",".join(row.cells[place - 1 : place + 1])) for row in below)
+        for place in numbers
+    )
+    if could_be_decimals and not lines[below[0].line - 1].startswith('"'):
+        raise Refusal(
+            f"line {below[0].line} has one cell more than the header. If it has a decimal comma, "
+            "put that number in quotes. If it starts with a name, start the header with a comma."
+        )
+    note = (
+        "each row has one cell more than the header, and its first was taken as the row's name: "
+        f"{as_read(names, below[0], wanted)}."
+    )
+    return header._replace(names=names, notes=(*header.notes, note))
 
 
 class _Table:
@@ -104,7 +125,8 @@ class _Table:
     def fetch(self, places: list[int]) -> pl.DataFrame:
         """A regular file is read where it lies, and any other from a tidy copy."""
         separator, line = self.header.reading, self.header.line
-        if self.text.encoding == "utf-8" and separator != _BLANKS and line <= 1 and not self.notes:
+        is_plain = line == 0 or (line == 1 and not self.notes)
+        if self.text.encoding == "utf-8" and separator != _BLANKS and is_plain:
             with suppress(duckdb.InvalidInputException):
                 return self._read(self.text, places, skip=line)
         tidy = self.text.rewritten(self.scratch / "tidy", line, partial(_tidied, separator))
@@ -119,7 +141,7 @@ class _Table:
                 raise Refusal(f"{where} {TOO_LONG}") from error
             raise Refusal(
                 f"{where} does not have the header's {len(self.header.names)} cells. "
-                "The file may be truncated, or have a stray quote or separator."
+                "The file may be truncated, have a stray quote or separator, or mix separators."
             ) from error
 
     def locate(self, place: int, value: str) -> str:
@@ -133,7 +155,7 @@ def read_delimited(text: Text, wanted: Wanted, scratch: Path) -> Columns:
     lines = text.head(SEARCHED_ROWS + 5)
     readings = {separator: list(_rows(lines, separator)) for separator in _SEPARATORS}
     header = find_header(readings, wanted)
-    table = _Table(text, _with_row_names(header, readings[header.reading]), scratch)
+    table = _Table(text, _with_row_names(header, readings[header.reading], lines, wanted), scratch)
     return select(table.header.names, wanted, table.fetch)._replace(
         locate=table.locate, notes=text.notes + table.notes, has_semicolons=header.reading == ";"
     )

@@ -16,6 +16,7 @@ from binmetrics.cli.read.text import UNDECODABLE, Text, first_bytes, unpacked
 from binmetrics.cli.read.workbook import read_workbook
 from binmetrics.cli.request import Refusal
 
+_UNREAD = (".7z", ".arrow", ".bz2", ".feather", ".npy", ".pkl", ".rds", ".xz", ".zip", ".zst")
 _LARGEST_OBJECT = 100_000_000
 _RECORDS = f"""
     read_json_objects(
@@ -23,6 +24,23 @@ _RECORDS = f"""
         compression = 'uncompressed', hive_partitioning = false
     )
 """
+# From one object of columns, each a list or an object of cells. A join would copy it for each cell.
+_TRANSPOSED = f"""(
+    WITH columns AS (
+        SELECT unnest($names) AS name, unnest(json_extract(json, $paths)) AS "column"
+        FROM {_RECORDS}
+    ), lists AS (
+        SELECT name, json_keys("column") AS keys,
+            json_extract("column", '$.*') || json_extract("column", '$[*]') AS cells
+        FROM columns
+    )
+    SELECT json_group_object(name, cell) AS json
+    FROM (
+        SELECT name, unnest(keys) AS key, unnest(cells) AS cell, unnest(range(len(cells))) AS place
+        FROM lists
+    )
+    GROUP BY coalesce(key, place::VARCHAR) ORDER BY min(place)
+)"""
 # As text, and a whole number without its fraction.
 _TEXTS = """
     list_transform(json_extract(json, $paths), lambda cell: CASE json_type(cell)
@@ -58,18 +76,15 @@ def _json(text: Text, wanted: Wanted, scratch: Path) -> Columns:
     if fields.is_empty():
         raise Refusal("the file is empty, or holds no JSON objects.")
     names = fields["key"].to_list()
-    records = _RECORDS
-    if fields["is_nested"].all() and fields["records"].max() == 1:
-        records = f"""(
-            SELECT json_group_object(field.key, cell.value) AS json
-            FROM {_RECORDS} AS whole, json_each(whole.json) AS field, json_each(field.value) AS cell
-            GROUP BY cell.key ORDER BY min(cell.id)
-        )"""
+    has_columns = fields["is_nested"].all() and fields["records"].max() == 1
 
     def fetch(places: list[int]) -> pl.DataFrame:
-        paths = ["/" + names[place].replace("~", "~0").replace("/", "~1") for place in places]
+        chosen = [names[place] for place in places]
+        paths = ["/" + name.replace("~", "~0").replace("/", "~1") for name in chosen]
+        records = _TRANSPOSED if has_columns else _RECORDS
         cells = ", ".join(f"texts[{number}] AS c{number}" for number in range(1, len(paths) + 1))
-        return run(f"SELECT {cells} FROM (SELECT {_TEXTS} AS texts FROM {records})", paths=paths)
+        sql = f"SELECT {cells} FROM (SELECT {_TEXTS} AS texts FROM {records})"
+        return run(sql, paths=paths, names=chosen) if has_columns else run(sql, paths=paths)
 
     return select(names, wanted, fetch)._replace(notes=text.notes)
 
@@ -79,6 +94,8 @@ def _read(name: Path, wanted: Wanted, scratch: Path) -> Columns:
     suffix, start = Path(name.name.lower().removesuffix(".gz")).suffix, first_bytes(file)
     if not start:
         raise Refusal("the file is empty.")
+    if suffix in _UNREAD:
+        raise Refusal(f"{suffix} is not read. Give Parquet, xlsx, JSON or text, plain or gzipped.")
     if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
         return _parquet(file, wanted)
     if suffix == ".xlsx" or start.startswith(b"PK\x03\x04"):

@@ -1,14 +1,13 @@
 """Where a table starts among the first rows of a file, and which of its columns were asked for."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from itertools import pairwise
+from itertools import compress
 from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics.cli.request import Refusal, listing
+from binmetrics.cli.request import Refusal, folded, listing
 
 SEARCHED_ROWS, MOST_COLUMNS = 50, 50_000
 _NO_HEADER = "There seems to be no header: pass --no-header, and give columns by number, from 1."
@@ -17,6 +16,7 @@ _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?\s*", re.IGNOREC
 
 class Wanted(NamedTuple):
     names: dict[str, str]  # by role
+    numbers: list[str]  # the roles that must hold them
     has_header: bool
     encoding: str | None
     partitions: dict[str, str | None]
@@ -55,23 +55,19 @@ class Header(NamedTuple):
     notes: tuple[str, ...]
 
 
-def folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip().casefold()
-
-
-def _matches(names: Sequence[str], wanted: str) -> list[int]:
+def matches(names: Sequence[str], wanted: str) -> list[int]:
     """NumPy starts a header with a #, and `risk#2` is the second column called risk."""
     key = folded(wanted)
     alike = [i for i, name in enumerate(names) if folded(name) == key]
     if found := [i for i in alike if names[i] == wanted] or alike:
         return found
     if numbered := re.fullmatch(r"(.+)#([1-9]\d*)", wanted):
-        return _matches(names, numbered[1])[int(numbered[2]) - 1 :][:1]
+        return matches(names, numbered[1])[int(numbered[2]) - 1 :][:1]
     return [0] if names and folded(names[0].removeprefix("#")) == key else []
 
 
 def count_found(names: Sequence[str], wanted: Wanted) -> int:
-    return sum(bool(_matches(names, name)) for name in wanted.names.values())
+    return sum(bool(matches(names, name)) for name in wanted.names.values())
 
 
 def _skipped(above: Sequence[Row]) -> tuple[str, ...]:
@@ -83,39 +79,58 @@ def _skipped(above: Sequence[Row]) -> tuple[str, ...]:
     )
 
 
-def _numbered(readings: Mapping[str, list[Row]]) -> Header:
-    """The first reading in which all rows have the same cells, and more than one."""
+def as_read(names: Sequence[str], row: Row, wanted: Wanted) -> str:
+    """What the wanted columns hold in a row, so that a wrong guess can be seen."""
+    places = {name: matches(names, name) for name in wanted.names.values()}
+    cells = (f"{name} is {listing(row.cells[at[0] :][:1])}" for name, at in places.items() if at)
+    return f"in line {row.line}, column {', '.join(cells)}"
 
-    def table(reading: str) -> list[Row]:
-        return [row for row in readings[reading] if not row.cells[0].startswith("# ")] or [
-            Row(1, [])
-        ]
 
-    def merit(reading: str) -> tuple[bool, bool]:
-        widths = [len(row.cells) for row in table(reading)]
-        return widths[0] > 1, len(set(widths)) == 1
+def _numbered(readings: Mapping[str, list[Row]], wanted: Wanted) -> Header:
+    """The reading whose rows have the wanted columns, the same width, and the most numbers."""
+    last = max((int(name) for name in wanted.names.values() if name.isdecimal()), default=1)
+    tables = {
+        reading: [row for row in rows if not row.cells[0].startswith("# ")] or [Row(1, [])]
+        for reading, rows in readings.items()
+    }
+
+    def merit(reading: str) -> tuple[bool, bool, int]:
+        first, *others = tables[reading]
+        is_even = all(len(row.cells) == len(first.cells) for row in others)
+        return len(first.cells) >= max(last, 2), is_even, sum(first.numbers)
 
     reading = max(readings, key=merit)
-    first = table(reading)[0]
+    first = tables[reading][0]
+    is_tie = reading == "," and merit(" ") == merit(",") and len(first.cells) > 1
+    if is_tie and [cell.strip(",") for cell in tables[" "][0].cells] != first.cells:
+        raise Refusal("commas or blanks could separate its cells. Add a header line.")
     above = [row for row in readings[reading] if row.line < first.line]
     names = [str(number) for number in range(1, len(first.cells) + 1)]
-    return Header(reading, above[-1].line if above else 0, names, _skipped(above))
+    notes = _skipped(above)
+    if count_found(names, wanted):
+        notes += (f"with no header, {as_read(names, first, wanted)}.",)
+    return Header(reading, above[-1].line if above else 0, names, notes)
 
 
-def _check_is_no_data(rows: Sequence[Row], index: int, is_complete: bool) -> tuple[str, ...]:
-    """A header has no numbers where the next row has them, unless it numbers the columns."""
+def _check_is_no_data(rows: Sequence[Row], index: int, wanted: Wanted) -> tuple[str, ...]:
+    """A row with numbers where the next have them is data, unless it is plainly asked for."""
     header, below = rows[index], rows[index + 1 : index + 4]
     if not any(header.numbers) or all(row.numbers != header.numbers for row in below):
         return ()
-    numbers = [cell.strip() for cell in header.cells if _NUMBER.fullmatch(cell)]
-    counts_up = all(map(str.isdecimal, numbers)) and all(
-        int(a) < int(b) for a, b in pairwise(numbers)
+    is_complete = count_found([*header.cells, *wanted.partitions], wanted) == len(wanted.names)
+    places = [str(number) for number in range(len(header.cells) + 1)]
+    if is_complete and not set(wanted.names.values()) <= set(places):
+        return ()
+    numbers = [cell.strip() for cell in compress(header.cells, header.numbers)]
+    is_first = all(row.numbers != header.numbers for row in rows[:index])
+    counts_up = is_first and numbers in (places[: len(numbers)], places[1 : len(numbers) + 1])
+    if is_complete and counts_up:
+        return (f"line {header.line} was taken as the header. If it is data, pass --no-header.",)
+    otherwise = f" If it is one after all, its columns are {listing(header.cells)}."
+    raise Refusal(
+        f"line {rows[0].line} and those after it all look like data. {_NO_HEADER}"
+        + (otherwise if counts_up else "")
     )
-    if not (is_complete and counts_up) or any(
-        row.numbers == header.numbers for row in rows[:index]
-    ):
-        raise Refusal(f"line {rows[0].line} and those after it all look like data. {_NO_HEADER}")
-    return (f"line {header.line} was taken as the header. If it is data, pass --no-header.",)
 
 
 def find_header(readings: Mapping[str, list[Row]], wanted: Wanted) -> Header:
@@ -128,19 +143,23 @@ def find_header(readings: Mapping[str, list[Row]], wanted: Wanted) -> Header:
     ) > MOST_COLUMNS:
         raise Refusal(f"it has {widest:,} columns, more than the limit of {MOST_COLUMNS:,}.")
     if not wanted.has_header:
-        return _numbered(readings)
+        return _numbered(readings, wanted)
 
-    def merit(place: tuple[str, int]) -> tuple[int, bool, int]:
-        own, *below = (row.cells for row in readings[place[0]][place[1] : place[1] + 2])
-        found, fits = count_found(own, wanted), any(len(row) - len(own) in (0, 1) for row in below)
-        return found, fits, 0 if found == len(wanted.names) else sum(map(bool, own))
+    def merit(place: tuple[str, int]) -> tuple[int, ...]:
+        """If a name is mistyped, the row with the most words is the one to show."""
+        own, *below = readings[place[0]][place[1] : place[1] + 2]
+        found = count_found(own.cells, wanted)
+        fits = any(len(row.cells) - len(own.cells) in (0, 1) for row in below)
+        if found == len(wanted.names):
+            return found, fits
+        words = sum(map(bool, own.cells)) - sum(own.numbers)
+        return found, fits, len(own.cells) > 1, place[0] != " ", words
 
     places = [(key, i) for key, rows in readings.items() for i in range(len(rows[:SEARCHED_ROWS]))]
     reading, index = max(places, key=merit)
     rows = readings[reading]
     line, names = rows[index]
-    is_complete = count_found([*names, *wanted.partitions], wanted) == len(wanted.names)
-    notes = _check_is_no_data(rows, index, is_complete) + _skipped(rows[:index])
+    notes = _check_is_no_data(rows, index, wanted) + _skipped(rows[:index])
     return Header(reading, line, names, notes)
 
 
@@ -150,7 +169,7 @@ def select(
     """`fetch` gives the columns at some places. A file's own column goes before a folder's."""
     every = [*names, *wanted.partitions]
     found = {
-        role: _matches(names, name) or _matches(every, name) for role, name in wanted.names.items()
+        role: matches(names, name) or matches(every, name) for role, name in wanted.names.items()
     }
     for role, name in wanted.names.items():
         if not found[role]:

@@ -15,6 +15,7 @@ def _spelling(values: pl.Series) -> pl.Series:
     """One spelling for each label, so that `1,0`, ` +1` and `1.000e+00` are equal."""
     text = trimmed(values).str.to_lowercase()
     number = text.str.replace(r",0+$", "").cast(pl.Float64, strict=False)
+    number = number.set(text.str.contains(r"^0\d"), None)  # 01 is a code
     whole = number.cast(pl.Int32, strict=False)
     return whole.cast(pl.String).zip_with((whole == number).fill_null(False), text)
 
@@ -41,30 +42,26 @@ class Labels:
         numbers = self.spellings.str.replace(",", ".").cast(pl.Float64, strict=False)
         return numbers.len() > 2 and (numbers != numbers.round()).any()
 
-    def misfit(self, has_positive: bool) -> tuple[pl.Series, str] | None:
+    def misfit(self, chosen: Sequence[str]) -> tuple[pl.Series, str] | None:
         """Values that no choice of a positive would mend, and why."""
         if (is_nan := self.spellings == "nan").any():
-            return self.values.filter(
-                is_nan
-            ), "is not a label. If it is missing, leave the cell empty or write NA"
-        odd = self.values.filter(~self.is_yes_or_no)
-        if (
-            odd.len() != 1
-            or not self.spellings.is_in(NO).any()
-            or not self.spellings.is_in(YES).any()
-        ):
+            advice = "If it is missing, leave the cell empty or write NA"
+            return self.values.filter(is_nan), f"is not a label. {advice}"
+        if self.spellings.n_unique() < 3:
             return None
-        n_odd, n_yes = (
-            self.column.is_in(v.implode()).sum()
-            for v in (odd, self.values.filter(self.matching([])))
-        )
-        if (
-            n_odd == 1
-            and _spelling(odd).item() == str(n_yes)
-            and self.column.drop_nulls()[-1] == odd.item()
-        ):
+        is_chosen = self.matching(chosen)
+        is_total = self.spellings.str.contains(r"^((grand |sub)?totals?|sum):?$") & ~is_chosen
+        if is_total.any():
+            return self.values.filter(is_total), "marks a total. Remove that row"
+        odd = self.values.filter(~self.is_yes_or_no)
+        if odd.len() != 1 or self.column.is_in(odd.implode()).sum() > 1:
+            return None
+        if (is_chosen & ~self.is_yes_or_no).any():
+            return None
+        n_yes = self.column.is_in(self.values.filter(self.matching([])).implode()).sum()
+        if _spelling(odd).item() == str(n_yes) and self.column.drop_nulls()[-1] == odd.item():
             return odd, "is the sum of those above it. Remove that total"
-        if not has_positive and (n_odd == 1 or _spelling(odd).item() == self.name.lower()):
+        if not chosen:
             return odd, "alone is neither yes nor no. Correct it, or remove it if it is no row"
         return None
 

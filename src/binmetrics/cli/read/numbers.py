@@ -46,9 +46,8 @@ def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Seri
     return numbers, is_percent.any()
 
 
-def with_numbers(columns: Columns) -> Columns:
-    """One file's scores and weights as numbers."""
-    roles = [role for role in ("score", "weight") if role in columns.frame]
+def with_numbers(columns: Columns, roles: list[str]) -> Columns:
+    """With these of one file's columns as numbers."""
     text_roles = [role for role in roles if not columns.frame[role].dtype.is_numeric()]
     given = columns._replace(frame=columns.frame.cast(dict.fromkeys(text_roles, pl.String)))
     frame, notes = given.frame, given.notes

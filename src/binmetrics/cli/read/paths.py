@@ -9,19 +9,26 @@ from urllib.parse import unquote
 from binmetrics.cli.request import Refusal
 
 STANDARD_INPUT = Path("-")
-_MARKER = re.compile(r"_(SUCCESS|committed_\d+|started_\d+|(common_)?metadata)$")  # of Spark's
+_MARKER = re.compile(r"_(SUCCESS|temporary|committed_\d+|started_\d+|(common_)?metadata)")
+_EMPTY_GZIP_BYTES = 20
+
+
+def _glob(pattern: str) -> list[Path]:
+    return [*map(Path, sorted(glob.glob(pattern, recursive=True)))]  # noqa: PTH207
 
 
 def _in_folder(folder: Path) -> list[Path]:
     """Without what Spark and Hive hide, and without their empty parts."""
-    if (folder / "_delta_log").exists():
-        raise Refusal(f"{folder} is a Delta table, whose files include deleted rows. Export it.")
+    paths = _glob(f"{glob.escape(str(folder))}/**")
+    for table in (*paths, *folder.resolve().parents):
+        if table.is_dir() and (table / "_delta_log").exists():
+            raise Refusal(f"{table} is a Delta table, whose files include deleted rows. Export it.")
     return [
         file
-        for file in sorted(folder.rglob("*"))
-        if not any(re.fullmatch(r"[._][^=]*", part) for part in file.relative_to(folder).parts)
+        for file in paths
+        if not any(re.fullmatch(r"_[^=]*", part) for part in file.relative_to(folder).parts)
         and file.is_file()
-        and file.stat().st_size
+        and file.stat().st_size > (_EMPTY_GZIP_BYTES if file.suffix == ".gz" else 0)
     ]
 
 
@@ -30,8 +37,11 @@ def find_files(patterns: Iterable[str]) -> list[Path]:
     for pattern in patterns:
         paths = [Path(pattern)]
         if paths != [STANDARD_INPUT] and not paths[0].exists():
-            matches = map(Path, sorted(glob.glob(pattern, recursive=True)))  # noqa: PTH207
-            paths = [path for path in matches if not _MARKER.match(path.name)]
+            paths = [
+                path
+                for path in _glob(pattern)
+                if not any(_MARKER.fullmatch(part) and part not in pattern for part in path.parts)
+            ]
         found = [file for path in paths for file in (_in_folder(path) if path.is_dir() else [path])]
         if not found:
             raise Refusal(f"No file matches {pattern}.")

@@ -1,119 +1,179 @@
 """All files as one clean frame, with a column for each role."""
 
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
-from binmetrics.cli.read.cohorts import as_cohorts, as_text, cohort_key, refuse_many_cohorts
+from binmetrics.cli.read.cohorts import (
+    as_bands,
+    as_cohorts,
+    as_feature,
+    as_text,
+    cohort_key,
+    refuse_many_cohorts,
+)
 from binmetrics.cli.read.formats import read_columns
-from binmetrics.cli.read.header import Columns, Wanted, folded
+from binmetrics.cli.read.header import Columns, Wanted
 from binmetrics.cli.read.labels import Labels, flagged_values, positive_values
 from binmetrics.cli.read.numbers import with_numbers
 from binmetrics.cli.read.paths import partitions
+from binmetrics.cli.read.times import as_periods
 from binmetrics.cli.request import Refusal, Request, listing, note
 
+_MANY_NUMBERS = 20
 
-@dataclass(frozen=True)
+
+@dataclass
 class Dataset:
     frame: pl.DataFrame
     names: dict[str, str]  # what the file calls each role
-    positives: dict[str, str]  # which values of the label and of pred count as positive
-    references: dict[str, str]  # the cohort chosen for some keys
     notes: list[str]  # what was assumed, merged or skipped
+    positives: dict[str, str] = field(default_factory=dict)  # the values that count as yes, by role
+    references: dict[str, str] = field(default_factory=dict)  # the cohort chosen for some keys
+
+    def put(self, column: pl.Series) -> None:
+        self.frame = self.frame.with_columns(column)
+
+
+def _refuse_further_headers(columns: Columns, role: str, chosen: Sequence[str]) -> None:
+    """As `cat` leaves them between files."""
+    is_name = [pl.col(one).cast(pl.String) == name for one, name in columns.names.items()]
+    headers = columns.frame.filter(is_name)
+    if headers.height and columns.names[role] not in chosen and not columns.names[role].isdecimal():
+        raise columns.refusal(role, headers[role], "repeats the header. Remove that row")
+
+
+def _check_values(columns: Columns, request: Request) -> None:
+    """File by file, where a line can still be named."""
+    for role, dtype in columns.frame.schema.items():
+        if dtype.is_nested() or dtype == pl.Binary:
+            raise Refusal(f"column {columns.names[role]!r} holds {dtype}, not single values.")
+    positive = [request.positive] if request.positive is not None else []
+    for role, chosen in [("label", positive), ("pred", request.flagged or positive)]:
+        if role in columns.frame:
+            labels = Labels(columns.frame[role], columns.names[role])
+            if labels.spellings.n_unique() > 2 and not labels.look_like_scores:
+                _refuse_further_headers(columns, role, chosen)
+            if misfit := labels.misfit(chosen):
+                raise columns.refusal(role, *misfit)
 
 
 def _read(file: Path, request: Request) -> Columns:
-    wanted = Wanted(request.columns, not request.no_header, request.encoding, partitions(file))
+    wanted = Wanted(
+        request.columns, request.numbers, not request.no_header, request.encoding, partitions(file)
+    )
     try:
         with tempfile.TemporaryDirectory() as scratch:
             columns = read_columns(file, wanted, Path(scratch))
-            for role, dtype in columns.frame.schema.items():
-                if dtype.is_nested() or dtype == pl.Binary:
-                    raise Refusal(
-                        f"column {columns.names[role]!r} holds {dtype}, not single values."
-                    )
-            # Here, where a line can still be named.
-            for role, is_chosen in [
-                ("label", request.positive),
-                ("pred", request.positive or request.flagged),
-            ]:
-                if role in columns.frame:
-                    labels = Labels(columns.frame[role], columns.names[role])
-                    if misfit := labels.misfit(bool(is_chosen)):
-                        raise columns.refusal(role, *misfit)
-            columns = with_numbers(columns)
+            _check_values(columns, request)
+            columns = with_numbers(columns, wanted.numbers)
     except Refusal as refusal:
         raise Refusal(f"{file}: {refusal.message}") from refusal
     return columns._replace(notes=tuple(f"{file}: {message}" for message in columns.notes))
 
 
-def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+def _stacked(files: list[Path], request: Request) -> Dataset:
     """Where files differ in a column's type, its text is what they have in common."""
+    read = [_read(file, request) for file in files]
+    frames = [columns.frame for columns in read]
     mixed = [role for role in frames[0].columns if len({f.schema[role] for f in frames}) > 1]
     frame = pl.concat(f.with_columns(as_text(f[role]) for role in mixed) for f in frames)
-    return frame.cast({role: pl.Float64 for role in mixed if role in ("score", "weight")})
+    if frame.is_empty():
+        raise Refusal(f"{files[0]}: the file has a header and no rows.")
+    return Dataset(
+        frame.cast({role: pl.Float64 for role in mixed if role in request.numbers}),
+        read[0].names,
+        [message for columns in read for message in columns.notes],
+    )
 
 
-def _references(frame: pl.DataFrame, request: Request) -> dict[str, str]:
-    references = {}
-    for choice in request.reference:
-        splits = [(choice[:i], choice[i + 1 :]) for i, sign in enumerate(choice) if sign == "="]
-        by = {folded(name): key for key, name in zip(request.keys, request.by, strict=True)}
-        key, value = next(((by[folded(n)], v) for n, v in splits if folded(n) in by), (None, ""))
-        if key is None or key in references:
-            raise Refusal(f"--reference {choice} must be COL=VALUE, once for a column of --by.")
-        cohorts = frame[key].unique().drop_nulls().sort()
+def _name_cohorts(rows: Dataset, request: Request) -> None:
+    for key in request.keys:
+        name = rows.names[key]
+        if key in request.edges:
+            rows.put(as_bands(rows.frame[key], request.edges[key]))
+            continue
+        cohorts, merged = as_cohorts(rows.frame[key], name)
+        rows.put(cohorts)
+        if merged.len():
+            rows.notes.append(
+                f"In {name!r}, spellings of one cohort were merged: {listing(merged)}."
+            )
+        values = cast(pl.Enum, cohorts.dtype).categories
+        if values.cast(pl.Float64, strict=False).count() > max(_MANY_NUMBERS, values.len() - 3):
+            rows.notes.append(
+                f"{name!r} makes a cohort of each of {values.len():,} numbers. "
+                f"To band them, add --cut '{name}=A,B'."
+            )
+    if len(request.keys) > 1:
+        count = rows.frame.lazy().group_by(request.keys).len().collect().height
+        refuse_many_cohorts(count, [rows.names[key] for key in request.keys])
+    for key, value in request.by_key("--reference", request.reference, "COL=VALUE").items():
+        cohorts = rows.frame[key].unique().drop_nulls().sort()
         found = cohorts.filter(cohort_key(cohorts) == cohort_key(pl.Series([value]))[0])
         if found.is_empty():
-            raise Refusal(f"--reference {choice} never occurs. The cohorts are {listing(cohorts)}.")
-        references[key] = found[0]
-    return references
+            raise Refusal(
+                f"--reference {rows.names[key]}={value} never occurs. "
+                f"The cohorts are {listing(cohorts)}."
+            )
+        rows.references[key] = found[0]
+
+
+def _name_positives(rows: Dataset, request: Request) -> None:
+    roles = (role for role in ("label", "pred", "challenger") if role in rows.frame)
+    columns = {
+        role: Labels(rows.frame[role], rows.names[role])
+        for role in roles
+        if role not in request.numbers
+    }
+    for role, column in columns.items():
+        if role == "label":
+            chosen = positive_values(column, request.positive)
+        elif role == "challenger" and column.look_like_scores:
+            raise Refusal(f"{column}, which look like scores. Give --challenger-threshold.")
+        else:
+            chosen = flagged_values(column, columns.get("label"), request.positive, request.flagged)
+        rows.put(column.as_booleans(chosen))
+        rows.positives[role] = column.described(chosen)
+        if column.spellings.n_unique() > 2 and chosen:
+            others = listing(column.shown(~column.matching(chosen)), 10)
+            meaning = "negative" if role == "label" else "not flagged"
+            rows.notes.append(f"In {column.name!r}, these count as {meaning}: {others}.")
+
+
+def _number_clusters(rows: Dataset) -> None:
+    """Every row needs one. Text is hashed, as numbers are grouped faster."""
+    clusters = rows.frame["cluster"]
+    if clusters.dtype == pl.String:
+        text = clusters.str.strip_chars()
+        clusters = text.hash().set(text.is_in(["", "NA"]).fill_null(True), None)
+    elif clusters.dtype.is_float():
+        clusters = clusters.fill_nan(None)
+    if clusters.has_nulls():
+        raise Refusal(
+            f"--cluster {rows.names['cluster']!r} is missing in {clusters.null_count():,} rows. "
+            "Remove them, or give each a value of its own."
+        )
+    rows.put(clusters)
 
 
 def read_rows(files: list[Path], request: Request) -> Dataset:
-    read = [_read(file, request) for file in files]
-    frame, names = _stacked([columns.frame for columns in read]), read[0].names
-    if frame.is_empty():
-        raise Refusal(f"{files[0]}: the file has a header and no rows.")
-    by = [names[key] for key in request.keys]
-    if len(set(by)) < len(by):
-        raise Refusal(f"--by names a column twice: {listing(by)}.")
-
-    notes = [message for columns in read for message in columns.notes]
-    for key in request.keys:
-        cohorts, merged = as_cohorts(frame[key], names[key])
-        frame = frame.with_columns(cohorts)
-        if merged.len():
-            notes.append(
-                f"In {names[key]!r}, spellings of one cohort were merged: {listing(merged)}."
-            )
-    if len(by) > 1:
-        refuse_many_cohorts(frame.lazy().group_by(request.keys).len().collect().height, by)
-
-    labels, pred = (Labels(frame[r], names[r]) if r in frame else None for r in ("label", "pred"))
-    positives = {}
-    if labels:
-        chosen = positive_values(labels, request.positive)
-        frame, positives["label"] = (
-            frame.with_columns(labels.as_booleans(chosen)),
-            labels.described(chosen),
-        )
-    if pred:
-        chosen = flagged_values(pred, labels, request.positive, request.flagged)
-        frame, positives["pred"] = (
-            frame.with_columns(pred.as_booleans(chosen)),
-            pred.described(chosen),
-        )
-    if (
-        (first := labels or pred)
-        and request.positive is not None
-        and first.spellings.n_unique() > 2
-    ):
-        notes.append(f"{first}. All but {request.positive!r} count as negative.")
-
-    rows = Dataset(frame, names, positives, _references(frame, request), notes)
-    for message in notes:
+    rows = _stacked(files, request)
+    for option, roles in {"--by": request.keys, "--search": request.features}.items():
+        if len({rows.names[role] for role in roles}) < len(roles):
+            raise Refusal(f"{option} names a column twice: {listing(map(rows.names.get, roles))}.")
+    _name_cohorts(rows, request)
+    _name_positives(rows, request)
+    for role in request.features:
+        rows.put(as_feature(rows.frame[role], rows.names[role]))
+    if request.time is not None:
+        rows.put(as_periods(rows.frame["time"], rows.names["time"], request.every or "month"))
+    if request.cluster is not None:
+        _number_clusters(rows)
+    for message in rows.notes:
         note(message)
     return rows

@@ -48,6 +48,8 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
     if len(fitting) > 1:
         raise Refusal(f"the sheets {listing(fitting)} all have these columns. Keep one.")
     header = find_header(readings, wanted)
+    if not wanted.has_header and sheets[header.reading].selected_columns[0].absolute_index:
+        raise Refusal("its first column is empty, so numbers are ambiguous. Delete that column.")
     batch, errors = sheets[header.reading].to_arrow_with_errors()
     cells = pl.DataFrame(batch)
     faults = [error.offset_position for error in (errors.errors if errors else [])]
@@ -60,7 +62,7 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
     numbers, frame = load(header.reading, dtypes="float").to_polars().filter(is_row), selected.frame
     notes = list(header.notes)
     for role, place in selected.places.items():
-        if role in ("score", "weight") and place < cells.width:
+        if role in wanted.numbers and place < cells.width:
             is_number = frame[role].cast(pl.Float64, strict=False).is_not_null()
             exact = (
                 pl.when(is_number).then(numbers[:, place].cast(pl.String)).fill_null(pl.col(role))

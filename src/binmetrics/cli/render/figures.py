@@ -1,100 +1,158 @@
-"""The page's charts, as SVG."""
+"""The page's curves and trends: the library's tables as points between two axes."""
 
+import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import altair as alt
 import polars as pl
-import vl_convert
 
 import binmetrics as bm
-from binmetrics import plot
-from binmetrics.cli.audit import Audit, Slice
-from binmetrics.cli.render.grid import largest
-from binmetrics.cli.request import printable
+from binmetrics._core.catalog import CATALOG
+from binmetrics.cli.audit.cohorts import Audit, Slice
+from binmetrics.cli.audit.extras import has_probabilities
+from binmetrics.cli.render.axes import Axis, as_number, as_share
+from binmetrics.cli.render.grid import Keys, chosen
+from binmetrics.cli.render.sections import Section
+from binmetrics.cli.render.words import shortened
 
-MOST_LINES, MOST_BARS = 8, 24
-GRID_POINTS, CURVE_POINTS = 1000, 60
-CAPTIONS = {
-    "fpr": "The share of negatives that were flagged.",
-    "fnr": "The share of positives that were not flagged.",
-    "selection_rate": "The share that was selected.",
-    "roc_auc": "How often a positive outscores a negative. 0.5 is chance and 1 is perfect.",
-    "roc": "Positives caught against negatives flagged. Nearer the top left is better.",
-    "pr": "How often a flag is right, against the share of positives caught.",
-    "outcomes": "The share of positives at each score. Where lines agree, a score means the same.",
-}
+MOST_LINES = 8  # one for each colour of the style sheet
+GRID_POINTS, CURVE_POINTS, BINS = 1000, 100, 10
 
 
 class Figure(NamedTuple):
-    svg: str
     caption: str
+    x: Axis
+    y: Axis
+    # Each has `x` and `y`, and can have a dot's `size` from 0 to 1, and a bar's `low` and `high`.
+    lines: list[list[dict[str, Any]]]
+    has_diagonal: bool = False
+    has_steps: bool = False
 
 
-def _figure(chart: alt.LayerChart, caption: str) -> Figure:
-    """Vega escapes all text in the SVG that it writes."""
-    styled = chart.configure_axis(
-        labelFontSize=12, titleFontSize=12, gridColor="#e8e8e8", tickCount=4
-    )
-    return Figure(vl_convert.vegalite_to_svg(styled.to_dict(validate=False)), caption)
+class Curves(NamedTuple):
+    legend: list[str]
+    figures: list[Figure]
 
 
-def coarse_rows(audit: Audit) -> pl.DataFrame:
+class Coarse(NamedTuple):
     """The rows with scores moved down to a grid of real ones, at which curves stay exact."""
-    scores = audit.rows.frame["score"].drop_nulls()
-    points = scores.sort().gather_every(scores.len() // GRID_POINTS + 1).unique().sort()
-    on_grid = pl.lit(points).gather(pl.lit(points[1:]).search_sorted(pl.col("score"), "right"))
-    score = pl.when(pl.col("score").is_not_null()).then(on_grid)
-    return audit.frame.with_columns(score=score).collect()
+
+    rows: pl.DataFrame
+    edges: list[float]  # between the bins that all cohorts share
+
+    @classmethod
+    def of(cls, audit: Audit) -> "Coarse":
+        scores = audit.rows.frame["score"].drop_nulls().cast(pl.Float64).sort()
+        grid = scores.gather_every(scores.len() // GRID_POINTS + 1)
+        points = scores.unique() if scores.n_unique() <= GRID_POINTS else grid.unique()
+        points, score = points.sort(), pl.col("score").cast(pl.Float64)
+        on_grid = pl.lit(points).gather(pl.lit(points[1:]).search_sorted(score, "right"))
+        deciles = grid.gather([len(grid) * k // BINS for k in range(1, BINS)])
+        return cls(
+            audit.frame.with_columns(score=pl.when(score.is_not_null()).then(on_grid)).collect(),
+            (points if len(points) <= 2 * BINS else deciles).unique().sort().to_list(),
+        )
 
 
-def _of_largest(table: pl.DataFrame, part: Slice, most: int) -> pl.DataFrame:
-    """The rows of the largest cohorts, with one text column that names them."""
-    cohorts = largest(part, most).select(part.keys)
-    names = pl.Series("Cohort", [printable(part.cohort(row))[:60] for row in cohorts.to_dicts()])
-    named = cohorts.with_columns(names.cast(pl.String))
-    if names.is_duplicated().any():
-        named = named.with_columns(Cohort=pl.format("{} [{}]", "Cohort", pl.row_index() + 1))
-    return named.join(table, part.keys, nulls_equal=True, maintain_order="left").drop(part.keys)
+def _lines(table: pl.DataFrame, **columns: str | pl.Expr) -> list[list[dict[str, Any]]]:
+    points = table.select("line", **columns).drop_nulls(["x", "y"])
+    return [line.to_dicts() for line in points.partition_by("line")]
 
 
-def _interval_figures(part: Slice) -> Iterator[Figure]:
-    audit = part.audit
-    rows = _of_largest(part.intervals, part, MOST_BARS)
-    small = pl.when(audit.is_small).then(pl.lit(" *")).otherwise(pl.lit(""))
-    rows = rows.with_columns(pl.col("Cohort") + small)
-    metrics = ["fpr", "fnr", "roc_auc"] if audit.has_labels else ["selection_rate"]
-    for metric in (metric for metric in metrics if metric in audit.metrics):
-        if metric == "roc_auc":
-            areas = rows.filter(metric=metric).select("Cohort", "value", "low", "high")
-            chart = plot.intervals(areas.rename({"value": metric}))
-        else:
-            chart = plot.intervals(rows, metric)
-        yield _figure(chart.properties(width=200), CAPTIONS[metric])
+def _shares(title: str, highest: float = 1) -> Axis:
+    return Axis.around(title, [0, highest], as_share)
 
 
-def _curve_figures(part: Slice, coarse: pl.DataFrame) -> Iterator[Figure]:
-    tally = bm.tally(coarse, "label", "score", by=part.keys, weight=part.audit.weight)
-    rows = _of_largest(tally, part, MOST_LINES)
-    if not part.is_overall:
-        sizes = _of_largest(part.intervals.filter(metric="roc_auc"), part, MOST_LINES)
-        large_enough = sizes.filter(~part.audit.is_small, pl.col("n") > 0)
-        rows = rows.join(large_enough, "Cohort", how="semi")
-    if rows["y_true"].n_unique() < 2:
+def _roc(tally: pl.DataFrame, **options: Any) -> Figure:
+    curve = bm.roc_curve(tally, "y_true", "y_score", max_points=CURVE_POINTS, **options)
+    return Figure(
+        "Positives caught against negatives flagged. Nearer the top left is better.",
+        _shares("False positive rate"),
+        _shares("True positive rate"),
+        _lines(curve, x="fpr", y="tpr"),
+        has_diagonal=True,
+    )
+
+
+def _pr(tally: pl.DataFrame, **options: Any) -> Figure:
+    curve = bm.pr_curve(tally, "y_true", "y_score", max_points=CURVE_POINTS, **options)
+    return Figure(
+        "How often a flag is right, against the share of positives caught.",
+        _shares("Recall"),
+        _shares("Precision"),
+        _lines(curve, x="recall", y="precision"),
+        has_steps=True,
+    )
+
+
+def _outcomes(
+    tally: pl.DataFrame, edges: list[float], is_probability: bool, **options: Any
+) -> Figure:
+    """Scores on another scale are moved to that of probabilities for binning, and back."""
+    finite = tally["y_score"].filter(tally["y_score"].is_finite()).to_list() or [0.0]
+    lowest, span = (0, 1) if is_probability else (min(finite), max(finite) - min(finite) or 1)
+
+    def scaled(scores: str) -> pl.Expr:
+        return ((pl.col(scores) - lowest) / span).clip(0, 1)
+
+    inner = pl.DataFrame({"edge": edges}).select(scaled("edge").unique().sort())["edge"]
+    bins = bm.calibration_curve(tally, "y_true", scaled("y_score"), bins=inner, **options)
+    size = (pl.col("n") / pl.col("n").max()).sqrt()
+    lines = _lines(bins, x=pl.col("mean_score") * span + lowest, y="positive_rate", size=size)
+    xs, ys = ([point[name] for line in lines for point in line] for name in "xy")
+    caption = "The share of positives at each score. Larger dots stand for more rows."
+    if is_probability:
+        x, y = (_shares(title, max(xs + ys)) for title in ("Score", "Positives"))
+        caption += " True probabilities lie on the dashed line."
+        return Figure(caption, x, y, lines, has_diagonal=True)
+    caption += " Where lines agree, a score means the same." if lines[1:] else ""
+    return Figure(
+        caption, Axis.around("Score", xs, as_number), _shares("Positives", max(ys)), lines
+    )
+
+
+def curves(part: Slice, coarse: Coarse, involved: Keys) -> Curves:
+    """Of the cohorts with a finding and the largest others, unless they are small."""
+    sizes = (part.estimate(row, "roc_auc") for row in chosen(part, MOST_LINES, involved))
+    cohorts = [row for row in sizes if row["n"] and (part.is_overall or not row["is_small"])]
+    if not cohorts:
+        return Curves([], [])
+    tally = bm.tally(coarse.rows, "label", "score", by=part.keys, weight=part.audit.weight)
+    numbers = pl.DataFrame(
+        list(map(part.key, cohorts)), tally.select(part.keys).schema, orient="row"
+    )
+    tally = tally.join(numbers.with_row_index("line"), part.keys, nulls_equal=True)
+    options = {"by": "line", "weight": "weight"}
+    return Curves(
+        [] if part.is_overall else [shortened(part.cohort(row)) for row in cohorts],
+        [
+            _roc(tally, **options),
+            _pr(tally, **options),
+            _outcomes(tally, coarse.edges, has_probabilities(part.audit), **options),
+        ],
+    )
+
+
+def _trend(table: pl.DataFrame, metric: str, title: str, caption: str) -> Figure:
+    table = table.drop_nulls("time").with_columns(line=0, day=pl.col("time").cast(pl.Int32))
+    ends = dict(table.select("day", pl.col("time").cast(pl.String))[[0, -1]].iter_rows())
+    margin = math.ceil((max(ends) - min(ends) + 1) / 8)  # room for the dates under the ends
+    x = Axis("", min(ends) - margin, max(ends) + margin, ends)
+    limits = {end: end for end in ("low", "high") if end in table}
+    numbers = [number for name in ("value", *limits) for number in table[name]]
+    is_share = metric not in ("roc_auc", "psi")
+    y = Axis.around(
+        title, numbers + [0] * (metric != "roc_auc"), as_share if is_share else as_number
+    )
+    return Figure(caption, x, y, _lines(table, x="day", y="value", size=pl.lit(0.1), **limits))
+
+
+def trends(section: Section) -> Iterator[Figure]:
+    if (part := section.periods) is None:
         return
-    by, inputs = None if part.is_overall else "Cohort", (rows, "y_true", "y_score")
-    roc = bm.roc_curve(*inputs, by=by, weight="weight", max_points=CURVE_POINTS)
-    pr = bm.pr_curve(*inputs, by=by, weight="weight", max_points=CURVE_POINTS)
-    outcomes = bm.gains_table(*inputs, by=by, weight="weight", bins=10)
-    charts = {"roc": plot.roc(roc), "pr": plot.pr(pr), "outcomes": plot.outcome_by_score(outcomes)}
-    for name, chart in charts.items():
-        small = chart.properties(width=240, height=240)
-        yield _figure(small.configure_legend(orient="bottom", columns=2), CAPTIONS[name])
-
-
-def figures(part: Slice, coarse: pl.DataFrame | None) -> list[list[Figure]]:
-    """A row of intervals, and where there are scores and one key, a row of curves."""
-    bars = [] if part.is_overall else list(_interval_figures(part))
-    if coarse is None or len(part.keys) > 1:
-        return [bars]
-    return [bars, list(_curve_figures(part, coarse))]
+    for metric in part.audit.metrics:
+        if metric in ("selection_rate", "fpr", "fnr", "roc_auc"):
+            table = part.intervals.filter(metric=metric)
+            yield _trend(table, metric, CATALOG[metric].title, "Each period, with its interval.")
+    if section.drift is not None:
+        yield _trend(section.drift, "psi", "Drift", "How far scores are from the first period's.")

@@ -1,140 +1,203 @@
-"""The gaps between cohorts that the data supports, in plain sentences."""
+"""What was found between cohorts, what was not, and what could not be looked at, in plain words."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from itertools import groupby
+from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._core.arithmetic import ROUNDING, reaches
+from binmetrics._core.arithmetic import ROUNDING
 from binmetrics._core.catalog import CATALOG
-from binmetrics.cli.audit import Audit, Slice
-from binmetrics.cli.render.words import count, percent
+from binmetrics.cli.audit.cohorts import Audit, Row, Slice
+from binmetrics.cli.audit.gaps import Comparison, Finding, Gap, comparisons, findings, measures
+from binmetrics.cli.render.words import count, impact, joined, percent, points, shortened
 
 # A headline, and what happened to the proportion's share of its denominator.
-WORDS = {
+_WORDS = {
     "fpr": ("wrongly flagged {}", "were flagged"),
     "fnr": ("wrongly not flagged {}", "were not flagged"),
     "ppv": ("a flag is right {} for", "were positive"),
     "selection_rate": ("selected {}", "were selected"),
 }
-Gap = tuple[dict[str, Any], str, str]  # a cohort's row, a headline and a sentence
+_SPARED = ("spared a flag {}", "were not flagged")
 
 
-@dataclass
-class Finding:
-    """All that was found about one cohort, the gap that matters most first."""
-
+class Card(NamedTuple):
     slice: str
     cohort: str
     headline: str
-    sentences: list[str] = field(default_factory=list)
+    sentences: list[str]
 
 
-def _metrics(audit: Audit) -> list[str]:
-    if not audit.has_labels:
-        return ["selection_rate"]
-    if not audit.request.has_decisions:
-        return []
-    errors = ["fnr", "fpr"] if audit.request.flag_is == "favourable" else ["fpr", "fnr"]
-    return [*errors, "ppv"]
+def _name(part: Slice, cohort: Row) -> str:
+    return shortened(part.cohort(cohort))
 
 
-def _bases(audit: Audit) -> dict[str, str]:
-    """Every measure that is compared, and the rows that it rests on."""
-    bases = {metric: CATALOG[metric].noun for metric in _metrics(audit)}
-    if audit.has_areas:
-        bases["roc_auc"] = "rows of one class"
-    return bases
+def _words(gap: Gap) -> tuple[str, str]:
+    return _SPARED if gap.part.audit.counts_unflagged else _WORDS[gap.metric]
 
 
-def _verdict(audit: Audit, row: dict[str, Any]) -> str:
-    if audit.request.flag_is is None or row["metric"] == "ppv":
-        return ""
-    # The error that helps a person: a missed flag if flags harm, and a wrong one if they help.
-    helpful_error = "fnr" if audit.request.flag_is == "adverse" else "fpr"
-    more_is_better = row["metric"] in ("selection_rate", helpful_error)
-    is_ahead = (row["difference"] > 0) == more_is_better
-    return f" This works {'for' if is_ahead else 'against'} the cohort."
+def _title(metric: str) -> str:
+    return "AUC" if metric == "roc_auc" else CATALOG[metric].title.lower()
 
 
-def _reference(part: Slice, metric: str) -> tuple[dict[str, Any], bool]:
-    """The reference's row of `intervals`, and whether it is large enough to compare with."""
-    rows = part.intervals.with_columns(is_sound=~part.audit.is_small & pl.col("low").is_not_null())
-    reference = rows.row(by_predicate=part.is_reference & (pl.col("metric") == metric), named=True)
-    return reference, reference["is_sound"]
+def _headline(gap: Gap) -> str:
+    own, other, name = gap.worse["value"], gap.better["value"], _name(gap.part, gap.better)
+    if gap.metric == "roc_auc":
+        return f"ranked worse than {name}, with an AUC of {own:.3f} against {other:.3f}"
+    extent = f"{points(own - other)} {'more' if own > other else 'less'} often than"
+    if other and own / other >= 1.25 - ROUNDING:
+        extent = f"{own / other:.1f} times as often as"
+    elif other and own / other < 0.8 * (1 - ROUNDING):
+        extent = f"{impact(own / other)} times as often as"
+    return f"{_words(gap)[0].format(extent)} {name}"
 
 
-def _rate_gaps(part: Slice, level: float) -> Iterator[Gap]:
-    audit = part.audit
-    if not _metrics(audit):
-        return
+def _sentence(gaps: list[Gap]) -> str:
+    """Of one cohort and measure, against each that is better off."""
+    gap, audit = gaps[0], gaps[0].part.audit
+    own, size = percent(gap.worse["value"]), count(gap.worse["n"])
     effective = " (effective sizes)" if audit.request.weight_kind == "sampling" else ""
-    n, value = pl.col("n"), pl.col("value")
-    # At so strict a level, an interval that rests on a handful of events is not to be trusted.
-    is_higher = (pl.col("difference_low") > 0) & reaches(n * value, 5)
-    is_lower = (pl.col("difference_high") < 0) & reaches(n * (1 - value), 5)
-    supported = part.disparities(1 - level).filter(is_higher | is_lower, ~audit.is_small)
-    evidence = pl.max_horizontal(pl.col("difference_low"), -pl.col("difference_high"))
-    for metric in _metrics(audit):
-        reference, is_sound = _reference(part, metric)
-        base, (verb, event) = CATALOG[metric].noun, WORDS[metric]
-        if metric == "selection_rate" and audit.counts_unflagged:
-            verb, event = "spared a flag {}", "were not flagged"
-        rows = supported.filter(is_sound, metric=metric).sort(
-            -evidence.round(9), maintain_order=True
+    others = [
+        (percent(one.better["value"]), count(one.better["n"]), _name(gap.part, one.better))
+        for one in gaps
+    ]
+    if gap.metric == "roc_auc":
+        against = joined([f"{value} in {name} (at least {n})" for value, n, name in others], 4)
+        return (
+            f"A positive outscores a negative {own} of the time in this cohort (at least {size} "
+            f"of each), against {against}{effective}."
         )
-        for row in rows.to_dicts():
-            extent = "more often than" if row["difference"] > 0 else "less often than"
-            if (row["ratio"] or 0) >= 1.25 - ROUNDING:
-                extent = f"{row['ratio']:.1f} times as often as"
-            sentence = (
-                f"{percent(row['value'])} of {count(row['n'])} {base} in this cohort {event}, "
-                f"against {percent(reference['value'])} of {count(reference['n'])} "
-                f"in the reference{effective}."
-            )
-            yield row, verb.format(extent), sentence + _verdict(audit, row)
+    against = joined([f"{value} of {n} in {name}" for value, n, name in others], 4)
+    is_harm = audit.request.flag_is is not None and gap.metric != "ppv"
+    return (
+        f"{own} of {size} {CATALOG[gap.metric].noun} in this cohort {_words(gap)[1]}, against "
+        f"{against}{effective}.{' This works against the cohort.' if is_harm else ''}"
+    )
 
 
-def _auc_gaps(part: Slice, level: float) -> Iterator[Gap]:
-    if not part.audit.has_areas:
+def _four_fifths(one: Comparison) -> Iterator[tuple[Row, str]]:
+    """Each tested cohort under four fifths of the highest, and how sure that is."""
+    if one.base != one.part.highest:
         return
-    reference, is_sound = _reference(part, "roc_auc")
-    if not is_sound:
-        return
-    is_apart = (pl.col("low") > ROUNDING) | (pl.col("high") < -ROUNDING)
-    gaps = part.auc_disparities(1 - level).select(is_found=is_apart & ~pl.col("small"))
-    for row in part.intervals.filter(metric="roc_auc").filter(gaps["is_found"]).to_dicts():
-        headline = f"ranked {'better' if row['value'] > reference['value'] else 'worse'} than"
+    below = one.part.cohorts.filter("below_four_fifths").select(one.part.keys)
+    for row in (
+        one.table.join(below, one.part.keys, nulls_equal=True)
+        .sort("ratio", maintain_order=True)
+        .to_dicts()
+    ):
+        sureness = "so chance could explain the whole gap"
+        if row["ratio_high"] < 0.8:
+            sureness = "so chance does not explain that"
+        elif row["ratio_high"] < 1:
+            sureness = "so there is a gap, but it could be within four fifths"
+        limits = f"{row['ratio_low']:.3f} to {impact(row['ratio_high'])}"
         sentence = (
-            f"A positive outscores a negative {percent(row['value'])} of the time in this cohort, "
-            f"with {count(row['n'])} rows in its smaller class, against "
-            f"{percent(reference['value'])}, with {count(reference['n'])}, in the reference."
+            f"is below four fifths of {_name(one.part, one.base)}, at an impact ratio of "
+            f"{impact(row['ratio'])}. The data allows {limits}, {sureness}."
         )
-        yield row, headline, sentence
+        yield row, sentence
 
 
-def findings(audit: Audit) -> list[Finding]:
-    parts, found = audit.slices[1:], dict[tuple[object, ...], Finding]()
-    for part in parts:
-        # Bonferroni: a 5% chance of any false finding, shared among slices, measures and cohorts.
-        measures, others = len(_bases(audit)), max(part.cohorts.height - 1, 1)
-        level, reference = 0.05 / (len(parts) * measures * others), part.cohort(part.reference)
-        for row, headline, sentence in (*_rate_gaps(part, level), *_auc_gaps(part, level)):
-            new = Finding(part.name, part.cohort(row), f"{headline} {reference}")
-            key = (*part.keys, *(row[key] for key in part.keys))
-            found.setdefault(key, new).sentences.append(sentence)
-    return list(found.values())
+def _card(finding: Finding, further: str | None) -> Card:
+    first = finding.gaps[0]
+    sentences = [_sentence(list(gaps)) for _, gaps in groupby(finding.gaps, lambda gap: gap.metric)]
+    if further:
+        sentences.append(f"It {further}")
+    if finding.repeats:
+        names = dict.fromkeys(_name(gap.part, gap.worse) for gap in finding.repeats)
+        sentences.append(f"The same shows in {joined([*names])}.")
+    return Card(first.part.name, _name(first.part, first.worse), _headline(first), sentences)
 
 
-def caveats(audit: Audit) -> list[str]:
-    """The comparisons that could not be made, so that silence is not read as parity."""
-    bases, sentences = _bases(audit), []
-    for part in audit.slices[1:]:
-        if lacking := [base for metric, base in bases.items() if not _reference(part, metric)[1]]:
-            sentences.append(
-                f"Some rates were not compared by {part.name}: the reference, "
-                f"{part.cohort(part.reference)}, has too few {' and '.join(lacking)}. "
-                "Choose another with --reference."
+def _no_gap(one: Comparison) -> str:
+    """How large a gap could have been missed."""
+    limits = one.table.with_columns(widest=pl.max_horizontal(-pl.col("low"), "high"))
+    compared, missed = [], []
+    for metric in measures(one.part.audit):
+        for row in (
+            limits.filter(metric=metric).sort("widest", maintain_order=True).tail(1).to_dicts()
+        ):
+            size = f"{row['widest']:.3f}" if metric == "roc_auc" else points(row["widest"])
+            compared.append(_title(metric))
+            missed.append(f"{size} in {_title(metric)} ({_name(one.part, row)})")
+    return (
+        f"By {one.part.name}, cohorts were compared with {_name(one.part, one.base)} on "
+        f"{joined(compared)}. Chance could explain every gap, but the data leaves room for one of "
+        f"up to {joined(missed)}."
+    )
+
+
+def _not_compared(one: Comparison) -> Iterator[str]:
+    """So that silence is not read as parity."""
+    part, audit, least = one.part, one.part.audit, one.part.audit.request.min_size
+    if part.cohorts.height == 1:
+        yield f"By {part.name} there is only one cohort, so nothing was compared."
+        return
+    for metric in measures(audit):
+        if not one.is_sound(metric):
+            noun = "positives or negatives" if metric == "roc_auc" else CATALOG[metric].noun
+            size = count(part.estimate(one.base, metric)["n"])
+            others = part.intervals.filter(~audit.is_small, metric=metric)
+            advice = " Choose another with --reference." if others.height > 1 else ""
+            yield (
+                f"By {part.name}, {_title(metric)} was not compared: the reference, "
+                f"{_name(part, one.base)}, has too few {noun} ({size}).{advice}"
             )
-    return sentences
+    sound = [metric for metric in measures(audit) if one.is_sound(metric)]
+    small = part.intervals.filter(pl.col("metric").is_in(sound), audit.is_small).unique(
+        part.keys, maintain_order=True
+    )
+    if small.height:
+        names = [_name(part, row) for row in small.to_dicts()]
+        yield (
+            f"By {part.name}, rates that rest on fewer than {least} rows were not compared, "
+            f"in {joined(names, 6)}."
+        )
+
+
+class Verdict(NamedTuple):
+    findings: list[Finding]
+    cards: list[Card]
+    remarks: list[str]
+
+    @classmethod
+    def of(cls, audit: Audit) -> "Verdict":
+        compared = comparisons(audit)
+        found = findings(compared)
+        below = {
+            (one.part.name, one.part.cohort(row)): text
+            for one in compared
+            for row, text in _four_fifths(one)
+        }
+        cohorts = [
+            (one.gaps[0].part.name, one.gaps[0].part.cohort(one.gaps[0].worse)) for one in found
+        ]
+        cards = [
+            _card(finding, below.pop(cohort, None))
+            for finding, cohort in zip(found, cohorts, strict=True)
+        ]
+        remarks = [
+            f"By {part}, {shortened(name)} {text}" for (part, name), text in list(below.items())[:5]
+        ]
+        if len(below) > 5:
+            remarks.append(
+                f"{len(below) - 5:,} more cohorts are below four fifths, and are marked."
+            )
+        with_gaps = {gap.part.name for one in found for gap in one.gaps + one.repeats}
+        remarks += [
+            _no_gap(one) for one in compared if one.part.name not in with_gaps and one.table.height
+        ]
+        remarks += dict.fromkeys(text for one in compared for text in _not_compared(one))
+        return cls(found, cards, remarks)
+
+    def gaps(self, part: Slice) -> list[Gap]:
+        own = (gap for one in self.findings for gap in one.gaps)
+        repeats = (gap for one in self.findings for gap in one.repeats)
+        return [gap for gap in (*own, *repeats) if gap.part is part]
+
+    def involved(self, part: Slice) -> list[tuple[object, ...]]:
+        """The keys of a slice's cohorts that have a finding, and then of those better off."""
+        gaps = self.gaps(part)
+        sides = [gap.worse for gap in gaps] + [gap.better for gap in gaps]
+        return list(dict.fromkeys(map(part.key, sides)))

@@ -6,37 +6,72 @@ from pathlib import Path
 import jinja2
 
 import binmetrics as bm
-from binmetrics.cli.audit import Audit
-from binmetrics.cli.render.figures import MOST_BARS, MOST_LINES, coarse_rows, figures
-from binmetrics.cli.render.findings import caveats, findings
-from binmetrics.cli.render.grid import grid
-from binmetrics.cli.render.words import definitions, summary
+from binmetrics.cli.audit.cohorts import Slice
+from binmetrics.cli.render.bars import Bars, bar_charts
+from binmetrics.cli.render.figures import MOST_LINES, Coarse, Curves, curves, trends
+from binmetrics.cli.render.grid import MOST_ROWS, Grid, Keys
+from binmetrics.cli.render.sections import Report
+from binmetrics.cli.render.words import about_the_data, definitions, independence, summary
 
-MOST_CHARTED_SLICES = 6  # keeps the page under 2 MB
+MOST_BYTES, MOST_CHARTED_SLICES = 2_000_000, 6
 
 
-def as_page(audit: Audit, inputs: list[Path], command: str) -> str:
-    coarse = coarse_rows(audit) if audit.has_areas else None
-    sections = [
-        (part, grid(part), figures(part, coarse) if i < MOST_CHARTED_SLICES else [])
-        for i, part in enumerate(audit.slices)
-    ]
+def _bars(report: Report, part: Slice, is_early: bool, most: int) -> list[Bars]:
+    gaps = report.verdict.gaps(part)
+    if part.is_overall or not (is_early or gaps):
+        return []
+    worse: dict[str, Keys] = {
+        metric: [part.key(gap.worse) for gap in gaps if gap.metric == metric]
+        for metric in part.audit.metrics
+    }
+    return list(bar_charts(part, report.verdict.involved(part), worse, most))
+
+
+def _curves(report: Report) -> dict[int, Curves]:
+    """By the place of the slice."""
+    audit = report.audit
+    if not audit.has_areas:
+        return {}
+    coarse = Coarse.of(audit)
+    return {
+        place: curves(part, coarse, report.verdict.involved(part))
+        for place, part in enumerate(audit.slices[:MOST_CHARTED_SLICES])
+        if len(part.keys) == 1
+    }
+
+
+def _resource(name: str) -> str:
+    return (files(__package__) / name).read_text(encoding="utf-8")
+
+
+def as_page(report: Report, inputs: list[Path], command: str) -> str:
+    """With as many findings, and cohorts of each slice, as there is room for."""
+    audit, drawn = report.audit, _curves(report)
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    template = environment.from_string(
-        (files(__package__) / "page.html").read_text(encoding="utf-8")
-    )
-    return template.render(
-        title=f"{inputs[0].name} and {len(inputs) - 1} more" if inputs[1:] else inputs[0].name,
-        audit=audit,
-        definitions=definitions(audit),
-        summary=summary(audit),
-        findings=findings(audit),
-        caveats=caveats(audit),
-        sections=sections,
-        most_lines=MOST_LINES,
-        most_bars=MOST_BARS,
-        command=command,
-        version=bm.__version__,
-    )
+    environment.filters["top"] = Grid.top
+    template = environment.from_string(_resource("page.html"))
+    facts = {
+        "title": f"{inputs[0].name} and {len(inputs) - 1} more" if inputs[1:] else inputs[0].name,
+        "style": _resource("page.css"),
+        "audit": audit,
+        "definitions": definitions(audit),
+        "summary": summary(audit),
+        "data_notes": [*about_the_data(audit), independence(audit)],
+        "verdict": report.verdict,
+        "sections": [(section, list(trends(section))) for section in report.sections],
+        "most_lines": MOST_LINES,
+        "command": command,
+        "version": bm.__version__,
+    }
+    most = MOST_ROWS
+    while True:
+        slices = [
+            (grid, _bars(report, part, place < MOST_CHARTED_SLICES, most), drawn.get(place))
+            for place, (part, grid) in enumerate(zip(audit.slices, report.grids, strict=True))
+        ]
+        page = template.render(facts, slices=slices, most=most)
+        if most == 1 or len(page.encode(errors="backslashreplace")) < MOST_BYTES:
+            return page
+        most //= 2

@@ -1,100 +1,116 @@
-"""The audit for a terminal, a spreadsheet or a program."""
+"""The audit, and the result of a check, for a terminal."""
 
 import io
 import re
 
 import polars as pl
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
 
-from binmetrics.cli.audit import EVERYONE, Audit
-from binmetrics.cli.render.findings import caveats, findings
-from binmetrics.cli.render.grid import grid
-from binmetrics.cli.render.words import definitions
-from binmetrics.cli.request import Refusal, note, printable
+from binmetrics.cli.audit.cohorts import Row
+from binmetrics.cli.render.grid import Cell, Grid
+from binmetrics.cli.render.sections import Report
+from binmetrics.cli.render.words import count, definitions, independence, shortened
+from binmetrics.cli.request import printable
 
 WIDTH, MOST_FINDINGS = 100, 8
 
 
-def as_table(audit: Audit) -> str:
-    from rich import box
-    from rich.console import Console
-    from rich.padding import Padding
-    from rich.table import Table
+def _cell(cell: Cell) -> str:
+    mark = "*" if cell.rests_on else "!" if cell.stands_out else " "
+    return cell.value + mark + (f"\nof {cell.rests_on} " if cell.rests_on else "")
 
-    text = io.StringIO()
-    console = Console(
-        file=text, width=WIDTH, markup=False, emoji=False, highlight=False, color_system=None
-    )
-    grids = [grid(part) for part in audit.slices]
+
+def _table(grids: list[Grid]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column(overflow="fold")
     for heading in grids[0].headings:
         table.add_column(heading.replace(" rate", "\nrate"), justify="right", no_wrap=True)
-    for part, (_, lines, not_shown) in zip(audit.slices, grids, strict=True):
-        if not part.is_overall:
+    for title, _, lines, not_shown in grids:
+        if title and table.row_count:
             table.add_row()
-            table.add_row(printable(f"By {part.name}"))
+        if title:
+            table.add_row(printable(title))
         for line in lines:
-            name = printable(f"{line.cohort} (ref)" if line.is_reference else line.cohort)
-            cells = (cell.value + ("*" if cell.is_small else " ") for cell in line.cells)
-            table.add_row(Padding.indent(name, 0 if part.is_overall else 2), *cells)
+            tags = "".join(f" ({tag.replace('reference', 'ref')})" for tag in line.tags)
+            name = Padding.indent(printable(line.cohort + tags), 2 if title else 0)
+            table.add_row(name, *map(_cell, line.cells))
         if not_shown:
             table.add_row(f"  and {not_shown:,} smaller ones: see --format csv")
-
-    console.print(printable(" ".join(definitions(audit))), "", table, sep="\n")
-    if any(line.is_small for one in grids for line in one.lines):
-        console.print(f"\n* rests on fewer than {audit.request.min_size} rows")
-    if not audit.request.has_intervals:
-        console.print("\nTo test the gaps between cohorts, give --weight-kind.")
-    elif audit.request.by:
-        found = findings(audit)
-        for finding in found[:MOST_FINDINGS]:
-            console.print(
-                "", printable(f"{finding.cohort} ({finding.slice}): {finding.headline}"), sep="\n"
-            )
-            console.print(Padding.indent("\n".join(finding.sentences), 2))
-        if len(found) > MOST_FINDINGS:
-            console.print(f"\nAnd {len(found) - MOST_FINDINGS:,} more findings: see --html.")
-        if not found:
-            console.print("\nThe data supports no gap between cohorts. That does not prove parity.")
-        for caveat in caveats(audit):
-            console.print(printable(caveat))
-    return re.sub(r" +\n", "\n", text.getvalue())
+    return table
 
 
-def _names(audit: Audit) -> dict[str, str]:
-    return {key: audit.rows.names[key] for key in audit.request.keys}
-
-
-def _flat(audit: Audit) -> pl.DataFrame:
-    """One row per cohort of each slice."""
-    keys = audit.request.keys
-    tables = [part.table().with_columns(slice=pl.lit(part.name)) for part in audit.slices]
-    own = tables[0].drop(EVERYONE, "slice").columns
-    if clashes := set(_names(audit).values()) & {"slice", *own}:
-        raise Refusal(f"--by {clashes.pop()!r} is also the name of an output column: rename it.")
-    if audit.counts_unflagged:
-        note("Being flagged is adverse, so selected counts the rows that were not flagged.")
-    flat = pl.concat(tables, how="diagonal")
-    if audit.weight:  # The last digits of a sum depend on the order in which threads finish.
-        flat = flat.with_columns(pl.col(pl.Float64).round_sig_figs(12))
-    return flat.select("slice", *(pl.col(key).cast(pl.String) for key in keys), *own)
-
-
-def _inert(text: pl.Series) -> pl.Series:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula. Numbers need none."""
-    is_formula = text.str.contains(r"^\s*[-=+@]") & ~text.str.contains(r"^-\d+(\.\d+)?$")
-    return ("'" + text).zip_with(is_formula, text).alias(text.name)
-
-
-def as_csv(audit: Audit) -> str:
-    flat = _flat(audit)
-    flat = flat.with_columns(map(_inert, flat.select(pl.col(pl.String))))
-    header = _inert(pl.Series(flat.columns).replace(_names(audit))).to_frame().transpose()
-    text = "".join(
-        f.write_csv(include_header=False, quote_style="non_numeric") for f in (header, flat)
+def _paragraphs(*blocks: RenderableType) -> str:
+    text = io.StringIO()
+    console = Console(
+        file=text, width=WIDTH, markup=False, emoji=False, highlight=False, color_system=None
     )
-    return printable(text, keep="\n\t")
+    for block in filter(None, blocks):
+        console.print(printable(block, keep="\n") if isinstance(block, str) else block)
+        console.print()
+    return re.sub(r" +\n", "\n", text.getvalue()).rstrip("\n") + "\n"
 
 
-def as_json(audit: Audit) -> str:
-    return printable(_flat(audit).rename(_names(audit)).write_json()) + "\n"
+def _lines(*texts: str) -> str:
+    return "\n".join(printable(text) for text in texts if text)
+
+
+def _marks(report: Report) -> str:
+    grids = report.grids + [grid for section in report.sections for grid in section.grids]
+    cells = (cell for grid in report.grids for line in grid.lines for cell in line.cells)
+    marks = []
+    if any(grid.has_small_cells for grid in grids):
+        marks.append(f"* rests on fewer than {report.audit.request.min_size} rows")
+    if any(cell.stands_out for cell in cells):
+        marks.append("! is below four fifths of the highest")
+    return _lines(*marks)
+
+
+def as_table(report: Report) -> str:
+    audit, (_, cards, remarks) = report.audit, report.verdict
+    blocks: list[RenderableType] = [
+        _lines(" ".join(definitions(audit))),
+        _table(report.grids),
+        _marks(report),
+    ]
+    for card in cards[:MOST_FINDINGS]:
+        headline = printable(f"{card.cohort} ({card.slice}): {card.headline}")
+        blocks.append(Group(headline, Padding.indent(_lines(*card.sentences), 2)))
+    if len(cards) > MOST_FINDINGS:
+        blocks.append(f"And {len(cards) - MOST_FINDINGS:,} more findings: see --html.")
+    if audit.request.has_intervals:
+        blocks.append(_lines(*remarks, independence(audit)))
+    else:
+        blocks.append("To test the gaps between cohorts, give --weight-kind.")
+    for section in report.sections:
+        findings = Padding.indent(_lines(*section.findings), 2)
+        blocks.append(Group(_lines(section.title), findings) if section.findings else section.title)
+        blocks += [_table(section.grids) if section.grids else "", _lines(section.explanation)]
+    return _paragraphs(*blocks)
+
+
+def _verdict(row: Row) -> str:
+    who = shortened(row["cohort"]) + (f" ({row['slice']})" if row["slice"] != "all" else "")
+    if row["reference"]:
+        who += f" against {shortened(row['reference'])}"
+    figure = "undefined" if row["value"] is None else f"{row['value']:.4g}"
+    if row["low"] is not None:
+        high = "any" if row["high"] is None else f"{row['high']:.4g}"
+        figure += f" ({row['low']:.4g} to {high})"
+    rests_on = f"on {count(row['n'])} rows" + (", too few to judge" if row["small"] else "")
+    return f"{row['status']:<9}{row['requirement']}  {who}: {figure}, {rests_on}"
+
+
+def as_verdicts(verdicts: pl.DataFrame, confidence: float) -> str:
+    """A line for each that does not hold, breaches first, and a count of all."""
+    failed = verdicts.filter(pl.col("status") != "holds").sort("status", maintain_order=True)
+    breached, unsure, holding = (
+        (verdicts["status"] == one).sum() for one in ("breached", "unsure", "holds")
+    )
+    total = (
+        f"{breached} breached, {unsure} unsure, {holding} holding, "
+        f"by intervals of {100 * confidence:.6g}%."
+    )
+    return _lines(*map(_verdict, failed.to_dicts()), total) + "\n"

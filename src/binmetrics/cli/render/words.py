@@ -1,12 +1,13 @@
 """Numbers as a reader wants them, and the sentences about all rows."""
 
 import math
+from collections.abc import Sequence
 
-import polars as pl
-
-from binmetrics.cli.audit import Audit
+from binmetrics._core.arithmetic import ROUNDING
+from binmetrics.cli.audit.cohorts import Audit
 
 _ON_THE_BOUND = 1e-12  # what rounding leaves of a share of 0 or 1
+_MOST_NOTES = 40
 
 
 def count(n: float) -> str:
@@ -20,6 +21,60 @@ def percent(share: float) -> str:
         1 if distance < _ON_THE_BOUND else min(max(1, -math.floor(math.log10(distance)) - 1), 6)
     )
     return f"{share:.{decimals}%}"
+
+
+def points(difference: float) -> str:
+    """The size of a gap between two shares."""
+    return percent(min(abs(difference), 1)).replace("%", " points")
+
+
+def signed_points(difference: float) -> str:
+    return ("-" if difference < 0 else "+") + points(difference).removesuffix(" points")
+
+
+def impact(ratio: float) -> str:
+    """Three decimals, or as many as keep a ratio under four fifths from showing as that."""
+    is_below = ratio < 0.8 * (1 - ROUNDING)
+    texts = (f"{ratio:.{decimals}f}" for decimals in range(3, 11))
+    return next(text for text in texts if not is_below or float(text) < 0.8)
+
+
+def shortened(name: str, most: int = 200) -> str:
+    """Long names mostly differ at an end."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-most // 2 :]}"
+
+
+def joined(items: Sequence[str], most: int = 8) -> str:
+    """With semicolons if the items have commas."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    comma = "; " if any(", " in item for item in items) else ", "
+    return " and ".join(filter(None, [comma.join(shown[:-1]), *shown[-1:]]))
+
+
+def about_the_data(audit: Audit) -> list[str]:
+    """What is missing in each column, and what reading it assumed."""
+    rows, request = audit.rows, audit.request
+    effects = dict.fromkeys([*request.keys, *request.features, "time"], "form a group of their own")
+    effects["challenger"] = "are left out of its comparison"
+    missing = (
+        f"{rows.names[role]!r} is missing in {count:,} of the rows, which "
+        f"{effects.get(role, 'are left out')}."
+        for role, count in rows.frame.null_count().row(0, named=True).items()
+        if count
+    )
+    sentences = [*dict.fromkeys(missing), *rows.notes[:_MOST_NOTES]]
+    if further := len(rows.notes[_MOST_NOTES:]):
+        sentences.append(f"And {further:,} more notes.")
+    return sentences
+
+
+def independence(audit: Audit) -> str:
+    if audit.request.cluster is not None:
+        return f"Intervals and findings allow for rows with the same {audit.rows.names['cluster']}."
+    return (
+        "Rows are taken as independent. If one person or case has several, the intervals are too "
+        "narrow: name that column with --cluster."
+    )
 
 
 def definitions(audit: Audit) -> list[str]:
@@ -51,7 +106,7 @@ def definitions(audit: Audit) -> list[str]:
 
 def summary(audit: Audit) -> list[str]:
     def share(metric: str, sentence: str) -> list[str]:
-        row = audit.slices[0].intervals.row(by_predicate=pl.col("metric") == metric, named=True)
+        row = audit.slices[0].estimate(audit.overall, metric)
         if row["value"] is None:
             return []
         return [sentence.format(value=percent(row["value"]), n=count(row["n"]))]

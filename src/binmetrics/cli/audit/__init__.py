@@ -1,0 +1,1 @@
+"""From clean rows to the library's tables, and to what they show."""

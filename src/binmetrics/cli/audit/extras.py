@@ -1,0 +1,101 @@
+"""The tables behind the search, the challenger and calibration."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+import binmetrics as bm
+from binmetrics.cli.audit.cohorts import RISK, Audit, Slice
+
+SEARCHED = ["fpr", "fnr"]
+
+
+def single_slices(audit: Audit) -> list[Slice]:
+    return [part for part in audit.slices if len(part.keys) == 1]
+
+
+def searches(audit: Audit) -> dict[str, pl.DataFrame]:
+    """The features go by the file's names, so the other inputs get names that no file has."""
+    features = {audit.rows.names[role]: role for role in audit.request.features}
+    roles = {
+        "y_true": "label",
+        "y_pred": audit.decision,
+        "weight": audit.weight,
+        "cluster": audit.design["cluster"],
+    }
+    inputs = {name: f"binmetrics: {name}" for name, role in roles.items() if role is not None}
+    rows = audit.frame.select(
+        **features, **{hidden: roles[name] for name, hidden in inputs.items()}
+    )
+    options = {
+        "features": list(features),
+        "min_size": audit.request.min_size,
+        "confidence": 1 - RISK / len(SEARCHED),
+        "weight_kind": audit.design["weight_kind"],
+        **inputs,
+    }
+    audit.progress("Searching…")
+    return {metric: bm.find_slices(rows, metric=metric, **options).collect() for metric in SEARCHED}
+
+
+def challenger_threshold(audit: Audit) -> float | None:
+    given = audit.request.challenger_threshold
+    return audit.request.threshold if given is None else given
+
+
+def _paired(part: Slice) -> Iterator[pl.DataFrame]:
+    audit = part.audit
+    if audit.request.has_decisions:
+        challenger = audit.selected("challenger", challenger_threshold(audit))
+        rates = part.with_intervals(bm.compare_rates, challenger, audit.decision)
+        yield rates.filter(
+            pl.col("metric").is_in(["selection_rate", *["tpr", "fpr"] * audit.has_labels])
+        )
+    if audit.has_areas:
+        areas = part.with_intervals(bm.compare_auc, "challenger", "score")
+        n = part.intervals.filter(metric="roc_auc")["n"]
+        yield areas.rename({"auc_a": "value_a", "auc_b": "value_b"}).with_columns(
+            n, metric=pl.lit("roc_auc")
+        )
+
+
+def differences(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
+    """The challenger less the model, as `value`, and whether that `stands_out` among all tests."""
+    tables = [(part, pl.concat(_paired(part), how="diagonal")) for part in single_slices(audit)]
+    tests = sum(table["p_value"].count() for _, table in tables)
+    stands_out = (pl.col("p_value") * tests <= RISK) & ~audit.is_small
+    columns = {"value": pl.col("difference"), "is_small": audit.is_small, "stands_out": stands_out}
+    return [(part, table.with_columns(**columns)) for part, table in tables]
+
+
+def has_probabilities(audit: Audit) -> bool:
+    if not (audit.has_areas and audit.request.has_intervals):
+        return False
+    scores = audit.rows.frame["score"]
+    return scores.is_between(0, 1).all() and scores.is_between(0, 1, "none").any()
+
+
+def calibration(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
+    """Each interval is widened for them all, and `stands_out` if it leaves out the ideal, 1."""
+    parts = single_slices(audit)
+    confidence = 1 - RISK / (2 * sum(part.cohorts.height for part in parts))
+
+    def table(part: Slice) -> pl.DataFrame:
+        fits = part.with_intervals(bm.calibration_fit, "score", confidence=confidence)
+        sizes = part.intervals.filter(metric="roc_auc").select(*part.keys, "n")
+        shown = fits.filter(pl.col("metric") != "intercept").drop("n")
+        is_off = (pl.col("low") > 1) | (pl.col("high") < 1)
+        return shown.join(sizes, part.keys, nulls_equal=True, maintain_order="left").with_columns(
+            is_small=audit.is_small, stands_out=is_off & ~audit.is_small
+        )
+
+    return [(part, table(part)) for part in parts]
+
+
+def drift(periods: Slice) -> tuple[object, pl.DataFrame]:
+    """The first period with scores, and as `value` each one's stability index against it."""
+    audit = periods.audit
+    first = audit.frame.drop_nulls("score").select(pl.col("time").min()).collect().item()
+    table = periods.drift({"time": first})
+    stands_out = (pl.col("p_value") * pl.col("p_value").count() <= RISK) & ~audit.is_small
+    return first, table.with_columns(value="psi", is_small=audit.is_small, stands_out=stands_out)

@@ -1,0 +1,70 @@
+"""The options that say what to read, which `report` and `check` share."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import click
+
+_INPUTS = [
+    click.argument("patterns", metavar="FILE...", nargs=-1, required=True),
+    click.option("--label", metavar="COL", help="True outcomes. Without them: impact ratios."),
+    click.option("--score", metavar="COL", help="The model's scores; higher is more positive."),
+    click.option("--threshold", metavar="T", type=float, help="Flag scores of at least T."),
+    click.option("--pred", metavar="COL", help="The model's decisions, in place of --score."),
+    click.option(
+        "--by", metavar="COL", multiple=True, help="Cohorts. Repeat it for intersections."
+    ),
+    click.option("--weight", metavar="COL", help="Each row's weight."),
+    click.option(
+        "--weight-kind",
+        type=click.Choice(["frequency", "sampling"]),
+        help="Whether weights count rows or come from a survey. Intervals need it.",
+    ),
+    click.option("--positive", metavar="VALUE", help="The positive label, unless 1, true or yes."),
+    click.option(
+        "--flagged", metavar="VALUE", multiple=True, help="A decision that counts as a flag."
+    ),
+    click.option("--no-header", is_flag=True, help="The first line is data. Columns count from 1."),
+    click.option(
+        "--encoding", metavar="NAME", help="Of text that is neither UTF-8 nor Windows-1252."
+    ),
+    click.option(
+        "--reference",
+        metavar="COL=VALUE",
+        multiple=True,
+        help="The cohort to compare with.  [default: the largest]",
+    ),
+    click.option(
+        "--min-size",
+        metavar="N",
+        type=click.IntRange(min=0),
+        default=30,
+        show_default=True,
+        help="Mark rates that rest on fewer rows, and draw no finding from them.",
+    ),
+    click.option(
+        "--flag-is",
+        type=click.Choice(["adverse", "favourable"]),
+        help="Whether being flagged harms or helps, so findings can say who loses.",
+    ),
+    click.option("--cut", metavar="COL=25,45", multiple=True, help="Band a numeric --by column."),
+    click.option(
+        "--cluster", metavar="COL", help="The person or case, where one has several rows."
+    ),
+]
+
+
+def with_inputs(function: Callable[..., None]) -> Callable[..., None]:
+    return reduce(lambda inner, option: option(inner), reversed(_INPUTS), function)
+
+
+class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click would let an option's last value replace the others in silence."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (
+                option.multiple or getattr(option, "is_flag", True)
+            ):
+                raise click.UsageError(f"{option.opts[0]} takes one value, and was given twice.")
+        return super().parse_args(ctx, args)

@@ -1,0 +1,72 @@
+"""A dot and a bar for each cohort, under its name, which can so wrap at any width."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from binmetrics._core.catalog import CATALOG
+from binmetrics.cli.audit.cohorts import Row, Slice
+from binmetrics.cli.render.axes import Axis, as_number, as_share
+from binmetrics.cli.render.grid import Keys, chosen
+from binmetrics.cli.render.words import impact, percent, shortened
+
+MOST_BARS = 24  # unless more cohorts have a finding
+_CAPTIONS = {
+    "fpr": "The share of negatives that were flagged.",
+    "fnr": "The share of positives that were not flagged.",
+    "ppv": "The share of flagged rows that are positives.",
+    "selection_rate": "The share that was selected.",
+    "impact_ratio": "That share over the highest. The dashed line is four fifths.",
+    "roc_auc": "How often a positive outscores a negative. 0.5 is chance and 1 is perfect.",
+}
+
+
+class Bar(NamedTuple):
+    name: str
+    text: str
+    places: list[float]  # of the value, then of any limits, in percent of the width
+    kind: str  # "found", "small" or nothing
+
+
+class Bars(NamedTuple):
+    title: str
+    caption: str
+    bars: list[Bar]
+    axis: Axis
+    guide: float | None
+
+
+def _bars(part: Slice, metric: str, cohorts: list[Row], found: Keys) -> Bars:
+    is_ratio, is_share = metric == "impact_ratio", CATALOG[metric].denominator is not None
+    rows = [part.estimate(row, "selection_rate" if is_ratio else metric) for row in cohorts]
+    figures = [
+        [cohort[metric]] if is_ratio else [row["value"], row["low"], row["high"]]
+        for cohort, row in zip(cohorts, rows, strict=True)
+    ]
+    always = [] if metric == "roc_auc" else [0, is_ratio]
+    axis = Axis.around("", chain(always, *figures), as_share if is_share else as_number)
+    shown = percent if is_share else impact if is_ratio else "{:.3f}".format
+    bars = [
+        Bar(
+            shortened(part.cohort(row)),
+            "-" if figure[0] is None else shown(figure[0]) + "*" * row["is_small"],
+            [axis.place(number) for number in figure if number is not None],
+            "small" if row["is_small"] else "found" if part.key(row) in found else "",
+        )
+        for row, figure in zip(rows, figures, strict=True)
+    ]
+    guide = None
+    if is_ratio:
+        guide = axis.place(0.8)
+        axis = axis._replace(labels={tick: as_number(tick) for tick in (0, 0.8, axis.highest)})
+    return Bars(CATALOG[metric].title, _CAPTIONS[metric], bars, axis, guide)
+
+
+def bar_charts(part: Slice, involved: Keys, worse: dict[str, Keys], most: int) -> Iterator[Bars]:
+    """`worse` has the cohorts with a finding on each measure. Precision is drawn only for those."""
+    cohorts = chosen(part, min(max(MOST_BARS, len(involved) + 2), most), involved)
+    has_labels = part.audit.has_labels
+    for metric in part.audit.metrics:
+        found = worse.get(metric if has_labels else "selection_rate", [])
+        if found or not has_labels or metric in ("fpr", "fnr", "roc_auc"):
+            yield _bars(part, metric, cohorts, found)

@@ -1,0 +1,145 @@
+"""Requirements hold, are breached, or are unsure, and the exit status says which."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from samples import compas, from_counts, ratings, repeated
+from statsmodels.stats.proportion import proportion_confint
+
+AUDIT = "--label y --pred p --by g"
+CAUCASIAN = f"{AUDIT} --reference g=Caucasian"
+
+
+@pytest.fixture
+def check(cli):
+    def run(data, options):
+        data.write_parquet("rows.parquet")
+        return cli(f"check rows.parquet {options}")
+
+    return run
+
+
+def statuses(run):
+    return {row["cohort"]: row["status"] for row in json.loads(run.out)}
+
+
+def test_a_breach_names_the_cohort(check):
+    """Three intervals share the risk."""
+    low, high = proportion_confint(805, 1795, 0.05 / 3, method="wilson")
+    run = check(compas(), f"{AUDIT} --require 'fpr<=0.4'")
+    assert (run.status, run.out) == (
+        3,
+        f"breached fpr<=0.4  African-American (g): 0.4485 ({low:.4f} to {high:.4f}), "
+        "on 1,795 rows\n"
+        "1 breached, 0 unsure, 2 holding, by intervals of 98.3333%.\n",
+    )
+
+
+def test_requirements_share_the_risk(check):
+    run = check(
+        compas(), f"{CAUCASIAN} --require 'FPR <= 40%' --require 'tpr_ratio<2' --format json"
+    )
+    low, high = proportion_confint(805, 1795, 0.05 / 4, method="wilson")
+    (row,) = json.loads(run.out)
+    assert row == {
+        "requirement": "FPR <= 40%",
+        "status": "breached",
+        "slice": "g",
+        "cohort": "African-American",
+        "reference": None,
+        "value": pytest.approx(805 / 1795),
+        "low": pytest.approx(low),
+        "high": pytest.approx(high),
+        "n": 1795,
+        "small": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("rule", "failed", "status"),
+    [
+        ("fpr<0.5", {}, 0),
+        ("fpr<=0.44", {"African-American": "unsure"}, 0),
+        ("recall>=0.6", {"Caucasian": "breached"}, 3),
+        ("fpr_ratio<=1.25", {"African-American": "breached"}, 3),
+        ("fpr_ratio<=1.9", {"African-American": "unsure"}, 0),
+        ("fpr_ratio>=1.5", {}, 0),
+        ("fnr_difference>-0.1", {"African-American": "breached"}, 3),
+        ("miss_rate_difference>-0.3", {}, 0),
+        ("f1>=0.6", {"Caucasian": "breached"}, 3),
+        ("mcc>0", {}, 0),
+        ("impact_ratio>=0.8", {"Caucasian": "breached"}, 3),
+    ],
+)
+def test_verdicts_and_exit_status(check, rule, failed, status):
+    options = f"{CAUCASIAN} --require '{rule}' --format json"
+    run = check(compas(), options)
+    assert (statuses(run), run.status) == (failed, status)
+    assert check(compas(), f"{options} --strict").status == (3 if failed else 0)
+
+
+def test_an_impact_ratio_is_of_the_good_outcome(check):
+    run = check(compas(), f"{AUDIT} --flag-is adverse --require 'impact_ratio>=.8' --format json")
+    (row,) = json.loads(run.out)
+    assert (row["cohort"], row["reference"]) == ("African-American", "Caucasian")
+    assert row["value"] == pytest.approx((1522 / 3696) / (1600 / 2454))
+
+
+@pytest.mark.parametrize(("limit", "status"), [(0.81, None), (0.82, "unsure"), (0.945, "breached")])
+def test_an_auc_by_its_logit_interval(check, limit, status):
+    """Hanley and McNeil's 0.893 has the limits 0.816 and 0.940."""
+    options = f"--label y --score s --require 'roc_auc>={limit}' --format json"
+    assert statuses(check(repeated(ratings()), options)).get("All rows") == status
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "status"),
+    [
+        ((0, 20, 0, 0), "--require 'fpr<=0.4'", "breached"),
+        ((0, 20, 0, 0), "--require 'fpr<=0.4' --min-size 30", "unsure"),
+        ((0, 0, 0, 20), "--require 'fpr<=0.4'", None),
+        ((0, 2, 0, 40), "--require 'fpr<=0.001'", "unsure"),  # two events prove little
+        ((0, 1, 0, 40), "--require 'fpr<=0'", "breached"),
+        ((9, 0, 9, 0), "--require 'fpr<=0.4'", "unsure"),  # no negatives
+        ((1, 8, 8, 1), "--require 'mcc>=0.5'", "unsure"),
+    ],
+)
+def test_few_rows(check, counts, options, status):
+    run = check(from_counts(*counts), f"--label y --pred p {options} --format json")
+    assert statuses(run).get("All rows") == status
+
+
+def test_clusters_widen_the_interval(check):
+    data = repeated(from_counts(0, 24, 0, 26).with_columns(k=40, id=pl.row_index()))
+    options = "--label y --pred p --require 'fpr<=0.4'"
+    assert [check(data, f"{options} {more}").status for more in ("", "--cluster id")] == [3, 0]
+
+
+def test_many_cohorts_on_the_limit_are_no_breach(check):
+    random = np.random.default_rng(0)
+    data = pl.DataFrame({"y": 0, "p": random.random(40_000) < 0.4, "g": np.arange(40_000) % 200})
+    assert check(data, f"{AUDIT} --require 'fpr<=0.4' --require 'fpr>=0.4'").status == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (AUDIT, 2, "--require"),
+        (f"{AUDIT} --require tpr", 2, "in quotes for the shell"),
+        (f'{AUDIT} --require \'tpr>=open("made","w")\'', 2, "must be like 'tpr>=0.8'"),
+        (f"{AUDIT} --require 'tpr>=80'", 2, "80% is 0.8"),
+        (f"{AUDIT} --require 'mcc_ratio>=1'", 2, "knows no 'mcc_ratio'"),
+        (f"{AUDIT} --require 'roc_auc>=0.7'", 2, "needs --score"),
+        ("--pred p --require 'tpr>=0.7'", 2, "needs --label"),
+        ("--label y --pred p --require 'tpr_ratio>=0.7'", 2, "needs --by"),
+        ("--label y --pred p --by one --require 'tpr_ratio>=0.7'", 1, "'one' has only one"),
+        ("--label y --pred q --require 'tpr>=0.7'", 1, "no column 'q'"),
+    ],
+)
+def test_errors_keep_their_statuses(check, options, status, message):
+    run = check(compas().with_columns(one=1), options)
+    assert (run.status, run.out, message in run.err) == (status, "", True)
+    assert not Path("made").exists()
