@@ -151,7 +151,9 @@ def test_bands_of_a_number(report):
     assert text.index("under 25") < text.index("25 to under") < text.index("45 and over")
 
 
-def test_calibration_where_scores_are_probabilities(report):
+@pytest.mark.parametrize("most_rows", [10**6, 0], ids=["rows", "pooled"])
+def test_calibration_where_scores_are_probabilities(report, monkeypatch, most_rows):
+    monkeypatch.setattr("binmetrics.cli.audit.extras.MOST_FITTED_ROWS", most_rows)
     random = np.random.default_rng(0)
     chance = random.uniform(0.05, 0.6, 6000)
     data = pl.DataFrame({"y": random.random(6000) < chance, "s": chance, "g": ["a", "b"] * 3000})
@@ -166,6 +168,15 @@ def test_calibration_where_scores_are_probabilities(report):
     assert (
         "Calibration" not in report(data.with_columns(s=pl.col("s") * 9), "--label y --score s").out
     )
+
+
+def test_pooled_rows_give_the_same_calibration(report, monkeypatch):
+    data = DATA.with_columns(s=pl.when(pl.col("g") != "c").then("s2"))
+    report(data, "--label y --score s --by g --html page.html")
+    exact = cells(under("Calibration").table)
+    monkeypatch.setattr("binmetrics.cli.audit.extras.MOST_FITTED_ROWS", 0)
+    report(data, "--label y --score s --by g --html page.html")
+    assert cells(under("Calibration").table) == exact
 
 
 def test_the_largest_page_stays_under_two_megabytes(report):

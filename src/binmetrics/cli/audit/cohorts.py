@@ -32,6 +32,8 @@ class Audit:
             "weight_kind": request.weight_kind or "frequency",
             "cluster": "cluster" if request.cluster is not None else None,
         }
+        if self.has_areas and request.keys:  # One sort here speeds up that of every table.
+            rows.frame = rows.frame.sort("score")
         # Stand-ins for a missing label or decision let the same tables count the rows.
         self.frame = rows.frame.lazy().with_columns(
             pl.lit(True).alias(EVERYONE), label=pl.col("label") if self.has_labels else True

@@ -1,6 +1,7 @@
 """The tables behind the search, the challenger and calibration."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -8,6 +9,7 @@ import binmetrics as bm
 from binmetrics.cli.audit.cohorts import RISK, Audit, Slice
 
 SEARCHED = ["fpr", "fnr"]
+MOST_FITTED_ROWS, CELLS_PER_LOGIT = 1_000_000, 64
 
 
 def single_slices(audit: Audit) -> list[Slice]:
@@ -75,13 +77,24 @@ def has_probabilities(audit: Audit) -> bool:
     return scores.is_between(0, 1).all() and scores.is_between(0, 1, "none").any()
 
 
+def _fits(part: Slice, confidence: float) -> pl.DataFrame:
+    """Many plain rows are pooled where scores all but tie, which moves a slope by under 0.001."""
+    audit, score = part.audit, pl.col("score").cast(pl.Float64)
+    if audit.rows.frame.height <= MOST_FITTED_ROWS or audit.weight or audit.design["cluster"]:
+        return part.with_intervals(bm.calibration_fit, "score", confidence=confidence)
+    cell = ((score / (1 - score)).log() * CELLS_PER_LOGIT).floor()
+    pooled = audit.frame.group_by(*part.keys, "label", cell=cell).agg(score.mean(), pl.len())
+    options: dict[str, Any] = {"by": part.keys, "weight": "len", "weight_kind": "frequency"}
+    return bm.calibration_fit(pooled.collect(), "label", "score", confidence=confidence, **options)
+
+
 def calibration(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
     """Each interval is widened for them all, and `stands_out` if it leaves out the ideal, 1."""
     parts = single_slices(audit)
     confidence = 1 - RISK / (2 * sum(part.cohorts.height for part in parts))
 
     def table(part: Slice) -> pl.DataFrame:
-        fits = part.with_intervals(bm.calibration_fit, "score", confidence=confidence)
+        fits = _fits(part, confidence)
         sizes = part.intervals.filter(metric="roc_auc").select(*part.keys, "n")
         shown = fits.filter(pl.col("metric") != "intercept").drop("n")
         is_off = (pl.col("low") > 1) | (pl.col("high") < 1)
