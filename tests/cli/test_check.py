@@ -33,7 +33,7 @@ def test_a_breach_names_the_cohort(check):
     assert (run.status, run.out) == (
         3,
         f"breached fpr<=0.4  African-American (g): 0.4485 ({low:.4f} to {high:.4f}), "
-        "on 1,795 rows\n"
+        "on 1,795 negatives\n"
         "1 breached, 0 unsure, 2 holding, by intervals of 98.3333%.\n",
     )
 
@@ -110,6 +110,40 @@ def test_an_auc_by_its_logit_interval(check, limit, status):
 def test_few_rows(check, counts, options, status):
     run = check(from_counts(*counts), f"--label y --pred p {options} --format json")
     assert statuses(run).get("All rows") == status
+
+
+@pytest.mark.parametrize(
+    ("hired", "failed"),
+    [
+        ({"a": (2, 23), "b": (24, 0)}, {"a": "breached"}),
+        ({"a": (100, 200), "b": (28, 1)}, {"a": "breached"}),
+        ({"a": (100, 400), "b": (250, 250), "c": (1, 0)}, {"a": "breached", "b": "unsure"}),
+    ],
+)
+def test_impact_ratios_with_a_small_cohort_on_top(check, hired, failed):
+    data = pl.concat(from_counts(yes, 0, no, 0, g=g) for g, (yes, no) in hired.items())
+    found = statuses(check(data, "--pred p --by g --require 'impact_ratio>=0.8' --format json"))
+    assert {name: found[name] for name in found if name != "c"} == failed
+
+
+@pytest.mark.parametrize(("flagged", "status"), [(300, "breached"), (0, "unsure")])
+def test_a_ratio_to_a_reference_without_events(check, flagged, status):
+    data = pl.concat([from_counts(0, 0, 0, 1000, g="a"), from_counts(0, flagged, 0, 300, g="b")])
+    run = check(data, f"{AUDIT} --require 'fpr_ratio<=1.25' --format json")
+    assert statuses(run) == {"b": status}
+    assert run.err == "Gaps are from the largest cohort: a. Name another with --reference.\n"
+
+
+@pytest.mark.parametrize("label", ["", "--label y"])
+def test_the_selection_rate_is_always_of_flags(check, label):
+    options = f"--pred p {label} --flag-is adverse --require 'selection_rate<=0.2' --strict"
+    assert check(from_counts(5, 5, 95, 95), options).status == 0
+
+
+def test_missing_values_are_counted(check):
+    data = from_counts(50, 0, 0, 50).with_columns(p=pl.when(y=1).then("p"))
+    run = check(data, "--label y --pred p --require 'tpr>=0.5'")
+    assert (run.status, run.err) == (0, "'p' is missing in 50 of 100 rows, which are left out.\n")
 
 
 def test_clusters_widen_the_interval(check):

@@ -29,15 +29,19 @@ def test_propublicas_finding_leads(report, reference, flag_is):
 @pytest.mark.parametrize(
     ("flag_is", "headline", "second"),
     [
-        ("adverse", "African-American: wrongly flagged 1.9", "28.0% of 1,901 positives"),
-        ("favourable", "Caucasian: wrongly not flagged 1.7", "23.5% of 1,488 negatives"),
+        ("adverse", "African-American: wrongly flagged 1.9", "28.0% of 1,901 positives .* spared"),
+        (
+            "favourable",
+            "Caucasian: wrongly not flagged 1.7",
+            "23.5% of 1,488 negatives .* favoured",
+        ),
     ],
 )
 def test_both_errors_can_work_against_one_cohort(report, flag_is, headline, second):
     report(compas(), f"{AUDIT} --flag-is {flag_is} --html page.html")
     (only,) = headlines()
     assert only.startswith(headline)
-    assert re.fullmatch(f"{second} .* This works against the cohort.", page().select("li")[1].text)
+    assert re.fullmatch(f"{second} by mistake less often.", page().select("li")[1].text)
 
 
 def test_the_harmed_cohort_comes_before_those_that_do_better(report):
@@ -48,6 +52,26 @@ def test_the_harmed_cohort_comes_before_those_that_do_better(report):
         "harmed: wrongly flagged 3.0 times as often as a by g",
         "a: wrongly flagged 3.0 times as often as better 0 by g",
     ]
+
+
+@pytest.mark.parametrize("reference", "abc")
+def test_the_worst_off_leads_whichever_is_the_reference(report, reference):
+    """The 50 negatives of a do not tell it from b."""
+    counts = {"a": (15, 35), "b": (180, 220), "c": (60, 340)}
+    data = pl.concat(from_counts(0, fp, 0, tn, g=g) for g, (fp, tn) in counts.items())
+    report(data, f"{AUDIT} --reference g={reference} --html page.html")
+    assert headlines()[0] == "b: wrongly flagged 3.0 times as often as c by g"
+
+
+def test_a_reference_with_too_few_positives_hides_no_gap(report):
+    counts = {"a": (15, 0, 14, 5000), "b": (50, 0, 450, 50), "c": (450, 0, 50, 50)}
+    data = pl.concat(from_counts(*cells, g=g) for g, cells in counts.items())
+    assert "b (g): wrongly not flagged 9.0 times as often as c" in report(data, AUDIT).out
+
+
+def test_a_cohort_that_is_one_cluster(report):
+    text = prose(report(compas(), f"{AUDIT} --cluster g").out)
+    assert "African-American, which has too few values of g among its negatives." in text
 
 
 @pytest.mark.parametrize(("flagged", "own_card"), [(300, []), (600, ["b / y"])])
@@ -67,7 +91,8 @@ def test_without_a_finding_it_says_what_could_have_been_missed(report):
     _, high = confint_proportions_2indep(24, 100, 40, 200, method="newcomb", alpha=0.05 / 3)
     assert (
         "By g, cohorts were compared with a on false positive rate, false negative rate and "
-        "precision. Chance could explain every gap, but the data leaves room for one of up to "
+        "precision. Chance could explain every gap from it, but the data leaves room for one of "
+        "up to "
         f"{100 * high:.1f} points in false positive rate (b), "
     ) in prose(report(data, AUDIT).out)
 
@@ -125,7 +150,7 @@ def weighted_cells(**cohorts):
         ({"a": (20, 1980), "b": (30, 30)}, "50.0% of 60 negatives in this cohort were flagged"),
         ({"a": (100, 10**6), "b": (400, 10**5)}, "0.40% of 100,400 negatives"),
         ({"a": (200, 10**6), "b": (400, 10**5)}, "against 0.020% of 1,000,200"),
-        ({"a": (1, 9), "b": (90, 10)}, "the reference, a, has too few negatives"),
+        ({"a": (1, 9), "b": (90, 10)}, "with the reference, a, which has too few negatives (10)"),
         ({"a": (1, 10**6), "b": (1, 39)}, "A row is flagged when p is 1."),
         ({"a": (1, 10**6), "b": (1, 39)}, "could explain every gap"),
     ],

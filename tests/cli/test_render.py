@@ -145,9 +145,9 @@ def test_the_page_says_what_reading_assumed(report):
     )
     report(data, "--label y --positive fraud --score s --by g --html page.html")
     assert [item.text for item in under("About the data").select("li")][:-1] == [
-        "'y' is missing in 2 of the rows, which are left out.",
-        "'s' is missing in 1 of the rows, which are left out.",
-        "'g' is missing in 1 of the rows, which form a group of their own.",
+        "'y' is missing in 2 of 5 rows, which are left out.",
+        "'s' is missing in 1 of 5 rows, which are left out.",
+        "'g' is missing in 1 of 5 rows, which form a group of their own.",
         "In 'g', spellings of one cohort were merged: 'North', 'north '.",
         "In 'y', these count as negative: 'ok', 'pending'.",
     ]
@@ -184,7 +184,14 @@ def test_impact_ratios_against_the_four_fifths_line(report):
     assert [(row[0], row[-1]) for row in cells(under("By g").table)[1:]] == [
         ("a", "0.847"),
         ("b|highest", "1.000"),
-        ("c", "0.695 !"),
+        ("c", "0.695\xa0!"),
     ]
     drawn = bars(under("By g"), "Impact ratio")
     assert (drawn["c"][1], drawn["guide"]) == pytest.approx((82 / 118, 0.8), abs=0.001)
+
+
+@pytest.mark.parametrize("huge", [1.7e308, np.inf])
+def test_huge_scores_are_drawn_at_the_edge(report, huge):
+    data = pl.DataFrame({"y": [0, 0, 1, 1], "s": [-huge, 1, 2, huge]})
+    report(data, "--label y --score s --html page.html")
+    assert lines(page(), "Positives")[1]["c0"] == [(1, 0), (2, 1)]

@@ -74,7 +74,7 @@ def test_the_challenger_less_the_model(report, option, threshold):
         assert shown[:3] == pytest.approx(expected, abs=0.051)
         assert shown[3] == pytest.approx(areas[0] - areas[1], abs=0.0005)
         if name == "All rows":
-            finding = f"It has a lower AUC: {areas[0]:.3f} against {areas[1]:.3f} in all rows"
+            finding = f"It has a lower AUC overall: {areas[0]:.3f} against {areas[1]:.3f}."
             assert finding in prose(run.out)
 
 
@@ -93,8 +93,8 @@ def test_trends_and_drift(report):
     assert "Scores have moved from those of 2026-01-01 in 2026-04-01." in prose(run.out)
     section = under("Month by month")
     rates = [(part.filter(~pl.col("y"))["s"] >= 0.5).mean() for part in (first, *later)]
-    assert [(row[0], row[5][:5], row[-1][-1]) for row in cells(section.table)[1:]] == [
-        (month, f"{rate:.1%}|"[:5], drift)
+    assert [(row[0], row[5].split("|")[0], row[-1][-1]) for row in cells(section.table)[1:]] == [
+        (month, f"{rate:.1%}" + "\xa0!" * (drift == "!"), drift)
         for month, rate, drift in zip(
             ["2026-01-01", "2026-02-01", "2026-04-01"], rates, "00!", strict=True
         )
@@ -104,6 +104,41 @@ def test_trends_and_drift(report):
     )
     assert drawn == pytest.approx(rates, abs=0.001)
     assert (places[1] - places[0]) / (places[2] - places[0]) == pytest.approx(31 / 90, abs=0.002)
+
+
+def test_a_collapse_is_a_finding_though_scores_stay(report):
+    early, tiny = synthetic(1000), synthetic(8)
+    months = [tiny, early, early, early.with_columns(~pl.col("y"))]
+    data = pl.concat(rows.with_columns(day=date(2026, k, 1)) for k, rows in enumerate(months, 1))
+    text = prose(report(data, "--label y --score s --time day").out)
+    auc = roc_auc_score(early["y"], early["s"])
+    finding = f"The AUC is lower in 2026-04-01 than in 2026-02-01: {1 - auc:.3f} against {auc:.3f}."
+    assert f"{finding} Chance could explain how far scores have moved" in text
+
+
+def test_copies_of_rows_are_no_drift_with_a_cluster(report):
+    people = synthetic(300).with_columns(
+        k=20, id=pl.row_index(), day=pl.date(2026, pl.row_index() % 3 + 1, 1)
+    )
+    options = "--score s --threshold 0.5 --time day"
+    assert "Scores have moved" in report(repeated(people), options).out
+    assert "!" not in report(repeated(people), f"{options} --cluster id").out.split("Dates are")[0]
+    moved = repeated(people).with_columns(s=pl.col("s") ** (pl.col("day").dt.month() ** 2))
+    assert "Scores have moved" in report(moved, f"{options} --cluster id").out
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "sentence"),
+    [
+        ({"s2": pl.lit(None, pl.Float64)}, "--challenger s2", "There is too little data"),
+        ({"s2": pl.col("s2").shift(500)}, "--challenger s2", "no value in 500 of 2,000 rows"),
+        ({"day": date(2026, 1, 1)}, "--time day", "All dates are in one month"),
+        ({"y": False}, "--search w", "There are too few positives (0) to search among."),
+        ({"y": pl.row_index() < 9}, "", "scores are too high overall: 0.01 positives occur"),
+    ],
+)
+def test_chance_is_not_said_to_explain_what_was_not_tested(report, columns, options, sentence):
+    assert sentence in prose(report(DATA.with_columns(**columns), f"{SCORED} {options}").out)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +159,7 @@ def test_spellings_of_dates(report, form):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (["01/02/2026", "03/04/2026"], "ambiguous: in '01/02/2026', day and month could swap"),
+        (["01/02/2026", "03/04/2026"], "ambiguous: in '01/02/2026', the parts could swap"),
         (["13/02/2026", "02/13/2026"], "which is no date like the others"),
         (["2026-02-01", "2026-02-30"], "'2026-02-30', which is no date"),
         ([1767225600, 1767312000], "which is no date"),
@@ -160,7 +195,11 @@ def test_calibration_where_scores_are_probabilities(report, monkeypatch, most_ro
     assert "Chance could explain every departure" in report(data, "--label y --score s --by g").out
     data = data.with_columns(s=pl.when(g="b").then(pl.col("s") / 2).otherwise("s"))
     run = report(data, "--label y --score s --by g --html page.html")
-    assert "scores are too low in all rows and b (g)." in prose(run.out)
+    ratio = data["y"].sum() / data["s"].sum()
+    assert (
+        f"too low overall: {ratio:.2f} positives occur for each that they promise. "
+        "Likewise in b (g)."
+    ) in prose(run.out)
     y, s = (data.filter(g="b")[column].to_numpy() for column in "ys")
     slope = sm.Logit(y, sm.add_constant(np.log(s / (1 - s)))).fit(disp=False).params[1]
     row = cells(under("Calibration").table)[-1]

@@ -58,7 +58,7 @@ def assert_as_polars(session, name, data, *columns, **options):
 
 
 def test_the_example_in_the_docs(session, capsys):
-    page = (ROOT / "docs" / "scaling.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "spark.md").read_text(encoding="utf-8")
     (code,) = (code for _, code in BLOCK.findall(page) if code.startswith("# Spark"))
     exec(code.replace("examples/", f"{ROOT}/examples/"), {"spark": session, "bm": bm})
     rows = pl.read_csv(ROOT / "examples" / "transactions.csv")

@@ -19,8 +19,9 @@ from binmetrics.cli.options import Command, with_inputs
 from binmetrics.cli.read.paths import find_files
 from binmetrics.cli.read.rows import read_rows
 from binmetrics.cli.render.data import as_csv, as_json
-from binmetrics.cli.render.sections import Report
+from binmetrics.cli.render.report import Report
 from binmetrics.cli.render.text import as_table, as_verdicts
+from binmetrics.cli.render.words import joined, missing_values
 from binmetrics.cli.request import Refusal, Request, note, printable
 
 LONG_WORK_BYTES = 20_000_000
@@ -106,12 +107,18 @@ def check(
     source = click.get_current_context().get_parameter_source("min_size")
     has_min_size = source != click.core.ParameterSource.DEFAULT
     rules = [Requirement.parse(text, request, has_min_size) for text in dict.fromkeys(require)]
-    verdicts, confidence = judge(_audit(find_files(patterns), request), rules)
+    audit = _audit(find_files(patterns), request)
+    verdicts, confidence = judge(audit, rules)
+    for sentence in missing_values(audit):
+        note(sentence)
+    if any(rule.gap in ("ratio", "difference") for rule in rules) and not request.reference:
+        largest = joined([part.cohort(part.reference) for part in audit.slices[1:]])
+        note(f"Gaps are from the largest cohort: {largest}. Name another with --reference.")
     failed = verdicts.filter(pl.col("status") != "holds")
     text = (
         as_verdicts(verdicts, confidence)
         if form == "table"
-        else printable(failed.write_json()) + "\n"
+        else printable(failed.drop("noun").write_json()) + "\n"
     )
     click.echo(text.encode(errors="backslashreplace"), nl=False)
     if "breached" in failed["status"] or (strict and failed.height):
@@ -159,6 +166,9 @@ def main() -> None:
         sys.exit(error.exit_code)
     except (MemoryError, duckdb.OutOfMemoryException):
         note("Error: out of memory. The columns in use must fit: try fewer rows, or Parquet.")
+        sys.exit(1)
+    except pl.exceptions.PanicException as error:
+        note(f"Error: Polars failed, perhaps for lack of memory: {str(error).splitlines()[0]}")
         sys.exit(1)
     except (
         OSError,

@@ -153,10 +153,6 @@ class Slice:
         """A row of `intervals`, with `is_small`."""
         return dict(self._estimates[(*self.key(cohort), metric)])
 
-    def drift(self, reference: object) -> pl.DataFrame:
-        kind = self.audit.design["weight_kind"]
-        return self._call(bm.score_drift, "score", reference=reference, weight_kind=kind)
-
     def _best(self, cohorts: pl.DataFrame, *merits: pl.Expr) -> Row:
         for merit in merits:
             cohorts = cohorts.filter(reaches(merit, merit.max()))
@@ -179,6 +175,12 @@ class Slice:
         return (
             self._best(eligible, pl.col("impact_ratio"), pl.col("n")) if eligible.height else None
         )
+
+    def most_selected(self, min_size: int) -> Row | None:
+        """Among the named cohorts of that size."""
+        rates = self.intervals.filter(reaches(pl.col("n"), min_size), metric="selection_rate")
+        rates = rates.drop_nulls([*self.keys, "value"])
+        return self._best(rates, pl.col("value"), pl.col("n")) if rates.height else None
 
     def key(self, cohort: Row | None) -> tuple[object, ...]:
         return () if cohort is None else tuple(cohort[key] for key in self.keys)

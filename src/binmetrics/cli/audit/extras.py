@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 import binmetrics as bm
-from binmetrics.cli.audit.cohorts import RISK, Audit, Slice
+from binmetrics._core.arithmetic import reaches
+from binmetrics.cli.audit.cohorts import FEWEST_EVENTS, RISK, Audit, Slice
 
 SEARCHED = ["fpr", "fnr"]
 MOST_FITTED_ROWS, CELLS_PER_LOGIT = 1_000_000, 64
@@ -65,8 +66,13 @@ def differences(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
     """The challenger less the model, as `value`, and whether that `stands_out` among all tests."""
     tables = [(part, pl.concat(_paired(part), how="diagonal")) for part in single_slices(audit)]
     tests = sum(table["p_value"].count() for _, table in tables)
-    stands_out = (pl.col("p_value") * tests <= RISK) & ~audit.is_small
-    columns = {"value": pl.col("difference"), "is_small": audit.is_small, "stands_out": stands_out}
+    is_tested = pl.col("p_value").is_not_null() & ~audit.is_small
+    columns = {
+        "value": pl.col("difference"),
+        "is_small": audit.is_small,
+        "is_tested": is_tested,
+        "stands_out": is_tested & (pl.col("p_value") * tests <= RISK),
+    }
     return [(part, table.with_columns(**columns)) for part, table in tables]
 
 
@@ -95,20 +101,20 @@ def calibration(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
 
     def table(part: Slice) -> pl.DataFrame:
         fits = _fits(part, confidence)
-        sizes = part.intervals.filter(metric="roc_auc").select(*part.keys, "n")
-        shown = fits.filter(pl.col("metric") != "intercept").drop("n")
-        is_off = (pl.col("low") > 1) | (pl.col("high") < 1)
-        return shown.join(sizes, part.keys, nulls_equal=True, maintain_order="left").with_columns(
-            is_small=audit.is_small, stands_out=is_off & ~audit.is_small
+        tpr, auc = (part.intervals.filter(metric=metric) for metric in ("tpr", "roc_auc"))
+        sizes = tpr.select(*part.keys, positives="n", smaller_class=auc["n"])
+        is_slope = pl.col("metric") == "slope"
+        is_tested = pl.col("low").is_not_null() & ~audit.is_small
+        is_high = (pl.col("low") > 1) & reaches(pl.col("positives"), FEWEST_EVENTS)
+        return (
+            fits.filter(pl.col("metric") != "intercept")
+            .join(sizes, part.keys, nulls_equal=True, maintain_order="left")
+            .with_columns(n=pl.when(is_slope).then("smaller_class").otherwise("n"))
+            .with_columns(
+                is_small=audit.is_small,
+                is_tested=is_tested,
+                stands_out=is_tested & (is_high | (pl.col("high") < 1)),
+            )
         )
 
     return [(part, table(part)) for part in parts]
-
-
-def drift(periods: Slice) -> tuple[object, pl.DataFrame]:
-    """The first period with scores, and as `value` each one's stability index against it."""
-    audit = periods.audit
-    first = audit.frame.drop_nulls("score").select(pl.col("time").min()).collect().item()
-    table = periods.drift({"time": first})
-    stands_out = (pl.col("p_value") * pl.col("p_value").count() <= RISK) & ~audit.is_small
-    return first, table.with_columns(value="psi", is_small=audit.is_small, stands_out=stands_out)

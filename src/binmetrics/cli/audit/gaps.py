@@ -1,14 +1,18 @@
 """The gaps between cohorts that chance does not explain, each from the side that is worse off."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import polars as pl
 
 import binmetrics as bm
 from binmetrics._core.arithmetic import ROUNDING, reaches
 from binmetrics.cli.audit.cohorts import FEWEST_EVENTS, RISK, Audit, Row, Slice
+
+_SLACK = 0.85  # for limits that do not widen in step with the critical value
 
 
 def measures(audit: Audit) -> dict[str, int]:
@@ -50,6 +54,8 @@ class Comparison:
     part: Slice
     base: Row
     confidence: float
+    metrics: list[str]
+    is_with_best: bool = False  # and so there only for what the reference cannot show
 
     def is_sound(self, metric: str) -> bool:
         base = self.part.estimate(self.base, metric)
@@ -62,53 +68,104 @@ class Comparison:
             "confidence": self.confidence,
             "min_size": audit.request.min_size,
         }
-        if audit.request.has_decisions:
+        if set(self.metrics) - {"roc_auc"}:
             rates = part.with_intervals(bm.disparities, audit.decision, **options)
             yield rates.with_columns(
                 low="difference_low",
                 high="difference_high",
                 has_events=has_events(pl.col("difference") > 0),
             )
-        if audit.has_areas:
+        if "roc_auc" in self.metrics:
             areas = part.with_intervals(bm.auc_disparities, "score", **options)
             yield areas.with_columns(metric=pl.lit("roc_auc"), has_events=True)
 
     @cached_property
     def table(self) -> pl.DataFrame:
         """The rows that were tested, with the `low` and `high` of their difference."""
-        sound = [metric for metric in measures(self.part.audit) if self.is_sound(metric)]
+        sound = [metric for metric in self.metrics if self.is_sound(metric)]
         return pl.concat(self._tables(), how="diagonal").filter(
             pl.col("metric").is_in(sound), ~pl.col("small"), pl.col("low").is_not_null()
         )
 
     @property
-    def gaps(self) -> Iterator[Gap]:
+    def standing_out(self) -> pl.DataFrame:
         at_least = pl.max_horizontal(pl.col("low"), -pl.col("high"))
-        shown = self.table.with_columns(at_least=at_least).filter(at_least > ROUNDING, "has_events")
-        for row in shown.to_dicts():
+        return self.table.with_columns(at_least=at_least).filter(at_least > ROUNDING, "has_events")
+
+    @property
+    def gaps(self) -> Iterator[Gap]:
+        for row in self.standing_out.to_dicts():
             metric = row["metric"]
             own, base = (self.part.estimate(cohort, metric) for cohort in (row, self.base))
             is_of_base = row["difference"] * measures(self.part.audit)[metric] < 0
             sides = (base, own) if is_of_base else (own, base)
             p_value = 1 if row["p_value"] is None else row["p_value"]
-            yield Gap(self.part, metric, *sides, row["at_least"], p_value)
+            if not (self.is_with_best and is_of_base):
+                yield Gap(self.part, metric, *sides, row["at_least"], p_value)
+
+
+def _with_best(part: Slice, confidence: float) -> Iterator[Comparison]:
+    """A middling or small reference can hide a gap between the cohorts on either side of it.
+
+    A test takes a pass over the rows, so it is spared where the 95% intervals leave it no chance.
+    """
+    z = NormalDist().inv_cdf
+    widening = _SLACK * z((1 + confidence) / 2) / z(0.975)
+    for metric, sign in measures(part.audit).items():
+        limits = sign * pl.col("low"), sign * pl.col("high")
+        sound = part.intervals.filter(~part.audit.is_small, limits[0].is_not_null(), metric=metric)
+        harms = sound.with_columns(
+            harm=sign * pl.col("value"),
+            least=pl.min_horizontal(limits),
+            most=pl.max_horizontal(limits),
+        )
+        if harms.is_empty():
+            continue
+        best, harm = harms.sort("most", maintain_order=True).row(0, named=True), pl.col("harm")
+        margin = ((harm - pl.col("least")) ** 2 + (best["most"] - best["harm"]) ** 2).sqrt()
+        could_differ = harms.filter(harm - best["harm"] > widening * margin).height
+        if could_differ and part.key(best) != part.key(part.reference):
+            base = {key: best[key] for key in part.keys}
+            yield Comparison(part, base, confidence, [metric], is_with_best=True)
 
 
 def comparisons(audit: Audit) -> list[Comparison]:
-    """With labels, against the reference. Without, against the highest and a chosen reference."""
-    parts, found = audit.slices[1:], []
+    """With labels, against the reference and the best. Without, the highest and any chosen one.
+
+    As any cohort could have been the best or the highest, every pair counts as a test there.
+    """
+    parts, metrics, found = audit.slices[1:], list(measures(audit)), []
     for part in parts:
-        count = part.cohorts.height
-        # As any cohort could have been the highest, every pair counts as a test.
-        tests = (count - 1) * (len(measures(audit)) if audit.has_labels else count / 2)
-        is_chosen = audit.has_labels or any(key in audit.rows.references for key in part.keys)
-        bases = [part.highest, part.reference if is_chosen or not part.highest else None]
-        distinct = {part.key(base): base for base in bases if base}
-        found += [
-            Comparison(part, base, 1 - RISK / len(parts) / max(tests, 1))
-            for base in distinct.values()
-        ]
+        count, risk = part.cohorts.height, RISK / len(parts) / len(metrics)
+        others, pairs = max(count - 1, 1), max(math.comb(count, 2), 1)
+        if not audit.has_labels:
+            is_chosen = any(key in audit.rows.references for key in part.keys)
+            bases = [part.highest, part.reference if is_chosen or not part.highest else None]
+            distinct = {part.key(base): base for base in bases if base}.values()
+            found += [Comparison(part, base, 1 - risk / pairs, metrics) for base in distinct]
+        elif count <= 2:
+            found.append(Comparison(part, part.reference, 1 - risk, metrics))
+        else:
+            found.append(Comparison(part, part.reference, 1 - risk / 2 / others, metrics))
+            found += _with_best(part, 1 - risk / 2 / pairs)
     return found
+
+
+def _distinct_gaps(compared: list[Comparison]) -> list[Gap]:
+    """A gap from the best counts for a cohort that has no other, unless it beats the reference."""
+    gaps: dict[tuple[object, ...], dict[object, Gap]] = {}
+    for one in compared:
+        for gap in one.gaps:
+            part, sign = gap.part, measures(gap.part.audit)[gap.metric]
+            cohort = (*part.keys, gap.metric, part.key(gap.worse))
+            if one.is_with_best:
+                reference = part.estimate(part.reference, gap.metric)
+                is_sound = not reference["is_small"] and reference["value"] is not None
+                is_better = is_sound and sign * (gap.worse["value"] - reference["value"]) <= 0
+                if cohort in gaps or is_better:
+                    continue
+            gaps.setdefault(cohort, {})[part.key(gap.better)] = gap
+    return [gap for of_cohort in gaps.values() for gap in of_cohort.values()]
 
 
 def _repeats(gap: Gap, parent: Gap) -> bool:
@@ -132,12 +189,7 @@ class Finding:
 
 def findings(compared: list[Comparison]) -> list[Finding]:
     """By measure, single columns first, and in each the cohort that is worst off first."""
-    every = (gap for one in compared for gap in one.gaps)
-    gaps = list(
-        {
-            (*g.part.keys, g.metric, g.part.key(g.worse), g.part.key(g.better)): g for g in every
-        }.values()
-    )
+    gaps = _distinct_gaps(compared)
     widest: dict[tuple[str, str], float] = {}
     for gap in gaps:
         widest[gap.part.name, gap.metric] = max(

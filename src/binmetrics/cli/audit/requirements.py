@@ -1,9 +1,11 @@
 """Whether each cohort is shown to meet a requirement, is shown not to, or neither."""
 
+import math
 import operator
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 import click
 import polars as pl
@@ -11,7 +13,7 @@ import polars as pl
 import binmetrics as bm
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.catalog import CATALOG
-from binmetrics.cli.audit.cohorts import RISK, Audit, Slice
+from binmetrics.cli.audit.cohorts import RISK, Audit, Row, Slice
 from binmetrics.cli.audit.gaps import has_events
 from binmetrics.cli.request import Refusal, Request
 
@@ -75,10 +77,13 @@ class Requirement:
         return cls(text.strip(), metric, gap, sign, limit, min_size)
 
     def slices(self, audit: Audit) -> list[Slice]:
-        """Impact ratios count the rows without a label too."""
+        """Impact ratios alone count unlabelled rows too, and turn an adverse flag round."""
         if self.gap == "impact" and audit.has_labels:
-            unlabelled = replace(audit.request, label=None, positive=None, search=())
-            audit = Audit(audit.rows, unlabelled, audit.progress)
+            audit = Audit(
+                audit.rows, replace(audit.request, label=None, positive=None), audit.progress
+            )
+        elif self.gap != "impact" and audit.counts_unflagged:
+            audit = Audit(audit.rows, replace(audit.request, flag_is=None), audit.progress)
         return audit.slices[1:] if self.gap else audit.slices
 
     def count_tests(self, part: Slice) -> float:
@@ -95,22 +100,33 @@ class Requirement:
         if not self.gap:
             rates = part.rate_intervals(metrics=self.metric, confidence=confidence)
             return rates.with_columns(figure="value", has_rows=is_large)
-        base = (part.highest if self.gap == "impact" else None) or part.reference
-        gaps = part.with_intervals(
-            bm.disparities, audit.decision, reference=base, confidence=confidence
-        )
+        bases = [part.reference]
+        if self.gap == "impact":
+            # A small cohort that happens to be the highest must not hide a gap between large ones.
+            highest = (part.most_selected(size) for size in (audit.request.min_size, self.min_size))
+            bases = [*{part.key(base): base for base in highest if base}.values()] or bases
+        return pl.concat(self._gaps(part, base, confidence) for base in bases)
+
+    def _gaps(self, part: Slice, base: Row, confidence: float) -> pl.DataFrame:
+        audit, is_large = part.audit, reaches(pl.col("n"), self.min_size)
         measure = "difference" if self.gap == "difference" else "ratio"
-        return (
-            gaps.filter(metric=self.metric)
-            .with_columns(
-                figure=measure,
-                low=f"{measure}_low",
-                high=f"{measure}_high",
-                has_rows=is_large & (is_large & pl.col("is_reference")).any(),
-                against=pl.lit(part.cohort(base)),
-            )
-            .filter(~pl.col("is_reference"))
+        options: dict[str, Any] = {"reference": base, "confidence": confidence}
+        gaps = part.with_intervals(bm.disparities, audit.decision, **options).filter(
+            metric=self.metric
         )
+        low, high = pl.col(f"{measure}_low"), pl.col(f"{measure}_high")
+        if measure == "ratio" and gaps["reference_value"][0] == 0:
+            # The ratio has no value, but is at least the lowest rate over the reference's highest.
+            rates = part.rate_intervals(metrics=self.metric, confidence=confidence)
+            low = pl.lit(rates["low"] / rates["high"].filter(gaps["is_reference"]).item())
+            high = pl.lit(math.inf)
+        return gaps.with_columns(
+            figure=measure,
+            low=low,
+            high=high,
+            has_rows=is_large & (is_large & pl.col("is_reference")).any(),
+            against=pl.lit(part.cohort(base)),
+        ).filter(~pl.col("is_reference"))
 
     def verdicts(self, part: Slice, confidence: float) -> pl.DataFrame:
         meets_low, meets_high = (
@@ -127,10 +143,12 @@ class Requirement:
             .then(pl.lit("breached"))
             .otherwise(pl.lit("unsure"))
         )
-        table = self._estimates(part, confidence)
+        table = self._estimates(part, confidence).with_columns(status=status)
+        severity = pl.col("status").cast(pl.Enum(["breached", "unsure", "holds"])).to_physical()
+        table = table.filter(pl.row_index().over(part.keys) == severity.arg_min().over(part.keys))
         return table.select(
             requirement=pl.lit(self.text),
-            status=status,
+            status="status",
             slice=pl.lit(", ".join(part.columns)),
             cohort=pl.Series(map(part.cohort, table.to_dicts()), dtype=pl.String),
             reference=pl.col("against") if self.gap else pl.lit(None, pl.String),
@@ -139,6 +157,9 @@ class Requirement:
             high="high",
             n="n",
             small=~pl.col("has_rows"),
+            noun=pl.lit(
+                "of the rarer class" if self.metric == "roc_auc" else CATALOG[self.metric].noun
+            ),
         )
 
 

@@ -39,7 +39,7 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
         if not other.has_nulls() and (other != best).any():
             unclear = listing(values.filter(other != best).head(1))
             raise Refusal(
-                f"--time {name!r} is ambiguous: in {unclear}, day and month could swap. {_ADVICE}"
+                f"--time {name!r} is ambiguous: in {unclear}, the parts could swap. {_ADVICE}"
             )
     return best
 

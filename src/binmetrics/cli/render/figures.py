@@ -10,13 +10,14 @@ import binmetrics as bm
 from binmetrics._core.catalog import CATALOG
 from binmetrics.cli.audit.cohorts import Audit, Slice
 from binmetrics.cli.audit.extras import has_probabilities
+from binmetrics.cli.audit.periods import Periods
 from binmetrics.cli.render.axes import Axis, as_number, as_share
 from binmetrics.cli.render.grid import Keys, chosen
-from binmetrics.cli.render.sections import Section
 from binmetrics.cli.render.words import shortened
 
 MOST_LINES = 8  # one for each colour of the style sheet
 GRID_POINTS, CURVE_POINTS, BINS = 1000, 100, 10
+_LARGEST_DRAWN = 1e300  # An axis to a larger score would overflow.
 
 
 class Figure(NamedTuple):
@@ -89,7 +90,7 @@ def _outcomes(
     tally: pl.DataFrame, edges: list[float], is_probability: bool, **options: Any
 ) -> Figure:
     """Scores on another scale are moved to that of probabilities for binning, and back."""
-    finite = tally["y_score"].filter(tally["y_score"].is_finite()).to_list() or [0.0]
+    finite = tally["y_score"].filter(tally["y_score"].abs() < _LARGEST_DRAWN).to_list() or [0.0]
     lowest, span = (0, 1) if is_probability else (min(finite), max(finite) - min(finite) or 1)
 
     def scaled(scores: str) -> pl.Expr:
@@ -147,12 +148,10 @@ def _trend(table: pl.DataFrame, metric: str, title: str, caption: str) -> Figure
     return Figure(caption, x, y, _lines(table, x="day", y="value", size=pl.lit(0.1), **limits))
 
 
-def trends(section: Section) -> Iterator[Figure]:
-    if (part := section.periods) is None:
-        return
-    for metric in part.audit.metrics:
-        if metric in ("selection_rate", "fpr", "fnr", "roc_auc"):
-            table = part.intervals.filter(metric=metric)
+def trends(periods: Periods) -> Iterator[Figure]:
+    for metric in periods.metrics:
+        if metric != "prevalence":
+            table = periods.part.intervals.filter(metric=metric)
             yield _trend(table, metric, CATALOG[metric].title, "Each period, with its interval.")
-    if section.drift is not None:
-        yield _trend(section.drift, "psi", "Drift", "How far scores are from the first period's.")
+    if periods.drift is not None:
+        yield _trend(periods.drift, "psi", "Drift", f"How far scores are from {periods.first}.")

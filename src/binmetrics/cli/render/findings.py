@@ -10,16 +10,17 @@ from binmetrics._core.arithmetic import ROUNDING
 from binmetrics._core.catalog import CATALOG
 from binmetrics.cli.audit.cohorts import Audit, Row, Slice
 from binmetrics.cli.audit.gaps import Comparison, Finding, Gap, comparisons, findings, measures
-from binmetrics.cli.render.words import count, impact, joined, percent, points, shortened
+from binmetrics.cli.render.words import count, impact, joined, percent, points, shortened, title
 
-# A headline, and what happened to the proportion's share of its denominator.
+# What happens to a cohort more or less often, and what happened to the rows that a rate counts.
 _WORDS = {
-    "fpr": ("wrongly flagged {}", "were flagged"),
-    "fnr": ("wrongly not flagged {}", "were not flagged"),
-    "ppv": ("a flag is right {} for", "were positive"),
-    "selection_rate": ("selected {}", "were selected"),
+    "fpr": ("wrongly flagged", "were flagged"),
+    "fnr": ("wrongly not flagged", "were not flagged"),
+    "ppv": ("flags are right", "were positive"),
+    "selection_rate": ("selected", "were selected"),
 }
-_SPARED = ("spared a flag {}", "were not flagged")
+_SPARED = ("spared a flag", "were not flagged")
+_GAINS = {"fnr": "spared by mistake", "fpr": "favoured by mistake"}
 
 
 class Card(NamedTuple):
@@ -37,20 +38,22 @@ def _words(gap: Gap) -> tuple[str, str]:
     return _SPARED if gap.part.audit.counts_unflagged else _WORDS[gap.metric]
 
 
-def _title(metric: str) -> str:
-    return "AUC" if metric == "roc_auc" else CATALOG[metric].title.lower()
+def _is_a_gain(gap: Gap) -> bool:
+    """Whether it is an error of which the cohort would like more."""
+    return gap.metric in _GAINS and measures(gap.part.audit)[gap.metric] < 0
 
 
 def _headline(gap: Gap) -> str:
     own, other, name = gap.worse["value"], gap.better["value"], _name(gap.part, gap.better)
     if gap.metric == "roc_auc":
         return f"ranked worse than {name}, with an AUC of {own:.3f} against {other:.3f}"
-    extent = f"{points(own - other)} {'more' if own > other else 'less'} often than"
-    if other and own / other >= 1.25 - ROUNDING:
-        extent = f"{own / other:.1f} times as often as"
-    elif other and own / other < 0.8 * (1 - ROUNDING):
-        extent = f"{impact(own / other)} times as often as"
-    return f"{_words(gap)[0].format(extent)} {name}"
+    event, ratio = _GAINS[gap.metric] if _is_a_gain(gap) else _words(gap)[0], other and own / other
+    if ratio >= 1.25 - ROUNDING:
+        return f"{event} {ratio:.1f} times as often as {name}"
+    if gap.metric == "selection_rate" and 0 < ratio < 0.8 * (1 - ROUNDING):
+        return f"{event} {impact(ratio)} times as often as {name}"
+    side, than = "more" if own > other else "less", "than for" if gap.metric == "ppv" else "than"
+    return f"{event} {side} often {than} {name}, by {points(own - other)}"
 
 
 def _sentence(gaps: list[Gap]) -> str:
@@ -69,10 +72,14 @@ def _sentence(gaps: list[Gap]) -> str:
             f"of each), against {against}{effective}."
         )
     against = joined([f"{value} of {n} in {name}" for value, n, name in others], 4)
-    is_harm = audit.request.flag_is is not None and gap.metric != "ppv"
+    effect = ""
+    if _is_a_gain(gap):
+        effect = f" So this cohort is {_GAINS[gap.metric]} less often."
+    elif audit.request.flag_is is not None and gap.metric != "ppv":
+        effect = " This works against the cohort."
     return (
         f"{own} of {size} {CATALOG[gap.metric].noun} in this cohort {_words(gap)[1]}, against "
-        f"{against}{effective}.{' This works against the cohort.' if is_harm else ''}"
+        f"{against}{effective}.{effect}"
     )
 
 
@@ -119,12 +126,12 @@ def _no_gap(one: Comparison) -> str:
             limits.filter(metric=metric).sort("widest", maintain_order=True).tail(1).to_dicts()
         ):
             size = f"{row['widest']:.3f}" if metric == "roc_auc" else points(row["widest"])
-            compared.append(_title(metric))
-            missed.append(f"{size} in {_title(metric)} ({_name(one.part, row)})")
+            compared.append(title(metric))
+            missed.append(f"{size} in {title(metric)} ({_name(one.part, row)})")
     return (
         f"By {one.part.name}, cohorts were compared with {_name(one.part, one.base)} on "
-        f"{joined(compared)}. Chance could explain every gap, but the data leaves room for one of "
-        f"up to {joined(missed)}."
+        f"{joined(compared)}. Chance could explain every gap from it, but the data leaves room for "
+        f"one of up to {joined(missed)}."
     )
 
 
@@ -137,12 +144,15 @@ def _not_compared(one: Comparison) -> Iterator[str]:
     for metric in measures(audit):
         if not one.is_sound(metric):
             noun = "positives or negatives" if metric == "roc_auc" else CATALOG[metric].noun
-            size = count(part.estimate(one.base, metric)["n"])
-            others = part.intervals.filter(~audit.is_small, metric=metric)
+            base, cluster = part.estimate(one.base, metric), audit.rows.names.get("cluster")
+            reason = f"has too few {noun} ({count(base['n'])})"
+            if cluster and not base["is_small"]:
+                reason = f"has too few values of {cluster} among its {noun}"
+            others = part.intervals.filter(~audit.is_small, metric=metric).drop_nulls("low")
             advice = " Choose another with --reference." if others.height > 1 else ""
             yield (
-                f"By {part.name}, {_title(metric)} was not compared: the reference, "
-                f"{_name(part, one.base)}, has too few {noun} ({size}).{advice}"
+                f"By {part.name}, {title(metric)} was not compared with the reference, "
+                f"{_name(part, one.base)}, which {reason}.{advice}"
             )
     sound = [metric for metric in measures(audit) if one.is_sound(metric)]
     small = part.intervals.filter(pl.col("metric").is_in(sound), audit.is_small).unique(
@@ -165,6 +175,7 @@ class Verdict(NamedTuple):
     def of(cls, audit: Audit) -> "Verdict":
         compared = comparisons(audit)
         found = findings(compared)
+        compared = [one for one in compared if not one.is_with_best]
         below = {
             (one.part.name, one.part.cohort(row)): text
             for one in compared

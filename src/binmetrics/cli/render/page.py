@@ -10,7 +10,7 @@ from binmetrics.cli.audit.cohorts import Slice
 from binmetrics.cli.render.bars import Bars, bar_charts
 from binmetrics.cli.render.figures import MOST_LINES, Coarse, Curves, curves, trends
 from binmetrics.cli.render.grid import MOST_ROWS, Grid, Keys
-from binmetrics.cli.render.sections import Report
+from binmetrics.cli.render.report import Report
 from binmetrics.cli.render.words import about_the_data, definitions, independence, summary
 
 MOST_BYTES, MOST_CHARTED_SLICES = 2_000_000, 6
@@ -60,7 +60,9 @@ def as_page(report: Report, inputs: list[Path], command: str) -> str:
         "summary": summary(audit),
         "data_notes": [*about_the_data(audit), independence(audit)],
         "verdict": report.verdict,
-        "sections": [(section, list(trends(section))) for section in report.sections],
+        "sections": [
+            (one, [*trends(one.periods)] if one.periods else []) for one in report.sections
+        ],
         "most_lines": MOST_LINES,
         "command": command,
         "version": bm.__version__,

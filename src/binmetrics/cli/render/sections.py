@@ -1,16 +1,16 @@
-"""The search, the challenger, calibration and trends, for the terminal and the page."""
+"""The search, the challenger and calibration, for the terminal and the page."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import polars as pl
 
 from binmetrics._core.catalog import CATALOG
 from binmetrics.cli.audit import extras
-from binmetrics.cli.audit.cohorts import Audit, Row, Slice
-from binmetrics.cli.render.findings import Verdict
-from binmetrics.cli.render.grid import Cell, Grid, Line, grid, grid_of, rate_cells, rate_headings
-from binmetrics.cli.render.words import count, joined, percent, shortened, signed_points
+from binmetrics.cli.audit.cohorts import EVERYONE, Audit, Row, Slice
+from binmetrics.cli.audit.periods import Periods
+from binmetrics.cli.render.grid import Cell, Grid, Line, grid_of
+from binmetrics.cli.render.words import count, joined, likewise, percent, shortened, signed_points
 
 Tables = list[tuple[Slice, pl.DataFrame]]
 _MOST_ROWS = 60  # of a slice, in a section that has them all
@@ -21,16 +21,28 @@ class Section(NamedTuple):
     findings: list[str]
     grids: list[Grid]
     explanation: str
-    periods: Slice | None = None
-    drift: pl.DataFrame | None = None
+    periods: Periods | None = None
 
 
-def _standing_out(tables: Tables, metric: str, where: pl.Expr) -> list[tuple[str, Row]]:
-    return [
-        ("all rows" if part.is_overall else f"{shortened(part.cohort(row))} ({part.name})", row)
+def _standing_out(tables: Tables, metric: str, where: pl.Expr) -> tuple[str, Row, str] | None:
+    """The first place where a metric does, its row there, and a clause about the others."""
+    found = [
+        ("overall" if part.is_overall else f"{shortened(part.cohort(row))} ({part.name})", row)
         for part, table in tables
         for row in table.filter("stands_out", where, metric=metric).to_dicts()
     ]
+    if not found:
+        return None
+    (place, row), others = found[0], joined([place for place, _ in found[1:]], 5)
+    return place if EVERYONE in row else f"in {place}", row, likewise(others)
+
+
+def _silence(tables: Tables, sentence: str) -> list[str]:
+    """What to say without a finding, which depends on what could be tested."""
+    is_tested = pl.concat(table["is_tested"] for _, table in tables)
+    if not is_tested.any():
+        return ["There is too little data, or too little variation in it, for a test."]
+    return [f"{sentence}." if is_tested.all() else f"{sentence} that could be tested."]
 
 
 def _grids(tables: Tables, columns: Mapping[str, tuple[str, Callable[[float], str]]]) -> list[Grid]:
@@ -51,7 +63,7 @@ def _grids(tables: Tables, columns: Mapping[str, tuple[str, Callable[[float], st
     return [of(part, table) for part, table in tables]
 
 
-def _search(audit: Audit) -> Section:
+def search(audit: Audit) -> Section:
     findings, grids, tables = [], [], extras.searches(audit)
     for metric, found in tables.items():
         noun, title = CATALOG[metric].noun, CATALOG[metric].title
@@ -69,6 +81,10 @@ def _search(audit: Audit) -> Section:
             )
             for row in found.to_dicts()
         ]
+        size = audit.slices[0].estimate(audit.overall, metric)["n"]
+        if not lines and size <= audit.request.min_size:
+            findings.append(f"There are too few {noun} ({count(size)}) to search among.")
+            continue
         if not lines:
             findings.append(f"No slice has a higher {title.lower()} than chance explains.")
             continue
@@ -87,7 +103,7 @@ def _search(audit: Audit) -> Section:
     return Section("Where the model fails", findings, grids, explanation)
 
 
-def _challenger(audit: Audit) -> Section:
+def challenger(audit: Audit) -> Section:
     tables, name = extras.differences(audit), audit.rows.names["challenger"]
     selects = ("Flagged", "flags {} rows") if audit.has_labels else ("Selected", "selects {} rows")
     words = {
@@ -104,10 +120,10 @@ def _challenger(audit: Audit) -> Section:
         sides = ("higher", "lower") if is_auc else ("more", "fewer")
         for side, where in zip(sides, [value > 0, value < 0], strict=True):
             if found := _standing_out(tables, metric, where):
-                (who, row), others = found[0], joined([who for who, _ in found[1:]], 5)
+                place, row, others = found
                 findings.append(
-                    f"It {phrase.format(side)}: {shown(row['value_a'])} against "
-                    f"{shown(row['value_b'])} in {who}{others and f', and likewise in {others}'}."
+                    f"It {phrase.format(side)} {place}: {shown(row['value_a'])} against "
+                    f"{shown(row['value_b'])}{others}."
                 )
     threshold = extras.challenger_threshold(audit)
     explanation = (
@@ -116,91 +132,40 @@ def _challenger(audit: Audit) -> Section:
         + ("" if threshold is None else f"The challenger flags a row from {threshold:.15g}. ")
         + "! marks a difference that chance does not explain, allowing for all of them."
     )
-    findings = findings or ["Chance could explain every difference."]
+    findings = findings or _silence(tables, "Chance could explain every difference")
+    if missing := audit.rows.frame["challenger"].null_count():
+        rows = f"{missing:,} of {audit.rows.frame.height:,} rows"
+        findings.append(f"It has no value in {rows}, which this comparison leaves out.")
     return Section(f"The challenger, {name}", findings, _grids(tables, columns), explanation)
 
 
-def _calibration(audit: Audit) -> Section:
+def calibration(audit: Audit) -> Section:
     tables, value, findings = extras.calibration(audit), pl.col("value"), []
-    for metric, where, fault in [
-        ("observed_expected", value > 1, "too low"),
-        ("observed_expected", value < 1, "too high"),
-        ("slope", value < 1, "too extreme"),
-        ("slope", value > 1, "too cautious"),
+    promise = "{:.2f} positives occur for each that they promise"
+    slope = "their slope is {:.2f} where 1 is right"
+    for metric, where, fault, size in [
+        ("observed_expected", value > 1, "too low", promise),
+        ("observed_expected", value < 1, "too high", promise),
+        ("slope", value < 1, "overconfident", slope),
+        ("slope", value > 1, "too cautious", slope),
     ]:
         if found := _standing_out(tables, metric, where):
+            place, row, others = found
             findings.append(
-                f"As probabilities, scores are {fault} in {joined([who for who, _ in found], 5)}."
+                f"As probabilities, scores are {fault} {place}: "
+                f"{size.format(row['value'])}{others}."
             )
     columns = {"observed_expected": "Observed over expected", "slope": "Slope"}
     explanation = (
         "If scores are meant as probabilities, both figures should be 1. The first is the number "
-        "of positives over what the scores promise. A slope under 1 means that they are too "
-        "extreme. ! marks what chance does not explain, and these intervals are widened to allow "
-        "for all of them."
+        "of positives over what the scores promise. A slope under 1 means that they are "
+        "overconfident. ! marks what chance does not explain, and these intervals are widened to "
+        "allow for all of them."
     )
     grids = _grids(tables, {name: (heading, "{:.2f}".format) for name, heading in columns.items()})
     return Section(
         "Calibration",
-        findings or ["Chance could explain every departure from 1."],
+        findings or _silence(tables, "Chance could explain every departure from 1"),
         grids,
         explanation,
     )
-
-
-def _trend(audit: Audit) -> Section:
-    part, every = Slice(audit, ["time"]), audit.request.every or "month"
-    metrics = [metric for metric in audit.metrics if metric not in ("impact_ratio", "ppv")]
-    headings, findings, drift, by_time = rate_headings(part, metrics), [], None, {}
-    explanation = f"Dates are those of {part.name}, and each {every} is named by its first."
-    if audit.request.score is not None:
-        first, drift = extras.drift(part)
-        by_time = drift.rows_by_key("time", named=True, unique=True)
-        moved = [part.cohort(row) for row in drift.filter("stands_out").to_dicts()]
-        findings.append(
-            f"Scores have moved from those of {first} in {joined(moved)}."
-            if moved
-            else f"Chance could explain how far each {every}'s scores are from those of {first}."
-        )
-        headings.append("Drift")
-        explanation += (
-            f" Drift is the population stability index against {first}. It counts rows without an "
-            "outcome too, and takes rows as independent. ! marks what chance does not explain."
-        )
-    if audit.has_labels and audit.rows.frame["label"].has_nulls():
-        explanation += " Rates leave out rows without an outcome, and mislead where many are due."
-
-    def cells(row: Row) -> list[Cell]:
-        moved = [Cell.of(by_time[row["time"]], "{:.3f}".format)] if by_time else []
-        return rate_cells(part, metrics, row) + moved
-
-    lines = [Line(part.cohort(row), [], cells(row)) for row in part.cohorts.to_dicts()]
-    periods = Grid("", headings, lines, 0)
-    return Section(f"{every.title()} by {every}", findings, [periods], explanation, part, drift)
-
-
-def sections(audit: Audit) -> Iterator[Section]:
-    request = audit.request
-    if request.search:
-        yield _search(audit)
-    if request.challenger is not None:
-        yield _challenger(audit)
-    if request.time is not None:
-        yield _trend(audit)
-    if extras.has_probabilities(audit):
-        yield _calibration(audit)
-
-
-class Report(NamedTuple):
-    """All that the terminal and the page show, worked out once."""
-
-    audit: Audit
-    verdict: Verdict
-    grids: list[Grid]
-    sections: list[Section]
-
-    @classmethod
-    def of(cls, audit: Audit) -> "Report":
-        verdict = Verdict.of(audit) if audit.request.has_intervals else Verdict([], [], [])
-        grids = [grid(part, verdict.involved(part)) for part in audit.slices]
-        return cls(audit, verdict, grids, list(sections(audit)))

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from binmetrics.cli.audit.cohorts import Row
 from binmetrics.cli.render.grid import Cell, Grid
-from binmetrics.cli.render.sections import Report
+from binmetrics.cli.render.report import Report
 from binmetrics.cli.render.words import count, definitions, independence, shortened
 from binmetrics.cli.request import printable
 
@@ -92,14 +92,17 @@ def as_table(report: Report) -> str:
 
 
 def _verdict(row: Row) -> str:
-    who = shortened(row["cohort"]) + (f" ({row['slice']})" if row["slice"] != "all" else "")
+    who = shortened(row["cohort"]) + ("" if row["cohort"] == "All rows" else f" ({row['slice']})")
     if row["reference"]:
         who += f" against {shortened(row['reference'])}"
     figure = "undefined" if row["value"] is None else f"{row['value']:.4g}"
-    if row["low"] is not None:
-        high = "any" if row["high"] is None else f"{row['high']:.4g}"
-        figure += f" ({row['low']:.4g} to {high})"
-    rests_on = f"on {count(row['n'])} rows" + (", too few to judge" if row["small"] else "")
+    if row["low"] is not None and row["high"] is not None:
+        figure += f" ({row['low']:.4g} to {row['high']:.4g})"
+    elif row["value"] is not None:
+        figure += " (no interval)"
+    rests_on = f"on {count(row['n'])} {row['noun']}" + (
+        ", too few to judge" if row["small"] else ""
+    )
     return f"{row['status']:<9}{row['requirement']}  {who}: {figure}, {rests_on}"
 
 

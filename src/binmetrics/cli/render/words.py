@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from binmetrics._core.arithmetic import ROUNDING
+from binmetrics._core.catalog import CATALOG
 from binmetrics.cli.audit.cohorts import Audit
 
 _ON_THE_BOUND = 1e-12  # what rounding leaves of a share of 0 or 1
@@ -39,6 +40,14 @@ def impact(ratio: float) -> str:
     return next(text for text in texts if not is_below or float(text) < 0.8)
 
 
+def title(metric: str) -> str:
+    return "AUC" if metric == "roc_auc" else CATALOG[metric].title.lower()
+
+
+def figure(metric: str, value: float) -> str:
+    return f"{value:.3f}" if metric == "roc_auc" else percent(value)
+
+
 def shortened(name: str, most: int = 200) -> str:
     """Long names mostly differ at an end."""
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-most // 2 :]}"
@@ -51,19 +60,27 @@ def joined(items: Sequence[str], most: int = 8) -> str:
     return " and ".join(filter(None, [comma.join(shown[:-1]), *shown[-1:]]))
 
 
-def about_the_data(audit: Audit) -> list[str]:
-    """What is missing in each column, and what reading it assumed."""
+def likewise(others: str) -> str:
+    return others and f". Likewise in {others}"
+
+
+def missing_values(audit: Audit) -> list[str]:
     rows, request = audit.rows, audit.request
     effects = dict.fromkeys([*request.keys, *request.features, "time"], "form a group of their own")
     effects["challenger"] = "are left out of its comparison"
-    missing = (
-        f"{rows.names[role]!r} is missing in {count:,} of the rows, which "
+    sentences = (
+        f"{rows.names[role]!r} is missing in {count:,} of {rows.frame.height:,} rows, which "
         f"{effects.get(role, 'are left out')}."
         for role, count in rows.frame.null_count().row(0, named=True).items()
         if count
     )
-    sentences = [*dict.fromkeys(missing), *rows.notes[:_MOST_NOTES]]
-    if further := len(rows.notes[_MOST_NOTES:]):
+    return list(dict.fromkeys(sentences))
+
+
+def about_the_data(audit: Audit) -> list[str]:
+    """What is missing in each column, and what reading it assumed."""
+    sentences = [*missing_values(audit), *audit.rows.notes[:_MOST_NOTES]]
+    if further := len(audit.rows.notes[_MOST_NOTES:]):
         sentences.append(f"And {further:,} more notes.")
     return sentences
 
