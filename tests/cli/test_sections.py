@@ -242,12 +242,14 @@ def test_the_largest_page_stays_under_two_megabytes(report):
         (f"{SCORED} --search w --format csv", "show in --format table and --html"),
         (f"{SCORED} --weight w --cluster id", "need --weight-kind"),
         (f"{SCORED} --cluster gaps", "--cluster 'gaps' is missing in 1 rows"),
+        ("--score gaps --threshold 1 --time first", "missing in every row that can be used"),
         (f"{SCORED} --cut w=1", "once for a column of --by"),
         (f"{SCORED} --by w --cut w=2,1", "--cut takes rising numbers"),
         (f"{SCORED} --by g --cut g=1", "which is not a number"),
     ],
 )
 def test_options_that_do_not_fit(report, options, message):
-    run = report(DATA.with_columns(gaps=pl.col("id").shift()), options)
+    first = pl.when(pl.row_index() == 0).then(date(2026, 1, 1))
+    run = report(DATA.with_columns(gaps=pl.col("id").shift(), first=first), options)
     assert (run.status > 0, run.out, run.err.count("\n")) == (True, "", 1)
     assert message in run.err

@@ -8,6 +8,7 @@ import polars as pl
 import binmetrics as bm
 from binmetrics.cli.audit.cohorts import RISK, Slice
 from binmetrics.cli.audit.gaps import Comparison, measures
+from binmetrics.cli.request import Refusal
 
 
 @dataclass
@@ -24,8 +25,10 @@ class Periods:
         audit = self.part.audit
         rows = audit.frame.drop_nulls(["time", "score" if audit.request.pred is None else "pred"])
         size = pl.col(audit.weight).sum() if audit.weight else pl.len()
-        sizes = rows.group_by("time").agg(n=size).filter(pl.col("n") > 0)
-        return sizes.sort(audit.is_small, "time").select(pl.col("time").first()).collect().item()
+        sizes = rows.group_by("time").agg(n=size).filter(pl.col("n") > 0).collect()
+        if sizes.is_empty():
+            raise Refusal(f"--time {self.part.name!r} is missing in every row that can be used.")
+        return sizes.sort(audit.is_small, "time")["time"][0]
 
     @cached_property
     def rates(self) -> Comparison:
@@ -41,7 +44,7 @@ class Periods:
             return None
         rows, weight, kind = audit.frame, audit.weight, audit.design["weight_kind"]
         if audit.design["cluster"]:
-            own = pl.col("score").is_not_null() * (pl.col(weight) if weight else 1.0)
+            own = pl.col("score").is_not_null().cast(pl.Float64) * (pl.col(weight) if weight else 1)
             rows = rows.with_columns(weight=own, of_cluster=own.sum().over("time", "cluster"))
             worth = pl.col("weight").sum() / pl.col("weight").dot("of_cluster")
             rows = rows.with_columns(pl.col("weight") * worth.over("time").fill_nan(0))
