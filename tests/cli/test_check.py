@@ -81,6 +81,13 @@ def test_verdicts_and_exit_status(check, rule, failed, status):
     assert check(compas(), f"{options} --strict").status == (3 if failed else 0)
 
 
+def test_every_pair_is_a_test_of_an_impact_ratio(check):
+    """Five cohorts make ten pairs."""
+    data = pl.concat(from_counts(500 + k, 0, 500, 0, g=k) for k in range(5))
+    run = check(data, "--pred p --by g --require 'impact_ratio>=0.8'")
+    assert run.out == "0 breached, 0 unsure, 4 holding, by intervals of 99.5%.\n"
+
+
 def test_an_impact_ratio_is_of_the_good_outcome(check):
     run = check(compas(), f"{AUDIT} --flag-is adverse --require 'impact_ratio>=.8' --format json")
     (row,) = json.loads(run.out)

@@ -22,6 +22,8 @@ def test_copies_of_rows_are_no_evidence_with_a_cluster(report):
     """Each of 200 people has 20 equal rows."""
     people = pl.concat([from_counts(25, 20, 25, 30, g="a"), from_counts(25, 26, 25, 24, g="b")])
     data = repeated(people.with_columns(k=20, id=pl.format("person {}", pl.row_index())))
+    assert "Where g = b" in report(data, "--label y --pred p --search g").out
+    assert "Where g = b" not in report(data, "--label y --pred p --search g --cluster id").out
     report(data, "--label y --pred p --by g --html page.html")
     assert headlines()[0].startswith("b: wrongly flagged 1.3 times")
     assert "Rows are taken as independent." in page().text
@@ -156,13 +158,20 @@ def test_spellings_of_dates(report, form):
     ]
 
 
+def test_the_dates_of_a_workbook(cli):
+    pl.DataFrame({"p": 1, "t": [date(2026, 1, 2), date(2026, 2, 1)]}).write_excel("book.xlsx")
+    cli("report book.xlsx --pred p --time t --html page.html")
+    rows = cells(under("Month by month").table)[1:]
+    assert [row[0] for row in rows] == ["2026-01-01", "2026-02-01"]
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
         (["01/02/2026", "03/04/2026"], "ambiguous: in '01/02/2026', the parts could swap"),
         (["13/02/2026", "02/13/2026"], "which is no date like the others"),
         (["2026-02-01", "2026-02-30"], "'2026-02-30', which is no date"),
-        ([1767225600, 1767312000], "which is no date"),
+        ([1767225600, 1767312000], "which is not written as a date"),
         (pl.date_range(date(2025, 1, 1), date(2026, 12, 31), eager=True), "730 days"),
     ],
 )

@@ -34,7 +34,8 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
     best = max(readings, key=pl.Series.count)
     if best.has_nulls():
         odd = listing(values.filter(best.is_null()).head(1))
-        raise Refusal(f"--time {name!r} holds {odd}, which is no date like the others. {_ADVICE}")
+        fault = "no date like the others" if best.count() else "not written as a date"
+        raise Refusal(f"--time {name!r} holds {odd}, which is {fault}. {_ADVICE}")
     for other in readings:
         if not other.has_nulls() and (other != best).any():
             unclear = listing(values.filter(other != best).head(1))
