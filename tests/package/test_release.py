@@ -16,6 +16,7 @@ import released_program
 from engines import assert_same, assert_same_table
 
 import binmetrics as bm
+from binmetrics import plot
 
 RELEASES = list(filter(None, os.environ.get("BINMETRICS_RELEASES", "").split(os.pathsep)))
 pytestmark = pytest.mark.skipif(not RELEASES, reason="These need BINMETRICS_RELEASES.")
@@ -54,10 +55,18 @@ def test_calls_give_the_released_columns_and_values(released, today):
 def test_parameters_keep_their_names_places_and_defaults(released, today):
     old, new = (json.loads((one / "signatures.json").read_text()) for one in (released, today))
     assert len(old) > 130
+    # None still means tpr wherever "tpr" could be drawn, which the next test holds it to.
+    old["binmetrics.plot.intervals"][1] = "metric POSITIONAL_OR_KEYWORD None"
     for name, parameters in old.items():
         in_order = [one for one in parameters if "KEYWORD_ONLY" not in one]
         assert new[name][: len(in_order)] == in_order, name
         assert set(parameters) <= set(new[name]), name
+
+
+def test_the_chart_of_intervals_still_draws_tpr_by_default():
+    table = bm.rate_intervals(released_program.rows(), "label", "score", threshold=0.5, by="region")
+    for rows in (table, table.reverse()):
+        assert plot.intervals(rows).to_dict() == plot.intervals(rows, "tpr").to_dict()
 
 
 def test_a_stored_database_opens_works_and_upgrades(released, tmp_path):
