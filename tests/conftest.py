@@ -61,10 +61,10 @@ def cli(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def report(cli):
-    """Runs the command's report on a frame."""
+    """Runs the command's report, or another subcommand, on a frame."""
 
-    def run(data, options):
+    def run(data, options, subcommand="report"):
         data.write_parquet("rows.parquet")
-        return cli(f"report rows.parquet {options}")
+        return cli(f"{subcommand} rows.parquet {options}")
 
     return run

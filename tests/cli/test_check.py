@@ -1,6 +1,7 @@
 """Requirements hold, are breached, or are unsure, and the exit status says which."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,8 @@ CAUCASIAN = f"{AUDIT} --reference g=Caucasian"
 
 
 @pytest.fixture
-def check(cli):
-    def run(data, options):
-        data.write_parquet("rows.parquet")
-        return cli(f"check rows.parquet {options}")
-
-    return run
+def check(report):
+    return partial(report, subcommand="check")
 
 
 def statuses(run):

@@ -14,6 +14,7 @@ from binmetrics._inference.auc import logit
 from binmetrics._inference.clusters import Part, check_clusters, n_clusters, without_rounding
 from binmetrics._inference.formulas import Estimate, Uncertainty, greater, wilson
 from binmetrics._inference.logistic import Fitted, fit, of_segment
+from binmetrics._inference.means import ALL_ALIKE
 
 _METRICS = ["observed_expected", "intercept", "slope"]
 
@@ -166,7 +167,7 @@ def _ratio_interval() -> Estimate:
     row_variance = prevalence * (1 - prevalence)
     variance = without_rounding(pl.col("variance") * mean_score**2)
     size = pl.coalesce(
-        pl.when(row_variance > 1e-14).then(ratio(row_variance, variance)), "worth", "n"
+        pl.when(row_variance > ALL_ALIKE).then(ratio(row_variance, variance)), "worth", "n"
     )
     shares = wilson(prevalence, size, pl.col("critical"))
     return Estimate(*(ratio(share, mean_score) for share in shares))

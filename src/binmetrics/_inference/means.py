@@ -16,7 +16,7 @@ from binmetrics._core.table import Frame, Table, as_struct, prefixed, stacked
 from binmetrics._inference.clusters import Part, beside_totals, correlation, distinct, per_cluster
 from binmetrics._inference.formulas import Estimate, Uncertainty, lesser, wilson
 
-_ALL_ALIKE = 1e-14  # what rounding leaves of the variance of equal values
+ALL_ALIKE = 1e-14  # what rounding leaves of the variance of equal values
 
 
 class Mean(NamedTuple):
@@ -118,7 +118,7 @@ def _of_clusters(
             pl.col(prefix + name) for name in ("size", "row_variance", "variance", "worth", "count")
         )
         # Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
-        size = pl.when(row_variance < _ALL_ALIKE).then(worth).otherwise(row_variance / variance)
+        size = pl.when(row_variance < ALL_ALIKE).then(worth).otherwise(row_variance / variance)
         freedom = pl.when(count >= 2).then(worth - 1)
         result = result.with_columns(**prefixed(prefix, size=lesser(n, size), freedom=freedom))
     return result

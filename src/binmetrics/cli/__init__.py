@@ -77,7 +77,7 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
         raise click.UsageError(
             "--search, --challenger and --time show in --format table and --html."
         )
-    audit = _audit(files, request)
+    audit = _audit(files, request, has_areas=None not in (request.label, request.score))
     shown = cache(lambda: Report.of(audit))
     text = as_table(shown()) if form == "table" else {"csv": as_csv, "json": as_json}[form](audit)
     if html is not None:
@@ -107,7 +107,8 @@ def check(
     source = click.get_current_context().get_parameter_source("min_size")
     has_min_size = source != click.core.ParameterSource.DEFAULT
     rules = [Requirement.parse(text, request, has_min_size) for text in dict.fromkeys(require)]
-    audit = _audit(find_files(patterns), request)
+    has_areas = any(rule.metric == "roc_auc" for rule in rules)
+    audit = _audit(find_files(patterns), request, has_areas)
     verdicts, confidence = judge(audit, rules)
     for sentence in missing_values(audit):
         note(sentence)
@@ -125,11 +126,14 @@ def check(
         sys.exit(3)
 
 
-def _audit(files: list[Path], request: Request) -> Audit:
+def _audit(files: list[Path], request: Request, has_areas: bool) -> Audit:
     is_long = sum(file.stat().st_size for file in files if file.is_file()) > LONG_WORK_BYTES
     progress = note if is_long else lambda message: None
     progress("Reading…")
-    return Audit(read_rows(files, request), request, progress)
+    rows = read_rows(files, request)
+    if has_areas and request.keys:  # One sort here speeds up that of every slice.
+        rows.frame = rows.frame.sort("score")
+    return Audit(rows, request, progress)
 
 
 def _check_page(path: Path, inputs: list[Path], request: Request) -> None:

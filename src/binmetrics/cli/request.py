@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, cast
 
 import click
@@ -160,7 +161,7 @@ class Request:
             values[key] = value
         return values
 
-    @property
+    @cached_property
     def edges(self) -> dict[str, list[float]]:
         edges = {}
         for key, text in self.by_key("--cut", self.cut, "COL=25,45").items():

@@ -32,8 +32,6 @@ class Audit:
             "weight_kind": request.weight_kind or "frequency",
             "cluster": "cluster" if request.cluster is not None else None,
         }
-        if self.has_areas and request.keys:  # One sort here speeds up that of every table.
-            rows.frame = rows.frame.sort("score")
         # Stand-ins for a missing label or decision let the same tables count the rows.
         self.frame = rows.frame.lazy().with_columns(
             pl.lit(True).alias(EVERYONE), label=pl.col("label") if self.has_labels else True
@@ -57,6 +55,13 @@ class Audit:
         if self.has_areas:
             metrics.append("roc_auc")
         return metrics
+
+    @cached_property
+    def has_probabilities(self) -> bool:
+        if not (self.has_areas and self.request.has_intervals):
+            return False
+        scores = self.rows.frame["score"]
+        return scores.is_between(0, 1).all() and scores.is_between(0, 1, "none").any()
 
     def selected(self, role: str, threshold: float | None) -> pl.Expr:
         flagged = pl.col(role) if threshold is None else prediction(role, threshold).value
@@ -85,6 +90,11 @@ class Slice:
     @property
     def name(self) -> str:
         return " and ".join(self.columns)
+
+    @property
+    def has_reference(self) -> bool:
+        """Without labels the highest takes its place, unless one is named."""
+        return self.audit.has_labels or any(key in self.audit.rows.references for key in self.keys)
 
     def _call(self, function: Callable[..., Any], *columns: object, **options: Any) -> pl.DataFrame:
         self.audit.progress(f"Computing {function.__name__} for {self.name}…")

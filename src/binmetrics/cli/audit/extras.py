@@ -76,13 +76,6 @@ def differences(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
     return [(part, table.with_columns(**columns)) for part, table in tables]
 
 
-def has_probabilities(audit: Audit) -> bool:
-    if not (audit.has_areas and audit.request.has_intervals):
-        return False
-    scores = audit.rows.frame["score"]
-    return scores.is_between(0, 1).all() and scores.is_between(0, 1, "none").any()
-
-
 def _fits(part: Slice, confidence: float) -> pl.DataFrame:
     """Many plain rows are pooled where scores all but tie, which moves a slope by under 0.001."""
     audit, score = part.audit, pl.col("score").cast(pl.Float64)

@@ -57,9 +57,13 @@ class Comparison:
     metrics: list[str]
     is_with_best: bool = False  # and so there only for what the reference cannot show
 
-    def is_sound(self, metric: str) -> bool:
-        base = self.part.estimate(self.base, metric)
-        return not base["is_small"] and base["low"] is not None
+    @cached_property
+    def sound(self) -> list[str]:
+        """The metrics on which the base has rows enough, and an interval."""
+        bases = (self.part.estimate(self.base, metric) for metric in self.metrics)
+        return [
+            base["metric"] for base in bases if not base["is_small"] and base["low"] is not None
+        ]
 
     def _tables(self) -> Iterator[pl.DataFrame]:
         part, audit = self.part, self.part.audit
@@ -82,9 +86,8 @@ class Comparison:
     @cached_property
     def table(self) -> pl.DataFrame:
         """The rows that were tested, with the `low` and `high` of their difference."""
-        sound = [metric for metric in self.metrics if self.is_sound(metric)]
         return pl.concat(self._tables(), how="diagonal").filter(
-            pl.col("metric").is_in(sound), ~pl.col("small"), pl.col("low").is_not_null()
+            pl.col("metric").is_in(self.sound), ~pl.col("small"), pl.col("low").is_not_null()
         )
 
     @property
@@ -139,8 +142,10 @@ def comparisons(audit: Audit) -> list[Comparison]:
         count, risk = part.cohorts.height, RISK / len(parts) / len(metrics)
         others, pairs = max(count - 1, 1), max(math.comb(count, 2), 1)
         if not audit.has_labels:
-            is_chosen = any(key in audit.rows.references for key in part.keys)
-            bases = [part.highest, part.reference if is_chosen or not part.highest else None]
+            bases = [
+                part.highest,
+                part.reference if part.has_reference or not part.highest else None,
+            ]
             distinct = {part.key(base): base for base in bases if base}.values()
             found += [Comparison(part, base, 1 - risk / pairs, metrics) for base in distinct]
         elif count <= 2:

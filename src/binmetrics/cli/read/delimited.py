@@ -19,6 +19,7 @@ from binmetrics.cli.read.header import (
     Wanted,
     as_read,
     find_header,
+    is_filled,
     matches,
     select,
 )
@@ -101,12 +102,7 @@ class _Table:
         columns = {f"c{place}": "VARCHAR" for place in range(width)}
         run = partial(query, file=text.file, sep=separator, columns=columns, escape=escape)
         cells = run(f"SELECT {', '.join(f'c{place}' for place in places)} FROM {_CELLS}")[skip:]
-        is_empty = (
-            ~cells.lazy()
-            .select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False))
-            .collect()
-            .to_series()
-        )
+        is_empty = ~is_filled(cells)
         if not is_empty.any() and not text.may_join_lines(cells.height + skip):
             return cells
         # Only the other columns can tell an empty row from a missing value, or show a stray quote.

@@ -55,6 +55,12 @@ class Header(NamedTuple):
     notes: tuple[str, ...]
 
 
+def is_filled(cells: pl.DataFrame) -> pl.Series:
+    """For each row of text, whether any cell has more than blanks."""
+    has_text = pl.any_horizontal(False, pl.all().str.contains(r"\S")).fill_null(False)
+    return cells.lazy().select(has_text).collect().to_series()
+
+
 def matches(names: Sequence[str], wanted: str) -> list[int]:
     """NumPy starts a header with a #, and `risk#2` is the second column called risk."""
     key = folded(wanted)

@@ -12,18 +12,14 @@ from binmetrics.cli.read.header import (
     Wanted,
     count_found,
     find_header,
+    is_filled,
     select,
 )
 from binmetrics.cli.request import Refusal, listing
 
 
-def _filled(cells: pl.DataFrame) -> pl.Series:
-    is_filled = pl.any_horizontal(False, pl.all().str.contains(r"\S")).fill_null(False)
-    return cells.select(is_filled).to_series()
-
-
 def _first_rows(cells: pl.DataFrame) -> list[Row]:
-    numbers = _filled(cells).arg_true().head(SEARCHED_ROWS + 5)
+    numbers = is_filled(cells).arg_true().head(SEARCHED_ROWS + 5)
     return [Row(number + 1, list(cells[number].fill_null("").row(0))) for number in numbers]
 
 
@@ -53,7 +49,7 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
     batch, errors = sheets[header.reading].to_arrow_with_errors()
     cells = pl.DataFrame(batch)
     faults = [error.offset_position for error in (errors.errors if errors else [])]
-    is_row = _filled(cells).scatter([row for row, _ in faults], True) & (
+    is_row = is_filled(cells).scatter([row for row, _ in faults], True) & (
         cells.select(pl.row_index()).to_series() >= header.line
     )
 

@@ -1,6 +1,7 @@
 """A dot and a bar for each cohort, under its name, which can so wrap at any width."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from binmetrics._core.catalog import CATALOG
 from binmetrics.cli.audit.cohorts import Row, Slice
 from binmetrics.cli.render.axes import Axis, as_number, as_share
 from binmetrics.cli.render.grid import Keys, chosen
-from binmetrics.cli.render.words import impact, percent, shortened
+from binmetrics.cli.render.words import figure, impact, shortened
 
 MOST_BARS = 24  # unless more cohorts have a finding
 _CAPTIONS = {
@@ -45,15 +46,15 @@ def _bars(part: Slice, metric: str, cohorts: list[Row], found: Keys) -> Bars:
     ]
     always = [] if metric == "roc_auc" else [0, is_ratio]
     axis = Axis.around("", chain(always, *figures), as_share if is_share else as_number)
-    shown = percent if is_share else impact if is_ratio else "{:.3f}".format
+    shown = impact if is_ratio else partial(figure, metric)
     bars = [
         Bar(
             shortened(part.cohort(row)),
-            "-" if figure[0] is None else shown(figure[0]) + "*" * row["is_small"],
-            [axis.place(number) for number in figure if number is not None],
+            "-" if numbers[0] is None else shown(numbers[0]) + "*" * row["is_small"],
+            [axis.place(number) for number in numbers if number is not None],
             "small" if row["is_small"] else "found" if part.key(row) in found else "",
         )
-        for row, figure in zip(rows, figures, strict=True)
+        for row, numbers in zip(rows, figures, strict=True)
     ]
     guide = None
     if is_ratio:

@@ -9,7 +9,6 @@ import polars as pl
 import binmetrics as bm
 from binmetrics._core.catalog import CATALOG
 from binmetrics.cli.audit.cohorts import Audit, Slice
-from binmetrics.cli.audit.extras import has_probabilities
 from binmetrics.cli.audit.periods import Periods
 from binmetrics.cli.render.axes import Axis, as_number, as_share
 from binmetrics.cli.render.grid import Keys, chosen
@@ -129,7 +128,7 @@ def curves(part: Slice, coarse: Coarse, involved: Keys) -> Curves:
         [
             _roc(tally, **options),
             _pr(tally, **options),
-            _outcomes(tally, coarse.edges, has_probabilities(part.audit), **options),
+            _outcomes(tally, coarse.edges, part.audit.has_probabilities, **options),
         ],
     )
 

@@ -142,7 +142,7 @@ def _not_compared(one: Comparison) -> Iterator[str]:
         yield f"By {part.name} there is only one cohort, so nothing was compared."
         return
     for metric in measures(audit):
-        if not one.is_sound(metric):
+        if metric not in one.sound:
             noun = "positives or negatives" if metric == "roc_auc" else CATALOG[metric].noun
             base, cluster = part.estimate(one.base, metric), audit.rows.names.get("cluster")
             reason = f"has too few {noun} ({count(base['n'])})"
@@ -154,8 +154,7 @@ def _not_compared(one: Comparison) -> Iterator[str]:
                 f"By {part.name}, {title(metric)} was not compared with the reference, "
                 f"{_name(part, one.base)}, which {reason}.{advice}"
             )
-    sound = [metric for metric in measures(audit) if one.is_sound(metric)]
-    small = part.intervals.filter(pl.col("metric").is_in(sound), audit.is_small).unique(
+    small = part.intervals.filter(pl.col("metric").is_in(one.sound), audit.is_small).unique(
         part.keys, maintain_order=True
     )
     if small.height:

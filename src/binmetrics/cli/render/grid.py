@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
 from binmetrics._core.catalog import CATALOG
 from binmetrics.cli.audit.cohorts import Row, Slice
-from binmetrics.cli.render.words import count, impact, percent, shortened
+from binmetrics.cli.render.words import count, figure, impact, shortened
 
 MOST_ROWS = 200
 Keys = Sequence[tuple[object, ...]]
@@ -58,7 +59,7 @@ class Grid(NamedTuple):
 
 
 def _natural(part: Slice, row: Row) -> list[tuple[object, ...]]:
-    """Site 2 before Site 10. Numbers, bands and periods keep the order that they have."""
+    """Site 2 before Site 10. Numbers and bands keep the order that they have."""
 
     def place(key: str) -> tuple[object, ...]:
         value, dtype = row[key], part.cohorts.schema[key]
@@ -90,10 +91,7 @@ def chosen(part: Slice, most: int, first: Keys = ()) -> list[Row]:
 def tags(part: Slice, row: Row) -> list[str]:
     if part.is_overall:
         return []
-    has_reference = part.audit.has_labels or any(
-        key in part.audit.rows.references for key in part.keys
-    )
-    bases = {"reference": part.reference if has_reference else None, "highest": part.highest}
+    bases = {"reference": part.reference if part.has_reference else None, "highest": part.highest}
     return [tag for tag, base in bases.items() if base and part.key(base) == part.key(row)]
 
 
@@ -121,9 +119,7 @@ def rate_cells(part: Slice, metrics: list[str], row: Row) -> list[Cell]:
         if metric == "impact_ratio":
             ratio = {"value": row[metric], "low": None, "stands_out": row["below_four_fifths"]}
             return Cell.of(part.estimate(row, "selection_rate") | ratio, impact)
-        return Cell.of(
-            part.estimate(row, metric), "{:.3f}".format if metric == "roc_auc" else percent
-        )
+        return Cell.of(part.estimate(row, metric), partial(figure, metric))
 
     return [Cell(count(row["n"])), Cell(count(row["n_missing"])), *map(cell, metrics)]
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from binmetrics.cli.audit.cohorts import Audit
-from binmetrics.cli.audit.extras import has_probabilities
 from binmetrics.cli.render.findings import Verdict
 from binmetrics.cli.render.grid import Grid, grid
 from binmetrics.cli.render.periods import trend
@@ -18,7 +17,7 @@ def _sections(audit: Audit) -> Iterator[Section]:
         yield challenger(audit)
     if audit.request.time is not None:
         yield trend(audit)
-    if has_probabilities(audit):
+    if audit.has_probabilities:
         yield calibration(audit)
 
 

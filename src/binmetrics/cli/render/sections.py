@@ -10,7 +10,15 @@ from binmetrics.cli.audit import extras
 from binmetrics.cli.audit.cohorts import EVERYONE, Audit, Row, Slice
 from binmetrics.cli.audit.periods import Periods
 from binmetrics.cli.render.grid import Cell, Grid, Line, grid_of
-from binmetrics.cli.render.words import count, joined, likewise, percent, shortened, signed_points
+from binmetrics.cli.render.words import (
+    count,
+    figure,
+    joined,
+    likewise,
+    percent,
+    shortened,
+    signed_points,
+)
 
 Tables = list[tuple[Slice, pl.DataFrame]]
 _MOST_ROWS = 60  # of a slice, in a section that has them all
@@ -116,14 +124,13 @@ def challenger(audit: Audit) -> Section:
     for metric in (metric for metric in words if metric in tables[0][1]["metric"]):
         is_auc, (heading, phrase) = metric == "roc_auc", words[metric]
         columns[metric] = heading, ("{:+.3f}".format if is_auc else signed_points)
-        shown = "{:.3f}".format if is_auc else percent
         sides = ("higher", "lower") if is_auc else ("more", "fewer")
         for side, where in zip(sides, [value > 0, value < 0], strict=True):
             if found := _standing_out(tables, metric, where):
                 place, row, others = found
                 findings.append(
-                    f"It {phrase.format(side)} {place}: {shown(row['value_a'])} against "
-                    f"{shown(row['value_b'])}{others}."
+                    f"It {phrase.format(side)} {place}: {figure(metric, row['value_a'])} against "
+                    f"{figure(metric, row['value_b'])}{others}."
                 )
     threshold = extras.challenger_threshold(audit)
     explanation = (

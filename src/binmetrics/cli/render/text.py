@@ -86,7 +86,7 @@ def as_table(report: Report) -> str:
         blocks.append("To test the gaps between cohorts, give --weight-kind.")
     for section in report.sections:
         findings = Padding.indent(_lines(*section.findings), 2)
-        blocks.append(Group(_lines(section.title), findings) if section.findings else section.title)
+        blocks.append(Group(_lines(section.title), findings))
         blocks += [_table(section.grids) if section.grids else "", _lines(section.explanation)]
     return _paragraphs(*blocks)
 
