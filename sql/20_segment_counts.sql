@@ -1,6 +1,7 @@
 -- The four counts of each segment.
 
--- From _bm_predicted_rows, by segment and `unit`. `squares` holds the same counts for squared weights.
+-- From _bm_predicted_rows, by segment and `unit`. `squares` holds the same counts for squared weights,
+-- and `n_rows` the number of usable rows, both only with a weight.
 CREATE OR REPLACE MACRO _bm_segment_counts(checked) AS TABLE
 SELECT
     stratum,
@@ -15,6 +16,7 @@ SELECT
     if(_bm_is_weighted(any_value(w)), {
         tp: sum((cell = 3)::DOUBLE * w * w), fp: sum((cell = 1)::DOUBLE * w * w),
         fn: sum((cell = 2)::DOUBLE * w * w), tn: sum((cell = 0)::DOUBLE * w * w)
-    }, NULL) AS squares
+    }, NULL) AS squares,
+    if(_bm_is_weighted(any_value(w)), count(if(w > 0, cell, NULL)), NULL) AS n_rows
 FROM query_table(checked)
 GROUP BY stratum, segment, unit;

@@ -66,6 +66,9 @@ WITH running AS (
         score,
         positive,
         negative,
+        positive_squares AS squared_positive,
+        negative_squares AS squared_negative,
+        sum(negative_squares) OVER falling AS squared_fp,
         row_number() OVER falling AS place,
         if(only_steps, NULL, sum(positive) OVER falling) AS tp_sum,
         sum(negative) OVER falling AS fp_sum
@@ -88,6 +91,7 @@ CREATE OR REPLACE MACRO _bm_up_to(total, lowest_score, running_sum, score) AS
 -- From _bm_scored_rows, an opening row for each segment and a row for each of its distinct scores.
 -- `place` rises from 0, by ones unless `only_steps`.
 -- Every row has its segment's `positives`, `negatives`, their squares and `n_missing`.
+-- With a weight, the columns `squared_...` hold three of the counts once more for squared weights.
 -- `only_steps` leaves out the scores that no positive has, and `with_first_error` keeps the highest of them.
 -- With `bins`, it may leave out the scores that end none of so many bins of equal weight.
 -- A branch is empty by a constant condition where it can be, so `scored` is read once if it is NOT MATERIALIZED.
@@ -136,7 +140,7 @@ points AS (
     UNION ALL BY NAME
     FROM _bm_points_by_count('to_rank', 'totals') WHERE NOT only_steps
     UNION ALL BY NAME
-    SELECT t.*, place, score, positive, negative,
+    SELECT t.*, place, score, positive, negative, squared_positive, squared_negative, squared_fp,
         _bm_up_to(positives, lowest_positive, tp, score) AS tp, _bm_up_to(negatives, lowest_negative, fp, score) AS fp
     FROM _bm_points_by_sum('tallied', only_steps, with_first_error) AS s
     JOIN totals AS t ON s.segment IS NOT DISTINCT FROM t.segment
@@ -155,5 +159,8 @@ SELECT
     cast_to_type(negatives, w) AS negatives,
     positive_squares,
     negative_squares,
+    squared_positive,
+    squared_negative,
+    squared_fp,
     n_missing
 FROM points AS p LEFT JOIN _bm_types(scored) ON true;

@@ -15,7 +15,11 @@ SELECT
     if(place > 0, _bm_ratio(fp, negatives), NULL) AS fpr,
     if(place > 0, _bm_ratio(tp - positive, positives), NULL) AS tpr_before,
     if(place > 0, _bm_ratio(tp, positives), NULL) AS tpr,
-    _bm_ppv(tp, fp, fn, tn) AS ppv
+    _bm_ppv(tp, fp, fn, tn) AS ppv,
+    -- Three of these once more for squared weights, which the errors under sampling weights need.
+    squared_positive AS squared_gain,
+    _bm_ratio(squared_fp - squared_negative, negative_squares) AS squared_fpr_before,
+    _bm_ratio(squared_fp, negative_squares) AS squared_fpr
 FROM _bm_sweep(scored, only_steps := true);
 
 -- The average over positives: NULL if there are none, or if x is NULL.

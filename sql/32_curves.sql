@@ -26,7 +26,9 @@ binned AS (
 filled AS MATERIALIZED (FROM _bm_bin_totals('binned')),
 -- Every bin, empty or not, as a tally whose scores are the bins' numbers.
 tallied AS (
-    SELECT e.segment, e.bin AS score, coalesce(positive, 0) AS positive, coalesce(negative, 0) AS negative
+    SELECT
+        e.segment, e.bin AS score, coalesce(positive, 0) AS positive, coalesce(negative, 0) AS negative,
+        NULL::DOUBLE AS positive_squares, NULL::DOUBLE AS negative_squares
     FROM (SELECT segment, unnest(range(len(_bm_rising(thresholds)) + 1)) AS bin FROM (SELECT DISTINCT segment FROM filled)) AS e
     LEFT JOIN filled AS f ON e.segment IS NOT DISTINCT FROM f.segment AND e.bin = f.bin
 )

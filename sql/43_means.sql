@@ -16,8 +16,8 @@ SELECT rate['name'] AS name, place, _bm_mask(rate['numerator']) AS events, _bm_m
 FROM unnest(_bm_catalog()) WITH ORDINALITY AS listed(rate, place)
 WHERE rate['denominator'] IS NOT NULL;
 
--- From the units of _bm_segment_counts, each segment's `counts`, `squares`, their `size`, and the aggregates `more`.
--- Only the type of `unit` is read from here on.
+-- From the units of _bm_segment_counts, each segment's `counts`, `squares`, their `size`, `n_rows`, and the aggregates
+-- `more`. Only the type of `unit` is read from here on.
 CREATE OR REPLACE MACRO _bm_summed_counts(units, more := NULL) AS TABLE
 SELECT
     stratum,
@@ -30,6 +30,7 @@ SELECT
         lambda total: coalesce(total, 0)::DOUBLE
     ) AS squares,
     _bm_count(sum(copies * ((tp + fn) + (fp + tn)))) AS size,
+    sum(copies * n_rows) AS n_rows,
     more AS extras
 FROM query_table(units)
 GROUP BY stratum, segment;
@@ -48,7 +49,7 @@ FROM (
 
 CREATE OR REPLACE MACRO _bm_mean(events, among, counts) AS _bm_ratio(_bm_dot(events, counts), _bm_dot(among, counts));
 
--- The rows that a mean is worth if they are independent. `size` lends its type.
+-- The number of rows to show for a mean, which is Kish's size for sampling weights. `size` lends its type.
 CREATE OR REPLACE MACRO _bm_mean_size(among, counts, squares, size, weight_kind) AS
     _bm_let(
         {total: cast_to_type(_bm_dot(among, counts), size), of_squares: _bm_dot(among, squares)},
@@ -60,6 +61,19 @@ CREATE OR REPLACE MACRO _bm_cell_contributions(events, among, counts) AS
     _bm_let(
         {mean: _bm_mean(events, among, counts), whole: _bm_dot(among, counts)},
         lambda m: list_transform(list_zip(events, among), lambda cell: _bm_contribution(cell[1], cell[2], m['mean'], m['whole']))
+    );
+
+-- The rows that a mean is worth if they are independent.
+CREATE OR REPLACE MACRO _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS
+    if(
+        _bm_is_sampled(size, weight_kind),
+        _bm_rows_worth(
+            _bm_weights(counts, squares, n_rows),
+            _bm_cell_contributions(events, among, counts),
+            _bm_dot(among, counts),
+            _bm_kish(_bm_dot(among, counts), _bm_dot(among, squares))
+        ),
+        _bm_dot(among, counts)
     );
 
 -- Each of `means`, which a segment tells apart by `place`, with Wilson's `estimate`, the independent rows that it
@@ -107,7 +121,7 @@ sized AS (
         variance,
         covariance,
         -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
-        least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))) AS worth,
+        least(independent_size, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))) AS worth,
         _bm_freedom(unit, s.n_clusters, equal_clusters) AS freedom
     FROM query_table(means) AS m
     LEFT JOIN spreads AS s

@@ -60,7 +60,8 @@ any_means AS (
         *,
         counts AS partner_counts,
         if(_bm_is_agreement(base), NULL, _bm_mean(events, among, counts)) AS value,
-        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n,
+        _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS independent_size
     FROM (
         SELECT * EXCLUDE (shares, agreement, slopes)
             REPLACE (coalesce(slopes, events) AS events, coalesce(_bm_agreement_among(slopes, shares), among) AS among)
@@ -141,7 +142,8 @@ proportions AS NOT MATERIALIZED (
         *,
         NULL::DOUBLE[] AS partner_events, NULL::DOUBLE[] AS partner_among, counts AS partner_counts,
         _bm_mean(events, among, counts) AS value,
-        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n,
+        _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS independent_size
     FROM summed, _bm_proportions()
 ),
 of_proportions AS (

@@ -14,18 +14,30 @@ CREATE OR REPLACE MACRO _bm_obuchowskis_z(difference, net_squares, n_clusters) A
     _bm_ratio(difference, sqrt(_bm_without_rounding(net_squares) * _bm_ratio(n_clusters, n_clusters - 1)));
 
 -- From the counts among the positives, whose names end in 1, and among the negatives: those of each rate, which
--- takes the place of a stratum. Only the sum of `squares` is read.
+-- takes the place of a stratum. `squares` lists the squared weights of the eight cells, from tn0 up to tp1.
 CREATE OR REPLACE MACRO _bm_paired_counts(by_class) AS TABLE
-SELECT *, {tp: all_squares, fp: 0, fn: 0, tn: 0} AS squares
+SELECT segment, unit, n_missing, copies, unnest(counts)
 FROM (
     SELECT segment, unit, n_missing, copies, unnest([
-        {stratum: 1, tp: tp1, fp: fp1, fn: fn1, tn: tn1, all_squares: squares1},
-        {stratum: 2, tp: tp0, fp: fp0, fn: fn0, tn: tn0, all_squares: squares0},
+        {
+            stratum: 1, tp: tp1, fp: fp1, fn: fn1, tn: tn1, n_rows: rows1,
+            squares: {tp: q[8], fp: q[6], fn: q[7], tn: q[5]}
+        },
+        {
+            stratum: 2, tp: tp0, fp: fp0, fn: fn0, tn: tn0, n_rows: rows0,
+            squares: {tp: q[4], fp: q[2], fn: q[3], tn: q[1]}
+        },
         -- Among negatives, a model is right where it does not select.
-        {stratum: 3, tp: tp1 + tn0, fp: fp1 + fn0, fn: fn1 + fp0, tn: tn1 + tp0, all_squares: squares1 + squares0},
-        {stratum: 4, tp: tp1 + tp0, fp: fp1 + fp0, fn: fn1 + fn0, tn: tn1 + tn0, all_squares: squares1 + squares0}
-    ], recursive := true)
-    FROM query_table(by_class)
+        {
+            stratum: 3, tp: tp1 + tn0, fp: fp1 + fn0, fn: fn1 + fp0, tn: tn1 + tp0, n_rows: rows1 + rows0,
+            squares: {tp: q[8] + q[1], fp: q[6] + q[3], fn: q[7] + q[2], tn: q[5] + q[4]}
+        },
+        {
+            stratum: 4, tp: tp1 + tp0, fp: fp1 + fp0, fn: fn1 + fn0, tn: tn1 + tn0, n_rows: rows1 + rows0,
+            squares: {tp: q[8] + q[4], fp: q[6] + q[2], fn: q[7] + q[3], tn: q[5] + q[1]}
+        }
+    ]) AS counts
+    FROM (SELECT *, squares AS q FROM query_table(by_class))
 );
 
 -- FROM compare_rates(scored, label, score, old_score, threshold_a := 0.5, threshold_b := 0.4, by := ['region']);
@@ -52,12 +64,14 @@ WITH checked AS NOT MATERIALIZED (
 cells AS (
     SELECT
         segment, cast_to_type(NULL, any_value(unit)) AS unit, cell, _bm_count(sum(w)) AS w, sum(w::DOUBLE * w) AS squared,
-        count(is_row) - if(cell IS NULL, 0, count(w)) AS missing
+        count(is_row) - if(cell IS NULL, 0, count(w)) AS missing, count(nullif(w, 0)) AS n_rows
     FROM checked
     WHERE NOT _bm_is_clustered(unit)
     GROUP BY segment, cell
     UNION ALL
-    SELECT segment, unit, cell, w, w * w, (is_row AND cell + w IS NULL)::BIGINT FROM checked WHERE _bm_is_clustered(unit)
+    SELECT segment, unit, cell, w, w * w, (is_row AND cell + w IS NULL)::BIGINT, (w > 0)::BIGINT
+    FROM checked
+    WHERE _bm_is_clustered(unit)
 ),
 units AS (
     SELECT
@@ -68,8 +82,13 @@ units AS (
         _bm_count_where(cell = 6, w) AS fn1, _bm_count_where(cell = 4, w) AS tn1,
         _bm_count_where(cell = 3, w) AS tp0, _bm_count_where(cell = 1, w) AS fp0,
         _bm_count_where(cell = 2, w) AS fn0, _bm_count_where(cell = 0, w) AS tn0,
-        if(_bm_is_weighted(any_value(w)), _bm_count_where(cell >= 4, squared), 0) AS squares1,
-        if(_bm_is_weighted(any_value(w)), _bm_count_where(cell < 4, squared), 0) AS squares0
+        if(_bm_is_weighted(any_value(w)), [
+            sum(if(cell = 0, squared, 0)), sum(if(cell = 1, squared, 0)), sum(if(cell = 2, squared, 0)),
+            sum(if(cell = 3, squared, 0)), sum(if(cell = 4, squared, 0)), sum(if(cell = 5, squared, 0)),
+            sum(if(cell = 6, squared, 0)), sum(if(cell = 7, squared, 0))
+        ], NULL) AS squares,
+        if(_bm_is_weighted(any_value(w)), sum(if(cell >= 4, n_rows, 0)), NULL) AS rows1,
+        if(_bm_is_weighted(any_value(w)), sum(if(cell < 4, n_rows, 0)), NULL) AS rows0
     FROM cells
     GROUP BY segment, unit
 ),
@@ -85,7 +104,10 @@ models AS NOT MATERIALIZED (
         among AS partner_among,
         counts AS partner_counts,
         _bm_mean(events, among, counts) AS value,
-        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n,
+        -- Without clusters, the rows on which the models disagree decide what the difference is worth.
+        if(_bm_is_clustered(unit), events, [0, -1, 1, 0]) AS deciding,
+        _bm_independent_size(deciding, among, counts, squares, n_rows, size, weight_kind) AS independent_size
     FROM summed, (
         SELECT 1 AS place, [1, 0, 1, 0]::DOUBLE[] AS events, [1, 1, 0, 0]::DOUBLE[] AS partner_events, [1, 1, 1, 1]::DOUBLE[] AS among
         UNION ALL
@@ -101,11 +123,11 @@ beside_b AS (
 compared AS (
     SELECT
         * REPLACE (stratum AS place),
-        _bm_ratio(n, size) AS scale,
+        _bm_ratio(worth, size) AS scale,
         if(
             _bm_is_clustered(unit),
             _bm_correlation(covariance, variance, variance_b),
-            _bm_newcombes_correlation(tp, fp, fn, tn, n, scale)
+            _bm_newcombes_correlation(tp, fp, fn, tn, worth, scale)
         ) AS correlation,
         if(
             _bm_is_clustered(unit),

@@ -3,14 +3,16 @@
 -- DeLong's standard error, and their sums by cluster Obuchowski's.
 -- Both ways end in the same columns. `fewest_units` counts the independent rows, or the clusters, of the class that has fewer.
 
--- From the placements' mean and mean square in one class, of which it needs two rows.
--- Placements are at most 1, so a variance under 1e-14 is what rounding leaves of 0.
-CREATE OR REPLACE MACRO _bm_variance_of_mean(mean, mean_square, size) AS
-    CASE WHEN NOT _bm_reaches(1, size) THEN if(mean_square - mean ** 2 < 1e-14, 0, mean_square - mean ** 2) / (size - 1) END;
+-- Sampling weights may depend on the score. The variance of a weighted mean then follows the spread of the placements
+-- under squared weights. Few rows can understate that, so the larger spread is taken.
 
-CREATE OR REPLACE MACRO _bm_standard_error(mean, positive_square, positive_size, negative_square, negative_size) AS
-    sqrt(_bm_variance_of_mean(mean, positive_square, positive_size)
-        + _bm_variance_of_mean(mean, negative_square, negative_size));
+-- From one class's `mean` placement and its mean square, and the same two as `by_squares`, which may be NULL.
+-- It needs two rows. Placements are at most 1, so a spread under 1e-14 is what rounding leaves of 0.
+CREATE OR REPLACE MACRO _bm_variance_of_mean(mean, mean_square, by_squares, size) AS
+    CASE WHEN NOT _bm_reaches(1, size) THEN _bm_let(
+        greatest(mean_square, by_squares[2] - 2 * mean * (by_squares[1] - mean)) - mean ** 2,
+        lambda spread: if(spread < 1e-14, 0, spread) / (size - 1)
+    ) END;
 
 -- Adds what a segment's rows, and those of each class, are worth.
 CREATE OR REPLACE MACRO _bm_with_sizes(totals, weight_kind) AS TABLE
@@ -23,28 +25,42 @@ FROM (
     FROM query_table(totals)
 );
 
+-- The square of a negative's placement is what the steps below it add up to. This is one step's part.
+CREATE OR REPLACE MACRO _bm_negative_square(fpr_before, fpr, tpr_before, tpr) AS
+    fpr_before * (2 - tpr - tpr_before) + (fpr - fpr_before) * (4 - 3 * tpr - tpr_before) / 4;
+
 -- One model on independent rows needs no more than the steps of its curve.
+-- Here a placement is the share of the other class that a row is ranked wrongly against.
 CREATE OR REPLACE MACRO _bm_error_by_steps(scored, weight_kind) AS TABLE
--- Of the share of the other class that a row is ranked wrongly against. A negative's square is what the steps below it add up to.
 WITH moments AS (
     SELECT
         segment,
         any_value(COLUMNS(['positives', 'negatives', 'positive_squares', 'negative_squares', 'n_missing'])),
         _bm_area_under_roc(fpr_before, fpr, gain) AS auc_a,
-        _bm_step_mean(((fpr_before + fpr) / 2) ** 2, gain) AS positive_square,
-        _bm_step_mean(fpr_before * (2 - tpr - tpr_before)
-            + (fpr - fpr_before) * (4 - 3 * tpr - tpr_before) / 4, gain) AS negative_square
-    FROM _bm_steps(scored)
+        _bm_step_mean(placement ** 2, gain) AS positive_square,
+        _bm_step_mean(_bm_negative_square(fpr_before, fpr, tpr_before, tpr), gain) AS negative_square,
+        CASE WHEN _bm_is_sampled(any_value(gain), weight_kind) THEN [
+            [_bm_step_mean(placement, squared_gain), _bm_step_mean(placement ** 2, squared_gain)],
+            [
+                _bm_step_mean(squared_fpr_before + squared_fpr, gain) / 2,
+                _bm_step_mean(_bm_negative_square(squared_fpr_before, squared_fpr, tpr_before, tpr), gain)
+            ]
+        ] END AS by_squares
+    FROM (SELECT *, (fpr_before + fpr) / 2 AS placement FROM _bm_steps(scored))
     GROUP BY segment
 )
 SELECT
-    *,
-    _bm_standard_error(1 - auc_a, positive_square, positive_size, negative_square, negative_size) AS se,
+    * EXCLUDE (by_squares),
+    sqrt(
+        _bm_variance_of_mean(1 - auc_a, positive_square, by_squares[1], positive_size)
+        + _bm_variance_of_mean(1 - auc_a, negative_square, by_squares[2], negative_size)
+    ) AS se,
     least(positive_size, negative_size)::DOUBLE AS fewest_units,
     'inf'::DOUBLE AS freedom
 FROM _bm_with_sizes('moments', weight_kind);
 
 -- By segment and unit, from rows with the placements `in_a` and `in_b`. For one model, the second is 0.
+-- `gap` is their difference as a share of the other class, or NULL where no moments under squared weights are needed.
 CREATE OR REPLACE MACRO _bm_placement_sums(placed) AS TABLE
 SELECT
     segment,
@@ -59,14 +75,20 @@ SELECT
     _bm_count_where(label, w * (in_a - in_b)) AS positive_pairs,
     _bm_count_where(NOT label, w * (in_a - in_b)) AS negative_pairs,
     _bm_count_where(label, w * (in_a - in_b) ** 2) AS positive_gaps,
-    _bm_count_where(NOT label, w * (in_a - in_b) ** 2) AS negative_gaps
+    _bm_count_where(NOT label, w * (in_a - in_b) ** 2) AS negative_gaps,
+    sum(if(label, w * w * gap, NULL)) AS positive_moment_1,
+    sum(if(label, w * w * gap * gap, NULL)) AS positive_moment_2,
+    sum(if(label, NULL, w * w * gap)) AS negative_moment_1,
+    sum(if(label, NULL, w * w * gap * gap)) AS negative_moment_2
 FROM query_table(placed)
 GROUP BY segment, unit;
 
 -- The same for one model, and no rows without clusters.
 CREATE OR REPLACE MACRO _bm_cluster_placements(scored) AS TABLE
 WITH placed_rows AS (
-    SELECT *, _bm_placement(label, w, segment, score) AS in_a, 0::DOUBLE AS in_b FROM query_table(scored) WHERE _bm_is_clustered(unit)
+    SELECT *, _bm_placement(label, w, segment, score) AS in_a, 0::DOUBLE AS in_b, NULL::DOUBLE AS gap
+    FROM query_table(scored)
+    WHERE _bm_is_clustered(unit)
 )
 FROM _bm_placement_sums('placed_rows');
 
@@ -90,6 +112,9 @@ WHERE _bm_is_cluster(c.unit, c.positives + c.negatives);
 
 CREATE OR REPLACE MACRO _bm_unbiased(total, n_clusters) AS total * _bm_ratio(nullif(n_clusters, 0), n_clusters - 1);
 
+CREATE OR REPLACE MACRO _bm_by_squares(moments, squares, weight_kind) AS
+    if(_bm_is_sampled(squares, weight_kind), list_transform(moments, lambda moment: _bm_ratio(moment, squares)), NULL);
+
 -- From _bm_placement_sums.
 CREATE OR REPLACE MACRO _bm_error_by_placements(units, weight_kind) AS TABLE
 WITH of_clusters AS (
@@ -109,10 +134,14 @@ both_areas AS (
 )
 SELECT
     t.* EXCLUDE (unit),
-    if(_bm_is_clustered(unit), sqrt(_bm_without_rounding(variance)), _bm_standard_error(
-        auc_a - auc_b,
-        _bm_ratio(positive_gaps, positives * negatives ** 2), positive_size,
-        _bm_ratio(negative_gaps, negatives * positives ** 2), negative_size
+    if(_bm_is_clustered(unit), sqrt(_bm_without_rounding(variance)), sqrt(
+        _bm_variance_of_mean(
+            auc_b - auc_a, _bm_ratio(positive_gaps, positives * negatives ** 2),
+            _bm_by_squares([positive_moment_1, positive_moment_2], positive_squares, weight_kind), positive_size
+        ) + _bm_variance_of_mean(
+            auc_a - auc_b, _bm_ratio(negative_gaps, negatives * positives ** 2),
+            _bm_by_squares([negative_moment_1, negative_moment_2], negative_squares, weight_kind), negative_size
+        )
     )) AS se,
     fewest_clusters::DOUBLE AS fewest_units,
     -- A cluster that holds most of a class hides its own error, and so leaves little freedom.

@@ -78,7 +78,15 @@ paired AS (
     FROM checked
 ),
 placed AS (
-    SELECT *, _bm_placement(label, w, segment, a) AS in_a, _bm_placement(label, w, segment, b) AS in_b FROM paired
+    SELECT
+        *,
+        _bm_placement(label, w, segment, a) AS in_a,
+        _bm_placement(label, w, segment, b) AS in_b,
+        -- As a share of the other class, the gap keeps a product of four weights from overflowing.
+        CASE WHEN _bm_is_sampled(w, weight_kind) THEN _bm_ratio(in_a - in_b, if(
+            label, sum(if(NOT label, w, 0)) OVER (PARTITION BY segment), sum(if(label, w, 0)) OVER (PARTITION BY segment)
+        )) END AS gap
+    FROM paired
 ),
 sums AS MATERIALIZED (FROM _bm_placement_sums('placed')),
 errors AS (SELECT *, auc_a - auc_b AS difference FROM _bm_error_by_placements('sums', weight_kind)),

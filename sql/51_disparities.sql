@@ -30,7 +30,8 @@ proportions AS NOT MATERIALIZED (
         events AS partner_events,
         among AS partner_among,
         _bm_mean(events, among, counts) AS value,
-        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n,
+        _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS independent_size
     FROM marked, _bm_proportions()
 ),
 beside_reference AS (

@@ -38,7 +38,7 @@ slice_patterns AS (FROM _bm_distinct_clusters('slice_units', struct_pack(tp, fp,
 slice_means AS (
     SELECT
         *, true AS stratum, 1 AS place, _bm_error_rate(sums) AS value, [sums[1], sums[2], 0, 0] AS counts, events AS partner_events,
-        among AS partner_among, counts AS partner_counts
+        among AS partner_among, counts AS partner_counts, _bm_worth(sums, weight_kind) AS independent_size
     FROM query_table(promising), (SELECT events, among FROM _bm_proportions() WHERE name = 'ppv')
 ),
 shrunk AS (

@@ -124,6 +124,7 @@ class Findings:
     def _with_evidence(self, candidates: pl.DataFrame) -> pl.LazyFrame:
         counts, squares = _as_counts(OWN)
         mean = Sample.read().mean(CATALOG["ppv"], self.uncertainty)
+        mean = mean._replace(size=OWN.worth(self.uncertainty))
         evidence = with_evidence(
             candidates.lazy().with_columns(**counts.named(), **squares.named("squared_")),
             self._clusters(candidates) if self.uncertainty.is_clustered else None,

@@ -57,13 +57,15 @@ def _row_variance(name: str) -> pl.Expr:
 
 def as_mean(name: str, uncertainty: Uncertainty) -> Mean:
     """After `with_slopes` at the counts themselves."""
-    (totals, squares, cluster), slopes = Sample.read(), Counts.read(prefix=name)
+    sample, slopes = Sample.read(), Counts.read(prefix=name)
+    totals, squares, cluster, _ = sample
     # Rows count by how much their cell moves the rate, and in a perfect table all alike.
     matters = [slope**2 + 1e-12 for slope in slopes]
     whole = _dot(matters, totals)
     n = uncertainty.size(totals.n, totals.n * ratio(_dot(matters, squares), whole))
     part = Part(_dot(slopes, cluster) / totals.n, ratio(_dot(matters, cluster), whole))
-    return Mean(pl.lit(None, pl.Float64), n, _row_variance(name), part)
+    size = sample.size(slopes, totals.n, n, uncertainty)
+    return Mean(pl.lit(None, pl.Float64), n, size, _row_variance(name), part)
 
 
 def smoothed(size: pl.Expr) -> Counts:

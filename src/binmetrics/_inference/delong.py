@@ -2,6 +2,9 @@
 
 As shares of the other class, each class's placements average to the AUC or to one minus it. Their
 variances give DeLong's standard error, and their sums by cluster Obuchowski's.
+
+Sampling weights may depend on the score. The variance of a weighted mean then follows the spread of
+the placements under squared weights. Few rows can understate that, so the larger spread is taken.
 """
 
 from functools import partial
@@ -12,7 +15,7 @@ from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table, aggregate, joined, over
 from binmetrics._inference.clusters import Part, per_cluster, without_rounding
-from binmetrics._inference.formulas import Uncertainty
+from binmetrics._inference.formulas import Uncertainty, greater
 from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, with_placements
 from binmetrics._kernels.steps import Steps, sorted_classes
 from binmetrics._kernels.ties import on_rows_or_tally
@@ -41,44 +44,48 @@ def _sizes(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
     }
 
 
-def _standard_error(mean: pl.Expr, positive_square: pl.Expr, negative_square: pl.Expr) -> pl.Expr:
-    """From the placements' mean, and their mean square in each class. Needs two rows of each."""
+def _standard_error(positive_spread: pl.Expr, negative_spread: pl.Expr) -> pl.Expr:
+    """From the variance of the placements in each class. It needs two rows of each."""
 
-    def variance_of_mean(mean_square: pl.Expr, size: pl.Expr) -> pl.Expr:
-        variance = mean_square - mean * mean
-        rounded = pl.when(variance < _NO_VARIANCE).then(0.0).otherwise(variance)
+    def variance_of_mean(spread: pl.Expr, size: pl.Expr) -> pl.Expr:
+        rounded = pl.when(spread < _NO_VARIANCE).then(0.0).otherwise(spread)
         return pl.when(~reaches(1, size)).then(rounded / (size - 1))
 
     return (
-        variance_of_mean(positive_square, pl.col("positive_size"))
-        + variance_of_mean(negative_square, pl.col("negative_size"))
+        variance_of_mean(positive_spread, pl.col("positive_size"))
+        + variance_of_mean(negative_spread, pl.col("negative_size"))
     ).sqrt()
 
 
-def _mean_squares(s: Steps) -> pl.Expr:
-    """Of the share of the other class that a row is ranked wrongly against.
+def _spreads(s: Steps, counted: Steps) -> list[pl.Expr]:
+    """The mean squared distance of each class's placements from their mean, as rows are `counted`.
 
-    A negative's square is what the steps below it add up to.
+    A negative's placement, and its square, are what the steps below it add up to.
     """
-    below, not_above = 1 - s.tpr, 1 - s.tpr_before
-    tied = s.fpr - s.fpr_before
-    return pl.struct(
-        roc_auc=area_under_roc(s),
-        positive_square=s.mean(((s.fpr_before + s.fpr) / 2) ** 2),
-        negative_square=s.mean(
-            s.fpr_before * (below + not_above) + tied * (3 * below + not_above) / 4
-        ),
-    )
+    mean, below, not_above = 1 - area_under_roc(s), 1 - s.tpr, 1 - s.tpr_before
+    tied = counted.fpr - counted.fpr_before
+    of_negatives = counted.fpr_before * (below + not_above - 2 * mean)
+    of_tied = tied * ((3 * below + not_above) / 4 - mean)
+    return [
+        counted.mean(((s.fpr_before + s.fpr) / 2 - mean) ** 2),
+        s.mean(of_negatives + of_tied) + mean * mean,
+    ]
 
 
 def _by_steps(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
-    step_list, steps = Steps.of(rows).computed(pl.col("classes"))
-    totals = table.per_segment(rows.problem, classes=sorted_classes(rows), **_class_totals(rows))
-    moments = step_list.list.agg(_mean_squares(steps))
-    segments = totals.with_columns(moments=moments, **_sizes(uncertainty)).drop("classes")
-    se = _standard_error(
-        1 - pl.col("roc_auc"), pl.col("positive_square"), pl.col("negative_square")
+    is_sampled = uncertainty.is_sampled
+    step_list, steps = Steps.of(rows, with_squares=is_sampled).computed(pl.col("classes"))
+    classes = sorted_classes(rows, with_squares=is_sampled)
+    totals = table.per_segment(rows.problem, classes=classes, **_class_totals(rows))
+    positive, negative = _spreads(steps, steps)
+    if is_sampled:
+        by_squares = _spreads(steps, steps.by_squares)
+        positive, negative = map(greater, (positive, negative), by_squares)
+    moments = step_list.list.agg(
+        pl.struct(roc_auc=area_under_roc(steps), positive_spread=positive, negative_spread=negative)
     )
+    segments = totals.with_columns(moments=moments, **_sizes(uncertainty)).drop("classes")
+    se = _standard_error(pl.col("positive_spread"), pl.col("negative_spread"))
     return segments.unnest("moments").with_columns(se=se)
 
 
@@ -171,6 +178,28 @@ def one_area(
     )
 
 
+def _gap_sums(rows: Rows, gap: pl.Expr) -> dict[str, pl.Expr]:
+    """The sums from which `_gap_spread` reads. Polars skips the unused."""
+    sums = {}
+    for name, in_class in {"positive": rows.label, "negative": ~rows.label}.items():
+        sums[f"{name}_gaps"] = weighted_in_class(rows, in_class, gap * gap).sum()
+        # As a share of the other class, the gap keeps a product of four weights from overflowing.
+        share = gap / rows.total(~in_class & rows.is_complete)
+        for power in (1, 2):
+            terms = weighted_in_class(rows.squared, in_class, share**power)
+            sums[f"{name}_moment_{power}"] = terms.sum()
+    return sums
+
+
+def _gap_spread(own: str, others: pl.Expr, mean: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
+    """The variance in one class of the gap between two placements, as shares of the `others`."""
+    spread = ratio(pl.col(f"{own}_gaps"), pl.col(f"{own}s") * others**2) - mean * mean
+    if not uncertainty.is_sampled:
+        return spread
+    first, second = (ratio(pl.col(f"{own}_moment_{k}"), pl.col(f"{own}_squares")) for k in (1, 2))
+    return greater(spread, second - 2 * mean * first + mean * mean)
+
+
 def two_areas(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
     """Each segment's `auc_a`, `auc_b`, and their `difference` with its `se`."""
     frame = with_placements(table.frame, table.keys, a, "in_a")
@@ -181,8 +210,7 @@ def two_areas(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertainty) -
         a.problem,
         right_a=weighted_in_class(a, ~a.label, pl.col("in_a")).sum(),
         right_b=weighted_in_class(a, ~a.label, pl.col("in_b")).sum(),
-        positive_gaps=weighted_in_class(a, a.label, gap * gap).sum(),
-        negative_gaps=weighted_in_class(a, ~a.label, gap * gap).sum(),
+        **_gap_sums(a, gap),
         **_class_totals(a),
     ).with_columns(**_sizes(uncertainty))
     segments = segments.with_columns(auc_a=_area("right_a"), auc_b=_area("right_b")).with_columns(
@@ -190,10 +218,9 @@ def two_areas(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertainty) -
     )
     if uncertainty.is_clustered:
         return _with_obuchowskis_error(segments, _cluster_parts(placed, a, gap), table.keys)
-    positives, negatives = _CLASSES
+    (positives, negatives), difference = _CLASSES, pl.col("difference")
     se = _standard_error(
-        pl.col("difference"),
-        ratio(pl.col("positive_gaps"), positives * negatives**2),
-        ratio(pl.col("negative_gaps"), negatives * positives**2),
+        _gap_spread("positive", negatives, -difference, uncertainty),
+        _gap_spread("negative", positives, difference, uncertainty),
     )
     return _as_independent(segments.with_columns(se=se))

@@ -37,6 +37,10 @@ class Uncertainty:
             one_of(kind, "weight_kind", ("frequency", "sampling"))
         return cls(as_confidence(confidence), None if weight is None else kind, cluster is not None)
 
+    @property
+    def is_sampled(self) -> bool:
+        return self.weight_kind == "sampling"
+
     def critical_value(self, freedom: pl.Expr) -> pl.Expr:
         """Normal for independent rows, and Student's on the degrees of freedom of clusters."""
         if self.is_clustered:
@@ -97,6 +101,20 @@ def wilson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:
     def low(p: pl.Expr) -> pl.Expr:
         """The usual form times its conjugate, which is exactly 0 at p = 0."""
         return p * p / (p + k / 2 + (k * p * (1 - p) + k * k / 4).sqrt())
+
+    return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
+
+
+def clopper_pearson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:
+    """The exact binomial limits, by Camp and Paulson's approximation, for any number of events."""
+
+    def low(p: pl.Expr) -> pl.Expr:
+        events, others = p * n, (1 - p) * n + 1
+        a, b = 1 / (9 * events), 1 / (9 * others)
+        room = (1 - a) ** 2 - a * critical**2
+        root = room / ((1 - a) * (1 - b) + critical * (a * (1 - b) ** 2 + b * room).sqrt())
+        limit = 1 / (1 + others / (events * root**3))
+        return pl.when(a < 1, room > 0).then(limit).when((n + critical).is_not_null()).then(0.0)
 
     return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
 

@@ -15,39 +15,51 @@ from binmetrics._core.metric import Metric
 from binmetrics._core.table import Frame, Table, as_struct, prefixed, stacked
 from binmetrics._inference.clusters import Part, beside_totals, correlation, distinct, per_cluster
 from binmetrics._inference.formulas import Estimate, Uncertainty, lesser, wilson
+from binmetrics._inference.sampling import rows_worth
 
 ALL_ALIKE = 1e-14  # what rounding leaves of the variance of equal values
+_ONE_ROW_IN_EACH_CELL = [
+    Counts(*(pl.lit(float(cell == filled)) for cell in Counts._fields)) for filled in Counts._fields
+]
 
 
 class Mean(NamedTuple):
     value: pl.Expr
-    n: pl.Expr  # the rows that it is worth if they are independent
-    row_variance: pl.Expr  # n times its variance in that case
+    n: pl.Expr  # the number of rows to show, which is Kish's size for sampling weights
+    size: pl.Expr  # the rows that it is worth if they are independent
+    row_variance: pl.Expr  # `size` times its variance in that case
     part: Part
 
 
 class Sample(NamedTuple):
-    """A segment's counts, those of its squared weights, and those of one of its clusters."""
+    """A segment's counts, those of its squared weights and of one of its clusters, and its rows."""
 
     totals: Counts
     squares: Counts
     cluster: Counts
+    n_rows: pl.Expr
 
     @classmethod
     def read(cls, prefix: str = "") -> "Sample":
-        return cls(*(Counts.read(prefix=prefix + kind) for kind in ("", "squared_", "cluster_")))
+        totals, squares, cluster = (
+            Counts.read(prefix=prefix + kind) for kind in ("", "squared_", "cluster_")
+        )
+        return cls(totals, squares, cluster, pl.col(prefix + "n_rows"))
+
+    def size(self, slopes: Counts, whole: pl.Expr, n: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
+        """The independent rows that a figure with these slopes is worth."""
+        if not uncertainty.is_sampled:
+            return n
+        return rows_worth(self.totals, self.squares, self.n_rows, slopes, whole, n)
 
     def mean(self, metric: Metric, uncertainty: Uncertainty) -> Mean:
         """`metric` as a share of its denominator."""
-        value, whole, size = (
-            metric.of(self.totals),
-            metric.size(self.totals),
-            metric.size(self.cluster),
-        )
-        part = Part.of(metric.of(self.cluster) * size, size, value, whole)
-        return Mean(
-            value, uncertainty.size(whole, metric.size(self.squares)), value * (1 - value), part
-        )
+        value, whole = metric.of(self.totals), metric.size(self.totals)
+        n = uncertainty.size(whole, metric.size(self.squares))
+        slopes = Counts(*((metric.of(row) - value).fill_null(0) for row in _ONE_ROW_IN_EACH_CELL))
+        in_cluster = metric.size(self.cluster)
+        part = Part.of(metric.of(self.cluster) * in_cluster, in_cluster, value, whole)
+        return Mean(value, n, self.size(slopes, whole, n, uncertainty), value * (1 - value), part)
 
 
 def cluster_counts(table: Table[Frame]) -> pl.LazyFrame:
@@ -89,7 +101,7 @@ class Evidence(NamedTuple):
 def _of_independent_rows(segments: pl.LazyFrame, figures: Sequence[Figure]) -> pl.LazyFrame:
     def row(figure: Figure) -> pl.Expr:
         values = {prefix + "value": mean.value for prefix, mean in figure.means.items()}
-        sizes = {prefix + "size": mean.n for prefix, mean in figure.means.items()}
+        sizes = {prefix + "size": mean.size for prefix, mean in figure.means.items()}
         return as_struct({**figure.columns, **values, **sizes})
 
     unknown = [prefix + name for prefix in figures[0].means for name in ("freedom", "variance")]
@@ -105,8 +117,8 @@ def _of_clusters(
     rows = []
     for number, figure in enumerate(figures):
         columns, sums = dict(figure.columns), dict(figure.over_clusters)
-        for prefix, (value, n, row_variance, part) in figure.means.items():
-            columns |= prefixed(prefix, value=value, size=n, row_variance=row_variance)
+        for prefix, (value, _, size, row_variance, part) in figure.means.items():
+            columns |= prefixed(prefix, value=value, size=size, row_variance=row_variance)
             sums |= prefixed(
                 prefix, variance=part.variance, worth=part.worth, count=part.n_clusters
             )

@@ -27,16 +27,23 @@ def _counts_in_classes(a: Rows, b: Rows, prefix: str = "") -> dict[str, pl.Expr]
 
 def _samples() -> dict[str, Sample]:
     def added(one: Sample, other: Sample) -> Sample:
-        sums = (Counts(*map(pl.Expr.add, a, b)) for a, b in zip(one, other, strict=True))
-        return Sample(*sums)
+        def both(a: Counts, b: Counts) -> Counts:
+            return Counts(*map(pl.Expr.add, a, b))
+
+        return Sample(
+            both(one.totals, other.totals),
+            both(one.squares, other.squares),
+            both(one.cluster, other.cluster),
+            one.n_rows + other.n_rows,
+        )
 
     positive, negative = Sample.read("positive_"), Sample.read("negative_")
     # Among negatives, a model is right where it does not select.
-    right_on_negatives = Sample(*(Counts(*reversed(counts)) for counts in negative))
+    totals, squares, cluster = (Counts(*reversed(counts)) for counts in negative[:3])
     return {
         "tpr": positive,
         "fpr": negative,
-        "accuracy": added(positive, right_on_negatives),
+        "accuracy": added(positive, Sample(totals, squares, cluster, negative.n_rows)),
         "selection_rate": added(positive, negative),
     }
 
@@ -44,10 +51,16 @@ def _samples() -> dict[str, Sample]:
 def _figure(metric: str, sample: Sample, uncertainty: Uncertainty) -> Figure:
     a, b = (sample.mean(CATALOG[name], uncertainty) for name in ("prevalence", "selection_rate"))
     totals, cluster = sample.totals, sample.cluster
-    rows_worth = Counts(*(count * ratio(a.n, totals.n) for count in totals))
+    if not uncertainty.is_clustered:
+        # The rows on which the models disagree decide what the difference is worth.
+        gap = a.value - b.value
+        slopes = Counts(tp=-gap, fp=-1 - gap, fn=1 - gap, tn=-gap)
+        size = sample.size(slopes, totals.n, a.n, uncertainty)
+        a, b = a._replace(size=size), b._replace(size=size)
+    shares = Counts(*(ratio(count, totals.n) for count in totals))
     net = Part(ratio(cluster.fn - cluster.fp, totals.n), a.part.share)
     return Figure(
-        {"metric": pl.lit(metric), "n": a.n, **rows_worth.named()},
+        {"metric": pl.lit(metric), "n": a.n, **shares.named()},
         {"a_": a, "b_": b},
         {
             "n_clusters": net.n_clusters,
@@ -125,16 +138,18 @@ def compare_rates(
     segments = table.per_segment(
         rows_a.problem,
         n_missing=rows_a.n_missing,
+        positive_n_rows=(rows_a.is_usable & rows_a.label).sum(),
+        negative_n_rows=(rows_a.is_usable & ~rows_a.label).sum(),
         **_counts_in_classes(rows_a, rows_b),
         **_counts_in_classes(rows_a.squared, rows_b, "squared_"),
     )
-    a, b, c = Evidence.read("a_"), Evidence.read("b_"), Counts.read()
+    a, b = Evidence.read("a_"), Evidence.read("b_")
     if uncertainty.is_clustered:
         sums = _counts_in_classes(rows_a, rows_b, "cluster_")
         clusters = per_cluster(table, rows_a.is_usable, **sums)
         correlation, z = a.correlation(b), _obuchowskis_z(a.value - b.value)
     else:
-        clusters = None
+        clusters, c = None, Counts(*(share * a.size for share in Counts.read()))
         correlation, z = _newcombes_correlation(c), ratio(c.fn - c.fp, (c.fn + c.fp).sqrt())
     figures = [_figure(metric, sample, uncertainty) for metric, sample in _samples().items()]
     compared = with_evidence(segments, clusters, table.keys, figures, uncertainty)

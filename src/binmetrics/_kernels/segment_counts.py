@@ -8,9 +8,8 @@ from binmetrics._core.table import Frame, Table
 
 
 def segment_counts(table: Table[Frame]) -> pl.LazyFrame:
-    """The four counts, the same for squared weights and `n_missing`. Polars skips the unused."""
+    """The four counts, those of squared weights, `n_rows` and `n_missing`, each only if used."""
     rows = predicted_rows(**table.inputs)
-    squares = Counts.of(rows.squared).named("squared_")
-    return table.per_segment(
-        rows.problem, n_missing=rows.n_missing, **Counts.of(rows).named(), **squares
-    )
+    counts = Counts.of(rows).named() | Counts.of(rows.squared).named("squared_")
+    n_rows = rows.is_usable.sum()
+    return table.per_segment(rows.problem, n_missing=rows.n_missing, n_rows=n_rows, **counts)

@@ -4,7 +4,7 @@ Each class is sorted on its own and the positives are looked up among the negati
 bare values several times faster than it ranks them or sorts rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -14,28 +14,33 @@ from binmetrics._core.inputs import Rows
 from binmetrics._core.table import field
 
 
-def falling(rows: Rows, in_class: pl.Expr) -> pl.Expr:
+def falling(rows: Rows, in_class: pl.Expr, *, with_squares: bool = False) -> pl.Expr:
     """The list of a class's scores, highest first: bare, or in structs with their weights."""
     keep = in_class & rows.output.is_not_null()  # A filter drops null labels and weights itself.
     if rows.weight is None:
         return rows.output.filter(keep).sort(descending=True).implode()
     keep &= rows.weight > 0
-    weighted = pl.struct(score=rows.output, weight=rows.weight).filter(keep)
+    squares = {"square": rows.squared.weight} if with_squares else {}
+    weighted = pl.struct(score=rows.output, weight=rows.weight, **squares).filter(keep)
     return weighted.sort_by(rows.output.filter(keep), descending=True).implode()
 
 
-def sorted_classes(rows: Rows) -> pl.Expr:
+def sorted_classes(rows: Rows, *, with_squares: bool = False) -> pl.Expr:
     """An aggregate that sorts both classes, for `SortedClass` to read inside `list.agg`.
 
     It is a list of one struct: that makes Polars sort once, however often the result is used.
     """
-    positives, negatives = falling(rows, rows.label), falling(rows, ~rows.label)
+    positives, negatives = (
+        falling(rows, in_class, with_squares=with_squares) for in_class in (rows.label, ~rows.label)
+    )
     classes = pl.concat_list(pl.struct(positives=positives, negatives=negatives))
     if rows.weight is None:
         return classes
     # Likewise, the running weights are summed here once.
-    parts = {"": field("score"), " weights": field("weight")}
-    parts[" running"] = pl.lit(0.0).append(field("weight").cum_sum())
+    parts = {"": field("score")}
+    for amount in ["weight", "square"] if with_squares else ["weight"]:
+        parts[f" {amount}s"] = field(amount)
+        parts[f" running {amount}"] = pl.lit(0.0).append(field(amount).cum_sum())
     lists = [
         field(name).list.eval(part).alias(name + suffix)
         for name in ("positives", "negatives")
@@ -53,6 +58,7 @@ def listed(name: str) -> pl.Expr:
 class SortedClass:
     name: str
     is_weighted: bool
+    amount: Literal["weight", "square"] = "weight"  # what a weighted row counts as
 
     @classmethod
     def both(cls, rows: Rows) -> tuple["SortedClass", "SortedClass"]:
@@ -65,13 +71,17 @@ class SortedClass:
 
     @property
     def weights(self) -> pl.Expr | None:
-        return listed(f"{self.name} weights") if self.is_weighted else None
+        return listed(f"{self.name} {self.amount}s") if self.is_weighted else None
 
     @property
     def total(self) -> pl.Expr:
         if self.is_weighted:
-            return listed(f"{self.name} running").last()
+            return self._running.last()
         return self.scores.len().cast(pl.Int64)
+
+    @property
+    def _running(self) -> pl.Expr:
+        return listed(f"{self.name} running {self.amount}")
 
     def above(self, thresholds: pl.Expr) -> pl.Expr:
         return self._weight_before(thresholds, "left")
@@ -82,7 +92,7 @@ class SortedClass:
     def _weight_before(self, thresholds: pl.Expr, side: Literal["left", "right"]) -> pl.Expr:
         count = self.scores.search_sorted(thresholds, side, descending=True)
         if self.is_weighted:
-            return listed(f"{self.name} running").gather(count)
+            return self._running.gather(count)
         return count.cast(pl.Int64)
 
 
@@ -95,18 +105,39 @@ class Steps(NamedTuple):
     tpr_before: pl.Expr
     tpr: pl.Expr
     precision: pl.Expr
+    # The first three once more for squared weights, which the errors under sampling weights need.
+    square: pl.Expr | None = None
+    squared_fpr_before: pl.Expr | None = None
+    squared_fpr: pl.Expr | None = None
 
     @classmethod
-    def of(cls, rows: Rows) -> "Steps":
+    def of(cls, rows: Rows, *, with_squares: bool = False) -> "Steps":
         positives, negatives = SortedClass.both(rows)
         at = positives.scores
-        return cls(
+        steps = cls(
             weight=positives.weights,
             fpr_before=ratio(negatives.above(at), negatives.total),
             fpr=ratio(negatives.reaching(at), negatives.total),
             tpr_before=positives.above(at) / positives.total,
             tpr=positives.reaching(at) / positives.total,
             precision=1 / (1 + negatives.reaching(at) / positives.reaching(at)),
+        )
+        if not with_squares:
+            return steps
+        positives, negatives = (replace(one, amount="square") for one in (positives, negatives))
+        return steps._replace(
+            square=positives.weights,
+            squared_fpr_before=ratio(negatives.above(at), negatives.total),
+            squared_fpr=ratio(negatives.reaching(at), negatives.total),
+        )
+
+    @property
+    def by_squares(self) -> "Steps":
+        """These steps with each positive, and each negative in the fpr, counted by its square."""
+        assert self.squared_fpr_before is not None
+        assert self.squared_fpr is not None
+        return self._replace(
+            weight=self.square, fpr_before=self.squared_fpr_before, fpr=self.squared_fpr
         )
 
     def mean(self, value: pl.Expr) -> pl.Expr:

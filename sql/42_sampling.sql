@@ -1,0 +1,51 @@
+-- How many rows a figure of the four counts is worth under sampling weights. The counts are a list, [tp, fp, fn, tn].
+-- Kish's size assumes that weights have nothing to do with the outcome. That fails where negatives were down-sampled,
+-- or where only some unflagged rows were reviewed. Here each cell has a typical weight of its own, Σw² / Σw, which
+-- counts as far as the cell's rows move the figure.
+
+CREATE OR REPLACE MACRO _bm_is_sampled(w, weight_kind) AS
+    _bm_is_weighted(w) AND weight_kind::VARCHAR IS NOT DISTINCT FROM 'sampling';
+
+-- Raise a value `seen` on so many rows, as if `doubt` more rows had shown the `usual` one.
+CREATE OR REPLACE MACRO _bm_cautious(seen, usual, n_rows, doubt) AS
+    seen + greatest(usual - seen, 0) * _bm_ratio(doubt, doubt + n_rows);
+
+-- An empty cell takes the weight that the other three imply for its label and its flag.
+CREATE OR REPLACE MACRO _bm_typical_weights(counts, squares) AS
+    _bm_let(
+        list_transform(counts, lambda total, cell: nullif(_bm_ratio(squares[cell], total), 0)),
+        lambda own: list_transform(own, lambda seen, cell: coalesce(
+            seen, least(if(cell IN (1, 4), own[2] * own[3], own[1] * own[4]) / own[5 - cell], list_max(own))
+        ))
+    );
+
+-- Where weights vary inside the cells, a cell of few rows may have missed its heavy ones.
+-- Simulation chose the 20: with less, rare events under lognormal weights are covered too seldom.
+CREATE OR REPLACE MACRO _bm_doubt(counts, squares, n_rows) AS
+    20 * greatest(1 - _bm_ratio(
+        list_sum(list_transform(counts, lambda total, cell: _bm_ratio(total * total, squares[cell]))), n_rows
+    ), 0);
+
+-- What `_bm_rows_worth` must know of a segment's weights. An empty cell gets one row.
+CREATE OR REPLACE MACRO _bm_weights(counts, squares, n_rows) AS
+    list_transform(_bm_typical_weights(counts, squares), lambda typical, place: {
+        typical: typical,
+        filled: if(counts[place] > 0, counts[place], typical),
+        doubt: _bm_doubt(counts, squares, n_rows)
+    });
+
+-- The size of an unweighted sample on which a figure would be as sure. A row moves the figure by its cell's slope.
+-- The rows behind the figure weigh `whole`, and have Kish's size `kish`.
+CREATE OR REPLACE MACRO _bm_rows_worth(weights, slopes, whole, kish) AS
+    _bm_let(
+        list_transform(list_zip(weights, slopes), lambda pair: {
+            variance: pair[2] ** 2 * pair[1]['filled'],
+            weight: _bm_cautious(
+                pair[1]['typical'], _bm_ratio(whole, kish), pair[1]['filled'] / pair[1]['typical'], pair[1]['doubt']
+            )
+        }),
+        lambda cells: coalesce(whole * _bm_ratio(
+            list_sum(list_transform(cells, lambda cell: cell['variance'])),
+            list_sum(list_transform(cells, lambda cell: cell['variance'] * cell['weight']))
+        ), kish)
+    );
