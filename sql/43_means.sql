@@ -76,6 +76,13 @@ CREATE OR REPLACE MACRO _bm_independent_size(events, among, counts, squares, n_r
         _bm_dot(among, counts)
     );
 
+-- The same for the share of events among rows of two kinds. `counts` and `squares` list the events, then the others.
+CREATE OR REPLACE MACRO _bm_share_size(counts, squares, n_rows, size, weight_kind) AS
+    _bm_independent_size(
+        [1, 0, 0, 0], [1, 0, 1, 0], [counts[1], 0, counts[2], 0]::DOUBLE[], [squares[1], 0, squares[2], 0]::DOUBLE[],
+        n_rows, size, weight_kind
+    );
+
 -- Each of `means`, which a segment tells apart by `place`, with Wilson's `estimate`, the independent rows that it
 -- is `worth`, `freedom` and `critical`, and with clusters its `variance` and its `covariance` with its partner.
 CREATE OR REPLACE MACRO _bm_with_evidence(means, clusters, confidence) AS TABLE

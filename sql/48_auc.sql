@@ -1,21 +1,34 @@
 -- The interval of an AUC, and the paired test of two.
 
-CREATE OR REPLACE MACRO _bm_is_separated(auc) AS _bm_reaches(auc, 1) OR _bm_reaches(1 - auc, 1);
-
-CREATE OR REPLACE MACRO _bm_logit(auc) AS ln(auc / (1 - auc));
-
-CREATE OR REPLACE MACRO _bm_logit_error(auc, se) AS se / (auc * (1 - auc));
+CREATE OR REPLACE MACRO _bm_logit(share) AS ln(share / (1 - share));
 
 -- Separated classes show no variance. They get the AUC under which the smaller class would all be ranked right with
 -- the chance that the confidence leaves on one side.
 CREATE OR REPLACE MACRO _bm_logit_interval(auc, se, critical, fewest_units, confidence) AS
     _bm_let(
-        _bm_let(((1 - _bm_double(confidence)) / 2) ** _bm_ratio(1, fewest_units), lambda reach: list_transform([auc, 1 - auc], lambda area: CASE
+        list_transform([auc, 1 - auc], lambda area: CASE
             WHEN se IS NULL THEN NULL
-            WHEN _bm_is_separated(area) THEN round(area) * reach
-            ELSE 1 / (1 + exp(critical * _bm_logit_error(area, se) - _bm_logit(area)))
-        END)),
+            WHEN _bm_reaches(greatest(area, 1 - area), 1)
+                THEN round(area) * ((1 - _bm_double(confidence)) / 2) ** _bm_ratio(1, fewest_units)
+            ELSE 1 / (1 + exp(critical * se / (area * (1 - area)) - _bm_logit(area)))
+        END),
         lambda lows: {value: auc, low: _bm_lesser(lows[1], auc), high: _bm_greater(1 - lows[2], auc)}
+    );
+
+-- The logit interval, widened towards one half. Near 1, a few badly ranked rows decide the area, and DeLong's variance
+-- cannot see those that were not drawn. So the smaller class gets one more row, which is ranked at random.
+CREATE OR REPLACE MACRO _bm_guarded_interval(auc, se, critical, fewest_units, confidence) AS
+    _bm_let(
+        {
+            plain: _bm_logit_interval(auc, se, critical, fewest_units, confidence),
+            centre: (fewest_units * auc + 0.5) / (fewest_units + 1),
+            reach: critical * sqrt((fewest_units * se) ** 2 + 1::DOUBLE / 12 + (auc - 0.5) ** 2) / (fewest_units + 1)
+        },
+        lambda g: {
+            value: auc,
+            low: least(g['plain']['low'], if(_bm_reaches(auc, 0.5), _bm_clip(g['centre'] - g['reach'], 0, 1), NULL)),
+            high: greatest(g['plain']['high'], if(_bm_reaches(0.5, auc), _bm_clip(g['centre'] + g['reach'], 0, 1), NULL))
+        }
     );
 
 CREATE OR REPLACE MACRO _bm_wald(value, margin, lowest) AS

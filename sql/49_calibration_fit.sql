@@ -9,9 +9,12 @@ SELECT
     count(nullif(is_missing, false)) AS n_missing,
     _bm_count_where(score IS NOT NULL, w) AS total,
     _bm_count_where(x IS NOT NULL, w) AS fit_total,
-    _bm_size(total, sum((score IS NOT NULL)::DOUBLE * w * w), weight_kind) AS n,
+    count(score) AS n_rows,
+    [sum(label::DOUBLE * w), sum((NOT label)::DOUBLE * w)] AS classes,
+    [sum(label::DOUBLE * w * w), sum((NOT label)::DOUBLE * w * w)] AS class_squares,
+    _bm_size(total, list_sum(class_squares), weight_kind) AS n,
     _bm_size(fit_total, sum((x IS NOT NULL)::DOUBLE * w * w), weight_kind) AS fit_n,
-    _bm_ratio(sum(label::DOUBLE * w), total) AS prevalence,
+    _bm_ratio(classes[1], total) AS prevalence,
     _bm_ratio(sum(score * w), total) AS mean_score,
     _bm_ratio(prevalence, mean_score) AS observed_expected,
     _bm_ratio(sum((x IS NOT NULL AND label)::DOUBLE * w), fit_total) AS fit_prevalence,
@@ -77,17 +80,21 @@ SELECT
 FROM parts
 GROUP BY id, place;
 
--- Wilson's for the prevalence, on the rows that the ratio's variance makes it worth, or else on `units`.
-CREATE OR REPLACE MACRO _bm_ratio_interval(prevalence, mean_score, variance, units, critical) AS
+-- The rows that the ratio is worth, or NULL if all have one label. Scores that explain the labels make its `spread`
+-- less than that of a bare count, and clusters make it more. Few events can understate it, so ten rows of doubt count.
+CREATE OR REPLACE MACRO _bm_ratio_size(prevalence, independent_size, spread, squares) AS
+    CASE WHEN prevalence * (1 - prevalence) > 1e-14 THEN independent_size / _bm_cautious(
+        _bm_ratio(spread, (1 - prevalence) ** 2 * squares[1] + prevalence ** 2 * squares[2]),
+        1,
+        independent_size * least(prevalence, 1 - prevalence),
+        10
+    ) END;
+
+-- The exact limits of the prevalence on so many rows, over the mean score.
+CREATE OR REPLACE MACRO _bm_ratio_interval(prevalence, mean_score, critical, size) AS
     _bm_let(
-        _bm_let(
-            critical * critical / coalesce(
-                if(prevalence * (1 - prevalence) > 1e-14, _bm_ratio(prevalence * (1 - prevalence), _bm_without_rounding(variance * mean_score ** 2)), NULL),
-                nullif(units, 0)
-            ),
-            lambda k: _bm_wilson(least(prevalence, 1), k)
-        ),
-        lambda wilson: list_transform([prevalence, wilson['low'], wilson['high']], lambda share: _bm_ratio(share, mean_score))
+        _bm_let(size, lambda n_rows: _bm_clopper_pearson(least(prevalence, 1), n_rows, critical)),
+        lambda exact: list_transform([prevalence, exact['low'], exact['high']], lambda part: _bm_ratio(part, mean_score))
     );
 
 CREATE OR REPLACE MACRO _bm_around(value, margin) AS [value, value - margin, value + margin];
@@ -113,12 +120,20 @@ centred_rows AS MATERIALIZED (
 ),
 fits AS MATERIALIZED (FROM _bm_with_fits('centred_rows', 'sums')),
 errors AS (
-    SELECT *, _bm_freedom(unit, n_clusters, equal_clusters) AS freedom
+    SELECT
+        *,
+        _bm_freedom(unit, n_clusters, equal_clusters) AS freedom,
+        _bm_share_size(classes, class_squares, n_rows, total, weight_kind) AS independent_size,
+        if(_bm_is_sampled(total, weight_kind), class_squares, classes) AS counted_squares
     FROM fits CROSS JOIN range(1, 4) AS places(place) LEFT JOIN _bm_fit_spreads('centred_rows', 'fits', weight_kind) USING (id, place)
 ),
 estimates AS (
     SELECT *, CASE place
-        WHEN 1 THEN _bm_ratio_interval(prevalence, mean_score, variance, coalesce(equal_clusters, n), critical)
+        WHEN 1 THEN _bm_ratio_interval(prevalence, mean_score, critical, coalesce(
+            _bm_ratio_size(prevalence, independent_size, variance * (mean_score * total) ** 2, counted_squares),
+            equal_clusters,
+            nullif(independent_size, 0)
+        ))
         WHEN 2 THEN _bm_around(offset_level - centre, critical * sqrt(variance))
         -- With few events the sandwich runs small, so the slope gets at least the model's own variance.
         ELSE _bm_around(slope, critical * sqrt(_bm_greater(variance, _bm_ratio(fit_total, fit_n * information))))

@@ -1,20 +1,15 @@
 -- Each cohort's AUC against that of a reference cohort.
 
--- A cohort with separated classes, `own`, gets the most that an AUC can vary if it is that of the `other`.
-CREATE OR REPLACE MACRO _bm_separated_error(own, other) AS
-    sqrt(other['value'] * (1 - other['value']) / own['fewest_units'] + other['se'] ** 2);
-
--- On the logit scale, where neither cohort's classes are separated.
+-- The gap over the standard error that its interval implies on the side that faces 0. Both estimates have their limits
+-- at the usual level of 95%, so that `confidence` cannot move the test.
 CREATE OR REPLACE MACRO _bm_auc_z(a, b, correlation) AS
-    CASE
-        WHEN a['se'] + b['se'] IS NULL OR (_bm_is_separated(a['value']) AND _bm_is_separated(b['value'])) THEN NULL
-        WHEN _bm_is_separated(a['value']) THEN _bm_ratio(a['value'] - b['value'], _bm_separated_error(a, b))
-        WHEN _bm_is_separated(b['value']) THEN _bm_ratio(a['value'] - b['value'], _bm_separated_error(b, a))
-        ELSE _bm_ratio(
-            _bm_logit(a['value']) - _bm_logit(b['value']),
-            _bm_margin(_bm_logit_error(a['value'], a['se']), _bm_logit_error(b['value'], b['se']), correlation)
+    _bm_let(
+        if(a['value'] > b['value'], [a, b], [b, a]),
+        lambda falling: _bm_critical_value(0.95) * _bm_ratio(
+            falling[1]['value'] - falling[2]['value'],
+            falling[1]['value'] - falling[2]['value'] - _bm_difference_low(falling[1], falling[2], correlation)
         )
-    END;
+    );
 
 -- FROM auc_disparities(scored, label, score, by := ['age'], reference := '30-59');
 CREATE OR REPLACE MACRO auc_disparities(
@@ -42,7 +37,10 @@ areas AS (
         n,
         least(positive_size, negative_size) AS smaller_class,
         struct_insert(
-            _bm_logit_interval(auc_a, se, critical, fewest_units, confidence), se := se, freedom := freedom, fewest_units := fewest_units
+            _bm_guarded_interval(auc_a, se, critical, fewest_units, confidence),
+            usual := _bm_guarded_interval(auc_a, se, _bm_critical_value(0.95), fewest_units, 0.95),
+            se := se,
+            freedom := freedom
         ) AS own,
         n_missing,
         n_clusters
@@ -79,7 +77,13 @@ tested AS (
         _bm_p_value(z, least_freedom) AS p_value,
         n_missing,
         n_clusters
-    FROM (SELECT *, _bm_auc_z(own, base, correlation) AS z, _bm_lesser(own['freedom'], base['freedom']) AS least_freedom FROM correlated)
+    FROM (
+        SELECT
+            *,
+            _bm_auc_z(own['usual'], base['usual'], correlation) AS z,
+            _bm_lesser(own['freedom'], base['freedom']) AS least_freedom
+        FROM correlated
+    )
 ),
 results AS (SELECT * EXCLUDE (n_missing, n_clusters), n_missing, n_clusters FROM _bm_holm('tested'))
 FROM _bm_cohort_result('results', 'checked');

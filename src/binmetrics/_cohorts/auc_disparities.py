@@ -1,22 +1,29 @@
 """Each cohort's AUC against that of a reference cohort."""
 
+from statistics import NormalDist
+
 import polars as pl
 
 from binmetrics._cohorts.reference import beside_reference, of_reference, with_reference
 from binmetrics._core.arguments import Column, Names, WeightKind, as_size
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.table import Frame, Table, aggregate, joined
-from binmetrics._inference.auc import is_separated, logit, logit_error, logit_interval
+from binmetrics._inference.auc import guarded_interval
 from binmetrics._inference.clusters import correlation, n_clusters
 from binmetrics._inference.delong import one_area
-from binmetrics._inference.formulas import Estimate, Uncertainty, holm, lesser, margin, newcombe
+from binmetrics._inference.formulas import Estimate, Uncertainty, holm, lesser, newcombe
+
+# The test reads its error from the interval at the usual level, so `confidence` cannot move it.
+_USUAL_CONFIDENCE = 0.95
+_USUAL_CRITICAL = NormalDist().inv_cdf((1 + _USUAL_CONFIDENCE) / 2)
 
 
 def _areas(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> pl.LazyFrame:
     """Each cohort's AUC, its interval, and its `covariance` with the reference's."""
     areas, clusters = one_area(table, uncertainty)
     areas = areas.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))).with_columns(
-        **logit_interval(uncertainty).named()
+        **guarded_interval(pl.col("critical"), uncertainty.confidence).named(),
+        **guarded_interval(pl.lit(_USUAL_CRITICAL), _USUAL_CONFIDENCE).named("usual_"),
     )
     cohorts = with_reference(table, areas, reference, pl.col("positives") + pl.col("negatives"))
     if clusters is None:
@@ -28,21 +35,11 @@ def _areas(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> 
 
 
 def _z() -> pl.Expr:
-    """On the logit scale. Separated classes have none, and get the most that an AUC can vary."""
-    (a, b), (se_a, se_b), (units_a, units_b) = (
-        (pl.col(name), pl.col("reference_" + name)) for name in ("value", "se", "fewest_units")
-    )
-    on_logits = margin(logit_error(a, se_a), logit_error(b, se_b), pl.col("correlation"))
-    error = (
-        pl.when(is_separated(a))
-        .then((b * (1 - b) / units_a + se_b**2).sqrt())
-        .when(is_separated(b))
-        .then((a * (1 - a) / units_b + se_a**2).sqrt())
-        .otherwise(on_logits)
-    )
-    gap = pl.when(is_separated(a) | is_separated(b)).then(a - b).otherwise(logit(a) - logit(b))
-    is_testable = (se_a + se_b).is_not_null() & ~(is_separated(a) & is_separated(b))
-    return pl.when(is_testable, ~pl.col("is_reference")).then(ratio(gap, error))
+    """The gap over the standard error that its interval implies on the side that faces 0."""
+    own, theirs = Estimate.read("usual_"), Estimate.read("reference_usual_")
+    gap, low, high = newcombe(own, theirs, pl.col("correlation"))
+    reach = pl.when(gap > 0).then(gap - low).otherwise(high - gap)
+    return pl.when(~pl.col("is_reference")).then(_USUAL_CRITICAL * ratio(gap, reach))
 
 
 def auc_disparities(
@@ -92,11 +89,10 @@ def auc_disparities(
     table = Table.of_cohorts(
         data, by, within, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
     )
+    estimates = [prefix + name for prefix in ("", "usual_") for name in Estimate._fields]
     compared = (
         _areas(table, reference, uncertainty)
-        .with_columns(
-            of_reference([*Estimate._fields, "se", "freedom", "fewest_units"], table.within)
-        )
+        .with_columns(of_reference([*estimates, "se", "freedom"], table.within))
         .with_columns(
             correlation=correlation(
                 pl.col("covariance"), pl.col("se") ** 2, pl.col("reference_se") ** 2

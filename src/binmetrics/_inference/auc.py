@@ -13,33 +13,43 @@ from binmetrics._inference.delong import one_area, two_areas
 from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
 
 
-def is_separated(auc: pl.Expr) -> pl.Expr:
-    return reaches(auc, 1) | reaches(1 - auc, 1)
+def logit(share: pl.Expr) -> pl.Expr:
+    return (share / (1 - share)).log()
 
 
-def logit(auc: pl.Expr) -> pl.Expr:
-    return (auc / (1 - auc)).log()
-
-
-def logit_error(auc: pl.Expr, se: pl.Expr) -> pl.Expr:
-    return se / (auc * (1 - auc))
-
-
-def logit_interval(uncertainty: Uncertainty) -> Estimate:
-    """From the columns of `one_area`, and `critical`.
+def logit_interval(critical: pl.Expr, confidence: float) -> Estimate:
+    """The interval on the logit scale, from the columns of `one_area`.
 
     Separated classes show no variance. They get the AUC under which the smaller class would all be
     ranked right with the chance that the confidence leaves on one side.
     """
     auc, se = pl.col("roc_auc"), pl.col("se")
-    reach = ((1 - uncertainty.confidence) / 2) ** (1 / pl.col("fewest_units"))
+    reach = ((1 - confidence) / 2) ** (1 / pl.col("fewest_units"))
 
     def low(auc: pl.Expr) -> pl.Expr:
-        limit = 1 / (1 + (pl.col("critical") * logit_error(auc, se) - logit(auc)).exp())
-        limit = pl.when(is_separated(auc)).then(auc.round() * reach).otherwise(limit)
+        limit = 1 / (1 + (critical * se / (auc * (1 - auc)) - logit(auc)).exp())
+        is_separated = reaches(auc, 1) | reaches(1 - auc, 1)
+        limit = pl.when(is_separated).then(auc.round() * reach).otherwise(limit)
         return pl.when(se.is_not_null()).then(limit)
 
     return Estimate(auc, lesser(low(auc), auc), greater(1 - low(1 - auc), auc))
+
+
+def guarded_interval(critical: pl.Expr, confidence: float) -> Estimate:
+    """The logit interval, widened towards one half for hard rows that the sample may lack.
+
+    Near 1, a few badly ranked rows decide the area, and DeLong's variance cannot see those that
+    were not drawn. So the smaller class gets one more row, which is ranked at random.
+    """
+    auc, low, high = logit_interval(critical, confidence)
+    se, units = pl.col("se"), pl.col("fewest_units")
+    centre = (units * auc + 0.5) / (units + 1)
+    reach = critical * ((units * se) ** 2 + 1 / 12 + (auc - 0.5) ** 2).sqrt() / (units + 1)
+    return Estimate(
+        auc,
+        pl.when(reaches(auc, 0.5)).then(lesser(low, (centre - reach).clip(0))).otherwise(low),
+        pl.when(reaches(0.5, auc)).then(greater(high, (centre + reach).clip(0, 1))).otherwise(high),
+    )
 
 
 def _wald(value: pl.Expr, lowest: int) -> Estimate:
@@ -71,7 +81,7 @@ def auc_interval(
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
         method: "wald" is symmetric, and the default without `cluster`. "logit", the default with
-            it, holds up in small samples and near 1.
+            it, is better in small samples. Near 1, with few rows of a class, both are too narrow.
 
     Returns:
         One row per segment: `roc_auc`, `se`, `low`, `high`, `n_missing` and `n_clusters`. The AUC
@@ -89,7 +99,10 @@ def auc_interval(
     is_wald = one_of(method, "method", ("wald", "logit")) == "wald"
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
     segments, _ = one_area(table, uncertainty)
-    interval = _wald(pl.col("roc_auc"), 0) if is_wald else logit_interval(uncertainty)
+    if is_wald:
+        interval = _wald(pl.col("roc_auc"), 0)
+    else:
+        interval = logit_interval(pl.col("critical"), uncertainty.confidence)
     return table.result(
         segments.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))),
         "roc_auc",

@@ -11,12 +11,14 @@ from binmetrics._core.inputs import Rows, probability_rows
 from binmetrics._core.table import Frame, Table, as_struct, joined, prefixed, stacked
 from binmetrics._core.unstable import when_collected
 from binmetrics._inference.auc import logit
-from binmetrics._inference.clusters import Part, check_clusters, n_clusters, without_rounding
-from binmetrics._inference.formulas import Estimate, Uncertainty, greater, wilson
+from binmetrics._inference.clusters import Part, check_clusters, n_clusters
+from binmetrics._inference.formulas import Estimate, Uncertainty, clopper_pearson, greater, lesser
 from binmetrics._inference.logistic import Fitted, fit, of_segment
-from binmetrics._inference.means import ALL_ALIKE
+from binmetrics._inference.means import ALL_ALIKE, share_size
+from binmetrics._inference.sampling import cautious
 
 _METRICS = ["observed_expected", "intercept", "slope"]
+_ROWS_OF_DOUBT = 10  # Simulation chose this, as the least that keeps rare events covered.
 
 
 def _numbered(table: Table[Frame], rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -52,7 +54,7 @@ def _weighted(value: pl.Expr, rows: pl.DataFrame, power: int = 1) -> pl.Expr:
 def _totals(rows: pl.DataFrame, n_segments: int, uncertainty: Uncertainty) -> pl.DataFrame:
     """Of all rows, and as `fit_...` of those whose score has a logit."""
     label, score, x = pl.col("label"), pl.col("score"), pl.col("x")
-    sums = {"logits": _weighted(x, rows)}
+    sums = {"logits": _weighted(x, rows), "n_rows": pl.len()}
     for prefix, is_in in {"": score.is_not_null(), "fit_": x.is_not_null()}.items():
         sums |= prefixed(
             prefix,
@@ -64,6 +66,8 @@ def _totals(rows: pl.DataFrame, n_segments: int, uncertainty: Uncertainty) -> pl
     for name, in_class in {"positive": label, "negative": ~label}.items():
         own = pl.when(in_class).then(x)
         sums |= {f"lowest_{name}": own.min(), f"highest_{name}": own.max()}
+        sums[f"{name}s"] = _weighted(in_class, rows)
+        sums[f"{name}_squares"] = _weighted(in_class, rows, power=2)
     numbers = pl.LazyFrame().select(segment=pl.int_range(n_segments, dtype=pl.get_index_type()))
     sizes = {
         prefix + "n": uncertainty.size(
@@ -160,17 +164,29 @@ def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -
     )
 
 
-def _ratio_interval() -> Estimate:
-    """Wilson's for the prevalence, on the rows that the ratio's variance makes it worth."""
-    total = pl.col("total")
-    prevalence, mean_score = (pl.col("observed") / total).clip(0, 1), pl.col("expected") / total
-    row_variance = prevalence * (1 - prevalence)
-    variance = without_rounding(pl.col("variance") * mean_score**2)
-    size = pl.coalesce(
-        pl.when(row_variance > ALL_ALIKE).then(ratio(row_variance, variance)), "worth", "n"
+def _ratio_size(prevalence: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
+    """The rows that observed over expected is worth.
+
+    Scores that explain the labels make its variance less than that of a bare count, and clusters
+    make it more. Few events can understate it, so some doubt is added.
+    """
+    classes = [pl.col("positives"), pl.col("negatives")]
+    squares = [pl.col("positive_squares"), pl.col("negative_squares")]
+    size = share_size(classes, squares, pl.col("n_rows"), uncertainty)
+    of_positives, of_negatives = squares if uncertainty.is_sampled else classes
+    bare = (1 - prevalence) ** 2 * of_positives + prevalence**2 * of_negatives
+    seen = ratio(pl.col("variance") * pl.col("expected") ** 2, bare)
+    rarer = size * lesser(prevalence, 1 - prevalence)
+    has_both = pl.when(prevalence * (1 - prevalence) > ALL_ALIKE)
+    return pl.coalesce(
+        has_both.then(size / cautious(seen, pl.lit(1), rarer, _ROWS_OF_DOUBT)), "worth", size
     )
-    shares = wilson(prevalence, size, pl.col("critical"))
-    return Estimate(*(ratio(share, mean_score) for share in shares))
+
+
+def _ratio_interval(prevalence: pl.Expr) -> Estimate:
+    """The exact limits of the prevalence on `ratio_size` rows, over the mean score."""
+    shares = clopper_pearson(prevalence, pl.col("ratio_size"), pl.col("critical"))
+    return Estimate(*(ratio(share, pl.col("expected") / pl.col("total")) for share in shares))
 
 
 def _wald(value: pl.Expr, variance: pl.Expr) -> Estimate:
@@ -185,10 +201,11 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
     fits = _with_fits(rows, totals).hstack(segments)
 
     place, variance = pl.col("place"), pl.col("variance")
+    prevalence = (pl.col("observed") / pl.col("total")).clip(0, 1)
     # With few events the sandwich runs small, so the slope gets at least the model's own variance.
     by_model = ratio(pl.col("fit_total"), pl.col("fit_n") * pl.col("information"))
     estimates = [
-        _ratio_interval(),
+        _ratio_interval(prevalence),
         _wald(pl.col("offset_level") - pl.col("centre"), variance),
         _wald(pl.col("slope"), greater(variance, by_model)),
     ]
@@ -200,7 +217,10 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
     each = fits.lazy().join(places, how="cross", maintain_order="left_right")
     return (
         joined(each, _spreads(rows, fits, uncertainty), ["segment", "place"])
-        .with_columns(critical=uncertainty.critical_value(pl.col("freedom")))
+        .with_columns(
+            critical=uncertainty.critical_value(pl.col("freedom")),
+            ratio_size=_ratio_size(prevalence, uncertainty),
+        )
         .select(
             *table.keys,
             "metric",

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
 from binmetrics._core.inputs import predicted_rows
 from binmetrics._core.metric import Metric
@@ -60,6 +61,15 @@ class Sample(NamedTuple):
         in_cluster = metric.size(self.cluster)
         part = Part.of(metric.of(self.cluster) * in_cluster, in_cluster, value, whole)
         return Mean(value, n, self.size(slopes, whole, n, uncertainty), value * (1 - value), part)
+
+
+def share_size(
+    counts: Sequence[pl.Expr], squares: Sequence[pl.Expr], n_rows: pl.Expr, uncertainty: Uncertainty
+) -> pl.Expr:
+    """The independent rows that a share is worth. Both pairs give the events, then the others."""
+    none = pl.lit(0.0)
+    totals, squared = (Counts(events, none, others, none) for events, others in (counts, squares))
+    return Sample(totals, squared, totals, n_rows).mean(CATALOG["tpr"], uncertainty).size
 
 
 def cluster_counts(table: Table[Frame]) -> pl.LazyFrame:
