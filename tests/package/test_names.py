@@ -93,5 +93,6 @@ def test_sql_files_are_named_after_their_layer_and_module():
     layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts"]
     only_in_sql = {"10_version", "19_lookups"}
     for file in (ROOT / "sql").glob("*.sql"):
-        module = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1] / f"{file.stem[3:]}.py"
-        assert module.exists() != (file.stem in only_in_sql), file.name
+        layer = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1]
+        modules = {path.stem for path in layer.rglob("*")}
+        assert (file.stem[3:] in modules) != (file.stem in only_in_sql), file.name

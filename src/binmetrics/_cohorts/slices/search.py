@@ -9,8 +9,8 @@ from itertools import combinations
 
 import polars as pl
 
-from binmetrics._cohorts.conditions import SCHEMA, levels_and_conditions
-from binmetrics._cohorts.contrasts import Sums
+from binmetrics._cohorts.slices.conditions import SCHEMA, levels_and_conditions
+from binmetrics._cohorts.slices.contrasts import Sums
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.inputs import Rows
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import polars as pl
 
-from binmetrics._cohorts.contrasts import Sums, with_z
-from binmetrics._cohorts.search import SUM, Search
+from binmetrics._cohorts.slices.contrasts import Sums, with_z
+from binmetrics._cohorts.slices.search import SUM, Search
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from binmetrics._cohorts.conditions import check_type
-from binmetrics._cohorts.findings import OWN, WHOLE, Findings
-from binmetrics._cohorts.search import Search
+from binmetrics._cohorts.slices.conditions import check_type
+from binmetrics._cohorts.slices.findings import OWN, WHOLE, Findings
+from binmetrics._cohorts.slices.search import Search
 from binmetrics._core.arguments import (
     Column,
     Names,
