@@ -16,18 +16,15 @@ SELECT
     list_count(list_value(UNPACK(COLUMNS(_bm_cohort_names("by"))::VARCHAR))) < len(_bm_names("by")) AS has_null_key
 FROM _bm_unpacked(cohorts, checked);
 
--- The fields of a struct as text, by their names in lower case.
-CREATE OR REPLACE MACRO _bm_texts(fields) AS (
-    SELECT map([UNPACK(lower(alias(COLUMNS(*))))], [UNPACK(COLUMNS(*)::VARCHAR)]) FROM (SELECT unnest(fields))
-);
-
--- `reference` as such a map. A bare value is that of the first `by` column.
-CREATE OR REPLACE MACRO _bm_wanted(reference, "by") AS
-    if(
-        _bm_is_struct(reference),
-        _bm_texts(_bm_pick(_bm_is_struct(reference), reference, {unused: true})),
-        map([coalesce(_bm_lower_names("by")[1], '')], [reference::VARCHAR])
-    );
+-- One row with `reference` as a map of texts, by the names of its fields in lower case.
+-- A bare value is that of the first `by` column. `reference` is made a column first, as it may be a subquery.
+CREATE OR REPLACE MACRO _bm_wanted_texts(reference, "by") AS TABLE
+WITH argument AS (SELECT reference AS given),
+fields AS (SELECT unnest(_bm_pick(_bm_is_struct(given), given, {unused: true})) FROM argument),
+texts AS (SELECT map([UNPACK(lower(alias(COLUMNS(*))))], [UNPACK(COLUMNS(*)::VARCHAR)]) AS by_name FROM fields)
+SELECT if(_bm_is_struct(given), by_name, map([coalesce(_bm_lower_names("by")[1], '')], [given::VARCHAR]))
+    AS "binmetrics: wanted"
+FROM argument, texts;
 
 -- Whether `text`, read in the type of `own`, is that value. A cast would round '1.4' to 1, and a time to its date.
 CREATE OR REPLACE MACRO _bm_spells(text, own) AS
@@ -50,7 +47,7 @@ WITH named AS (
         list_sort(map_keys("binmetrics: wanted")) = list_sort(_bm_lower_names("by")) AND list_bool_and(list_value(UNPACK(
             _bm_is_wanted(COLUMNS(_bm_cohort_names("by")), alias(COLUMNS(_bm_cohort_names("by"))), "binmetrics: wanted")
         ))) AS is_named
-    FROM _bm_unpacked(cohorts, checked), (SELECT _bm_wanted(reference, "by") AS "binmetrics: wanted")
+    FROM _bm_unpacked(cohorts, checked), _bm_wanted_texts(reference, "by")
 ),
 sized AS (SELECT *, sum(size) OVER (PARTITION BY segment) AS whole_size FROM named),
 compared AS (SELECT *, _bm_reaches(whole_size, max(whole_size) OVER ()) AS is_largest FROM sized)

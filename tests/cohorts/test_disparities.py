@@ -2,8 +2,8 @@ import datetime
 
 import polars as pl
 import pytest
-from calls import COHORT_TABLES, call
-from engines import ERRORS, assert_same
+from calls import COHORT_TABLES, TABLES, call
+from engines import ERRORS, DuckDB, Sql, assert_same
 from samples import compas, from_counts, synthetic
 from scipy.optimize import brentq
 from statsmodels.stats.multitest import multipletests
@@ -128,6 +128,16 @@ def test_references_of_any_type(tables, values, reference):
 def test_a_reference_among_intersections(tables):
     table = fpr_rows(tables, synthetic(), by=["g", "k"], reference={"k": 2, "g": "b"})
     assert table.filter("is_reference").select("g", "k").rows() == [("b", 2)]
+
+
+@pytest.mark.parametrize("name", ["disparities", "auc_disparities", "score_drift"])
+def test_a_reference_may_be_a_subquery_in_sql(con, name):
+    highest = "(SELECT max(g) FROM test_rows)"
+    for by, reference in [("g", highest), (["g", "k"], f"{{g: {highest}, k: 2}}")]:
+        columns, options = TABLES[name]
+        options = options | {"by": by, "reference": Sql(reference)}
+        table = DuckDB(con).table(name, synthetic(), *columns, **options)
+        assert set(table.filter("is_reference")["g"]) == {"c"}
 
 
 @pytest.mark.parametrize(

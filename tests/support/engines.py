@@ -60,7 +60,7 @@ class Polars(Engine):
 
 
 class Sql(str):
-    """An expression in place of a column's name."""
+    """An expression in place of a column's name or a constant."""
 
 
 def identifier(name):
@@ -71,6 +71,8 @@ def literal(value):
     match value:
         case None:
             return "NULL"
+        case Sql():
+            return value
         case str():
             return "'" + value.replace("'", "''") + "'"
         case float() if not math.isfinite(value):
