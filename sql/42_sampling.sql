@@ -10,6 +10,10 @@ CREATE OR REPLACE MACRO _bm_is_sampled(w, weight_kind) AS
 CREATE OR REPLACE MACRO _bm_cautious(seen, usual, n_rows, doubt) AS
     seen + greatest(usual - seen, 0) * _bm_ratio(doubt, doubt + n_rows);
 
+-- The factor on a variance that heavy rows make `excess` times what Kish's size implies. A sample that has too few of
+-- them is both off and too sure, so four more are counted, which is about as many as Wilson's interval adds at 95%.
+CREATE OR REPLACE MACRO _bm_for_few_heavy_rows(excess, kish) AS 1 + _bm_ratio(4 * greatest(excess ** 2 - 1, 0), kish);
+
 -- An empty cell takes the weight that the other three imply for its label and its flag.
 CREATE OR REPLACE MACRO _bm_typical_weights(counts, squares) AS
     _bm_let(
@@ -44,8 +48,11 @@ CREATE OR REPLACE MACRO _bm_rows_worth(weights, slopes, whole, kish) AS
                 pair[1]['typical'], _bm_ratio(whole, kish), pair[1]['filled'] / pair[1]['typical'], pair[1]['doubt']
             )
         }),
-        lambda cells: coalesce(whole * _bm_ratio(
-            list_sum(list_transform(cells, lambda cell: cell['variance'])),
-            list_sum(list_transform(cells, lambda cell: cell['variance'] * cell['weight']))
-        ), kish)
+        lambda cells: _bm_let(
+            whole * _bm_ratio(
+                list_sum(list_transform(cells, lambda cell: cell['variance'])),
+                list_sum(list_transform(cells, lambda cell: cell['variance'] * cell['weight']))
+            ),
+            lambda worth: coalesce(worth / _bm_for_few_heavy_rows(_bm_ratio(kish, worth), kish), kish)
+        )
     );

@@ -13,6 +13,14 @@ CREATE OR REPLACE MACRO _bm_newcombes_correlation(tp, fp, fn, tn, n, scale) AS
 CREATE OR REPLACE MACRO _bm_obuchowskis_z(difference, net_squares, n_clusters) AS
     _bm_ratio(difference, sqrt(_bm_without_rounding(net_squares) * _bm_ratio(n_clusters, n_clusters - 1)));
 
+-- How many times its own the difference's variance would be if the models were equally good. Where one model's flag
+-- decided the sampling, the two kinds of disagreement weigh differently, and equal totals would swap their weights.
+CREATE OR REPLACE MACRO _bm_variance_if_alike(counts, squares) AS
+    _bm_let(
+        _bm_typical_weights(counts, squares),
+        lambda weights: greatest(_bm_ratio(counts[3] * weights[2] + counts[2] * weights[3], squares[2] + squares[3]), 1)
+    );
+
 -- From the counts among the positives, whose names end in 1, and among the negatives: those of each rate, which
 -- takes the place of a stratum. `squares` lists the squared weights of the eight cells, from tn0 up to tp1.
 CREATE OR REPLACE MACRO _bm_paired_counts(by_class) AS TABLE
@@ -133,7 +141,7 @@ compared AS (
             _bm_is_clustered(unit),
             _bm_obuchowskis_z(a['value'] - b['value'], _bm_ratio(extras, size ** 2), n_clusters),
             (fn - fp) * sqrt(_bm_ratio(scale, fn + fp))
-        ) AS z
+        ) / if(_bm_is_sampled(size, weight_kind), sqrt(_bm_variance_if_alike(counts, squares)), 1) AS z
     FROM (SELECT *, counts[1] AS tp, counts[2] AS fp, counts[3] AS fn, counts[4] AS tn FROM beside_b)
 ),
 results AS (

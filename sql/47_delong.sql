@@ -4,14 +4,17 @@
 -- Both ways end in the same columns. `fewest_units` counts the independent rows, or the clusters, of the class that has fewer.
 
 -- Sampling weights may depend on the score. The variance of a weighted mean then follows the spread of the placements
--- under squared weights. Few rows can understate that, so the larger spread is taken.
+-- under squared weights. Few rows can understate that, so it counts only where it is larger.
 
 -- From one class's `mean` placement and its mean square, and the same two as `by_squares`, which may be NULL.
 -- It needs two rows. Placements are at most 1, so a spread under 1e-14 is what rounding leaves of 0.
 CREATE OR REPLACE MACRO _bm_variance_of_mean(mean, mean_square, by_squares, size) AS
     CASE WHEN NOT _bm_reaches(1, size) THEN _bm_let(
-        greatest(mean_square, by_squares[2] - 2 * mean * (by_squares[1] - mean)) - mean ** 2,
-        lambda spread: if(spread < 1e-14, 0, spread) / (size - 1)
+        mean_square - mean ** 2,
+        lambda spread: if(spread < 1e-14, 0, spread / (size - 1) * _bm_let(
+            greatest(_bm_ratio(by_squares[2] - 2 * mean * by_squares[1] + mean ** 2, spread), 1),
+            lambda excess: excess * _bm_for_few_heavy_rows(excess, size)
+        ))
     ) END;
 
 -- Adds what a segment's rows, and those of each class, are worth.

@@ -45,6 +45,7 @@ LEFT JOIN (SELECT id, level, slope, "pivot" FROM converged WHERE is_free) USING 
 CREATE OR REPLACE MACRO _bm_error_terms(residual, information, w, weight_kind) AS {
     residual: sum(w * residual),
     information: sum(w * information),
+    plain_squares: sum(w * residual * residual),
     squares: sum(if(weight_kind::VARCHAR = 'sampling', w * w, w) * residual * residual)
 };
 
@@ -74,6 +75,7 @@ SELECT
     id,
     place,
     any_value(whole) AS information,
+    _bm_ratio(sum(squares), sum(plain_squares)) AS typical_weight,
     sum(is_cluster::INTEGER) AS n_clusters,
     if(n_clusters IS NULL, NULL, _bm_equal_clusters(share, 1)) AS equal_clusters,
     if(n_clusters IS NULL, sum(_bm_ratio(squares, whole * whole)), _bm_cluster_variance(contribution, share, 1)) AS variance
@@ -136,7 +138,7 @@ estimates AS (
         ))
         WHEN 2 THEN _bm_around(offset_level - centre, critical * sqrt(variance))
         -- With few events the sandwich runs small, so the slope gets at least the model's own variance.
-        ELSE _bm_around(slope, critical * sqrt(_bm_greater(variance, _bm_ratio(fit_total, fit_n * information))))
+        ELSE _bm_around(slope, critical * sqrt(_bm_greater(variance, _bm_ratio(typical_weight, information))))
     END AS estimate
     FROM _bm_with_critical('errors', confidence)
 ),

@@ -1,13 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import polars as pl
 import pytest
 from engines import ERRORS, assert_same, assert_same_table
-from oracles import difference_limits, margin, obuchowski
+from oracles import critical, difference_limits, guarded, obuchowski
 from samples import synthetic
 from scipy import stats
-from scipy.special import logit
 from statsmodels.stats.multitest import multipletests
 
 DATA = synthetic(500).with_columns(
@@ -21,24 +18,29 @@ DATA = synthetic(500).with_columns(
 def test_from_each_cohorts_own_interval(all_engines, weight, cluster):
     options = {"by": "cohort", "weight": weight, "weight_kind": "sampling", "cluster": cluster}
     table = all_engines.table("auc_disparities", DATA, "y", "s", **options)
-    own = all_engines.table("auc_interval", DATA, "y", "s", method="logit", **options)
-    b, *others = (SimpleNamespace(value=row["roc_auc"], **row) for row in own.to_dicts())
+    own = all_engines.table("auc_interval", DATA, "y", "s", **options).to_dicts()
     y, s, ids, w = (DATA[name].to_numpy() for name in ("y", "s", "id", "w"))
 
-    def area(one):
-        in_cohort = (DATA["cohort"] == one.cohort).to_numpy()
-        return obuchowski(y, in_cohort * (w if weight else 1.0), ids, s)
-
-    for row, a in zip(table[1:].to_dicts(), others, strict=True):
-        r = area(a).contributions @ area(b).contributions / (a.se * b.se) if cluster else 0
-        se = margin(*(one.se / (one.value * (1 - one.value)) for one in (a, b)), r)
-        freedom = min(area(a).freedom, area(b).freedom) if cluster else np.inf
-        p = 2 * stats.t.sf(abs(logit(a.value) - logit(b.value)) / se, freedom)
-        assert_same(
-            row, {"roc_auc": a.value, "reference_auc": b.value, "difference": a.value - b.value}
+    def described(row):
+        in_cohort = (DATA["cohort"] == row["cohort"]).to_numpy() * (w if weight else 1.0)
+        area = obuchowski(y, in_cohort, ids, s)
+        classes = [in_cohort * members for members in (y, ~y)]
+        units = min(len(set(ids[c > 0])) if cluster else c.sum() ** 2 / (c @ c) for c in classes)
+        freedom = area.freedom if cluster else np.inf
+        interval, usual = (
+            guarded(area.value, row["se"], units, critical(f)) for f in (freedom, np.inf)
         )
-        assert_same([row["low"], row["high"]], difference_limits(a, b, r))
-        assert_same(row["p_value"], p, 2e-4)
+        return area._replace(freedom=freedom), interval, usual
+
+    (base, b, usual_b), *others = map(described, own)
+    for row, (area, a, usual_a) in zip(table[1:].to_dicts(), others, strict=True):
+        r = area.contributions @ base.contributions / (area.se * base.se) if cluster else 0
+        gap = a.value - b.value
+        assert_same(row, {"roc_auc": a.value, "reference_auc": b.value, "difference": gap})
+        assert_same([row["low"], row["high"]], difference_limits(a, b, r), 1e-6)
+        nearer = difference_limits(usual_a, usual_b, r)[int(gap < 0)]
+        z = critical(np.inf) * gap / (gap - nearer)
+        assert_same(row["p_value"], 2 * stats.t.sf(z, min(area.freedom, base.freedom)), 2e-4)
     assert_same(table["p_adjusted"], [None, *multipletests(table["p_value"][1:], method="holm")[1]])
     assert_same(table.row(0, named=True), {"is_reference": True, "difference": 0, "low": None})
 
@@ -66,9 +68,14 @@ def test_separated_classes_are_a_gap_only_on_enough_rows(all_engines, rows, is_a
     table = all_engines.table("auc_disparities", data, "y", "s", by="cohort", reference=reference)
     row = table.row(by_predicate=~pl.col("is_reference"), named=True)
     assert (row["low"] * row["high"] > 0) == (row["p_value"] < 0.05) == is_a_gap
-    auc, se = all_engines.table("auc_interval", data, "y", "s", by="cohort").row(0)[1:3]
-    z = (1 - auc) / (auc * (1 - auc) / (rows / 2) + se**2) ** 0.5
-    assert_same(row["p_value"], 2 * stats.norm.sf(z))
+
+
+def test_the_confidence_does_not_move_the_test(tables):
+    one, other = (
+        tables.table("auc_disparities", DATA, "y", "s", by="cohort", confidence=level)["p_value"]
+        for level in (0.5, 0.999)
+    )
+    assert_same(one, other)
 
 
 def test_a_cohort_of_one_class_is_not_compared(all_engines):

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from engines import ERRORS, assert_same
+from oracles import for_few_heavy_rows
 from samples import on_messy_frames, ratings, repeated, synthetic, usable_segments
 from scipy.special import expit, logit
 from scipy.stats import norm
@@ -24,7 +25,12 @@ def delong(y, w, *scores, sampling=False):
         size = weights.sum() ** 2 / (weights**2).sum() if sampling else weights.sum()
         if size <= 1 + 1e-9:
             return estimate, None
-        variance += np.average((placements - estimate) ** 2, weights=weights) / (size - 1)
+        spread, by_squares = (
+            np.average((placements - estimate) ** 2, weights=weights**power) for power in (1, 2)
+        )
+        if sampling and by_squares > spread > 1e-14:
+            spread = by_squares * for_few_heavy_rows(by_squares / spread, size)
+        variance += spread / (size - 1)
     return estimate, math.sqrt(variance)
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from engines import ERRORS, Polars, assert_same, assert_same_table
+from oracles import cautious
 from scipy import optimize, special, stats
 from statsmodels.stats.proportion import proportion_confint
 
@@ -52,7 +53,8 @@ def test_against_statsmodels(all_engines, intercept, slope, weight):
     start = [result["intercept"]["value"] + 0.3]  # Its own start is too far off for some of these.
     offset = offset.fit(start, cov_type="HC0", tol=1e-13)
     sandwich, plain = free.fit(cov_type="HC0", tol=1e-13), models(data, w)[1].fit(tol=1e-13)
-    se = max(sandwich.bse[1], plain.bse[1] * ((w**2).sum() / w.sum()) ** 0.5)
+    influence = plain.resid_response * (free.exog @ plain.cov_params()[1])
+    se = max(sandwich.bse[1], plain.bse[1] * np.average(w, weights=w * influence**2) ** 0.5)
     assert_same(result["intercept"], around(offset.params[0], Z * offset.bse[0]), 1e-6)
     assert_same(result["slope"], around(plain.params[1], Z * se), 1e-6)
     assert_same(result["slope"], {"value": plain.params[1], "n": w.sum() ** 2 / (w**2).sum()})
@@ -63,10 +65,19 @@ def test_observed_over_expected(all_engines):
     data = rows(0.5, 1)
     y, s = data["y"].to_numpy() * 1.0, data["s"].to_numpy()
     poisson = sm.GLM(y, np.ones(len(y)), sm.families.Poisson(), exposure=s).fit(cov_type="HC0")
-    size = (1 - y.mean()) / y.mean() / poisson.bse[0] ** 2
-    low, high = np.array(proportion_confint(y.mean() * size, size, method="wilson")) / s.mean()
+    of_a_bare_count = (1 - y.mean()) / y.sum()
+    size = len(y) / cautious(poisson.bse[0] ** 2 / of_a_bare_count, 1, y.sum(), 10)
+    low, high = np.array(proportion_confint(y.mean() * size, size, method="beta")) / s.mean()
     expected = {"value": y.sum() / s.sum(), "low": low, "high": high}
-    assert_same(fitted(all_engines, data)["observed_expected"], expected, 1e-7)
+    assert_same(fitted(all_engines, data)["observed_expected"], expected, 2e-5)
+
+
+def test_one_rare_event_is_no_miscalibration(all_engines):
+    """Its exact two-sided p-value is 0.28."""
+    row = fitted(all_engines, {"y": [1] + [0] * 149, "s": [0.001] * 150})["observed_expected"]
+    low, high = np.array(proportion_confint(1, 150, method="beta")) / 0.001
+    assert low / 2 < row["low"] < low < 1
+    assert_same(row["high"], high, 0.005)
 
 
 def test_clusters_by_their_definition(all_engines):
@@ -135,8 +146,8 @@ def test_one_row_out_of_order_gives_a_steep_slope(all_engines):
 
 def test_no_events_still_bound_the_ratio(all_engines):
     row = fitted(all_engines, {"y": [0] * 100, "s": [0.2] * 100})["observed_expected"]
-    high = proportion_confint(0, 100, method="wilson")[1] / 0.2
-    assert_same(row, {"value": 0.0, "low": 0.0, "high": high})
+    high = proportion_confint(0, 100, method="beta")[1] / 0.2
+    assert_same(row, {"value": 0.0, "low": 0.0, "high": high}, 0.002)
 
 
 def test_sure_scores_count_in_the_ratio_alone(all_engines):

@@ -8,6 +8,7 @@ import statsmodels.api as sm
 from calls import INTERVAL_TABLES, call
 from engines import ERRORS, DuckDB, Sql, assert_same, assert_same_table
 from oracles import (
+    Sampled,
     Share,
     critical,
     difference_limits,
@@ -15,6 +16,7 @@ from oracles import (
     margin,
     obuchowski,
     ratio_limits,
+    variance_if_alike,
 )
 from samples import repeated, synthetic
 from scipy import stats
@@ -102,7 +104,7 @@ def test_proportions(all_engines, weight, kind):
     )
     for row, (event, base) in zip(table.to_dicts(), events_and_bases(Y, P).values(), strict=True):
         w = weights(weight) * base
-        share = Share.of(event, w, kind, ID)
+        share = Share.of(event, w, Sampled.of(Y, P, weights(weight), kind), ID)
         expected = {"low": share.low, "high": share.high, "n_clusters": len(set(ID[w > 0]))}
         assert_same(row, expected, 1e-6)
 
@@ -120,9 +122,11 @@ def test_paired_rates(all_engines, weight, kind):
     for row in all_engines.table("compare_rates", DATA, "y", "p", "p2", **options).to_dicts():
         (first, base), (second, _) = (events_and_bases(Y, p)[row["metric"]] for p in (P, P2))
         w = weights(weight) * base
-        a, b = (Share.of(event, w, kind, ID) for event in (first, second))
+        sampled = Sampled.of(first, second, w, kind)
+        a, b = (Share.of(event, w, sampled, ID) for event in (first, second))
         net, count = np.bincount(ID, w * (first * 1.0 - second)), len(set(ID[w > 0]))
         statistic = (count - 1) / count * net.sum() ** 2 / (net @ net)
+        statistic /= variance_if_alike(first, second, w) if sampled else 1
         assert_same([row["low"], row["high"]], difference_limits(a, b, a.correlation(b)), 1e-6)
         assert_same(row, {"p_value": stats.chi2.sf(statistic, 1), "n_clusters": count})
 
@@ -134,8 +138,8 @@ def test_cohorts_that_share_clusters(all_engines, weight, kind):
     for row in table.filter(~pl.col("is_reference")).to_dicts():
         event, base = events_and_bases(Y, P)[row["metric"]]
         a, b = (
-            Share.of(event, weights(weight) * base * (DATA["g"] == name).to_numpy(), kind, ID)
-            for name in (row["g"], "b")
+            Share.of(event, w * base, Sampled.of(Y, P, w, kind), ID)
+            for w in (weights(weight) * (DATA["g"] == name).to_numpy() for name in (row["g"], "b"))
         )
         r, pooled = a.correlation(b), np.average([a.value, b.value], weights=[a.size, b.size])
         assert_same(

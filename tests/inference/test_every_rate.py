@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from calls import ALIASES, RATES
 from engines import ERRORS, assert_same, assert_same_table
-from oracles import Share, critical, difference_limits, margin, ratio_limits
+from oracles import Sampled, Share, critical, difference_limits, margin, ratio_limits
 from samples import from_counts, synthetic
 from sklearn.metrics import cohen_kappa_score, matthews_corrcoef
 from statsmodels.stats.contingency_tables import Table2x2
@@ -48,7 +48,8 @@ def agreement_limits(score, cell, w, kind, cluster):
     of_rows, freedom = slopes(counts)[cell], np.inf
     row_variance, size = np.average(of_rows**2, weights=w), w.sum()
     if kind == "sampling":
-        size = row_variance / ((w * of_rows / w.sum()) ** 2).sum()
+        kish = row_variance / ((w * of_rows / w.sum()) ** 2).sum()
+        size = Sampled(cell, w).size(of_rows, w.sum(), kish)
     if cluster is not None:
         h = np.bincount(cluster, w * of_rows**2) / (w @ of_rows**2)
         u = np.bincount(cluster, w * of_rows) / w.sum()
@@ -65,7 +66,7 @@ def test_from_their_definitions(all_engines, weight, kind, cluster):
     y, p, ids = DATA["y"].to_numpy(), DATA["p"].to_numpy(), cluster and DATA["id"].to_numpy()
     w = DATA[weight].to_numpy() if weight else np.ones(len(y))
     tpr, fpr, fnr, tnr, ppv, omitted, jaccard = (
-        Share.of(event, w * base, kind, ids)
+        Share.of(event, w * base, Sampled.of(y, p, w, kind), ids)
         for event, base in [(p, y), (p, ~y), (~p, y), (~p, ~y), (y, p), (y, ~p), (y & p, y | p)]
     )
     r, cell = tpr.correlation(fpr), 2 * ~p + ~y

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from calls import INTERVAL_TABLES, call
 from engines import ERRORS, assert_same, assert_same_table
-from oracles import events_and_bases
+from oracles import Sampled, Share, events_and_bases, variance_if_alike
 from samples import from_counts, repeated, synthetic
 from scipy.stats import norm
 from statsmodels.stats.contingency_tables import mcnemar
@@ -35,10 +35,12 @@ def test_wilson(tables, confidence, weight):
     options = {"weight": weight, "weight_kind": "sampling", "confidence": confidence}
     table = tables.table("rate_intervals", DATA, "y", "p", **options)
     w = DATA["w"].to_numpy() if weight else np.ones(DATA.height)
-    proportions = events_and_bases(DATA["y"].to_numpy(), DATA["p"].to_numpy())
+    y, p = DATA["y"].to_numpy(), DATA["p"].to_numpy()
+    proportions = events_and_bases(y, p)
     for row, (name, (event, base)) in zip(table.to_dicts(), proportions.items(), strict=True):
         n, value = w[base].sum() ** 2 / (w[base] ** 2).sum(), np.average(event, weights=w * base)
-        low, high = proportion_confint(value * n, n, 1 - confidence, "wilson")
+        size = Share.of(event, w * base, Sampled.of(y, p, w)).size if weight else n
+        low, high = proportion_confint(value * size, size, 1 - confidence, "wilson")
         assert_same(row, {"metric": name, "n": n, "value": value, "low": low, "high": high})
 
 
@@ -76,10 +78,15 @@ def test_compare_rates(tables, weight):
     for row in table.to_dicts():
         (a, base), (b, _) = (events_and_bases(y, one)[row["metric"]] for one in (p, p2))
         rows = base * (w if weight else 1.0)
-        rows *= rows.sum() / (rows**2).sum()
+        kish = size = rows.sum() ** 2 / (rows @ rows)
+        if weight:
+            gaps = a * 1.0 - b
+            size = Sampled.of(a, b, rows).size(gaps - gaps @ rows / rows.sum(), rows.sum(), kish)
+            size /= variance_if_alike(a, b, rows)
+        rows *= size / rows.sum()
         cells = [[rows[first & second].sum() for second in (b, ~b)] for first in (a, ~a)]
         expected = {
-            "n": rows.sum(),
+            "n": kish,
             "value_a": np.average(a, weights=rows),
             "value_b": np.average(b, weights=rows),
             "p_value": mcnemar(cells, exact=False, correction=False).pvalue,

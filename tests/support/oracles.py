@@ -1,11 +1,13 @@
 """Intervals from their definitions, one row and one pair at a time."""
 
 import math
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 from scipy.optimize import brentq
+from scipy.special import expit, logit
 from statsmodels.stats.proportion import proportion_confint
 
 
@@ -30,6 +32,34 @@ def critical(freedom):
     return stats.t.isf(0.025, max(freedom, 0.25))
 
 
+def cautious(seen, usual, rows, doubt):
+    return seen + np.maximum(usual - seen, 0) * doubt / (doubt + rows)
+
+
+def for_few_heavy_rows(excess, kish):
+    return 1 + 4 * max(excess**2 - 1, 0) / kish
+
+
+class Sampled(NamedTuple):
+    """All rows of a segment under sampling weights, with each one's cell of the four."""
+
+    cell: np.ndarray
+    w: np.ndarray
+
+    @classmethod
+    def of(cls, y, p, w, kind="sampling"):
+        return cls(2 * ~p + ~y, w) if kind == "sampling" else None
+
+    def size(self, influence, whole, kish):
+        """As docs/uncertainty.md defines it, where no cell is empty."""
+        totals, squares = (np.bincount(self.cell, self.w**power) for power in (1, 2))
+        rows = totals**2 / squares
+        doubt = 20 * max(1 - rows.sum() / np.count_nonzero(self.w), 0)
+        weights = cautious(squares / totals, whole / kish, rows, doubt)
+        size = whole / np.average(weights[self.cell], weights=self.w * influence**2)
+        return size / for_few_heavy_rows(kish / size, kish)
+
+
 class Share(NamedTuple):
     value: float
     low: float
@@ -40,10 +70,12 @@ class Share(NamedTuple):
     variance: float
 
     @classmethod
-    def of(cls, event, w, kind=None, cluster=None):
+    def of(cls, event, w, sampled=None, cluster=None):
         """The 95% interval of a weighted share. Rows outside its denominator weigh 0."""
         total, p = w.sum(), np.average(event, weights=w)
-        size, freedom, u, v = total**2 / (w**2).sum() if kind == "sampling" else total, np.inf, 0, 0
+        size, freedom, u, v = total, np.inf, 0, 0
+        if sampled:
+            size = sampled.size((event - p) * (w > 0), total, total**2 / (w @ w))
         if cluster is not None:
             h, u = np.bincount(cluster, w) / total, np.bincount(cluster, w * (event - p)) / total
             v, equal = (u**2 / (1 - h)).sum(), 1 / (h**2).sum()
@@ -54,6 +86,15 @@ class Share(NamedTuple):
     def correlation(self, other):
         both = self.variance * other.variance
         return self.contributions @ other.contributions / math.sqrt(both) if both else 0
+
+
+def variance_if_alike(a, b, w):
+    """The factor on a paired variance when the two kinds of disagreement swap their weights."""
+    (one, one_squared), (other, other_squared) = (
+        (w[only].sum(), w[only] @ w[only]) for only in (a & ~b, b & ~a)
+    )
+    swapped = one * other_squared / other + other * one_squared / one
+    return max(swapped / (one_squared + other_squared), 1)
 
 
 def margin(a, b, r):
@@ -85,6 +126,14 @@ class Area(NamedTuple):
     contributions: np.ndarray
     n_clusters: int
     freedom: float
+
+
+def guarded(auc, se, units, critical):
+    """The guarded interval of an AUC above one half whose classes overlap."""
+    low, high = expit(logit(auc) + np.array([-1, 1]) * critical * se / (auc * (1 - auc)))
+    variance = se**2 * (units / (units + 1)) ** 2 + (1 / 12 + (auc - 0.5) ** 2) / (units + 1) ** 2
+    low = min(low, (units * auc + 0.5) / (units + 1) - critical * variance**0.5)
+    return SimpleNamespace(value=auc, low=low, high=high)
 
 
 def obuchowski(y, w, cluster, *scores):

@@ -64,8 +64,8 @@ def as_mean(name: str, uncertainty: Uncertainty) -> Mean:
     whole = _dot(matters, totals)
     n = uncertainty.size(totals.n, totals.n * ratio(_dot(matters, squares), whole))
     part = Part(_dot(slopes, cluster) / totals.n, ratio(_dot(matters, cluster), whole))
-    size = sample.size(slopes, totals.n, n, uncertainty)
-    return Mean(pl.lit(None, pl.Float64), n, size, _row_variance(name), part)
+    cells = sample.cells(slopes, totals.n, uncertainty)
+    return Mean(pl.lit(None, pl.Float64), n, _row_variance(name), part, cells)
 
 
 def smoothed(size: pl.Expr) -> Counts:

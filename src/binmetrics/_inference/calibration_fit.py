@@ -14,7 +14,7 @@ from binmetrics._inference.auc import logit
 from binmetrics._inference.clusters import Part, check_clusters, n_clusters
 from binmetrics._inference.formulas import Estimate, Uncertainty, clopper_pearson, greater, lesser
 from binmetrics._inference.logistic import Fitted, fit, of_segment
-from binmetrics._inference.means import ALL_ALIKE, share_size
+from binmetrics._inference.means import ALL_ALIKE, with_share_size
 from binmetrics._inference.sampling import cautious
 
 _METRICS = ["observed_expected", "intercept", "slope"]
@@ -77,6 +77,7 @@ def _totals(rows: pl.DataFrame, n_segments: int, uncertainty: Uncertainty) -> pl
     }
     return (
         joined(numbers, rows.lazy().group_by("segment").agg(**sums), ["segment"])
+        .pipe(with_share_size, uncertainty)
         .with_columns(
             **sizes,
             centre=ratio(pl.col("logits"), pl.col("fit_total")),
@@ -132,12 +133,13 @@ def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -
     for place, term in enumerate(terms):
         columns |= prefixed(f"{place} ", **term._asdict())
         is_in, residual, information = (pl.col(f"{place} {name}") for name in _Term._fields)
-        own = {"information": _weighted(information, rows)}
+        own = {
+            "information": _weighted(information, rows),
+            "plain_squares": _weighted(residual * residual, rows),
+            "squares": _weighted(residual * residual, rows, 2 if uncertainty.is_sampled else 1),
+        }
         if uncertainty.is_clustered:
             own |= {"residual": _weighted(residual, rows), "is_in": is_in.any()}
-        else:
-            power = 2 if uncertainty.weight_kind == "sampling" else 1
-            own["squares"] = _weighted(residual * residual, rows, power)
         sums |= prefixed(f"{place} ", **own)
         metrics.append(
             as_struct({name: pl.col(f"{place} {name}") for name in own} | {"place": pl.lit(place)})
@@ -145,10 +147,11 @@ def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -
     unit = ["segment", "cluster"] if uncertainty.is_clustered else ["segment"]
     summed = staged.with_columns(**columns).group_by(unit).agg(**sums)
     units, information = stacked(summed, *metrics), pl.col("information")
+    sums_of_units = pl.col("information", "squares", "plain_squares")
     if not uncertainty.is_clustered:
         variance = ratio(pl.col("squares"), information * information)
         return units.select(
-            "segment", "place", information, variance=variance, freedom=None, worth=None
+            "segment", "place", sums_of_units, variance=variance, freedom=None, worth=None
         )
     whole, part = information.sum().over("segment", "place"), Part.read("")
     parts = units.with_columns(
@@ -156,7 +159,7 @@ def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -
     )
     count = pl.col("is_in").sum()
     return parts.group_by("segment", "place").agg(
-        information.sum(),
+        sums_of_units.sum(),
         variance=part.variance,
         worth=part.worth,
         freedom=pl.when(count >= 2).then(part.worth - 1),
@@ -170,10 +173,8 @@ def _ratio_size(prevalence: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
     Scores that explain the labels make its variance less than that of a bare count, and clusters
     make it more. Few events can understate it, so some doubt is added.
     """
-    classes = [pl.col("positives"), pl.col("negatives")]
-    squares = [pl.col("positive_squares"), pl.col("negative_squares")]
-    size = share_size(classes, squares, pl.col("n_rows"), uncertainty)
-    of_positives, of_negatives = squares if uncertainty.is_sampled else classes
+    size, suffix = pl.col("share_size"), "_squares" if uncertainty.is_sampled else "s"
+    of_positives, of_negatives = pl.col(f"positive{suffix}"), pl.col(f"negative{suffix}")
     bare = (1 - prevalence) ** 2 * of_positives + prevalence**2 * of_negatives
     seen = ratio(pl.col("variance") * pl.col("expected") ** 2, bare)
     rarer = size * lesser(prevalence, 1 - prevalence)
@@ -203,7 +204,8 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
     place, variance = pl.col("place"), pl.col("variance")
     prevalence = (pl.col("observed") / pl.col("total")).clip(0, 1)
     # With few events the sandwich runs small, so the slope gets at least the model's own variance.
-    by_model = ratio(pl.col("fit_total"), pl.col("fit_n") * pl.col("information"))
+    typical_weight = ratio(pl.col("squares"), pl.col("plain_squares"))
+    by_model = ratio(typical_weight, pl.col("information"))
     estimates = [
         _ratio_interval(prevalence),
         _wald(pl.col("offset_level") - pl.col("centre"), variance),
@@ -214,7 +216,7 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
         for name, column in zip(Estimate._fields, zip(*estimates, strict=True), strict=True)
     }
     places = pl.LazyFrame({"metric": _METRICS}).with_columns(place=pl.int_range(3, dtype=pl.Int32))
-    each = fits.lazy().join(places, how="cross", maintain_order="left_right")
+    each = fits.lazy().drop("squares").join(places, how="cross", maintain_order="left_right")
     return (
         joined(each, _spreads(rows, fits, uncertainty), ["segment", "place"])
         .with_columns(

@@ -4,18 +4,20 @@ As shares of the other class, each class's placements average to the AUC or to o
 variances give DeLong's standard error, and their sums by cluster Obuchowski's.
 
 Sampling weights may depend on the score. The variance of a weighted mean then follows the spread of
-the placements under squared weights. Few rows can understate that, so the larger spread is taken.
+the placements under squared weights. Few rows can understate that, so it counts only where larger.
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.inputs import Rows, scored_rows
-from binmetrics._core.table import Frame, Table, aggregate, joined, over
+from binmetrics._core.table import Frame, Table, aggregate, as_struct, joined, over, prefixed
 from binmetrics._inference.clusters import Part, per_cluster, without_rounding
-from binmetrics._inference.formulas import Uncertainty, greater
+from binmetrics._inference.formulas import Uncertainty
+from binmetrics._inference.sampling import for_few_heavy_rows
 from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, with_placements
 from binmetrics._kernels.steps import Steps, sorted_classes
 from binmetrics._kernels.ties import on_rows_or_tally
@@ -44,20 +46,30 @@ def _sizes(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
     }
 
 
-def _standard_error(positive_spread: pl.Expr, negative_spread: pl.Expr) -> pl.Expr:
-    """From the variance of the placements in each class. It needs two rows of each."""
+class _Spread(NamedTuple):
+    """The mean squared distance of a class's placements from their mean."""
 
-    def variance_of_mean(spread: pl.Expr, size: pl.Expr) -> pl.Expr:
-        rounded = pl.when(spread < _NO_VARIANCE).then(0.0).otherwise(spread)
-        return pl.when(~reaches(1, size)).then(rounded / (size - 1))
+    plain: pl.Expr
+    by_squares: pl.Expr | None  # under squared weights, which only sampling weights need
+
+
+def _standard_error(positive: _Spread, negative: _Spread) -> pl.Expr:
+    """From the spread of the placements in each class. It needs two rows of each."""
+
+    def variance_of_mean(spreads: _Spread, size: pl.Expr) -> pl.Expr:
+        spread = pl.when(spreads.plain < _NO_VARIANCE).then(0.0).otherwise(spreads.plain)
+        if spreads.by_squares is not None:
+            excess = ratio(spreads.by_squares, spread).fill_null(1).clip(1)
+            spread *= excess * for_few_heavy_rows(excess, size)
+        return pl.when(~reaches(1, size)).then(spread / (size - 1))
 
     return (
-        variance_of_mean(positive_spread, pl.col("positive_size"))
-        + variance_of_mean(negative_spread, pl.col("negative_size"))
+        variance_of_mean(positive, pl.col("positive_size"))
+        + variance_of_mean(negative, pl.col("negative_size"))
     ).sqrt()
 
 
-def _spreads(s: Steps, counted: Steps) -> list[pl.Expr]:
+def _spreads(s: Steps, counted: Steps) -> dict[str, pl.Expr]:
     """The mean squared distance of each class's placements from their mean, as rows are `counted`.
 
     A negative's placement, and its square, are what the steps below it add up to.
@@ -66,10 +78,10 @@ def _spreads(s: Steps, counted: Steps) -> list[pl.Expr]:
     tied = counted.fpr - counted.fpr_before
     of_negatives = counted.fpr_before * (below + not_above - 2 * mean)
     of_tied = tied * ((3 * below + not_above) / 4 - mean)
-    return [
-        counted.mean(((s.fpr_before + s.fpr) / 2 - mean) ** 2),
-        s.mean(of_negatives + of_tied) + mean * mean,
-    ]
+    return {
+        "positive_spread": counted.mean(((s.fpr_before + s.fpr) / 2 - mean) ** 2),
+        "negative_spread": s.mean(of_negatives + of_tied) + mean * mean,
+    }
 
 
 def _by_steps(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
@@ -77,16 +89,17 @@ def _by_steps(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.L
     step_list, steps = Steps.of(rows, with_squares=is_sampled).computed(pl.col("classes"))
     classes = sorted_classes(rows, with_squares=is_sampled)
     totals = table.per_segment(rows.problem, classes=classes, **_class_totals(rows))
-    positive, negative = _spreads(steps, steps)
+    moments = {"roc_auc": area_under_roc(steps), **_spreads(steps, steps)}
     if is_sampled:
-        by_squares = _spreads(steps, steps.by_squares)
-        positive, negative = map(greater, (positive, negative), by_squares)
-    moments = step_list.list.agg(
-        pl.struct(roc_auc=area_under_roc(steps), positive_spread=positive, negative_spread=negative)
+        moments |= prefixed("squared_", **_spreads(steps, steps.by_squares))
+    segments = totals.with_columns(
+        moments=step_list.list.agg(as_struct(moments)), **_sizes(uncertainty)
+    ).drop("classes")
+    spreads = (
+        _Spread(pl.col(name), pl.col(f"squared_{name}") if is_sampled else None)
+        for name in ("positive_spread", "negative_spread")
     )
-    segments = totals.with_columns(moments=moments, **_sizes(uncertainty)).drop("classes")
-    se = _standard_error(pl.col("positive_spread"), pl.col("negative_spread"))
-    return segments.unnest("moments").with_columns(se=se)
+    return segments.unnest("moments").with_columns(se=_standard_error(*spreads))
 
 
 def _cluster_parts(placed: Table[Frame], rows: Rows, placement: pl.Expr) -> pl.LazyFrame:
@@ -191,13 +204,13 @@ def _gap_sums(rows: Rows, gap: pl.Expr) -> dict[str, pl.Expr]:
     return sums
 
 
-def _gap_spread(own: str, others: pl.Expr, mean: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
+def _gap_spread(own: str, others: pl.Expr, mean: pl.Expr, uncertainty: Uncertainty) -> _Spread:
     """The variance in one class of the gap between two placements, as shares of the `others`."""
     spread = ratio(pl.col(f"{own}_gaps"), pl.col(f"{own}s") * others**2) - mean * mean
     if not uncertainty.is_sampled:
-        return spread
+        return _Spread(spread, None)
     first, second = (ratio(pl.col(f"{own}_moment_{k}"), pl.col(f"{own}_squares")) for k in (1, 2))
-    return greater(spread, second - 2 * mean * first + mean * mean)
+    return _Spread(spread, second - 2 * mean * first + mean * mean)
 
 
 def two_areas(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:

@@ -16,7 +16,7 @@ from binmetrics._core.metric import Metric
 from binmetrics._core.table import Frame, Table, as_struct, prefixed, stacked
 from binmetrics._inference.clusters import Part, beside_totals, correlation, distinct, per_cluster
 from binmetrics._inference.formulas import Estimate, Uncertainty, lesser, wilson
-from binmetrics._inference.sampling import rows_worth
+from binmetrics._inference.sampling import Cells, with_rows_worth
 
 ALL_ALIKE = 1e-14  # what rounding leaves of the variance of equal values
 _ONE_ROW_IN_EACH_CELL = [
@@ -26,10 +26,14 @@ _ONE_ROW_IN_EACH_CELL = [
 
 class Mean(NamedTuple):
     value: pl.Expr
-    n: pl.Expr  # the number of rows to show, which is Kish's size for sampling weights
-    size: pl.Expr  # the rows that it is worth if they are independent
-    row_variance: pl.Expr  # `size` times its variance in that case
+    n: pl.Expr  # its number of rows, which is Kish's size for sampling weights
+    row_variance: pl.Expr  # the variance of one row's value
     part: Part
+    cells: Cells | None  # None unless sampling weights may make it worth more or less than `n`
+
+    def named(self, prefix: str) -> dict[str, pl.Expr]:
+        columns = prefixed(prefix, value=self.value, size=self.n, row_variance=self.row_variance)
+        return columns | (self.cells.named(prefix) if self.cells else {})
 
 
 class Sample(NamedTuple):
@@ -47,11 +51,10 @@ class Sample(NamedTuple):
         )
         return cls(totals, squares, cluster, pl.col(prefix + "n_rows"))
 
-    def size(self, slopes: Counts, whole: pl.Expr, n: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
-        """The independent rows that a figure with these slopes is worth."""
+    def cells(self, slopes: Counts, whole: pl.Expr, uncertainty: Uncertainty) -> Cells | None:
         if not uncertainty.is_sampled:
-            return n
-        return rows_worth(self.totals, self.squares, self.n_rows, slopes, whole, n)
+            return None
+        return Cells(self.totals, self.squares, slopes, self.n_rows, whole)
 
     def mean(self, metric: Metric, uncertainty: Uncertainty) -> Mean:
         """`metric` as a share of its denominator."""
@@ -60,16 +63,22 @@ class Sample(NamedTuple):
         slopes = Counts(*((metric.of(row) - value).fill_null(0) for row in _ONE_ROW_IN_EACH_CELL))
         in_cluster = metric.size(self.cluster)
         part = Part.of(metric.of(self.cluster) * in_cluster, in_cluster, value, whole)
-        return Mean(value, n, self.size(slopes, whole, n, uncertainty), value * (1 - value), part)
+        return Mean(value, n, value * (1 - value), part, self.cells(slopes, whole, uncertainty))
 
 
-def share_size(
-    counts: Sequence[pl.Expr], squares: Sequence[pl.Expr], n_rows: pl.Expr, uncertainty: Uncertainty
-) -> pl.Expr:
-    """The independent rows that a share is worth. Both pairs give the events, then the others."""
+def with_share_size(frame: pl.LazyFrame, uncertainty: Uncertainty) -> pl.LazyFrame:
+    """Add `share_size`, the independent rows that the share of positives is worth.
+
+    It reads `positives`, `negatives`, `positive_squares`, `negative_squares` and `n_rows`.
+    """
     none = pl.lit(0.0)
-    totals, squared = (Counts(events, none, others, none) for events, others in (counts, squares))
-    return Sample(totals, squared, totals, n_rows).mean(CATALOG["tpr"], uncertainty).size
+    totals, squares = (
+        Counts(pl.col(f"positive{suffix}"), none, pl.col(f"negative{suffix}"), none)
+        for suffix in ("s", "_squares")
+    )
+    mean = Sample(totals, squares, totals, pl.col("n_rows")).mean(CATALOG["tpr"], uncertainty)
+    frame = frame.with_columns(**mean.named("share_"))
+    return with_rows_worth(frame, "share_") if mean.cells else frame
 
 
 def cluster_counts(table: Table[Frame]) -> pl.LazyFrame:
@@ -108,14 +117,24 @@ class Evidence(NamedTuple):
         return correlation(pl.col("covariance"), self.variance, other.variance)
 
 
+def _stacked(segments: pl.LazyFrame, rows: Sequence[pl.Expr], like: Figure) -> pl.LazyFrame:
+    """Give each figure a row, in which each mean's `size` is its worth on independent rows."""
+    frame = stacked(segments, *rows)
+    for prefix, mean in like.means.items():
+        if mean.cells:
+            frame = with_rows_worth(frame, prefix)
+    return frame
+
+
 def _of_independent_rows(segments: pl.LazyFrame, figures: Sequence[Figure]) -> pl.LazyFrame:
     def row(figure: Figure) -> pl.Expr:
-        values = {prefix + "value": mean.value for prefix, mean in figure.means.items()}
-        sizes = {prefix + "size": mean.size for prefix, mean in figure.means.items()}
-        return as_struct({**figure.columns, **values, **sizes})
+        columns = dict(figure.columns)
+        for prefix, mean in figure.means.items():
+            columns |= mean.named(prefix)
+        return as_struct(columns)
 
     unknown = [prefix + name for prefix in figures[0].means for name in ("freedom", "variance")]
-    return stacked(segments, *map(row, figures)).with_columns(
+    return _stacked(segments, list(map(row, figures)), figures[0]).with_columns(
         pl.lit(None, pl.Float64).alias(name) for name in [*unknown, *figures[0].over_clusters]
     )
 
@@ -127,14 +146,16 @@ def _of_clusters(
     rows = []
     for number, figure in enumerate(figures):
         columns, sums = dict(figure.columns), dict(figure.over_clusters)
-        for prefix, (value, _, size, row_variance, part) in figure.means.items():
-            columns |= prefixed(prefix, value=value, size=size, row_variance=row_variance)
+        for prefix, mean in figure.means.items():
+            columns, part = columns | mean.named(prefix), mean.part
             sums |= prefixed(
                 prefix, variance=part.variance, worth=part.worth, count=part.n_clusters
             )
         aggregates |= prefixed(f"{number} ", **sums)
         rows.append(as_struct(columns | {name: pl.col(f"{number} {name}") for name in sums}))
-    result = stacked(beside_totals(segments, distinct(clusters), keys, **aggregates), *rows)
+    result = _stacked(
+        beside_totals(segments, distinct(clusters), keys, **aggregates), rows, figures[0]
+    )
     for prefix in figures[0].means:
         n, row_variance, variance, worth, count = (
             pl.col(prefix + name) for name in ("size", "row_variance", "variance", "worth", "count")

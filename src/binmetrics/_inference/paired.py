@@ -15,6 +15,7 @@ from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import Part, n_clusters, per_cluster, without_rounding
 from binmetrics._inference.formulas import Uncertainty, newcombe, two_sided_p
 from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
+from binmetrics._inference.sampling import Cells, typical_weights
 
 
 def _counts_in_classes(a: Rows, b: Rows, prefix: str = "") -> dict[str, pl.Expr]:
@@ -48,6 +49,17 @@ def _samples() -> dict[str, Sample]:
     }
 
 
+def _variance_if_alike() -> pl.Expr:
+    """How many times its own the difference's variance would be if the models were equally good.
+
+    Where one model's flag decided the sampling, the two kinds of disagreement weigh differently.
+    Equal totals would then have the variance in which they swap their weights.
+    """
+    cells, weights = Cells.read("a_"), typical_weights("a_")
+    swapped = cells.totals.fn * weights.fp + cells.totals.fp * weights.fn
+    return ratio(swapped, cells.squares.fn + cells.squares.fp).fill_null(1).clip(1)
+
+
 def _figure(metric: str, sample: Sample, uncertainty: Uncertainty) -> Figure:
     a, b = (sample.mean(CATALOG[name], uncertainty) for name in ("prevalence", "selection_rate"))
     totals, cluster = sample.totals, sample.cluster
@@ -55,8 +67,8 @@ def _figure(metric: str, sample: Sample, uncertainty: Uncertainty) -> Figure:
         # The rows on which the models disagree decide what the difference is worth.
         gap = a.value - b.value
         slopes = Counts(tp=-gap, fp=-1 - gap, fn=1 - gap, tn=-gap)
-        size = sample.size(slopes, totals.n, a.n, uncertainty)
-        a, b = a._replace(size=size), b._replace(size=size)
+        cells = sample.cells(slopes, totals.n, uncertainty)
+        a, b = a._replace(cells=cells), b._replace(cells=cells)
     shares = Counts(*(ratio(count, totals.n) for count in totals))
     net = Part(ratio(cluster.fn - cluster.fp, totals.n), a.part.share)
     return Figure(
@@ -151,6 +163,8 @@ def compare_rates(
     else:
         clusters, c = None, Counts(*(share * a.size for share in Counts.read()))
         correlation, z = _newcombes_correlation(c), ratio(c.fn - c.fp, (c.fn + c.fp).sqrt())
+    if uncertainty.is_sampled:
+        z /= _variance_if_alike().sqrt()
     figures = [_figure(metric, sample, uncertainty) for metric, sample in _samples().items()]
     compared = with_evidence(segments, clusters, table.keys, figures, uncertainty)
     difference = newcombe(a.estimate, b.estimate, pl.col("correlation"))

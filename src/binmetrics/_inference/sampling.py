@@ -5,13 +5,18 @@ were down-sampled, or where only some unflagged rows were reviewed. Here each ce
 weight of its own, Σw² / Σw, which counts as far as the cell's rows move the figure.
 """
 
+from operator import truediv
+from typing import NamedTuple
+
 import polars as pl
 
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.counts import Counts
+from binmetrics._core.table import prefixed
 
 # Simulation chose this: with less, rare events under lognormal weights are covered too seldom.
 _MOST_DOUBT = 20
+_MORE_HEAVY_ROWS = 4  # This is about as many as Wilson's interval adds at 95%.
 
 
 def cautious(seen: pl.Expr, usual: pl.Expr, rows: pl.Expr, doubt: pl.Expr | float) -> pl.Expr:
@@ -19,39 +24,70 @@ def cautious(seen: pl.Expr, usual: pl.Expr, rows: pl.Expr, doubt: pl.Expr | floa
     return seen + (usual - seen).clip(0) * doubt / (doubt + rows)
 
 
-def _typical_weights(totals: Counts, squares: Counts) -> Counts:
-    """An empty cell takes the weight that the other three imply for its label and its flag."""
-    own = Counts(*map(ratio, squares, totals))
-    right, wrong, heaviest = own.tp * own.tn, own.fp * own.fn, pl.max_horizontal(own)
-    implied = Counts(tp=wrong / own.tn, fp=right / own.fn, fn=right / own.fp, tn=wrong / own.tp)
-    return Counts(
-        *(
-            seen.fill_null(pl.min_horizontal(guess, heaviest))
-            for seen, guess in zip(own, implied, strict=True)
-        )
-    )
+def for_few_heavy_rows(excess: pl.Expr, kish: pl.Expr) -> pl.Expr:
+    """The factor on a variance that heavy rows make `excess` times what Kish's size implies.
 
-
-def rows_worth(
-    totals: Counts, squares: Counts, n_rows: pl.Expr, slopes: Counts, whole: pl.Expr, kish: pl.Expr
-) -> pl.Expr:
-    """The size of an unweighted sample on which a figure would be as sure.
-
-    A row moves the figure by its cell's slope. The rows behind the figure weigh `whole`, and have
-    Kish's size `kish`.
+    A sample that has too few of them is both off and too sure, so a few more are counted.
     """
-    sizes = (ratio(total * total, square) for total, square in zip(totals, squares, strict=True))
+    return 1 + _MORE_HEAVY_ROWS * (excess * excess - 1).clip(0) / kish
+
+
+class Cells(NamedTuple):
+    """What decides the worth of a figure, beside Kish's size of its rows."""
+
+    totals: Counts
+    squares: Counts  # the sums of squared weights
+    slopes: Counts  # how far a row in each cell moves the figure
+    n_rows: pl.Expr  # in all four cells
+    whole: pl.Expr  # the weight of the rows behind the figure
+
+    @classmethod
+    def read(cls, prefix: str) -> "Cells":
+        totals, squares, slopes = (Counts.read(prefix=prefix + name) for name in cls._fields[:3])
+        return cls(totals, squares, slopes, pl.col(prefix + "cell_rows"), pl.col(prefix + "whole"))
+
+    def named(self, prefix: str) -> dict[str, pl.Expr]:
+        columns = prefixed(prefix, cell_rows=self.n_rows, whole=self.whole)
+        for name in self._fields[:3]:
+            columns |= getattr(self, name).as_floats().named(prefix + name)
+        return columns
+
+
+def typical_weights(prefix: str) -> Counts:
+    """The columns that `with_rows_worth` adds for each cell's typical weight."""
+    return Counts.read(prefix=prefix + "typical_")
+
+
+def with_rows_worth(frame: pl.LazyFrame, prefix: str) -> pl.LazyFrame:
+    """Replace Kish's `size` with that of an unweighted sample on which the figure would be as sure.
+
+    The frame has the columns of `Cells` under the same prefix.
+    """
+    totals, squares, slopes, n_rows, whole = Cells.read(prefix)
+    typical, kish = typical_weights(prefix), pl.col(prefix + "size")
+    doubt, worth = pl.col(prefix + "doubt"), pl.col(prefix + "rows_worth")
+
+    # An empty cell takes the weight that the other three imply for its label and its flag.
+    right, wrong = typical.tp * typical.tn, typical.fp * typical.fn
+    implied = wrong / typical.tn, right / typical.fn, right / typical.fp, wrong / typical.tp
+    known = (
+        seen.fill_null(pl.min_horizontal(guess, pl.max_horizontal(typical)))
+        for seen, guess in zip(typical, implied, strict=True)
+    )
     # Where weights vary inside the cells, a cell of few rows may have missed its heavy ones.
-    doubt = _MOST_DOUBT * (1 - ratio(pl.sum_horizontal(sizes), n_rows)).clip(0)
+    evenness = ratio(pl.sum_horizontal(map(truediv, totals, typical)), n_rows)
+
     variances, weighted_variances = [], []
-    for total, typical, slope in zip(
-        totals, _typical_weights(totals, squares), slopes, strict=True
-    ):
-        filled = pl.when(total > 0).then(total).otherwise(typical)  # An empty cell gets one row.
-        variance = slope * slope * filled
-        variances.append(variance)
-        weighted_variances.append(
-            variance * cautious(typical, ratio(whole, kish), filled / typical, doubt)
-        )
+    for total, weight, slope in zip(totals, typical, slopes, strict=True):
+        filled = pl.when(total > 0).then(total).otherwise(weight)  # An empty cell gets one row.
+        variances.append(slope * slope * filled)
+        raised = cautious(weight, ratio(whole, kish), filled / weight, doubt)
+        weighted_variances.append(variances[-1] * raised)
     share = ratio(pl.sum_horizontal(variances), pl.sum_horizontal(weighted_variances))
-    return (whole * share).fill_null(kish)
+    size = (worth / for_few_heavy_rows(kish / worth, kish)).fill_null(kish)
+    return (
+        frame.with_columns(**Counts(*map(ratio, squares, totals)).named(prefix + "typical_"))
+        .with_columns(*known, **prefixed(prefix, doubt=_MOST_DOUBT * (1 - evenness).clip(0)))
+        .with_columns(**prefixed(prefix, rows_worth=whole * share))
+        .with_columns(**prefixed(prefix, size=size))
+    )

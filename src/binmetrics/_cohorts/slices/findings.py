@@ -124,12 +124,12 @@ class Findings:
     def _with_evidence(self, candidates: pl.DataFrame) -> pl.LazyFrame:
         counts, squares = _as_counts(OWN)
         mean = Sample.read().mean(CATALOG["ppv"], self.uncertainty)
-        mean = mean._replace(size=OWN.worth(self.uncertainty))
+        n, mean = mean.n, mean._replace(n=OWN.worth(self.uncertainty), cells=None)
         evidence = with_evidence(
             candidates.lazy().with_columns(**counts.named(), **squares.named("squared_")),
             self._clusters(candidates) if self.uncertainty.is_clustered else None,
             ["candidate"],
-            [Figure({"n": mean.n}, {"": mean}, {"n_clusters": mean.part.n_clusters})],
+            [Figure({"n": n}, {"": mean}, {"n_clusters": mean.part.n_clusters})],
             self.uncertainty,
         )
         return evidence.with_columns(

@@ -1,0 +1,64 @@
+"""Intervals and tests both ways, on the samples that people have.
+
+The engines agree elsewhere, so Polars alone runs these. `benchmarks/coverage.py` has more trials.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from engines import assert_same
+
+from benchmarks.coverage import alarms, covered, few_events
+from benchmarks.designs import INDEPENDENT, Design
+
+TRIALS = 300  # Chance then moves a share of 5% by up to 4 points, over so many figures.
+THINNED = {
+    "negatives": Design(2000, prevalence=0.2, shift=2.5, threshold=1.7, thinned="negatives"),
+    "unflagged": Design(2000, thinned="unflagged"),
+    "low scores": Design(3000, thinned="low scores", prevalence=0.5),
+}
+
+
+def test_a_two_phase_sample_has_the_limits_of_rs_survey_package(all_engines):
+    """The counts are from R's `nwtco`, and the limits from `svyciprop`."""
+    cells = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "w": [1, 1, 6.046745, 6.046745]})[
+        np.repeat(range(4), [330, 76, 24, 575])
+    ]
+    options = {"weight": "w", "weight_kind": "sampling", "metrics": ["recall"]}
+    row = all_engines.row("rate_intervals", cells, "y", "p", **options)
+    assert_same(row, {"low": 0.601, "high": 0.775}, 0.005)
+
+
+def test_an_empty_cell_takes_the_weight_that_its_class_implies(all_engines):
+    """No false positive among 100 negatives of weight 10 allows for about 4 such rows."""
+    cells = pl.DataFrame({"y": [1, 1, 0], "p": [1, 0, 0], "w": [1, 1, 10]})
+    options = {"weight": "w", "weight_kind": "sampling", "metrics": ["precision"]}
+    row = all_engines.row(
+        "rate_intervals", cells[np.repeat(range(3), [800, 100, 100])], "y", "p", **options
+    )
+    assert 800 / (800 + 60) < row["low"] < 800 / (800 + 35)
+
+
+@pytest.mark.parametrize("design", THINNED.values(), ids=THINNED)
+def test_sampling_by_label_flag_or_score(design):
+    for name, percents in covered(design, TRIALS):
+        assert 90 < percents.min() <= percents.max() < 99.5, name
+    for name, percents in alarms(design.without_gaps, TRIALS):
+        assert percents.max() < 9.5, name
+    for name, percents in alarms(replace(design, gap=0.8), 30):
+        assert percents.max() > 80, name
+
+
+def test_areas_near_one_differ_only_where_they_do():
+    design = INDEPENDENT["AUC 0.97, 30 positives"]
+    assert dict(alarms(design.without_gaps, TRIALS))["`auc_disparities`"].item() < 5
+    assert dict(alarms(replace(design, gap=-3.2), 50))["`auc_disparities`"].item() > 80
+
+
+@pytest.mark.parametrize("rows", [60, 100_000])
+def test_few_events_miss_on_neither_side(rows):
+    misses = few_events(rows, np.geomspace(0.1, 40, 60)).max()
+    assert 2 < misses["above"].item() < 2.6
+    assert 2 < misses["below"].item() < 2.6
