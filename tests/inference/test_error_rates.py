@@ -21,11 +21,11 @@ THINNED = {
 }
 
 
-def test_a_two_phase_sample_has_the_limits_of_rs_survey_package(all_engines):
-    """The counts are from R's `nwtco`, and the limits from `svyciprop`."""
-    cells = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "w": [1, 1, 6.046745, 6.046745]})[
-        np.repeat(range(4), [330, 76, 24, 575])
-    ]
+def test_a_two_phase_sample_has_the_published_limits(all_engines):
+    """The counts are from R's `nwtco`, and the limits from its `survey` package."""
+    cells = pl.DataFrame(
+        {"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "w": [1.0, 1.0, 6.046745, 6.046745]}
+    )[np.repeat(range(4), [330, 76, 24, 575])]
     options = {"weight": "w", "weight_kind": "sampling", "metrics": ["recall"]}
     row = all_engines.row("rate_intervals", cells, "y", "p", **options)
     assert_same(row, {"low": 0.601, "high": 0.775}, 0.005)

@@ -5,9 +5,11 @@ BINMETRICS_RELEASES lists folders into which a release is installed, as `.ci/run
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from typing import NamedTuple
 
 import duckdb
 import polars as pl
@@ -20,6 +22,33 @@ from binmetrics import plot
 
 RELEASES = list(filter(None, os.environ.get("BINMETRICS_RELEASES", "").split(os.pathsep)))
 pytestmark = pytest.mark.skipif(not RELEASES, reason="These need BINMETRICS_RELEASES.")
+
+
+class Correction(NamedTuple):
+    """Results that CHANGELOG.md says were wrong. Their columns stay, and their values may move."""
+
+    calls: str  # a pattern for the names that the program saves them under
+    columns: str  # a pattern too
+    rows: pl.Expr = pl.lit(True)
+
+
+UNCERTAIN = "low$|high$|^se$|^z$|^p_"
+CORRECTIONS = {
+    "sampling weights are sized by cell": Correction(
+        "^1[1-5] .* (options|by position)|^report 1 (csv|json)", UNCERTAIN
+    ),
+    "gaps in AUC are guarded near 1": Correction("auc_disparities", UNCERTAIN),
+    "observed over expected has exact limits": Correction(
+        "calibration_fit", UNCERTAIN, pl.col("metric") == "observed_expected"
+    ),
+}
+
+
+def without_corrections(name, table):
+    for calls, columns, rows in CORRECTIONS.values():
+        if re.search(calls, name):
+            table = table.with_columns(pl.when(~rows).then(pl.selectors.matches(columns)))
+    return table
 
 
 def run_program(folder, **environment):
@@ -44,12 +73,25 @@ def test_calls_give_the_released_columns_and_values(released, today):
     files = sorted(released.glob("*.parquet"))
     assert len(files) > 90
     for file in files:
-        expected, actual = pl.read_parquet(file), pl.read_parquet(today / file.name)
+        expected, actual = (
+            without_corrections(file.stem, pl.read_parquet(folder / file.name))
+            for folder in (released, today)
+        )
         try:
             assert_same_table(actual[:, : expected.width], expected)
         except AssertionError as error:
             error.add_note(file.stem)
             raise
+
+
+def test_the_program_meets_every_exit_status_and_dbt_verdict(today):
+    assert set(pl.read_parquet(today / "exit statuses.parquet")["status"]) == {0, 1, 2, 3}
+    if shutil.which("dbt"):
+        assert pl.read_parquet(today / "dbt.parquet")["status"].to_list() == [
+            "fail",
+            "pass",
+            "pass",
+        ]
 
 
 def test_parameters_keep_their_names_places_and_defaults(released, today):
@@ -73,11 +115,14 @@ def test_a_stored_database_opens_works_and_upgrades(released, tmp_path):
     rows = released_program.rows()
     areas = bm.auc_table(rows, "label", "score", by="region").select("region", "n", "roc_auc")
     recall = rows.select(bm.recall("label", "score", threshold=0.5))
+    fits = bm.calibration_fit(rows, "label", "score")
     of_tally = "auc_table(tallied, y_true, y_score, by := ['region'], weight := weight)"
 
     def check(con):
         assert con.table("scored").pl().equals(rows)
         assert_same(con.sql("FROM areas").fetchall(), areas.rows())
+        if (released / "budgets.parquet").exists():
+            assert_same(con.sql("FROM fits").pl()["value"], fits["value"])
         assert_same(con.sql("FROM recalls").fetchall(), recall.rows())
         assert_same(con.sql(f"SELECT region, n, roc_auc FROM {of_tally}").fetchall(), areas.rows())
 

@@ -157,6 +157,16 @@ def test_the_interval_of_any_rate_under_any_name():
         assert_same(drawn(plot.intervals(table, metric), "circle", "x"), [(value,)])
 
 
+def test_a_joined_table_gives_each_figure_its_own_limits():
+    data = from_counts(30, 10, 20, 40, g="a")
+    rates = bm.rate_intervals(data, "y", "p", by="g")
+    areas = bm.auc_table(data, "y", "p", by="g").select("g", "roc_auc")
+    for table in (rates.join(areas, "g"), areas.join(rates, "g")):
+        assert_same(drawn(plot.intervals(table, "fpr"), "circle", "x"), [(0.2,)])
+    with pytest.raises(ValueError, match="metric must be one of 'roc_auc'"):
+        plot.intervals(bm.auc_interval(data, "y", "p", by="g").join(rates, "g"), "fpr")
+
+
 def guides(chart):
     layers = chart.to_dict()["layer"]
     return [

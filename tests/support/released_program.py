@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
+import released_additions as additions
 
 import binmetrics as bm
 from binmetrics import plot
@@ -74,6 +75,7 @@ REPORTS = [
     "--label label --score score --by age --weight amount --weight-kind sampling --min-size 9",
     "--pred label --positive 1 --by age --flag-is adverse",
 ]
+HAS_ADDITIONS = hasattr(bm, "score_drift")
 VIEW = "SELECT region, n, roc_auc FROM auc_table(scored, label, score, by := ['region'])"
 
 
@@ -82,17 +84,21 @@ def rows():
         flag=(pl.col("score") >= 0.5).cast(pl.Int8),
         old_flag=pl.col("old_score") >= 0.5,
         copies=pl.col("amount").cast(pl.Int64) % 3,
+        untied=pl.col("score") + pl.row_index() / 1e7,
     )
 
 
 def written(option, value):
-    return "NULL" if value is None else value if option == "weight" else repr(value)
+    is_column = option in ("weight", "cluster")
+    return "NULL" if value is None else value if is_column else repr(value)
 
 
 def tables(df, con):
-    for number, (name, columns, options) in enumerate(TABLES):
+    calls = TABLES + additions.TABLES if HAS_ADDITIONS else TABLES
+    for number, (name, columns, options) in enumerate(calls):
         function, start = getattr(bm, name), f"FROM {name}(scored, {', '.join(columns)}"
         few = {"by": ["age"]} | (CUT if name == "rate_table" else {})
+        few = additions.NEEDS.get(name, few)
         by_name = "".join(f", {option} := {value!r}" for option, value in few.items())
         by_position = "".join(f", {written(*option)}" for option in options.items())
         yield f"{number} {name} defaults", function(df, *columns, **few)
@@ -155,7 +161,12 @@ def main(folder):
         con.execute(f"CREATE VIEW areas AS {VIEW}")
         con.execute("CREATE VIEW recalls AS SELECT recall(label, score, 0.5) FROM scored")
         con.execute("CREATE TABLE tallied AS FROM tally(scored, label, score, by := ['region'])")
-        for name, table in (*tables(df, con), *aggregates(df, con), *reports()):
+        results = [*tables(df, con), *aggregates(df, con), *reports()]
+        if HAS_ADDITIONS:
+            results += [*additions.aggregates(df, con), *additions.commands(folder)]
+            results += additions.dbt_results(folder / "dbt")
+            con.execute("CREATE VIEW fits AS FROM calibration_fit(scored, label, score)")
+        for name, table in results:
             table.write_parquet(folder / f"{name}.parquet")
         (folder / "signatures.json").write_text(json.dumps(signatures(con)))
     bm.tally(df, *SCORED, by="region").write_parquet(folder / "tally.saved")

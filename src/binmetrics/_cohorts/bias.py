@@ -50,6 +50,7 @@ def bias_auc(
 
     BPSN ranks the other cohorts' positives against this one's negatives, and is low if its scores
     run high. BNSP ranks its positives against the others' negatives, and is low if they run low.
+    Calibrated scores show this too wherever base rates differ, so it is no proof of a fault.
 
     Args:
         data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.

@@ -1,5 +1,6 @@
 """Which columns of a table are its estimate and interval, and how to title them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,6 +46,12 @@ class Estimates:
             type="quantitative", title=self.title, axis=axis, scale=alt.Scale(zero=self.is_share)
         )
 
+    def distance(self, columns: list[str]) -> float:
+        """How far the limits stand behind the value. In a join, they belong to the nearest one."""
+        if not self.limits or not {self.value, *self.limits} <= {*columns}:
+            return math.inf
+        return (columns.index(self.limits[0]) - columns.index(self.value)) % len(columns)
+
     def segments(self, table: pl.DataFrame, most: int) -> Segments:
         """With the columns `value`, `low`, `high`, and `n` where the table has one."""
         names = dict(zip([self.value, *self.limits], ["value", "low", "high"], strict=False))
@@ -88,13 +95,13 @@ def estimates_in(table: pl.DataFrame, metric: str | None) -> tuple[Estimates, pl
         *table.select(pl.selectors.float()).columns,
         *{"metric", "n_undefined"} & {*table.columns},
     }
-    kind = next(
-        (kind for column, kind in _KINDS.items() if column in own and kind.first in table), None
-    )
-    if kind is None:
+    kinds = [kind for column, kind in _KINDS.items() if column in own and kind.first in table]
+    if not kinds:
         raise ValueError(f"This chart takes the result of {_TABLES}.")
+    kind = min(kinds, key=lambda kind: kind.distance(table.columns))
     if kind.first != "metric" and metric is not None:
-        one_of(metric, "metric", kind.metrics or [metric])
+        is_joined = any(other.first == "metric" for other in kinds)
+        one_of(metric, "metric", kind.metrics or [kind.value if is_joined else metric])
     if kind.first != "metric" or table.is_empty():
         return kind, table
     present = table["metric"].unique(maintain_order=True).to_list()

@@ -6,8 +6,7 @@ from typing import Any
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._core.arithmetic import reaches
-from binmetrics.cli.audit.cohorts import FEWEST_EVENTS, RISK, Audit, Slice
+from binmetrics.cli.audit.cohorts import RISK, Audit, Slice
 
 SEARCHED = ["fpr", "fnr"]
 MOST_FITTED_ROWS, CELLS_PER_LOGIT = 1_000_000, 64
@@ -98,7 +97,6 @@ def calibration(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
         sizes = tpr.select(*part.keys, positives="n", smaller_class=auc["n"])
         is_slope = pl.col("metric") == "slope"
         is_tested = pl.col("low").is_not_null() & ~audit.is_small
-        is_high = (pl.col("low") > 1) & reaches(pl.col("positives"), FEWEST_EVENTS)
         return (
             fits.filter(pl.col("metric") != "intercept")
             .join(sizes, part.keys, nulls_equal=True, maintain_order="left")
@@ -106,7 +104,7 @@ def calibration(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
             .with_columns(
                 is_small=audit.is_small,
                 is_tested=is_tested,
-                stands_out=is_tested & (is_high | (pl.col("high") < 1)),
+                stands_out=is_tested & ((pl.col("low") > 1) | (pl.col("high") < 1)),
             )
         )
 
