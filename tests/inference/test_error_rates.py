@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from engines import assert_same
+from samples import from_counts
 
 from benchmarks.coverage import alarms, covered, few_events
 from benchmarks.designs import INDEPENDENT, Design
@@ -23,9 +24,7 @@ THINNED = {
 
 def test_a_two_phase_sample_has_the_published_limits(all_engines):
     """The counts are from R's `nwtco`, and the limits from its `survey` package."""
-    cells = pl.DataFrame(
-        {"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "w": [1.0, 1.0, 6.046745, 6.046745]}
-    )[np.repeat(range(4), [330, 76, 24, 575])]
+    cells = from_counts(330, 76, 24, 575).with_columns(w=6.046745 ** (1 - pl.col("p")))
     options = {"weight": "w", "weight_kind": "sampling", "metrics": ["recall"]}
     row = all_engines.row("rate_intervals", cells, "y", "p", **options)
     assert_same(row, {"low": 0.601, "high": 0.775}, 0.005)
@@ -33,11 +32,9 @@ def test_a_two_phase_sample_has_the_published_limits(all_engines):
 
 def test_an_empty_cell_takes_the_weight_that_its_class_implies(all_engines):
     """No false positive among 100 negatives of weight 10 allows for about 4 such rows."""
-    cells = pl.DataFrame({"y": [1, 1, 0], "p": [1, 0, 0], "w": [1, 1, 10]})
+    cells = from_counts(800, 0, 100, 100).with_columns(w=10 - 9 * pl.col("y"))
     options = {"weight": "w", "weight_kind": "sampling", "metrics": ["precision"]}
-    row = all_engines.row(
-        "rate_intervals", cells[np.repeat(range(3), [800, 100, 100])], "y", "p", **options
-    )
+    row = all_engines.row("rate_intervals", cells, "y", "p", **options)
     assert 800 / (800 + 60) < row["low"] < 800 / (800 + 35)
 
 

@@ -25,8 +25,8 @@ TABLES = [
     ),
     (
         "compare_rates",
-        [*FLAGGED, "old_flag"],
-        SEGMENTS | COPIES | SURE | {"threshold_a": 1, "threshold_b": 0.5},
+        [*FLAGGED, "unflagged"],
+        SEGMENTS | COPIES | SURE | {"threshold_a": 1, "threshold_b": 1},
     ),
     ("auc_interval", SCORED, SEGMENTS | COPIES | SURE | {"method": "wald"}),
     ("compare_auc", [*SCORED, "old_score"], SEGMENTS | COPIES | SURE),
@@ -81,7 +81,6 @@ def aggregates(df, con):
     yield "budgets", df.group_by("region").agg(metrics).sort("region")
     calls = ", ".join(f"{name}(label, score, {n}) AS {name}" for name, (_, n) in budgets.items())
     yield "SQL budgets", con.sql(f"SELECT region, {calls} FROM scored GROUP BY 1 ORDER BY 1").pl()
-    # Only a cluster's key, and not its rows' content, decides the draws.
     options = {"by": "region", "cluster": "customer", "replicates": 50, "seed": 3}
     yield "bootstrap", bm.bootstrap(df, bm.f1(*FLAGGED), **options, confidence=0.9)
     call = "bootstrap(scored, f1(label, flag), ['region'], customer, 50, 3, 0.9)"

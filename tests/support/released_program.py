@@ -84,6 +84,7 @@ def rows():
         flag=(pl.col("score") >= 0.5).cast(pl.Int8),
         old_flag=pl.col("old_score") >= 0.5,
         copies=pl.col("amount").cast(pl.Int64) % 3,
+        unflagged=(pl.col("old_score") < 0.5).cast(pl.Int8),
         untied=pl.col("score") + pl.row_index() / 1e7,
     )
 

@@ -94,7 +94,7 @@ def calibration(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
     def table(part: Slice) -> pl.DataFrame:
         fits = _fits(part, confidence)
         tpr, auc = (part.intervals.filter(metric=metric) for metric in ("tpr", "roc_auc"))
-        sizes = tpr.select(*part.keys, positives="n", smaller_class=auc["n"])
+        sizes = tpr.select(*part.keys, smaller_class=auc["n"])
         is_slope = pl.col("metric") == "slope"
         is_tested = pl.col("low").is_not_null() & ~audit.is_small
         return (
