@@ -6,12 +6,14 @@ CREATE OR REPLACE MACRO _bm_logit(share) AS ln(share / (1 - share));
 -- the chance that the confidence leaves on one side.
 CREATE OR REPLACE MACRO _bm_logit_interval(auc, se, critical, fewest_units, confidence) AS
     _bm_let(
-        list_transform([auc, 1 - auc], lambda area: CASE
-            WHEN se IS NULL THEN NULL
-            WHEN _bm_reaches(greatest(area, 1 - area), 1)
-                THEN round(area) * ((1 - _bm_double(confidence)) / 2) ** _bm_ratio(1, fewest_units)
-            ELSE 1 / (1 + exp(critical * se / (area * (1 - area)) - _bm_logit(area)))
-        END),
+        _bm_let(
+            ((1 - _bm_double(confidence)) / 2) ** _bm_ratio(1, fewest_units),
+            lambda reach: list_transform([auc, 1 - auc], lambda area: CASE
+                WHEN se IS NULL THEN NULL
+                WHEN _bm_reaches(greatest(area, 1 - area), 1) THEN round(area) * reach
+                ELSE 1 / (1 + exp(critical * se / (area * (1 - area)) - _bm_logit(area)))
+            END)
+        ),
         lambda lows: {value: auc, low: _bm_lesser(lows[1], auc), high: _bm_greater(1 - lows[2], auc)}
     );
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from calls import INTERVAL_TABLES, call
-from engines import ERRORS, assert_same, assert_same_table
+from engines import ERRORS, DuckDB, Sql, assert_same, assert_same_table
 from oracles import Sampled, Share, events_and_bases, variance_if_alike
 from samples import from_counts, repeated, synthetic
 from scipy.stats import norm
@@ -121,6 +121,15 @@ def test_equal_sampling_weights_are_no_weights(tables, name):
 def test_bad_arguments(tables, name, options, message):
     with pytest.raises(ERRORS, match=message):
         call(tables, name, DATA, by="g", **options)
+
+
+@pytest.mark.parametrize("name", INTERVAL_TABLES)
+def test_the_confidence_may_be_a_subquery(con, name):
+    one, other = (
+        call(DuckDB(con), name, DATA, by="g", confidence=level)
+        for level in (0.9, Sql("(SELECT 0.9)"))
+    )
+    assert_same_table(one, other)
 
 
 def test_scores_are_not_predictions(tables):

@@ -1,6 +1,7 @@
 """The two promises: a release's programs keep working, and what it stored still opens.
 
-BINMETRICS_RELEASES lists folders into which a release is installed, as `.ci/run` does.
+BINMETRICS_RELEASES lists folders into which a release is installed, as `.ci/run` does. A folder
+that also holds an older DuckDB is asked only for what it stores.
 """
 
 import json
@@ -9,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
@@ -21,6 +23,7 @@ import binmetrics as bm
 from binmetrics import plot
 
 RELEASES = list(filter(None, os.environ.get("BINMETRICS_RELEASES", "").split(os.pathsep)))
+WITH_OLD_DUCKDB = [release for release in RELEASES if Path(release, "duckdb").exists()]
 pytestmark = pytest.mark.skipif(not RELEASES, reason="These need BINMETRICS_RELEASES.")
 
 
@@ -51,24 +54,34 @@ def without_corrections(name, table):
     return table
 
 
-def run_program(folder, **environment):
-    command = [sys.executable, released_program.__file__, folder]
-    subprocess.run(command, check=True, env=os.environ | environment)
-    return folder
-
-
 @pytest.fixture(scope="module")
-def today(tmp_path_factory):
-    return run_program(tmp_path_factory.mktemp("today"))
+def folders(tmp_path_factory):
+    """What the program saved under each release and today, all run side by side."""
+    folders = {release: tmp_path_factory.mktemp("saved") for release in ["", *RELEASES]}
+    runs = [
+        subprocess.Popen(
+            [sys.executable, released_program.__file__, folder]
+            + (["--only-store"] if release in WITH_OLD_DUCKDB else []),
+            env=os.environ | {"PYTHONPATH": release},
+        )
+        for release, folder in folders.items()
+    ]
+    assert [run.wait() for run in runs] == [0] * len(runs)
+    return folders
 
 
-@pytest.fixture(scope="module", params=RELEASES)
-def released(request, tmp_path_factory):
-    folder = run_program(tmp_path_factory.mktemp("released"), PYTHONPATH=request.param)
-    assert (folder / "version").read_text() != bm.__version__
-    return folder
+@pytest.fixture
+def today(folders):
+    return folders[""]
 
 
+@pytest.fixture(params=RELEASES)
+def released(request, folders):
+    assert (folders[request.param] / "version").read_text() != bm.__version__
+    return folders[request.param]
+
+
+@pytest.mark.parametrize("released", sorted({*RELEASES} - {*WITH_OLD_DUCKDB}), indirect=True)
 def test_calls_give_the_released_columns_and_values(released, today):
     files = sorted(released.glob("*.parquet"))
     assert len(files) > 90
@@ -121,7 +134,7 @@ def test_a_stored_database_opens_works_and_upgrades(released, tmp_path):
     def check(con):
         assert con.table("scored").pl().equals(rows)
         assert_same(con.sql("FROM areas").fetchall(), areas.rows())
-        if (released / "budgets.parquet").exists():
+        if (released / "version").read_text() != "0.1.0":
             assert_same(con.sql("FROM fits").pl()["value"], fits["value"])
         assert_same(con.sql("FROM recalls").fetchall(), recall.rows())
         assert_same(con.sql(f"SELECT region, n, roc_auc FROM {of_tally}").fetchall(), areas.rows())

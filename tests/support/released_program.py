@@ -1,6 +1,7 @@
 """A user's program, written against release d9123a0. It grows with each release, and never changes.
 
-`python released_program.py FOLDER` saves there what each call gives, and a database.
+`python released_program.py FOLDER` saves there what each call gives, a database and a tally.
+With `--only-store` it makes none of the calls.
 """
 
 import inspect
@@ -154,7 +155,14 @@ def signatures(con):
     }
 
 
-def main(folder):
+def results(df, con, folder):
+    yield from (*tables(df, con), *aggregates(df, con), *reports())
+    if HAS_ADDITIONS:
+        yield from (*additions.aggregates(df, con), *additions.commands(folder))
+        yield from additions.dbt_results(folder / "dbt")
+
+
+def main(folder, only_stores):
     df = rows()
     with duckdb.connect(folder / "stored.duckdb") as con:
         bm.install(con, persist=True)
@@ -162,12 +170,9 @@ def main(folder):
         con.execute(f"CREATE VIEW areas AS {VIEW}")
         con.execute("CREATE VIEW recalls AS SELECT recall(label, score, 0.5) FROM scored")
         con.execute("CREATE TABLE tallied AS FROM tally(scored, label, score, by := ['region'])")
-        results = [*tables(df, con), *aggregates(df, con), *reports()]
         if HAS_ADDITIONS:
-            results += [*additions.aggregates(df, con), *additions.commands(folder)]
-            results += additions.dbt_results(folder / "dbt")
             con.execute("CREATE VIEW fits AS FROM calibration_fit(scored, label, score)")
-        for name, table in results:
+        for name, table in [] if only_stores else results(df, con, folder):
             table.write_parquet(folder / f"{name}.parquet")
         (folder / "signatures.json").write_text(json.dumps(signatures(con)))
     bm.tally(df, *SCORED, by="region").write_parquet(folder / "tally.saved")
@@ -175,4 +180,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), only_stores="--only-store" in sys.argv)
