@@ -1,6 +1,7 @@
 """What the figures for validation and monitoring cost, and how often their tests are wrong."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -104,33 +105,97 @@ FITS = {
 }
 
 
-def _false_alarms(rows: int, reference_rows: int, skew: float = 0) -> list[str]:
-    random, each = np.random.default_rng(0), rows + reference_rows
-    row = np.arange(TRIALS * each)
-    data = pl.DataFrame({"trial": row // each, "is_new": row % each < rows}).with_columns(
-        s=random.normal(size=len(row)), w=random.lognormal(sigma=skew, size=len(row))
-    )
+@dataclass(frozen=True)
+class Drift:
+    """A cohort and its reference, with standard normal scores."""
+
+    rows: int  # before any are thinned
+    reference_rows: int
+    shift: float = 0
+    skew: float = 0  # of lognormal sampling weights
+    thinned: str | None = None  # the rows that are kept 1 in 10, and weighted 10
+    step: float | None = None  # to which scores are rounded
+    as_text: bool = False
+    cluster_size: int = 1
+    likeness: float = 0.4  # the share of the variance that a cluster's rows have in common
+    shared: float = 0  # the share of the cohort's clusters that the reference has too
+    ignores_clusters: bool = False
+
+    def sample(self, trials: int) -> pl.DataFrame:
+        random, each = np.random.default_rng(0), self.rows + self.reference_rows
+        row = np.arange(trials * each)
+        is_new, returns = row % each < self.rows, row % each < self.shared * self.rows
+        cluster = (row + returns * self.rows) // self.cluster_size
+        own, common, luck = random.normal(size=(3, len(row)))
+        s = self.likeness**0.5 * common[cluster] + (1 - self.likeness) ** 0.5 * own
+        s += self.shift * is_new
+        is_thinned = {
+            None: False,
+            "low scores": s < -0.5,
+            "unflagged rows": s < 1,
+            "negatives": s + luck < 1,
+            "positives": s + luck > 1,
+        }[self.thinned]
+        rarity = np.where(is_thinned, 10, 1)
+        columns = {"trial": row // each, "is_new": is_new, "cluster": cluster}
+        data = pl.DataFrame(columns).with_columns(
+            s=s if self.step is None else (s / self.step).round().astype(int),
+            w=rarity * random.lognormal(sigma=self.skew, size=len(row)),
+        )
+        kept = data.filter(random.random(len(row)) < 1 / rarity)
+        return kept.cast({"s": pl.String}) if self.as_text else kept
+
+
+def alarms(design: Drift, trials: int = TRIALS) -> dict[str, float]:
+    """The share of runs with a p-value under 0.05, and that with an index over 0.1."""
     options = {"within": "trial", "weight": "w", "weight_kind": "sampling"}
-    new = bm.score_drift(data, "s", by="is_new", reference=False, **options).filter("is_new")
-    return [f"{100 * alarms.mean():.1f}" for alarms in (new["p_value"] < 0.05, new["psi"] > 0.1)]
+    if design.cluster_size > 1 and not design.ignores_clusters:
+        options["cluster"] = "cluster"
+    table = bm.score_drift(design.sample(trials), "s", by="is_new", reference=False, **options)
+    raised = table.filter("is_new").select(pl.col("p_value") < 0.05, pl.col("psi") > 0.1)
+    return (raised.sum() / trials).row(0, named=True)
 
 
 DRIFTS = {
-    "100 rows against 100": (100, 100),
-    "100 against 2,000": (100, 2000),
-    "70 against 2,000": (70, 2000),
-    "200 against 200": (200, 200),
-    "1,000 against 1,000": (1000, 1000),
-    "1,000 against 1,000, skewed weights": (1000, 1000, 1),
-    "30 against 1,000": (30, 1000),
+    "100 rows against 100": Drift(100, 100),
+    "100 against 2,000": Drift(100, 2000),
+    "70 against 2,000": Drift(70, 2000),
+    "30 against 1,000": Drift(30, 1000),
+    "200 against 200": Drift(200, 200),
+    "1,000 against 1,000": Drift(1000, 1000),
+    "1,000 against 100, about 20 values": Drift(1000, 100, step=0.25),
+    "1,000 against 1,000, about 7 categories": Drift(1000, 1000, step=1, as_text=True),
+    "1,000 against 1,000, about 250 categories": Drift(1000, 1000, step=0.02, as_text=True),
+    "1,000 against 1,000, skewed weights": Drift(1000, 1000, skew=1),
+    "1,000 against 1,000, low scores thinned": Drift(1000, 1000, thinned="low scores"),
+    "1,000 against 1,000, unflagged rows thinned": Drift(1000, 1000, thinned="unflagged rows"),
+    "1,000 against 1,000, negatives thinned": Drift(1000, 1000, thinned="negatives"),
+    "300 against 1,500, positives thinned": Drift(300, 1500, thinned="positives"),
+    "200 clusters of 5, ignored": Drift(1000, 1000, cluster_size=5, ignores_clusters=True),
+    "200 clusters of 5": Drift(1000, 1000, cluster_size=5),
+    "200 clusters of 5, low scores thinned": Drift(
+        1000, 1000, cluster_size=5, thinned="low scores"
+    ),
+    "200 clusters of 5, about 7 categories": Drift(
+        1000, 1000, cluster_size=5, step=1, as_text=True
+    ),
+    "30 clusters of 50": Drift(1500, 1500, cluster_size=50),
+    "30 clusters of 50, half of them in both": Drift(1500, 1500, cluster_size=50, shared=0.5),
+    "30 clusters of 50, all in both": Drift(1500, 1500, cluster_size=50, shared=1),
+    "10 clusters of 10 against 100": Drift(100, 1000, cluster_size=10),
 }
+
+
+def _alarms_row(name: str, design: Drift) -> list[str]:
+    still = alarms(design)
+    moved = (alarms(replace(design, shift=shift), TRIALS // 8)["p_value"] for shift in (0.25, 1))
+    return [name, *(f"{100 * share:.1f}" for share in (still["psi"], still["p_value"], *moved))]
 
 
 def simulate() -> None:
     header = ["Data", "`observed_expected`", "`intercept`", "`slope`"]
     rows = ([name, *_coverage(**options)] for name, options in FITS.items())
     print_table("`calibration_fit`: coverage in percent", header, rows)
-    rows = ([name, *_false_alarms(*sizes)] for name, sizes in DRIFTS.items())
-    print_table(
-        "Percent of alarms without drift", ["Data", "`p_value` < 0.05", "`psi` > 0.1"], rows
-    )
+    header = ["Data", "No drift: `psi` > 0.1", "No drift", "A shift of 0.25", "A shift of 1"]
+    rows = (_alarms_row(name, design) for name, design in DRIFTS.items())
+    print_table("`score_drift`: percent of runs with an alarm", header, rows)

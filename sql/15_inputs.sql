@@ -45,11 +45,14 @@ CREATE OR REPLACE MACRO _bm_weight(weight) AS
 
 CREATE OR REPLACE MACRO _bm_is_weighted(w) AS typeof(w) = 'DOUBLE';
 
+-- Whether an argument is text in quotes, or a list of such, and so no column. alias() shows how it was written.
+CREATE OR REPLACE MACRO _bm_is_quoted(x) AS regexp_matches(alias([x]), '^(list_value\()+''');
+
 -- A row's `unit` is its cluster. Without one it is a NULL of one byte, whose type tells the two apart.
--- alias() shows how an argument was written: a name in quotes would put all rows in one cluster.
+-- A name in quotes would put all rows in one cluster.
 CREATE OR REPLACE MACRO _bm_unit(cluster) AS
     CASE WHEN _bm_refuse(
-        regexp_matches(alias([cluster]), '^(list_value\()+'''),
+        _bm_is_quoted(cluster),
         'cluster must be a column: write it without quotes, or several as (a, b).'
     )
         THEN _bm_pick(_bm_is_omitted(cluster), NULL::ENUM('no cluster'), cluster)

@@ -17,7 +17,11 @@ SELECT
     if(place > 0, least(greatest(ceil(_bm_ratio(fn + tn, positives + negatives - one_row) * bins - _bm_rounding()), 1), bins), bins)::BIGINT AS bin
 FROM (SELECT *, _bm_one_row(positive + negative, segment) AS one_row FROM _bm_sweep(scored));
 
--- Each segment's list of the distinct `edges` between those bins.
+-- An edge that parts `score` from all lower ones.
+CREATE OR REPLACE MACRO _bm_just_below(score) AS
+    _bm_let(least(score, 1.7976931348623157e308), lambda finite: finite - greatest(abs(finite) * 2 ** -52, 2 ** -1022));
+
+-- Each segment's `edge`s between those bins.
 -- Where all are the highest score, so that one bin has every row, one more lies just below it.
 CREATE OR REPLACE MACRO _bm_quantile_edges(scored, bins) AS TABLE
 WITH highest_in_bin AS (
@@ -31,8 +35,6 @@ between_scores AS (
         segment,
         score,
         number,
-        least(score, 1.7976931348623157e308) AS finite,
-        finite - greatest(abs(finite) * 2 ** -52, 2 ** -1022) AS just_below,
         next_score - score AS gap,
         number / bins * (positives + negatives - one_row) AS position,
         fn + tn + positive + negative - one_row AS last_row,
@@ -40,6 +42,7 @@ between_scores AS (
         round(_bm_clip((position - last_row) / one_row, 0, 1), 6) AS onwards
     FROM (SELECT *, unnest(range(bin - (next_score IS NULL AND bin = 1)::INTEGER, next_bin)) AS number FROM highest_in_bin)
 )
-SELECT segment, list_sort(list(DISTINCT CASE WHEN number = 0 THEN just_below WHEN isfinite(gap) THEN score + onwards * gap ELSE score END), 'ASC') AS edges
-FROM between_scores
-GROUP BY segment;
+SELECT
+    segment,
+    CASE WHEN number = 0 THEN _bm_just_below(score) WHEN isfinite(gap) THEN score + onwards * gap ELSE score END AS edge
+FROM between_scores;

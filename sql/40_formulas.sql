@@ -109,9 +109,10 @@ CREATE OR REPLACE MACRO _bm_ratio_limits(a, b, correlation) AS
     CASE WHEN b['value'] > 0 THEN [_bm_ratio_low(a, b, correlation), _bm_ratio(1, _bm_ratio_low(b, a, correlation))] END;
 
 -- The z statistic of two proportions. NULL where an expected count is under 5.
-CREATE OR REPLACE MACRO _bm_pooled_z(a, n_a, b, n_b, correlation) AS
+-- The counts are those among `n_rows`, or else in the lesser of the two sizes.
+CREATE OR REPLACE MACRO _bm_pooled_z(a, n_a, b, n_b, correlation, n_rows := NULL) AS
     _bm_let(_bm_ratio(a * n_a + b * n_b, n_a + n_b), lambda pooled: CASE
-        WHEN _bm_reaches(least(n_a, n_b) * least(pooled, 1 - pooled), 5)
+        WHEN _bm_reaches(coalesce(n_rows, least(n_a, n_b)) * least(pooled, 1 - pooled), 5)
         THEN _bm_ratio(a - b, sqrt(pooled * (1 - pooled)) * _bm_margin(n_a ** -0.5, n_b ** -0.5, correlation))
     END);
 

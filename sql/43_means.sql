@@ -83,6 +83,11 @@ CREATE OR REPLACE MACRO _bm_share_size(counts, squares, n_rows, size, weight_kin
         n_rows, size, weight_kind
     );
 
+-- How many of its `n` rows a mean is worth, if its clusters give it this `variance`.
+-- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
+CREATE OR REPLACE MACRO _bm_clustered_size(n, row_variance, variance, equal_clusters) AS
+    least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance)));
+
 -- Each of `means`, which a segment tells apart by `place`, with Wilson's `estimate`, the independent rows that it
 -- is `worth`, `freedom` and `critical`, and with clusters its `variance` and its `covariance` with its partner.
 CREATE OR REPLACE MACRO _bm_with_evidence(means, clusters, confidence) AS TABLE
@@ -127,8 +132,7 @@ sized AS (
         _bm_n_clusters(unit, s.n_clusters) AS n_clusters,
         variance,
         covariance,
-        -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
-        least(independent_size, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))) AS worth,
+        _bm_clustered_size(independent_size, row_variance, variance, equal_clusters) AS worth,
         _bm_freedom(unit, s.n_clusters, equal_clusters) AS freedom
     FROM query_table(means) AS m
     LEFT JOIN spreads AS s

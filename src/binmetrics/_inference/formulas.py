@@ -69,16 +69,15 @@ def two_sided_p(z: pl.Expr) -> pl.Expr:
     return (x / math.pi * (-x * x).exp() * pl.sum_horizontal(terms) + poles).clip(0, 1)
 
 
-def chi_squared_p(statistic: pl.Expr, freedom: pl.Expr, most_freedom: int) -> pl.Expr:
+def chi_squared_p(statistic: pl.Expr, freedom: pl.Expr) -> pl.Expr:
     """The upper tail. It is a normal tail if `freedom` is odd, and a term for every two more."""
-    half = (statistic / 2).clip(1e-300)
-    terms = (
-        pl.when(freedom > k, freedom % 2 == k % 2).then(
-            (k / 2 * half.log() - half - math.lgamma(k / 2 + 1)).exp()
-        )
-        for k in range(most_freedom)
-    )
-    tail = (freedom % 2 * two_sided_p(statistic.sqrt()) + pl.sum_horizontal(terms)).clip(0, 1)
+    half, k = (statistic / 2).clip(1e-300), pl.element()
+    powers = pl.int_ranges(freedom % 2, freedom, 2) / 2
+    # Polars has no gamma function, so each factorial is built on the one before.
+    factors = pl.when(k == 0).then(1).when(k == 0.5).then(math.gamma(1.5)).otherwise(k)
+    log_terms = powers * half.log() - half - powers.list.eval(factors.log().cum_sum())
+    terms = log_terms.list.eval(k.exp()).list.sum()
+    tail = (freedom % 2 * two_sided_p(statistic.sqrt()) + terms).clip(0, 1)
     return pl.when(freedom > 0).then(tail)
 
 
@@ -161,11 +160,20 @@ def mover_ratio(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estim
 
 
 def pooled_z(
-    a: pl.Expr, n_a: pl.Expr, b: pl.Expr, n_b: pl.Expr, correlation: pl.Expr | float
+    a: pl.Expr,
+    n_a: pl.Expr,
+    b: pl.Expr,
+    n_b: pl.Expr,
+    correlation: pl.Expr | float,
+    n_rows: pl.Expr | None = None,
 ) -> pl.Expr:
-    """The z statistic of two proportions. Null where an expected count is under 5."""
+    """The z statistic of two proportions. Null where an expected count is under 5.
+
+    The counts are those among `n_rows`, or else in the lesser of the two sizes.
+    """
+    n_rows = pl.min_horizontal(n_a, n_b) if n_rows is None else n_rows
     pooled = (a * n_a + b * n_b) / (n_a + n_b)
-    least_expected = pl.min_horizontal(n_a, n_b) * pl.min_horizontal(pooled, 1 - pooled)
+    least_expected = n_rows * pl.min_horizontal(pooled, 1 - pooled)
     error = (pooled * (1 - pooled)).sqrt() * margin(n_a**-0.5, n_b**-0.5, correlation)
     return pl.when(reaches(least_expected, 5)).then(ratio(a - b, error))
 

@@ -139,6 +139,13 @@ def _of_independent_rows(segments: pl.LazyFrame, figures: Sequence[Figure]) -> p
     )
 
 
+def clustered_size(n: pl.Expr, row_variance: pl.Expr, variance: pl.Expr, worth: pl.Expr) -> pl.Expr:
+    """How many of its `n` rows a mean is worth, if its clusters give it this `variance`."""
+    # Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
+    size = pl.when(row_variance < ALL_ALIKE).then(worth).otherwise(row_variance / variance)
+    return lesser(n, size)
+
+
 def _of_clusters(
     segments: pl.LazyFrame, clusters: pl.LazyFrame, keys: Sequence[str], figures: Sequence[Figure]
 ) -> pl.LazyFrame:
@@ -160,10 +167,9 @@ def _of_clusters(
         n, row_variance, variance, worth, count = (
             pl.col(prefix + name) for name in ("size", "row_variance", "variance", "worth", "count")
         )
-        # Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
-        size = pl.when(row_variance < ALL_ALIKE).then(worth).otherwise(row_variance / variance)
+        size = clustered_size(n, row_variance, variance, worth)
         freedom = pl.when(count >= 2).then(worth - 1)
-        result = result.with_columns(**prefixed(prefix, size=lesser(n, size), freedom=freedom))
+        result = result.with_columns(**prefixed(prefix, size=size, freedom=freedom))
     return result
 
 

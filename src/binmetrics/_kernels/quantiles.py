@@ -37,6 +37,12 @@ def in_quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame
     )
 
 
+def just_below(score: pl.Expr) -> pl.Expr:
+    """An edge that parts `score` from all lower ones."""
+    finite = score.clip(upper_bound=sys.float_info.max)
+    return finite - (finite.abs() * sys.float_info.epsilon).clip(sys.float_info.min)
+
+
 def quantile_edges(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     """Each segment's distinct `edge`s between those bins, in no order.
 
@@ -56,11 +62,9 @@ def quantile_edges(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     # Rounded, so that the last digits of sums do not move an edge past a score.
     onwards = ((position - last_row) / one_row).clip(0, 1).round(6)
     gap = pl.col("next_score") - score
-    finite = score.clip(upper_bound=sys.float_info.max)
-    just_below = finite - (finite.abs() * sys.float_info.epsilon).clip(sys.float_info.min)
     edge = (
         pl.when(pl.col("number") == 0)
-        .then(just_below)
+        .then(just_below(score))
         .when(gap.is_finite())
         .then(score + onwards * gap)
         .otherwise(score)

@@ -38,19 +38,17 @@ class Periods:
 
     @cached_property
     def drift(self) -> pl.DataFrame | None:
-        """The stability index as `value`. At worst, a cluster's rows in a period are all alike."""
+        """The stability index as `value`."""
         audit = self.part.audit
         if audit.request.score is None:
             return None
-        rows, weight, kind = audit.frame, audit.weight, audit.design["weight_kind"]
-        if audit.design["cluster"]:
-            own = pl.col("score").is_not_null().cast(pl.Float64) * (pl.col(weight) if weight else 1)
-            rows = rows.with_columns(weight=own, of_cluster=own.sum().over("time", "cluster"))
-            worth = pl.col("weight").sum() / pl.col("weight").dot("of_cluster")
-            rows = rows.with_columns(pl.col("weight") * worth.over("time").fill_nan(0))
-            weight, kind = "weight", "frequency"
         table: pl.DataFrame = bm.score_drift(
-            rows, "score", by="time", reference=self.first, weight=weight, weight_kind=kind
+            audit.frame,
+            "score",
+            by="time",
+            reference=self.first,
+            weight=audit.weight,
+            **audit.design,
         ).collect()
         p_value = pl.when(~audit.is_small, pl.col("time").is_not_null()).then("p_value")
         return table.with_columns(
