@@ -15,7 +15,10 @@ CREATE OR REPLACE MACRO _bm_numbered_units(unit_rows) AS TABLE
 WITH ranked AS (
     SELECT *, CASE
         WHEN is_row IS NULL THEN NULL
-        WHEN NOT _bm_is_clustered(unit) THEN row_number() OVER (ORDER BY is_row ASC NULLS LAST, segment ASC, hash(content) ASC)
+        -- The text tells apart what has one hash, such as an empty list and NULL.
+        WHEN NOT _bm_is_clustered(unit) THEN row_number() OVER (
+            ORDER BY is_row ASC NULLS LAST, segment ASC, hash(content) ASC, hash(content::VARCHAR) ASC
+        )
         WHEN _bm_is_cluster(unit, 1) THEN dense_rank() OVER (ORDER BY is_row ASC NULLS LAST, segment ASC, unit ASC)
     END AS place
     FROM query_table(unit_rows)

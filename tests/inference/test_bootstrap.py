@@ -100,6 +100,43 @@ def test_the_seed_alone_picks_the_draws(tables, cluster, monkeypatch):
     assert_same_table(bootstrap(tables, DATA.filter(g="b"), MEAN, **options), first.filter(g="b"))
 
 
+def test_rows_with_one_hash_are_drawn_alike_in_any_order(tables):
+    """DuckDB gives an empty list the hash of a null."""
+    data = pl.DataFrame({"tags": [[], None, ["a"]] * 20 + [None]})
+    statistic = pl.col("tags").count(), "count(tags)"
+    assert_same_table(
+        *(bootstrap(tables, rows, statistic, replicates=20) for rows in (data, data.reverse()))
+    )
+
+
+@pytest.mark.parametrize("cluster", [None, "tags"])
+@pytest.mark.parametrize(
+    "nested",
+    [
+        lambda tag: pl.concat_list(tag),
+        lambda tag: pl.concat_arr(tag),
+        lambda tag: pl.struct(pl.concat_list(pl.struct(tag))),
+    ],
+    ids=["list", "array", "struct"],
+)
+def test_the_order_in_which_categories_were_seen_changes_nothing(nested, cluster):
+    def result(rows):
+        tag = pl.col("g").cast(pl.Categorical(pl.Categories.random()))
+        return bm.bootstrap(rows.select("s", tags=nested(tag)), MEAN[0], cluster=cluster)
+
+    assert_same_table(result(DATA.sort("g")), result(DATA.sort("g", descending=True)))
+
+
+def test_shares_of_a_cluster_count_it_each_time_it_is_drawn(tables):
+    """Each customer has one positive, among up to three rows."""
+    data = repeated(pl.DataFrame({"customer": range(30), "k": [1, 2, 3] * 10})).with_columns(
+        y=pl.col("customer").is_first_distinct(), share=1 / pl.len().over("customer")
+    )
+    statistic = pl.col("y").sum() / pl.col("share").sum(), "count_if(y) / sum(share)"
+    row = row_of(tables, data, statistic, cluster="customer", replicates=50)
+    assert_same(row, {"value": 1.0, "low": 1.0, "high": 1.0})
+
+
 def test_threads_and_batches_change_nothing_in_sql():
     """These rows take several batches, and come from a GROUP BY in no fixed order."""
     results = []
@@ -114,8 +151,9 @@ def test_threads_and_batches_change_nothing_in_sql():
     assert results[0]["n_undefined"].item() == 0
 
 
-@pytest.mark.parametrize(("positives", "has_interval"), [(1, False), (3, True)])
+@pytest.mark.parametrize(("positives", "has_interval"), [(1, False), (2, False), (3, True)])
 def test_undefined_replicates_are_counted(tables, positives, has_interval):
+    """About 36%, 13% and 5% of the replicates have no positive, and a tenth is allowed."""
     data = pl.DataFrame({"y": np.arange(50) < positives, "s": np.arange(50) * 7 % 50})
     row = row_of(tables, data, (bm.roc_auc("y", "s"), "roc_auc(y, s)"))
     assert row["n_undefined"] == pytest.approx(1000 * (1 - positives / 50) ** 50, abs=45)

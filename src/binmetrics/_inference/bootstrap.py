@@ -8,6 +8,7 @@ their content, so neither the order of the rows nor the threads change a draw.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
@@ -46,14 +47,28 @@ def _finite(value: pl.Expr) -> pl.Expr:
     return pl.when(number.is_finite()).then(number)
 
 
+def _hashable(dtype: Any, *, in_list: bool = False) -> Any:
+    """The type with text for each categorical in a list, whose hash depends on the rows' order."""
+    if isinstance(dtype, pl.List):
+        return pl.List(_hashable(dtype.inner, in_list=True))
+    if isinstance(dtype, pl.Array):
+        return pl.Array(_hashable(dtype.inner, in_list=True), dtype.size)
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({f.name: _hashable(f.dtype, in_list=in_list) for f in dtype.fields})
+    return pl.String if in_list and isinstance(dtype, pl.Categorical) else dtype
+
+
 def _units(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
     """Each unit's `rows`, `segment` and `place` in it, and that one's `first` unit and `size`."""
     units = keys.with_row_index("rows")
     if "cluster" in keys:
         clusters = units.group_by("segment", "cluster").agg("rows").filter(check_clusters())
-        units = clusters.with_columns(content=pl.col("cluster").hash())
+        units = clusters.with_columns(
+            content=pl.col("cluster").cast(_hashable(keys["cluster"].dtype)).hash()
+        )
     else:
-        units = units.with_columns(content=rows.hash_rows())
+        columns = (column.cast(_hashable(column.dtype)) for column in rows)
+        units = units.with_columns(content=pl.DataFrame(columns).hash_rows())
     return (
         units.sort("segment", "content")
         .with_row_index("unit")
@@ -150,7 +165,8 @@ def bootstrap(
         data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
         statistic: An aggregate that gives a number, such as `average_precision("label", "score")`.
         by: One or more columns whose values name the segments. They come first in the result.
-        cluster: The person, card or case behind each row. Its rows are drawn together.
+        cluster: The person, card or case behind each row. Its rows are drawn together. One that
+            is drawn twice keeps its key, so `n_unique` of the key counts it once.
         replicates: How often to draw, from 2 to 100,000.
         seed: Picks the draws. The same rows, in any order, then give the same result.
         confidence: The intervals' level, between 0 and 1.
