@@ -10,11 +10,19 @@
     '{{ text | string | replace("'", "''") }}'
 {%- endmacro %}
 
+{# YAML reads 2e-1 as text, for want of a dot. This makes it a number, and leaves anything else as it is. #}
+{% macro binmetrics_number(value) %}
+    {%- set with_exponent = '[-+]?([0-9]+[.]?|[.][0-9])[0-9]*[eE][-+]?[0-9]+' %}
+    {{- return(value | float if value is string and modules.re.fullmatch(with_exponent, value) else value) }}
+{%- endmacro %}
+
 {# The segments in which the whole interval of a rate, or of roc_auc, lies beyond a limit. #}
 {% test binmetrics_limit(
     model, metric, y_true, y_pred=none, y_score=none, threshold=none, at_least=none, at_most=none,
     by=[], weight=none, weight_kind=none, cluster=none, confidence=0.95
 ) %}
+    {%- set threshold, confidence = binmetrics_number(threshold), binmetrics_number(confidence) %}
+    {%- set at_least, at_most = binmetrics_number(at_least), binmetrics_number(at_most) %}
     {%- set is_auc = metric == 'roc_auc' %}
     {%- set output = y_score if is_auc else y_pred %}
     {%- set keys = [by] if by is string else by or [] %}
@@ -56,6 +64,14 @@
         {% if at_most is not none %} OR low > {{ at_most }} {% endif %}
 {% endtest %}
 
-{% macro binmetrics_install() %}{% raw %}
+{# A read-only database cannot store the macros, so it must have them already. #}
+{% macro binmetrics_install() %}
+{% if execute and run_query('SELECT readonly FROM duckdb_databases() WHERE database_name = current_database()')[0][0] %}
+SELECT error('binmetrics: The database is read-only and lacks the macros. Run dbt once with write access.')
+FROM duckdb_functions()
+WHERE function_name = 'binmetrics_version' AND in_search_path(database_name, schema_name)
+HAVING count(*) = 0;
+{% else %}{% raw %}
 $script
-{% endraw %}{% endmacro %}
+{% endraw %}{% endif %}
+{% endmacro %}

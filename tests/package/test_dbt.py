@@ -22,11 +22,13 @@ def build(cli):
     shutil.copytree(ROOT / "examples", "examples")
     project = Path("examples/dbt")
 
-    def run(**files):
+    def run(*options, **files):
         for name, text in {"macros/binmetrics.sql": cli("sql --dbt").out, **files}.items():
             (project / name).parent.mkdir(exist_ok=True)
             (project / name).write_text(text, encoding="utf-8")
-        done = subprocess.run(["dbt", "build"], cwd=project, capture_output=True, text=True)
+        done = subprocess.run(
+            ["dbt", "build", *options], cwd=project, capture_output=True, text=True
+        )
         saved = project / "target" / "run_results.json"
         results = json.loads(saved.read_text())["results"] if saved.exists() else []
         tests = (one for one in results if one["unique_id"].startswith("test."))
@@ -72,10 +74,12 @@ def test_limits_options_and_names(build):
         "clustered": recall | {"at_least": shared + 0.001, "cluster": "person"},
         "weighted": recall | {"at_most": 0.38, "weight": "k", "weight_kind": "frequency"},
         "of_auc": auc | {"at_least": 0.6, "at_most": 0.9},
+        "exponents": recall
+        | {"y_pred": "the score", "threshold": "2e-1", "at_least": "6e-1", "confidence": "9e-1"},
         "unknown": recall | {"metric": "it's", "at_least": 0.5},
     }
     done, results = build(**{"models/odd.sql": model, "models/odd.yml": schema("odd", **tests)})
-    assert [results[name][1] for name in tests] == [2, 0, 2, 0, 2, 1, None]
+    assert [results[name][1] for name in tests] == [2, 0, 2, 0, 2, 1, 2, None]
     assert "each of metrics must be one of" in done.stdout
 
 
@@ -87,6 +91,20 @@ def test_a_test_that_could_never_fail_is_an_error(build, limits, message):
     done, _ = build(**{"models/schema.yml": schema("settled", no_limit=arguments)})
     assert done.returncode
     assert message in done.stdout
+
+
+def test_a_read_only_profile_uses_the_stored_macros(build):
+    with duckdb.connect("examples/dbt/own.duckdb") as con:
+        con.register("loans", LOANS).execute("CREATE TABLE settled AS FROM loans")
+    output = {"type": "duckdb", "path": "own.duckdb"}
+    outputs = {"writes": output, "reads": output | {"config_options": {"access_mode": "read_only"}}}
+    files = {"profiles.yml": json.dumps({"loans": {"target": "reads", "outputs": outputs}})}
+    one_test = "--select", "ranks_well_every_month"
+    done, _ = build(*one_test, **files)
+    assert "read-only and lacks the macros" in done.stdout
+    for target in outputs:
+        done, results = build(*one_test, "--target", target, **files)
+        assert (done.returncode, results) == (0, {"ranks_well_every_month": ("pass", 0)})
 
 
 def test_the_hook_leaves_a_users_macro_alone(build):
