@@ -26,11 +26,28 @@ def _features(random: np.random.Generator, rows: int, count: int = 10) -> pl.Dat
     )
 
 
+class Thinning(NamedTuple):
+    """Of a model's `rows`, which are half positive, one in ten is kept and weighted 10."""
+
+    rows: pl.Expr
+    metric: str
+    separation: float  # of the classes' normal scores
+    threshold: float
+
+    def sample(self, random: np.random.Generator, features: pl.DataFrame) -> pl.DataFrame:
+        y = random.random(ROWS) < 0.5
+        score = random.normal(size=ROWS) + self.separation * y
+        scored = features.with_columns(y=y, score=score, p=score > self.threshold)
+        kept = scored.filter(~self.rows | pl.Series(random.random(ROWS) < 0.1))
+        return kept.with_columns(w=1 + 9 * self.rows)
+
+
 class Scenario(NamedTuple):
     planted: dict[str, pl.Expr] | None = None  # by feature
     errors: float = 0.1
     skew: float = 0  # of lognormal sampling weights
     cluster_size: int = 1
+    thinning: Thinning | None = None
 
 
 SCENARIOS = {
@@ -40,6 +57,15 @@ SCENARIOS = {
     "noise, 0.5% errors and skewed weights": Scenario(errors=0.005, skew=1),
     "noise, clusters of 10": Scenario(cluster_size=10),
     "noise, clusters of 50": Scenario(cluster_size=50),
+    "noise, `npv`, 1 in 10 negatives kept": Scenario(
+        thinning=Thinning(~pl.col("y"), "npv", 1.5, 1.5)
+    ),
+    "noise, `fpr`, 1 in 10 unflagged rows kept": Scenario(
+        thinning=Thinning(~pl.col("p"), "fpr", 3, 0.3)
+    ),
+    "noise, `fpr`, 1 in 10 low scores kept": Scenario(
+        thinning=Thinning(pl.col("score") < -0.7, "fpr", 3, 0)
+    ),
     "a pair of values": Scenario({"f0": pl.col("f0") == "a", "f2": pl.col("f2") == "b"}),
     "a value and a range": Scenario({"f0": pl.col("f0") == "a", "f1": pl.col("f1") > 0.8}),
     "a single value": Scenario({"f0": pl.col("f0") == "a"}),
@@ -62,6 +88,9 @@ def _found(scenario: Scenario, seed: int) -> pl.DataFrame:
         weights = pl.Series(random.lognormal(sigma=scenario.skew, size=ROWS))
         options |= {"weight": pl.lit(weights), "weight_kind": "sampling"}
     rows = features.with_columns(y=True, p=random.random(ROWS) >= chance)
+    if scenario.thinning:
+        rows = scenario.thinning.sample(random, features)
+        options |= {"weight": "w", "weight_kind": "sampling", "metric": scenario.thinning.metric}
     return bm.find_slices(rows, "y", "p", features=features.columns, **options)
 
 

@@ -136,7 +136,7 @@ CREATE OR REPLACE MACRO _bm_run_text(name, low, high, has_minus_infinity) AS
     END;
 
 -- The conditions that select some rows but not all. Each selects the levels from `first` to `last`.
--- `present` has each `feature` and `level` that occurs.
+-- `present` has each `feature` and `level` that occurs. Their `id` follows the order of `position` and `text`.
 CREATE OR REPLACE MACRO _bm_conditions(profiles, present) AS TABLE
 WITH features AS (
     SELECT *, [{value: '-inf'::DOUBLE, text: '-inf'}] || cuts || [{value: 'inf'::DOUBLE, text: 'inf'}] AS edges
@@ -156,6 +156,13 @@ listed AS (
     UNION ALL BY NAME
     SELECT * REPLACE (low['value'] AS low, high['value'] AS high), _bm_run_text(name, low, high, has_minus_infinity) AS text FROM runs
 )
-SELECT row_number() OVER () AS id, feature, position, first, last, text, {"column": name, value: value, low: low, high: high} AS condition
-FROM listed
-WHERE first > list_min(levels) OR last < list_max(levels);
+SELECT
+    row_number() OVER (ORDER BY position ASC, text COLLATE "binary" ASC)::INTEGER AS id,
+    feature, position, first, last, text, low IS NOT NULL AS is_run,
+    {"column": name, value: value, low: low, high: high} AS condition
+FROM (
+    FROM listed
+    WHERE first > list_min(levels) OR last < list_max(levels)
+    -- Under a collation, several spellings can have one level.
+    QUALIFY row_number() OVER (PARTITION BY feature, first, last ORDER BY text COLLATE "binary" ASC) = 1
+);

@@ -1,75 +1,193 @@
--- From all slices to those that chance does not explain, with one for each cause.
+-- From all slices to those that chance does not explain, without repeats.
+-- DuckDB cannot tell how large these tables are, and might cross two lookups before it joins them to the slices.
+-- LEFT JOIN and MATERIALIZED keep the joins in the order in which they are written.
 
 -- Bonferroni's, from a two-sided p-value of which one side counts.
 CREATE OR REPLACE MACRO _bm_is_significant(z, freedom, n_tested, confidence) AS
     CASE WHEN z > 0 THEN _bm_p_value(z, freedom) / 2 * n_tested <= 1 - _bm_double(confidence) ELSE false END;
 
--- Those that stand out, overall and inside each parent, if rows are independent. `totals` has the `whole`, `w` and `unit`.
-CREATE OR REPLACE MACRO _bm_candidates(all_slices, described, totals, min_size, weight_kind, confidence) AS TABLE
-WITH tested AS (
-    SELECT *, count(*) OVER () AS n_tested
-    FROM (SELECT *, _bm_size_of(sums, w, weight_kind) AS n FROM query_table(all_slices), query_table(totals))
-    WHERE _bm_reaches(n, _bm_double(min_size))
+-- Those that stand out, overall and inside each parent, if rows are independent. `totals` has the `whole`, `w` and
+-- `is_sampled`.
+CREATE OR REPLACE MACRO _bm_candidates(
+    levelled, counted, described, listed, totals, depth, min_size, weight_kind, confidence
+) AS TABLE
+WITH RECURSIVE singles AS MATERIALIZED (
+    SELECT id, _bm_total_sums(sums) AS sums
+    FROM query_table(counted) JOIN query_table(listed) USING (feature, level)
+    GROUP BY id
 ),
-singles AS (SELECT a AS id, sums FROM query_table(all_slices) WHERE a = b),
+tested_singles AS MATERIALIZED (
+    SELECT id AS a, id AS b, sums
+    FROM singles, query_table(totals)
+    WHERE _bm_reaches(_bm_size_of(sums, w, weight_kind), _bm_double(min_size))
+),
+-- No pair can be significant below this z, which would be needed even if only the single conditions were tested.
+bar AS MATERIALIZED (
+    SELECT 0.999 * _bm_critical_value(1 - _bm_clip(risk, 1e-12, 1)) AS least_z,
+        whole[1] AS all_errors, whole[2] AS all_others, is_sampled
+    FROM (SELECT 2 * (1 - _bm_double(confidence)) / greatest(count(*), 1) AS risk FROM tested_singles),
+        query_table(totals)
+),
+feature_pairs AS MATERIALIZED (FROM _bm_feature_pairs(described, depth)),
+-- A batch at a time bounds the memory. Its slices that cannot be significant become one row, which counts them.
+batches(batch, slice, copies) AS (
+    SELECT 0::BIGINT, {a: a, b: b, sums: sums}, 1::BIGINT FROM tested_singles
+    UNION ALL
+    SELECT 0, NULL, 0
+    UNION ALL (
+        WITH next_pairs AS MATERIALIZED (FROM feature_pairs WHERE batch = (SELECT max(batch) + 1 FROM batches)),
+        parents AS (SELECT id, sums[1] AS all_errors, sums[2] AS all_others FROM singles),
+        sized AS (
+            SELECT *, if(is_sampled, _bm_kish(errors + others, error_squares + other_squares), errors + others) AS n,
+                n > 0 AND _bm_reaches(n, _bm_double(min_size)) AS is_tested
+            FROM _bm_pair_slices(levelled, 'next_pairs', described, listed), bar
+        ),
+        judged AS (
+            SELECT
+                sized.*,
+                CASE WHEN is_tested THEN CASE
+                    WHEN _bm_may_reach(least_z, n, errors, others, f.all_errors, f.all_others)
+                    AND _bm_may_reach(least_z, n, errors, others, g.all_errors, g.all_others)
+                    AND _bm_may_reach(least_z, n, errors, others, sized.all_errors, sized.all_others)
+                    THEN (a::BIGINT << 32) + b
+                END END AS promising
+            FROM sized LEFT JOIN parents AS f ON a = f.id LEFT JOIN parents AS g ON b = g.id
+        )
+        SELECT
+            (SELECT max(batch) FROM next_pairs),
+            CASE WHEN promising IS NOT NULL THEN
+                {a: min(a), b: min(b), sums: _bm_added(errors, others, error_squares, other_squares)}
+            END,
+            sum(is_tested::INTEGER)::BIGINT
+        FROM judged
+        GROUP BY promising
+    )
+),
+all_batches AS MATERIALIZED (FROM batches),
 contrasted AS (
-    SELECT t.*, _bm_contrasts([[t.sums, whole], [t.sums, parent_a.sums], [t.sums, parent_b.sums]], weight_kind) AS zs
-    FROM tested AS t JOIN singles AS parent_a ON a = parent_a.id JOIN singles AS parent_b ON b = parent_b.id
+    SELECT s.*, _bm_contrasts([[s.sums, whole], [s.sums, parent_a.sums], [s.sums, parent_b.sums]], is_sampled) AS zs
+    FROM (SELECT unnest(slice) FROM all_batches WHERE slice IS NOT NULL) AS s
+    LEFT JOIN singles AS parent_a ON a = parent_a.id LEFT JOIN singles AS parent_b ON b = parent_b.id,
+        query_table(totals)
 ),
-screened AS (
-    FROM (SELECT *, zs[1] AS z, if(a = b, z, list_min(zs)) AS weakest FROM contrasted)
-    WHERE _bm_is_significant(weakest, 'inf'::DOUBLE, n_tested, confidence)
-)
-SELECT s.* REPLACE (of_a AS a, of_b AS b), (s.a, s.b) AS segment
-FROM screened AS s JOIN query_table(described) AS of_a ON s.a = of_a.id JOIN query_table(described) AS of_b ON s.b = of_b.id;
+scored AS MATERIALIZED (SELECT a, b, sums, zs[1] AS z, if(a = b, z, list_min(zs)) AS weakest FROM contrasted)
+FROM scored, (SELECT sum(copies)::BIGINT AS n_tested FROM all_batches)
+WHERE _bm_is_significant(weakest, 'inf'::DOUBLE, n_tested, confidence);
 
--- Those that still do when z shrinks by the slice's design effect, by `rank`. Of equals, one condition comes before
--- two, then the earlier feature. A slice stands as a segment whose ppv is its rate of errors.
-CREATE OR REPLACE MACRO _bm_ranked(promising, levelled, weight_kind, confidence) AS TABLE
-WITH slice_units AS (
-    SELECT
-        true AS stratum, segment, r.unit, 1 AS copies,
-        sum(is_error::DOUBLE * r.w) AS tp, sum((NOT is_error)::DOUBLE * r.w) AS fp, 0 AS fn, 0 AS tn
-    FROM query_table(levelled) AS r, query_table(promising)
-    WHERE _bm_is_clustered(r.unit) AND _bm_is_member(levels, a, b)
-    GROUP BY segment, r.unit
+-- How each slice's rate of errors varies among its clusters. No rows without clusters.
+CREATE OR REPLACE MACRO _bm_cluster_spreads(promising, levelled, described, listed) AS TABLE
+WITH RECURSIVE unit_rows AS MATERIALIZED (
+    SELECT levels, dense_rank() OVER (ORDER BY unit ASC) AS number, is_error::DOUBLE * w AS errors, w::DOUBLE AS total
+    FROM query_table(levelled)
+    WHERE _bm_is_clustered(unit)
 ),
-slice_patterns AS (FROM _bm_distinct_clusters('slice_units', struct_pack(tp, fp, fn, tn))),
-slice_means AS (
+-- A batch at a time bounds the memory, as a row is copied for each of its slices.
+queued AS MATERIALIZED (
     SELECT
-        *, true AS stratum, 1 AS place, _bm_error_rate(sums) AS value, [sums[1], sums[2], 0, 0] AS counts, events AS partner_events,
-        among AS partner_among, counts AS partner_counts, _bm_worth(sums, weight_kind) AS independent_size
-    FROM query_table(promising), (SELECT events, among FROM _bm_proportions() WHERE name = 'ppv')
+        a, b, f.feature AS feature_a, g.feature AS feature_b,
+        _bm_error_rate(sums) AS rate, sums[1] + sums[2] AS all_rows,
+        row_number() OVER (ORDER BY f.feature ASC, g.feature ASC, a ASC, b ASC) AS candidate,
+        (candidate - 1) // at_once + 1 AS batch
+    FROM query_table(promising)
+    LEFT JOIN query_table(described) AS f ON a = f.id LEFT JOIN query_table(described) AS g ON b = g.id,
+        (SELECT 2000000 // greatest(count(*), 1) + 1 AS at_once FROM unit_rows HAVING count(*) > 0)
 ),
-shrunk AS (
-    SELECT *, sqrt(least(worth / _bm_worth(sums, weight_kind), 1)) AS shrinkage
-    FROM _bm_with_evidence('slice_means', 'slice_patterns', confidence)
+spreads(batch, a, b, n_clusters, equal_clusters, variance) AS (
+    SELECT 0::BIGINT, NULL::INTEGER, NULL::INTEGER, NULL::BIGINT, NULL::DOUBLE, NULL::DOUBLE
+    UNION ALL (
+        WITH next_slices AS MATERIALIZED (FROM queued WHERE batch = (SELECT max(batch) + 1 FROM spreads)),
+        covered AS MATERIALIZED (
+            SELECT candidate, feature_a, feature_b, f.level AS level_a, g.level AS level_b
+            FROM next_slices
+            LEFT JOIN query_table(listed) AS f ON a = f.id LEFT JOIN query_table(listed) AS g ON b = g.id
+        ),
+        placed_rows AS MATERIALIZED (
+            SELECT feature_a, feature_b, levels[feature_a] AS level_a, levels[feature_b] AS level_b,
+                number, errors, total
+            FROM unit_rows, (SELECT DISTINCT feature_a, feature_b FROM next_slices)
+        ),
+        slice_units AS (
+            SELECT candidate, sum(errors) AS errors, sum(total) AS total
+            FROM placed_rows JOIN covered USING (feature_a, feature_b, level_a, level_b)
+            GROUP BY candidate, number
+        )
+        SELECT
+            batch, a, b, count(*), _bm_equal_clusters(total / all_rows, 1),
+            _bm_cluster_variance(_bm_contribution(errors, total, rate, all_rows), total / all_rows, 1)
+        FROM slice_units JOIN next_slices USING (candidate)
+        GROUP BY batch, a, b
+    )
+)
+SELECT * EXCLUDE (batch) FROM spreads WHERE batch > 0;
+
+-- Those that still stand out when z shrinks by the slice's design effect, by `rank`. Of equals, one condition comes
+-- before two, then the earlier feature. A slice is worth `size` independent rows.
+CREATE OR REPLACE MACRO _bm_ranked(promising, levelled, described, listed, totals, confidence) AS TABLE
+WITH with_spreads AS (
+    SELECT
+        *,
+        _bm_with_missed_others(sums, whole, is_sampled)['n'] AS worth,
+        _bm_error_rate(sums) * (1 - _bm_error_rate(sums)) AS row_variance
+    FROM query_table(promising) LEFT JOIN _bm_cluster_spreads(promising, levelled, described, listed) USING (a, b),
+        query_table(totals)
+),
+shrunk AS MATERIALIZED (
+    SELECT
+        a, b, sums, z, weakest, n_tested, n_clusters,
+        -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
+        least(worth, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))) AS size,
+        sqrt(size / worth) AS shrinkage,
+        _bm_freedom(unit, n_clusters, equal_clusters) AS freedom
+    FROM with_spreads
 ),
 confirmed AS (
-    SELECT a, b, sums, whole, n, estimate, n_tested, n_clusters, shrinkage, freedom, round(weakest * shrinkage, 6) AS sharpness,
-        z * shrinkage AS shrunk_z, _bm_p_value(shrunk_z, freedom) AS p_value
+    SELECT *, _bm_p_value(z * shrinkage, freedom) AS p_value
     FROM shrunk
     WHERE _bm_is_significant(weakest * shrinkage, freedom, n_tested, confidence)
 )
-SELECT *, row_number() OVER (
-    ORDER BY round(ln(greatest(p_value, 1e-300)), 6) ASC, round(shrunk_z, 6) DESC, a['id'] <> b['id'] ASC,
-        a['position'] ASC, b['position'] ASC, a['text'] COLLATE "binary" ASC, b['text'] COLLATE "binary" ASC
+SELECT confirmed.*, (f.last - f.first + 1) * (g.last - g.first + 1) AS n_cells, row_number() OVER (
+    ORDER BY round(ln(greatest(p_value, 1e-300)), 6) ASC, round(z * shrinkage, 6) DESC, a <> b ASC,
+        f.position ASC, g.position ASC, a ASC, b ASC
 ) AS rank
-FROM confirmed;
+FROM confirmed LEFT JOIN query_table(described) AS f ON a = f.id LEFT JOIN query_table(described) AS g ON b = g.id;
 
-CREATE OR REPLACE MACRO _bm_overlaps(a, b) AS a['feature'] = b['feature'] AND a['first'] <= b['last'] AND a['last'] >= b['first'];
+-- The ranks of the single conditions that share no level with a stronger slice.
+CREATE OR REPLACE MACRO _bm_unbeaten_singles(by_rank, listed) AS TABLE
+WITH by_condition AS (
+    SELECT id, min(rank) AS best FROM (SELECT rank, unnest([a, b]) AS id FROM query_table(by_rank)) GROUP BY id
+),
+by_level AS (
+    SELECT feature, level, min(best) AS best FROM by_condition JOIN query_table(listed) USING (id) GROUP BY ALL
+)
+SELECT rank
+FROM query_table(by_rank)
+JOIN (SELECT id, min(best) AS best FROM query_table(listed) JOIN by_level USING (feature, level) GROUP BY id) ON a = id
+WHERE a = b AND rank = best;
 
--- Drops a slice if each of its conditions overlaps one of the same stronger slice.
--- Of two pairs that is the one with the higher `weakest` z, and not the one most like its parent.
-CREATE OR REPLACE MACRO _bm_without_overlaps(by_rank) AS TABLE
-FROM query_table(by_rank) AS own
-ANTI JOIN (SELECT rank, sharpness, unnest([a, b]) AS one, unnest([b, a]) AS other FROM query_table(by_rank)) AS stronger
-    ON _bm_overlaps(a, one) AND if(
-        a['id'] = b['id'], stronger.rank < own.rank, _bm_overlaps(b, other) AND (-stronger.sharpness, stronger.rank) < (-own.sharpness, own.rank)
-    );
+-- The ranks of the pairs that share no cell with a stronger pair of the same features. Here the stronger pair is the
+-- one whose weakest test has the larger z. By rank, the pair that is most like its parent would win.
+CREATE OR REPLACE MACRO _bm_unbeaten_pairs(by_rank, listed) AS TABLE
+WITH placed AS MATERIALIZED (
+    SELECT a, b, rank, n_cells, row_number() OVER (ORDER BY round(weakest * shrinkage, 6) DESC, rank ASC) AS place
+    FROM query_table(by_rank)
+    WHERE a <> b
+),
+by_level AS (
+    SELECT feature AS feature_a, level AS level_a, b, min(place) AS place
+    FROM placed JOIN query_table(listed) ON a = id
+    GROUP BY feature, level, b
+),
+by_cell AS (
+    SELECT min(place) AS place
+    FROM by_level JOIN query_table(listed) ON b = id
+    GROUP BY feature_a, level_a, feature, level
+)
+SELECT rank
+FROM (SELECT place, count(*) AS n_won FROM by_cell GROUP BY place) JOIN placed USING (place)
+WHERE n_won = n_cells;
 
 -- Drops a proxy: a slice that stands out neither inside a stronger one nor outside it.
-CREATE OR REPLACE MACRO _bm_without_repeats(finalists, levelled, weight_kind, confidence) AS TABLE
+CREATE OR REPLACE MACRO _bm_without_repeats(finalists, levelled, confidence) AS TABLE
 WITH patterns AS (
     SELECT list_transform(list_filter(listed, lambda f: _bm_is_member(levels, f['a'], f['b'])), lambda f: f['rank']) AS ranks,
         _bm_error_sums(is_error, w) AS sums
@@ -88,9 +206,12 @@ shared_rows AS (
     GROUP BY rank, stronger_rank
 ),
 contrasted AS (
-    SELECT own.*, own.shrinkage * list_max(_bm_contrasts(
-        [[shared, stronger.sums], [_bm_without(own.sums, shared), _bm_without(own.whole, stronger.sums)]], weight_kind
+    SELECT own.rank, own.freedom, own.n_tested, own.shrinkage * list_max(_bm_contrasts(
+        [[shared, stronger.sums], [_bm_without(own.sums, shared), _bm_without(own.whole, stronger.sums)]],
+        own.is_sampled
     )) AS z
-    FROM shared_rows JOIN query_table(finalists) AS own USING (rank) JOIN query_table(finalists) AS stronger ON stronger_rank = stronger.rank
+    FROM shared_rows LEFT JOIN query_table(finalists) AS own USING (rank)
+    LEFT JOIN query_table(finalists) AS stronger ON stronger_rank = stronger.rank
 )
-FROM query_table(finalists) WHERE rank NOT IN (SELECT rank FROM contrasted WHERE NOT _bm_is_significant(z, freedom, n_tested, confidence));
+FROM query_table(finalists)
+WHERE rank NOT IN (SELECT rank FROM contrasted WHERE NOT _bm_is_significant(z, freedom, n_tested, confidence));

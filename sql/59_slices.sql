@@ -40,18 +40,41 @@ in_denominator AS MATERIALIZED (
 uncut AS MATERIALIZED (FROM _bm_features('in_denominator', features, _bm_double(bins))),
 searched AS MATERIALIZED (FROM uncut LEFT JOIN _bm_cuts('in_denominator', 'uncut', features, bins) USING (feature)),
 rows_by_level AS MATERIALIZED (FROM _bm_levels('in_denominator', 'searched', features)),
-cells AS MATERIALIZED (FROM _bm_cells('rows_by_level', 'searched', depth)),
-own_cells AS (SELECT feature_a AS feature, level_a AS level, sums FROM cells WHERE feature_a = feature_b),
+own_cells AS MATERIALIZED (FROM _bm_own_cells('rows_by_level')),
 conditions AS MATERIALIZED (FROM _bm_conditions('searched', 'own_cells')),
-slices AS MATERIALIZED (FROM _bm_slices('cells', 'conditions')),
-everyone AS (FROM (SELECT _bm_total_sums(sums) AS whole FROM own_cells WHERE feature = 1) LEFT JOIN (SELECT w, unit FROM _bm_types('checked')) ON true),
-candidates AS MATERIALIZED (FROM _bm_candidates('slices', 'conditions', 'everyone', min_size, weight_kind, confidence)),
-ranked AS MATERIALIZED (FROM _bm_ranked('candidates', 'rows_by_level', weight_kind, confidence)),
+members AS MATERIALIZED (FROM _bm_members('conditions')),
+everyone AS MATERIALIZED (
+    SELECT *, _bm_is_sampled(w, weight_kind) AS is_sampled
+    FROM (SELECT _bm_total_sums(sums) AS whole FROM own_cells WHERE feature = 1)
+    LEFT JOIN (SELECT w, unit FROM _bm_types('checked')) ON true
+),
+candidates AS MATERIALIZED (
+    FROM _bm_candidates(
+        'rows_by_level', 'own_cells', 'conditions', 'members', 'everyone', depth, min_size, weight_kind, confidence
+    )
+),
+ranked AS MATERIALIZED (
+    FROM _bm_ranked('candidates', 'rows_by_level', 'conditions', 'members', 'everyone', confidence)
+),
+unbeaten AS (FROM _bm_unbeaten_singles('ranked', 'members') UNION ALL FROM _bm_unbeaten_pairs('ranked', 'members')),
 -- Fifty beyond `top` are examined, as some will turn out to repeat others.
-strongest AS MATERIALIZED (FROM _bm_without_overlaps('ranked') QUALIFY row_number() OVER (ORDER BY rank ASC) <= _bm_double(top) + 50),
+strongest AS MATERIALIZED (
+    SELECT r.* REPLACE (of_a AS a, of_b AS b), everyone.*
+    FROM ranked AS r SEMI JOIN unbeaten USING (rank)
+    LEFT JOIN conditions AS of_a ON r.a = of_a.id LEFT JOIN conditions AS of_b ON r.b = of_b.id, everyone
+    QUALIFY row_number() OVER (ORDER BY rank ASC) <= _bm_double(top) + 50
+),
+distinct_findings AS (
+    SELECT *, _bm_without(whole, sums) AS rest FROM _bm_without_repeats('strongest', 'rows_by_level', confidence)
+),
 findings AS (
-    SELECT *, a['id'] = b['id'] AS is_single, _bm_error_rate(rest) AS rest_rate
-    FROM (SELECT *, _bm_without(whole, sums) AS rest FROM _bm_without_repeats('strongest', 'rows_by_level', weight_kind, confidence)), chosen
+    SELECT
+        *,
+        a['id'] = b['id'] AS is_single,
+        _bm_size_of(sums, w, weight_kind) AS n,
+        _bm_wilson(_bm_error_rate(sums), _bm_ratio(critical * critical, size)) AS estimate,
+        _bm_error_rate(rest) AS rest_rate
+    FROM _bm_with_critical('distinct_findings', confidence), chosen
     QUALIFY row_number() OVER (ORDER BY rank ASC) <= _bm_double(top)
 )
 SELECT

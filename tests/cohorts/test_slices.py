@@ -2,6 +2,7 @@ import datetime
 import itertools
 import math
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -9,8 +10,10 @@ from engines import ERRORS, assert_same, assert_same_table
 from oracles import Share
 from samples import from_counts, repeated
 from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
 
 import binmetrics as bm
+from binmetrics._cohorts.slices import findings, search
 
 FEATURES = ["shop", "card", "amount"]
 IS_PLANTED = (pl.col("shop") == "b") & (pl.col("amount") > 80)
@@ -67,7 +70,10 @@ def assert_exact(table, data, metric="accuracy", weight=None):
             ).row(0, named=True)
             for side in (inside, ~inside)
         )
-        expected = {name: own[name] for name in ("n", "value", "low", "high")}
+        # Under sampling weights a slice has limits of its own, which another test checks.
+        expected = {
+            name: own[name] for name in ("n", "value", *([] if weight else ["low", "high"]))
+        }
         excess = own["n"] * abs(own["value"] - rest["value"])
         assert_same(row, expected | {"rest_value": rest["value"], "excess": excess})
 
@@ -165,6 +171,53 @@ def test_a_few_values_below_a_heavy_tie(all_engines):
     assert find(all_engines, data, ["x", "huge"]).select("slice", "n").rows() == [("x <= -1", 120)]
 
 
+def test_nulls_among_integers_that_are_all_one_float(all_engines):
+    i = pl.int_range(1000)
+    data = pl.select(y=True, p=(i >= 60) & (i % 10 > 0), x=pl.when(i >= 100).then(i % 60 + 2**62))
+    assert find(all_engines, data, ["x"]).select("slice", "n").rows() == [("x is null", 100)]
+
+
+def test_a_collation_counts_from_duckdb_2(con):
+    query = """
+        WITH visits AS (
+            SELECT ['WEB', 'web', 'app', 'shop'][i % 4 + 1] COLLATE NOCASE AS channel, true AS y,
+                if(i % 4 < 2, i % 3 = 0, i % 21 > 0) AS p
+            FROM range(400) AS numbers(i)
+        )
+        SELECT slice, n, n_tested FROM find_slices(visits, y, p, features := ['channel'])
+    """
+    apart = {("channel = WEB", 100, 4), ("channel = web", 100, 4)}
+    expected = apart if duckdb.__version__.startswith("1.") else {("channel = WEB", 200, 3)}
+    assert set(con.execute(query).fetchall()) == expected
+
+
+def test_runs_of_bins_are_counted_where_cells_are_empty(all_engines):
+    """The features follow each other, so many pairs of runs hold no row and are not tested."""
+    a, b = np.arange(1000) // 200, (np.arange(1000) + 100) % 1000 // 200
+    ones = 5 + np.arange(1000) % 2  # Ten values are cut into bins, at 10, 20, 30 and 40.
+    data = pl.DataFrame({"a": 10 * a + ones, "b": 10 * b + ones, "y": True, "p": a > 0})
+    runs = [(i, j) for i in range(5) for j in range(i, 5) if (i, j) != (0, 4)]
+    of_a, of_b = ([(i <= x) & (x <= j) for i, j in runs] for x in (a, b))
+    sizes = [rows.sum() for rows in [*of_a, *of_b, *(x & y for x in of_a for y in of_b)]]
+    for min_size in (0, 150):
+        table = find(all_engines, data, ["a", "b"], min_size=min_size)
+        assert set(table["n_tested"]) == {sum(size >= max(min_size, 1) for size in sizes)}
+
+
+def test_batches_change_nothing(tables, monkeypatch):
+    """In SQL, two features of 1,000 values fill a batch of pairs, and the runs two of clusters."""
+    data = rows(0.1 + 0.8 * pl.col("amount") / 100 * pl.col("id") / 500, 3000).with_columns(
+        u=(pl.row_index() % 1000).cast(pl.String), v=(pl.row_index() // 3).cast(pl.String)
+    )
+    options = {"bins": 12, "cluster": "id"}
+    features = ["amount", "u", "v", "id"]
+    expected = bm.find_slices(data, "y", "p", features=features, **options)
+    monkeypatch.setattr(search, "_SLICES_AT_ONCE", 1000)
+    monkeypatch.setattr(findings, "_ROWS_AT_ONCE", 500_000)
+    assert_same_table(find(tables, data, features, **options), expected)
+    assert expected.height
+
+
 def test_the_worst_range_inside_a_bad_parent(all_engines):
     i, a, x = pl.int_range(4000), pl.col("a"), pl.col("x")
     is_right = pl.when(a > 0).then(i // 4 % 50 > 0).otherwise((x <= 0.8) & (i // 4 % 2 == 0))
@@ -179,7 +232,9 @@ def test_two_causes_give_two_rows_and_their_proxies_none(all_engines):
     ).with_columns(
         copy="card", band=(amount // 25).cast(pl.String), noisy=amount + 30 * pl.col("id") / 500
     )
-    table = find(all_engines, data, [*FEATURES, "copy", "band", "noisy"], depth=1)
+    # Proxies of the first cause rank above the second, and must not use up `top`.
+    table = find(all_engines, data, [*FEATURES, "copy", "band", "noisy"], depth=1, top=2)
+    assert_same_table(find(all_engines, data, [*FEATURES, "copy", "band", "noisy"], depth=1), table)
     assert table["slice"].to_list() == ["20 < amount <= 60", "card = x"]
 
 
@@ -253,6 +308,50 @@ def test_one_heavy_error_is_no_finding(all_engines):
     data = rows(0.005 + is_heavy).with_columns(w=pl.when(is_heavy).then(25).otherwise(1))
     assert find(all_engines, data, weight="w", weight_kind="frequency").height
     assert find(all_engines, data, weight="w", weight_kind="sampling").is_empty()
+
+
+def sampled(**shops):
+    """Each shop's numbers of errors and of other rows, and the sampling weight of each kind."""
+    return pl.concat(
+        from_counts(others, 0, errors, 0, shop=shop).with_columns(
+            w=pl.when(pl.col("y") == pl.col("p")).then(other_weight).otherwise(error_weight)
+        )
+        for shop, (errors, others, error_weight, other_weight) in shops.items()
+    )
+
+
+@pytest.mark.parametrize(
+    "shops",
+    [
+        {"a": (40, 0, 1, 10), "b": (1800, 200, 1, 10)},
+        {"a": (200, 1800, 10, 1), "b": (0, 40, 10, 1)},
+    ],
+    ids=["no heavy row inside", "no heavy error outside"],
+)
+def test_missing_a_few_heavy_rows_is_no_finding(all_engines, shops):
+    """A tenth of the rows are heavy, so 40 rows have none by a chance of 1.5%."""
+    options = {"weight": "w", "weight_kind": "sampling", "confidence": 0.99}
+    assert find(all_engines, sampled(**shops), ["shop"], **options).is_empty()
+
+
+def test_a_light_stratum_is_judged_by_its_own_weights(all_engines):
+    data = sampled(a=(60, 140, 1, 1), b=(200, 1800, 100, 100))
+    (row,) = find(all_engines, data, ["shop"], weight="w", weight_kind="sampling").to_dicts()
+    low, high = proportion_confint(140, 200, method="wilson")
+    assert_same(row, {"slice": "shop = a", "n": 200.0, "low": low, "high": high})
+
+
+def test_limits_under_sampling_weights(all_engines):
+    data = sampled(a=(600, 20, 1, 10), b=(1000, 1000, 1, 10))
+    (row,) = find(all_engines, data, ["shop"], weight="w", weight_kind="sampling").to_dicts()
+    missed = 10 - (600 + 20 * 10**2) / (600 + 20 * 10)
+    weights = np.repeat([1, 10, missed], [600, 20, 3])
+    is_right = np.arange(623) >= 600
+    share = np.average(is_right, weights=weights)
+    variance = np.sum((weights * (is_right - share)) ** 2) / weights.sum() ** 2
+    size = share * (1 - share) / variance
+    low, high = proportion_confint(0.25 * size, size, method="wilson")
+    assert_same(row, {"value": 0.25, "low": low, "high": high})
 
 
 def test_clusters(all_engines):

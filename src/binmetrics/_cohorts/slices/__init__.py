@@ -3,8 +3,8 @@
 import polars as pl
 
 from binmetrics._cohorts.slices.conditions import check_type
-from binmetrics._cohorts.slices.findings import OWN, WHOLE, Findings
-from binmetrics._cohorts.slices.search import Search
+from binmetrics._cohorts.slices.findings import IS_SINGLE, WHOLE, Findings
+from binmetrics._cohorts.slices.search import OWN, Search
 from binmetrics._core.arguments import (
     Column,
     Names,
@@ -42,7 +42,7 @@ def _features(frame: pl.LazyFrame, features: Names) -> pl.Expr:
 
 
 def _in_denominator(held: pl.LazyFrame, rows: Rows, metric: Metric) -> pl.DataFrame:
-    """Those rows, checked, with whether each `is_error`."""
+    """Check the rows, keep those in the metric's denominator, and mark mistakes as `is_error`."""
     cell = Counts(*(is_in.cast(pl.Int8) for is_in in Counts.cells(rows.label, rows.output)))
     columns = {"is_error": metric.of(cell) == int(metric.better == "lower")}
     if rows.weight is not None:
@@ -56,7 +56,7 @@ def _in_denominator(held: pl.LazyFrame, rows: Rows, metric: Metric) -> pl.DataFr
 
 
 def _columns(metric: Metric, is_clustered: bool) -> list[pl.Expr]:
-    is_single, n = pl.col("a") == pl.col("b"), pl.col("n")
+    n = pl.col("n")
     rate, rest, low, high = OWN.rate, WHOLE.without(OWN).rate, pl.col("low"), pl.col("high")
     values = (
         [rate, low, high, rest]
@@ -65,11 +65,11 @@ def _columns(metric: Metric, is_clustered: bool) -> list[pl.Expr]:
     )
     both = pl.concat_list("condition_a", "condition_b")
     return [
-        pl.when(is_single)
+        pl.when(IS_SINGLE)
         .then("text_a")
         .otherwise(pl.format("{} and {}", "text_a", "text_b"))
         .alias("slice"),
-        both.list.head(2 - is_single.cast(pl.Int32)).alias("conditions"),
+        both.list.head(2 - IS_SINGLE.cast(pl.Int32)).alias("conditions"),
         n,
         *map(pl.Expr.alias, values, ["value", "low", "high", "rest_value"]),
         (n * (rate - rest)).alias("excess"),
@@ -113,8 +113,9 @@ def find_slices(
 ) -> Frame:
     """The slices in which `metric` is worse than in all other rows, beyond what chance explains.
 
-    One cause gives one row. A slice that was picked as the worst looks worse than it is, so measure
-    it again on other rows.
+    A slice shows where errors are, not why: its rows may just be hard, or its features may follow
+    the true cause. One that was picked as the worst looks worse than it is, so measure it again on
+    other rows.
 
     Args:
         data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
@@ -125,6 +126,7 @@ def find_slices(
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         depth: 1 searches each feature, and 2 also each pair.
         bins: A numeric feature with more values is cut near its quantiles into so many, up to 20.
+            Twice the bins give about 14 times as many pairs to test.
         min_size: Test no slice whose denominator is under this.
         top: The most findings to return.
         confidence: One minus the risk of any false finding, and the intervals' level.

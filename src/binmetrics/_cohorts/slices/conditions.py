@@ -125,7 +125,8 @@ def levels_and_conditions(
         rows = rows.with_columns(x=as_float(x))
         cuts = _cuts(rows, bins, dtype)
         number = sum(((x > cut.value).cast(pl.UInt8) for cut in cuts), pl.lit(1, pl.UInt8))
-        levels = rows.select(pl.when(x == -math.inf).then(_BELOW_ALL).otherwise(number)).to_series()
+        level = pl.when(x == -math.inf).then(_BELOW_ALL).when(x.is_not_null()).then(number)
+        levels = rows.select(level).to_series()
         conditions += _runs(name, cuts, levels.max() == _BELOW_ALL)
         conditions.append(Condition(_BELOW_ALL, _BELOW_ALL, f"{name} = -inf", "-inf"))
     elif len(values) > MOST_CATEGORIES:

@@ -10,6 +10,14 @@ from binmetrics._core.table import prefixed
 from binmetrics._inference.formulas import Uncertainty
 
 _NOTHING_LEFT = 1e-12  # of a sum of weights, after taking the same weights away in another order
+_MISSED_ROWS = 3  # the most that can be expected where none was seen, by the rule of three
+
+
+class Side(NamedTuple):
+    """One side of a test: a rate of errors, and the number of independent rows that it is worth."""
+
+    rate: pl.Expr
+    n: pl.Expr
 
 
 class Sums(NamedTuple):
@@ -47,12 +55,43 @@ class Sums(NamedTuple):
     def size(self, uncertainty: Uncertainty) -> pl.Expr:
         return uncertainty.size(self.errors + self.others, self.error_squares + self.other_squares)
 
-    def worth(self, uncertainty: Uncertainty) -> pl.Expr:
-        """Less than Kish's size where the errors happen to have the large sampling weights."""
-        if uncertainty.weight_kind != "sampling":
-            return self.size(uncertainty)
-        spread = (1 - self.rate) ** 2 * self.error_squares + self.rate**2 * self.other_squares
-        return pl.min_horizontal(self.size(uncertainty), ratio(self.errors * self.others, spread))
+    def _swapped(self) -> "Sums":
+        return Sums(self.others, self.errors, self.other_squares, self.error_squares)
+
+    def with_missed_others(self, whole: "Sums", uncertainty: Uncertainty) -> Side:
+        """These rows as the worse side of a test.
+
+        Under sampling weights they can look bad just by missing a few heavy rows without an error.
+        So if such rows weigh more in the `whole` than its errors do, and more than these rows do,
+        a few are added with that excess weight. Heavy errors make the rate less sure, too.
+        """
+        if not uncertainty.is_sampled:
+            return Side(self.rate, self.size(uncertainty))
+        usual = pl.max_horizontal(
+            ratio(whole.error_squares, whole.errors),
+            ratio(self.error_squares + self.other_squares, self.errors + self.others),
+        )
+        missed = (ratio(whole.other_squares, whole.others) - usual).clip(0).fill_null(0)
+        others = self.others + _MISSED_ROWS * missed
+        other_squares = self.other_squares + _MISSED_ROWS * missed**2
+        rate = ratio(self.errors, self.errors + others)
+        spread = (1 - rate) ** 2 * self.error_squares + rate**2 * other_squares
+        n = pl.min_horizontal(self.size(uncertainty), ratio(self.errors * others, spread))
+        return Side(rate, n)
+
+    def with_missed_errors(self, whole: "Sums", uncertainty: Uncertainty) -> Side:
+        """These rows as the better side of a test, which may have missed heavy errors."""
+        if not uncertainty.is_sampled:
+            return Side(self.rate, self.size(uncertainty))
+        rate_of_others, n = self._swapped().with_missed_others(whole._swapped(), uncertainty)
+        return Side(1 - rate_of_others, n)
+
+
+def may_reach(z: float, part: Sums, whole: Sums, uncertainty: Uncertainty) -> pl.Expr:
+    """False only if `with_z` would give less than `z`, by a cheap upper bound on G."""
+    rest = (whole.errors - part.errors) / (whole.errors + whole.others - part.errors - part.others)
+    gap = part.rate - rest
+    return (gap > 0) & (2 * part.size(uncertainty) * gap * gap >= z * z * rest * (1 - rest))
 
 
 def _signed_root(a: pl.Expr, n_a: pl.Expr, b: pl.Expr, n_b: pl.Expr) -> pl.Expr:
@@ -71,15 +110,14 @@ def with_z(
 ) -> pl.LazyFrame:
     """Adds the z by which `part` has more errors than the rest of `whole`, or 0 if it has not."""
     own, rest = Sums.read("own_"), Sums.read("rest_")
-    sides = {
-        "a": own.rate,
-        "n_a": own.worth(uncertainty),
-        "b": rest.rate,
-        "n_b": rest.worth(uncertainty),
-    }
+    parent = Sums.read("parent_")
+    a, n_a = own.with_missed_others(parent, uncertainty)
+    b, n_b = rest.with_missed_errors(parent, uncertainty)
+    sides = {"a": a, "n_a": n_a, "b": b, "n_b": n_b}
     return (
         frame.with_columns(**part.named("own_"), **whole.without(part).named("rest_"))
+        .with_columns(**whole.named("parent_"))
         .with_columns(**prefixed("side_", **sides))
         .with_columns(_signed_root(*(pl.col("side_" + side) for side in sides)).alias(name))
-        .drop(pl.selectors.starts_with("own_", "rest_", "side_"))
+        .drop(pl.selectors.starts_with("own_", "rest_", "parent_", "side_"))
     )

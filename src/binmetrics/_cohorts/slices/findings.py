@@ -1,60 +1,24 @@
-"""From all slices to those that chance does not explain, with one for each cause."""
+"""From all slices to those that chance does not explain, without repeats."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from statistics import NormalDist
 
 import polars as pl
 
-from binmetrics._cohorts.slices.contrasts import Sums, with_z
-from binmetrics._cohorts.slices.search import SUM, Search
+from binmetrics._cohorts.slices.contrasts import Sums, may_reach, with_z
+from binmetrics._cohorts.slices.search import OWN, SUM, Search
 from binmetrics._core.arithmetic import reaches
-from binmetrics._core.catalog import CATALOG
-from binmetrics._core.counts import Counts
-from binmetrics._inference.formulas import Uncertainty, two_sided_p
-from binmetrics._inference.means import Figure, Sample, with_evidence
+from binmetrics._inference.clusters import Part
+from binmetrics._inference.formulas import Uncertainty, lesser, two_sided_p, wilson
+from binmetrics._inference.means import ALL_ALIKE
 
 _SPARE = 50  # findings beyond `top` that are examined, as some will turn out to repeat others
-OWN, WHOLE = Sums.read(), Sums.read("whole_")
-
-
-def _as_counts(sums: Sums) -> tuple[Counts, Counts]:
-    """A table whose `ppv` is the rate of errors, and its squares."""
-    zero = sums.errors * 0
-    return Counts(sums.errors, sums.others, zero, zero), Counts(
-        sums.error_squares, sums.other_squares, zero, zero
-    )
-
-
-def _overlaps(side: str) -> pl.Expr:
-    first, last, feature = (f"{name}_{side}" for name in ("first", "last", "feature"))
-    return (
-        (pl.col(feature) == pl.col(f"{feature}_right"))
-        & (pl.col(first) <= pl.col(f"{last}_right"))
-        & (pl.col(last) >= pl.col(f"{first}_right"))
-    )
-
-
-def _without_overlaps(ranked: pl.DataFrame) -> pl.DataFrame:
-    """Drops a slice if each of its conditions overlaps one of the same stronger slice.
-
-    Of two pairs that is the one with the higher `weakest` z, and not the one most like its parent.
-    """
-    names = ("feature", "first", "last")
-    sharpest_first = ranked.lazy().sort(-(pl.col("weakest") * pl.col("shrinkage")).round(6), "rank")
-    as_given = sharpest_first.with_row_index("place").select(
-        "rank", "place", *(f"{name}_{side}" for name in names for side in "ab")
-    )
-    swapped = as_given.rename(
-        {f"{name}_{x}": f"{name}_{y}" for name in names for x, y in ("ab", "ba")}
-    )
-    either_way = pl.concat([as_given, swapped], how="diagonal")
-    overlapped = as_given.join(either_way, "feature_a", coalesce=False).filter(
-        _overlaps("a"),
-        pl.when(pl.col("feature_a") == pl.col("feature_b"))
-        .then(pl.col("rank_right") < pl.col("rank"))
-        .otherwise(_overlaps("b") & (pl.col("place_right") < pl.col("place"))),
-    )
-    return ranked.lazy().join(overlapped, "rank", "anti").sort("rank").collect()
+_ROWS_AT_ONCE = 4_000_000  # This bounds the memory where rows are copied for each of their slices.
+WHOLE = Sums.read("whole_")
+IS_SINGLE = pl.col("a") == pl.col("b")
 
 
 @dataclass(frozen=True)
@@ -68,117 +32,170 @@ class Findings:
     def _whole(self) -> pl.LazyFrame:
         return self.search.frame.select(**self.search.sums).select(**OWN.named("whole_")).lazy()
 
+    @cached_property
+    def _singles(self) -> pl.DataFrame:
+        return self.search.singles()
+
     def _is_significant(self, p_value: pl.Expr) -> pl.Expr:
         """Bonferroni's, from a two-sided p-value of which one side counts."""
         return (p_value < 1) & (p_value / 2 * pl.col("n_tested") <= 1 - self.uncertainty.confidence)
 
     def _p_value(self, z: pl.Expr) -> pl.Expr:
-        """After `_with_evidence`, with z shrunk by the slice's design effect."""
+        """With z shrunk by the slice's design effect."""
         return self.uncertainty.p_value(z * pl.col("shrinkage"), pl.col("freedom"))
+
+    def _promising(self, tested: pl.DataFrame, least_tested: int) -> pl.DataFrame:
+        """Add `z` against all other rows, and the `weakest` of that and those inside the parents.
+
+        Leave out most slices that are too weak even if only `least_tested` are tested in all.
+        """
+        least_z = -NormalDist().inv_cdf(min((1 - self.uncertainty.confidence) / least_tested, 0.5))
+        slices = tested.lazy().join(self._whole, how="cross")
+        slices = slices.filter(may_reach(least_z, OWN, WHOLE, self.uncertainty))
+        for side in "ab":
+            parents = self._singles.lazy().select(pl.col("a").alias(side), **OWN.named(f"{side}_"))
+            slices = slices.join(parents, side).filter(
+                IS_SINGLE | may_reach(least_z, OWN, Sums.read(f"{side}_"), self.uncertainty)
+            )
+        for name, prefix in {"z": "whole_", "z_a": "a_", "z_b": "b_"}.items():
+            slices = with_z(slices, name, OWN, Sums.read(prefix), self.uncertainty)
+        weakest = pl.when(IS_SINGLE).then("z").otherwise(pl.min_horizontal("z", "z_a", "z_b"))
+        scored = slices.select("a", "b", *Sums._fields, "z", weakest=weakest)
+        return scored.filter(pl.col("weakest") > 0.999 * least_z).collect()
 
     def _candidates(self) -> pl.DataFrame:
         """Those that stand out, overall and inside each parent, if rows are independent."""
-        singles = self.search.singles().collect().lazy()
-        tested = [singles]
-        if self.depth == 2 and self.search.n_features > 1:
-            tested.append(self.search.pairs())
-        slices = (
-            pl.concat(tested, how="diagonal")
-            .filter(reaches(OWN.size(self.uncertainty), self.min_size))
-            .with_columns(n_tested=pl.len().cast(pl.Int64))
-            .join(self._whole, how="cross")
-        )
-        slices = with_z(slices, "z", OWN, WHOLE, self.uncertainty)
-        for side in "ab":
-            parents = singles.select(pl.col("a").alias(side), **OWN.named(f"{side}_"))
-            slices = with_z(
-                slices.join(parents, side),
-                f"z_{side}",
-                OWN,
-                Sums.read(f"{side}_"),
-                self.uncertainty,
+        n_tested, promising = 0, []
+        for slices in chain([self._singles], self.search.pairs() if self.depth == 2 else []):
+            tested = slices.filter(reaches(OWN.size(self.uncertainty), self.min_size))
+            n_tested += tested.height
+            promising.append(self._promising(tested, max(n_tested, 1)))
+        counted = pl.concat(promising).lazy().with_columns(n_tested=pl.lit(n_tested, pl.Int64))
+        candidates = counted.filter(self._is_significant(two_sided_p(pl.col("weakest")))).collect()
+        return self.search.described(candidates, "feature")
+
+    def _cluster_spreads(self, candidates: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """In batches, how each candidate's rate of errors varies among its clusters."""
+        own, whole = Sums.read("cluster_"), OWN.errors + OWN.others
+        part = Part.of(own.errors, own.errors + own.others, OWN.rate, whole)
+        for features, slices in candidates.group_by("feature_a", "feature_b"):
+            cells = self.search.cells(features, "cluster")
+            for batch in slices.iter_slices(max(_ROWS_AT_ONCE // cells.height, 1)):
+                numbered = batch.lazy().with_row_index("candidate")
+                yield (
+                    numbered.select("candidate", "a", "b")
+                    .join(self.search.levels("a"), "a")
+                    .join(self.search.levels("b"), "b")
+                    .join(cells.lazy(), ["level_a", "level_b"])
+                    .group_by("candidate", "cluster")
+                    .agg(pl.col("errors", "others").sum().name.prefix("cluster_"))
+                    .join(numbered, "candidate")
+                    .with_columns(copies=1)
+                    .group_by("candidate")
+                    .agg(
+                        pl.col("a", "b").first(),
+                        variance=part.variance,
+                        equal_clusters=part.worth,
+                        n_clusters=part.n_clusters,
+                    )
+                    .drop("candidate")
+                    .collect()
+                )
+
+    def _with_size(self, candidates: pl.DataFrame) -> pl.LazyFrame:
+        """Add the independent rows that each is worth, `size`, and the `shrinkage` of its z."""
+        worth = OWN.with_missed_others(WHOLE, self.uncertainty).n
+        slices = candidates.lazy().join(self._whole, how="cross")
+        if not self.uncertainty.is_clustered or candidates.is_empty():
+            unknown = pl.lit(None, pl.Float64)
+            return slices.with_columns(
+                size=worth, shrinkage=1.0, freedom=unknown, n_clusters=unknown
             )
-        weakest = (
-            pl.when(pl.col("a") == pl.col("b"))
-            .then("z")
-            .otherwise(pl.min_horizontal("z", "z_a", "z_b"))
+        row_variance, equal_clusters = OWN.rate * (1 - OWN.rate), pl.col("equal_clusters")
+        # Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
+        size = (
+            pl.when(row_variance < ALL_ALIKE)
+            .then(equal_clusters)
+            .otherwise(row_variance / pl.col("variance"))
         )
-        screened = slices.with_columns(weakest=weakest).filter(
-            pl.col("weakest") > 0, self._is_significant(two_sided_p(pl.col("weakest")))
-        )
-        return self.search.described(screened).with_row_index("candidate").collect()
-
-    def _clusters(self, candidates: pl.DataFrame) -> pl.LazyFrame:
-        rows = self.search.frame.lazy()
-        counts, _ = _as_counts(OWN)
-
-        def of_slice(number: int, is_member: pl.Expr) -> pl.LazyFrame:
-            clusters = rows.filter(is_member).group_by("cluster").agg(**self.search.sums)
-            return clusters.select(
-                "cluster", candidate=pl.lit(number, pl.get_index_type()), **counts.named("cluster_")
+        return (
+            slices.join(pl.concat(self._cluster_spreads(candidates)).lazy(), ["a", "b"])
+            .with_columns(
+                size=lesser(worth, size),
+                freedom=pl.when(pl.col("n_clusters") >= 2).then(equal_clusters - 1),
             )
-
-        members = [*self.search.members(candidates), pl.lit(False)]  # The last lends its types.
-        return pl.concat(map(of_slice, range(len(members)), members), parallel=False)
-
-    def _with_evidence(self, candidates: pl.DataFrame) -> pl.LazyFrame:
-        counts, squares = _as_counts(OWN)
-        mean = Sample.read().mean(CATALOG["ppv"], self.uncertainty)
-        n, mean = mean.n, mean._replace(n=OWN.worth(self.uncertainty), cells=None)
-        evidence = with_evidence(
-            candidates.lazy().with_columns(**counts.named(), **squares.named("squared_")),
-            self._clusters(candidates) if self.uncertainty.is_clustered else None,
-            ["candidate"],
-            [Figure({"n": n}, {"": mean}, {"n_clusters": mean.part.n_clusters})],
-            self.uncertainty,
-        )
-        return evidence.with_columns(
-            shrinkage=(pl.col("size") / OWN.worth(self.uncertainty)).clip(0, 1).sqrt()
+            .with_columns(shrinkage=(pl.col("size") / worth).sqrt())
         )
 
     def _ranked(self) -> pl.DataFrame:
         """Strongest first. Of equals, one condition comes before two, then the earlier feature."""
-        z, p_value, is_pair = (
-            pl.col("z") * pl.col("shrinkage"),
-            pl.col("p_value"),
-            pl.col("a") != pl.col("b"),
-        )
+        z, p_value = pl.col("z") * pl.col("shrinkage"), pl.col("p_value")
         return (
-            self._with_evidence(self._candidates())
+            self._with_size(self._candidates())
+            .drop(pl.selectors.starts_with("whole_"))
             .filter(self._is_significant(self._p_value(pl.col("weakest"))))
             .with_columns(p_value=self._p_value(pl.col("z")))
             .sort(
                 p_value.clip(1e-300).log().round(6),
                 -z.round(6),
-                is_pair,
+                ~IS_SINGLE,
                 "feature_a",
                 "feature_b",
-                "text_a",
-                "text_b",
+                "a",
+                "b",
             )
             .with_row_index("rank")
             .collect()
         )
 
-    def _shared_rows(self, findings: pl.DataFrame) -> pl.LazyFrame:
-        """The sums of the rows that each finding, `rank`, shares with each `stronger` one."""
-        ranks = (
-            pl.when(one).then(rank)
-            for one, rank in zip(self.search.members(findings), findings["rank"], strict=True)
-        )
-        columns = [
-            rank.cast(pl.get_index_type()).alias(f"rank {i}") for i, rank in enumerate(ranks)
-        ]
-        patterns = self.search.frame.lazy().group_by(columns).agg(**self.search.sums)
-        listed = pl.concat_list(pl.selectors.starts_with("rank ")).list.drop_nulls()
-        return (
-            patterns.select(*Sums._fields, rank=listed, stronger=listed)
-            .explode("rank", empty_as_null=False)
-            .explode("stronger", empty_as_null=False)
-            .filter(pl.col("stronger") < pl.col("rank"))
-            .group_by("rank", "stronger")
-            .agg(SUM.name.prefix("shared_"))
-        )
+    def _unbeaten_singles(self, ranked: pl.LazyFrame) -> pl.LazyFrame:
+        """The ranks of the single conditions that share no level with a stronger slice."""
+        levels, cell = self.search.levels("a"), ["feature_a", "level_a"]
+        sides = pl.concat(ranked.select("rank", a=side) for side in "ab")
+        by_condition = sides.group_by("a").agg(best=pl.col("rank").min())
+        by_level = by_condition.join(levels, "a").group_by(cell).agg(pl.col("best").min())
+        singles = ranked.filter(IS_SINGLE).select("a", "rank")
+        rivals = singles.join(levels, "a").join(by_level, cell)
+        best = rivals.group_by("rank").agg(pl.col("best").min())
+        return best.filter(pl.col("rank") == pl.col("best")).select("rank")
+
+    def _unbeaten_pairs(self, ranked: pl.LazyFrame) -> pl.LazyFrame:
+        """The ranks of the pairs that share no cell with a stronger pair of the same features.
+
+        Here the stronger pair is the one whose weakest test has the larger z. By rank, the pair
+        that is most like its parent would win.
+        """
+        sharpness = (pl.col("weakest") * pl.col("shrinkage")).round(6)
+        pairs = ranked.filter(~IS_SINGLE).select("a", "b", "rank", sharpness=sharpness)
+        pairs = pairs.sort(-pl.col("sharpness"), "rank").with_row_index("place").collect().lazy()
+        best = pairs.select("a", "b", "place")
+        for side in "ab":
+            covered = best.join(self.search.levels(side), side).drop(side)
+            best = covered.group_by(pl.exclude("place")).agg(pl.col("place").min())
+        winners = pairs.join(best.group_by("place").agg(n_won=pl.len()), "place").collect()
+        width_a, width_b = (pl.col(f"last_{side}") - pl.col(f"first_{side}") + 1 for side in "ab")
+        described = self.search.described(winners, "first", "last").lazy()
+        return described.filter(pl.col("n_won") == width_a * width_b).select("rank")
+
+    def _shared_rows(self, findings: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """The sums of the rows that each `stronger` finding shares with each later `rank`."""
+        ranks = findings["rank"].to_list()
+        members = map(pl.Expr.alias, self.search.members(findings), map(str, ranks))
+        patterns = self.search.frame.lazy().group_by(members).agg(**self.search.sums)
+        listed = pl.concat_list(pl.when(str(rank)).then(rank) for rank in ranks).list.drop_nulls()
+        ranked = patterns.with_columns(rank=listed.cast(pl.List(findings["rank"].dtype))).collect()
+        for stronger in ranks:
+            yield (
+                ranked.lazy()
+                .filter(str(stronger))
+                .select("rank", *Sums._fields)
+                .explode("rank", empty_as_null=False)
+                .filter(pl.col("rank") > stronger)
+                .group_by("rank")
+                .agg(SUM.name.prefix("shared_"))
+                .with_columns(stronger=pl.lit(stronger, findings["rank"].dtype))
+                .collect()
+            )
 
     def _without_repeats(self, findings: pl.DataFrame) -> pl.DataFrame:
         """Drops a proxy: a slice that stands out neither inside a stronger one nor outside it."""
@@ -186,7 +203,8 @@ class Findings:
             return findings
         shared, stronger = Sums.read("shared_"), Sums.read("stronger_")
         pairs = (
-            self._shared_rows(findings)
+            pl.concat(self._shared_rows(findings))
+            .lazy()
             .join(findings.lazy(), "rank")
             .join(findings.lazy().select(stronger="rank", **OWN.named("stronger_")), "stronger")
         )
@@ -200,4 +218,14 @@ class Findings:
         return findings.lazy().join(repeats, "rank", "anti").sort("rank").collect()
 
     def strongest(self, top: int) -> pl.DataFrame:
-        return self._without_repeats(_without_overlaps(self._ranked()).head(top + _SPARE)).head(top)
+        """The findings, with their conditions and the `low` and `high` of their rate of errors."""
+        ranked = self._ranked().lazy()
+        unbeaten = pl.concat([self._unbeaten_singles(ranked), self._unbeaten_pairs(ranked)])
+        finalists = ranked.join(unbeaten, "rank", "semi").join(self._whole, how="cross")
+        found = self._without_repeats(finalists.sort("rank").head(top + _SPARE).collect()).head(top)
+        interval = wilson(OWN.rate, pl.col("size"), pl.col("critical"))
+        return (
+            self.search.described(found, "text", "condition")
+            .with_columns(critical=self.uncertainty.critical_value(pl.col("freedom")))
+            .with_columns(n=OWN.size(self.uncertainty), **interval.named())
+        )

@@ -5,7 +5,6 @@ A slice is two conditions, `a` and `b`, on different features, or the same condi
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 
 import polars as pl
 
@@ -14,13 +13,15 @@ from binmetrics._cohorts.slices.contrasts import Sums
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.inputs import Rows
 
+OWN = Sums.read()
 SUM = pl.col(Sums._fields).sum()
+_SLICES_AT_ONCE = 500_000  # This bounds the memory, as there can be a hundred times as many.
 
 
 @dataclass(frozen=True)
 class Search:
     frame: pl.DataFrame  # `is_error`, any `weight` and `cluster`, and each feature's level
-    conditions: pl.DataFrame  # `id`, `feature`, `first`, `last`, `text` and the struct `condition`
+    conditions: pl.DataFrame  # numbered by `id`, in the order of their `feature` and `text`
     n_features: int
 
     @classmethod
@@ -32,57 +33,107 @@ class Search:
             levels.append(own_levels.alias(f"level {number}"))
             listed = pl.DataFrame(own, SCHEMA, orient="row")
             conditions.append(listed.with_columns(feature=number, column=pl.lit(column.name)))
-        described = pl.concat(conditions).select(
-            "feature",
-            "first",
-            "last",
-            "text",
-            condition=pl.struct("column", "value", "low", "high"),
+        described = (
+            pl.concat(conditions)
+            .sort("feature", "text")
+            .select(
+                "feature",
+                "first",
+                "last",
+                "text",
+                id=pl.row_index(),
+                is_run=pl.col("low").is_not_null(),
+                condition=pl.struct("column", "value", "low", "high"),
+            )
         )
-        return cls(
-            rows.drop("features").with_columns(levels), described.with_row_index("id"), len(levels)
-        )
+        return cls(rows.drop("features").with_columns(levels), described, len(levels))
 
     @property
     def sums(self) -> dict[str, pl.Expr]:
         weight = pl.col("weight") if "weight" in self.frame else None
         return Sums.of(Rows(pl.col("is_error"), pl.col("is_error"), weight, NO_PROBLEM)).named()
 
-    def _cells(self, features: list[tuple[int, ...]]) -> pl.LazyFrame:
-        def cells(numbers: tuple[int, ...]) -> pl.LazyFrame:
-            sides = dict(zip("ab", numbers, strict=False))
-            levels = [pl.col(f"level {k}").alias(f"level_{side}") for side, k in sides.items()]
-            numbered = {f"feature_{side}": number for side, number in sides.items()}
-            return self.frame.lazy().group_by(levels).agg(**self.sums).with_columns(**numbered)
+    def side(self, side: str, *columns: str | pl.Expr) -> pl.LazyFrame:
+        """The conditions as one side of a slice: their `id` as `a`, say, and `first_a`."""
+        suffixed = pl.exclude("id").name.suffix(f"_{side}")
+        chosen = self.conditions.lazy().select("id", *columns)
+        return chosen.select(pl.col("id").alias(side), suffixed)
 
-        return pl.concat(cells(numbers).collect() for numbers in features).lazy()
+    def levels(self, side: str) -> pl.LazyFrame:
+        """Each condition `a`, say, with its `feature_a` and each `level_a` that it selects."""
+        levels = pl.int_ranges("first", pl.col("last") + 1, dtype=pl.UInt16).alias("level")
+        return self.side(side, "feature", levels).explode(f"level_{side}", empty_as_null=False)
 
-    def _joined_into(self, side: str, cells: pl.LazyFrame) -> pl.LazyFrame:
-        """The cells with the levels of one side added up into conditions."""
-        levels = pl.int_ranges("first", pl.col("last") + 1, dtype=pl.UInt16)
-        keys = {f"feature_{side}": pl.col("feature"), f"level_{side}": levels}
-        members = self.conditions.lazy().select(pl.col("id").alias(side), **keys)
-        inside = cells.join(members.explode(f"level_{side}", empty_as_null=False), list(keys))
-        return inside.drop(keys).group_by(pl.exclude(Sums._fields)).agg(SUM)
+    def cells(self, features: tuple[int, ...], *keys: str) -> pl.DataFrame:
+        """The sums by `keys` and by the levels of one feature, or of two."""
+        sides = dict(zip("ab", features, strict=False))
+        levels = [pl.col(f"level {k}").alias(f"level_{side}") for side, k in sides.items()]
+        numbered = {f"feature_{side}": number for side, number in sides.items()}
+        sums = self.frame.lazy().group_by(*levels, *keys).agg(**self.sums)
+        return sums.with_columns(**numbered).collect()
 
-    def singles(self) -> pl.LazyFrame:
-        cells = self._cells([(number,) for number in range(self.n_features)])
-        return self._joined_into("a", cells).with_columns(b="a")
+    def singles(self) -> pl.DataFrame:
+        cells = pl.concat(self.cells((number,)) for number in range(self.n_features))
+        inside = cells.lazy().join(self.levels("a"), ["feature_a", "level_a"])
+        return inside.group_by("a").agg(SUM).with_columns(b="a").collect()
 
-    def pairs(self) -> pl.LazyFrame:
-        cells = self._cells(list(combinations(range(self.n_features), 2)))
-        return self._joined_into("b", self._joined_into("a", cells))
+    def _pairs(self, features: list[tuple[int, int]]) -> pl.DataFrame:
+        """Sums run along the bins of `b`, so that a run of bins is the difference of two sums."""
+        ends = self.conditions.lazy().select(
+            feature_b="feature",
+            level_b=pl.int_ranges(
+                pl.when("is_run").then(1).otherwise("last"), pl.col("last") + 1, dtype=pl.UInt16
+            ),
+            last_b="last",
+        )
+        running = (
+            pl.concat(map(self.cells, features))
+            .lazy()
+            .join(ends.unique().explode("level_b", empty_as_null=False), ["feature_b", "level_b"])
+            .group_by("feature_a", "level_a", "feature_b", "last_b")
+            .agg(SUM)
+            .join(self.levels("a"), ["feature_a", "level_a"])
+            .group_by("a", "feature_b", "last_b")
+            .agg(SUM)
+            .collect()
+            .lazy()
+        )
+        previous = pl.when(pl.col("is_run"), pl.col("first") > 1).then(pl.col("first") - 1)
+        before = running.select("a", "feature_b", previous_b="last_b", **OWN.named("before_"))
+        return (
+            running.join(
+                self.side("b", "feature", "last", previous.alias("previous")),
+                ["feature_b", "last_b"],
+            )
+            .join(before, ["a", "feature_b", "previous_b"], "left")
+            .fill_null(0)
+            .select("a", "b", **OWN.without(Sums.read("before_")).named())
+            .filter(OWN.errors + OWN.others > 0)
+            .collect()
+        )
 
-    def described(self, slices: pl.LazyFrame) -> pl.LazyFrame:
-        """With the columns of each side's condition, such as `first_a`."""
+    def pairs(self) -> Iterator[pl.DataFrame]:
+        """The slices of two features that hold any row, in batches."""
+        sizes = self.conditions.group_by("feature", maintain_order=True).len()
+        n_slices = pl.col("len").cast(pl.Int64) * pl.col("len_right")
+        features = (
+            sizes.join(sizes, how="cross")
+            .filter(pl.col("feature") < pl.col("feature_right"))
+            .select("feature", "feature_right", batch=n_slices.cum_sum() // _SLICES_AT_ONCE)
+        )
+        for batch in features.partition_by("batch", include_key=False):
+            yield self._pairs(batch.rows())
+
+    def described(self, slices: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        """Add these columns of each side's condition, such as `first_a` for "first"."""
         for side in "ab":
-            conditions = self.conditions.lazy().select(pl.all().name.suffix(f"_{side}"))
-            slices = slices.join(conditions, left_on=side, right_on=f"id_{side}")
+            own = self.conditions.select(pl.col(columns).name.suffix(f"_{side}"))
+            slices = slices.with_columns(own[slices[side]])
         return slices
 
     def members(self, slices: pl.DataFrame) -> Iterator[pl.Expr]:
-        """For each of these described slices, whether a row is in it."""
-        for row in slices.iter_rows(named=True):
+        """For each of these slices, whether a row is in it."""
+        for row in self.described(slices, "feature", "first", "last").iter_rows(named=True):
             yield pl.all_horizontal(
                 pl.col(f"level {row[f'feature_{side}']}").is_between(
                     row[f"first_{side}"], row[f"last_{side}"]
