@@ -43,7 +43,7 @@ def tally(
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         decimals: Round scores down to this many, which bounds the tally but makes areas
-            approximate.
+            approximate, and biases losses and calibration.
 
     Returns:
         `y_true`, `y_score` and `weight` for the usable rows. None is null.

@@ -125,7 +125,7 @@ def tally(
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         decimals: Round scores down to this many, which bounds the tally but makes areas
-            approximate.
+            approximate, and biases losses and calibration.
 
     Returns:
         A Spark DataFrame of `y_true`, `y_score` and `weight`. None is null.
@@ -165,7 +165,7 @@ def per_segment(
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         decimals: Round scores down to this many, which bounds the tally but makes areas
-            approximate.
+            approximate, and biases losses and calibration.
         options: The function's own.
 
     Returns:
@@ -210,7 +210,7 @@ def auc_table(
         weight: Each row's weight. Weight 3 is three rows.
         max_fpr: Take the area up to this false positive rate alone, rescaled so that chance is 0.5.
         decimals: Round scores down to this many, which bounds the tally but makes areas
-            approximate.
+            approximate, and biases losses and calibration.
 
     Returns:
         A Spark DataFrame with a row per segment. The areas are null unless both classes occur.
