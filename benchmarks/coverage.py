@@ -7,7 +7,7 @@ import polars as pl
 from scipy.stats import binom
 
 import binmetrics as bm
-from benchmarks.designs import CLUSTERED, INDEPENDENT, SAMPLED, Design
+from benchmarks.designs import CLUSTERED, INDEPENDENT, MAX_FPR, SAMPLED, Design
 from benchmarks.harness import print_table
 from binmetrics._core.catalog import CATALOG
 
@@ -56,6 +56,19 @@ def covered(design: Design, trials: int = TRIALS) -> Percents:
     yield "`auc_disparities`", _covered(bm.auc_disparities(rows, "y", "s", **cohorts), differences)
 
 
+def covered_over_scores(design: Design, trials: int = TRIALS) -> Percents:
+    rows, options = design.rows(trials).filter(is_base=False), {"by": "trial"} | design.options
+    ranks, losses = ["roc_auc", "average_precision", "tpr_at_fpr"], ["brier_score", "log_loss"]
+    table = pl.concat(
+        [
+            bm.score_intervals(rows, "y", "s", metrics=ranks, max_fpr=MAX_FPR, **options),
+            bm.score_intervals(rows, "y", "probability", metrics=losses, **options),
+        ]
+    )
+    for name in ranks + losses:
+        yield f"`score_intervals`, `{name}`", _covered(table.filter(metric=name), design.truth())
+
+
 def _bootstrapped(design: Design) -> pl.Series:
     rows = design.rows(BOOTSTRAP_TRIALS).filter(is_base=False)
     weight = "w" if design.skew or design.thinned else None
@@ -69,6 +82,7 @@ def _bootstrapped(design: Design) -> pl.Series:
 
 def _coverage(design: Design) -> Percents:
     yield from covered(design)
+    yield from covered_over_scores(design)
     yield "`bootstrap`", _bootstrapped(design)
 
 

@@ -9,12 +9,13 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy.integrate import quad
-from scipy.special import expit, logit
+from scipy.special import entr, expit, logit
 from scipy.stats import norm
 
 import binmetrics as bm
 
+MAX_FPR = 0.05
+_FINE = 1 / 2048  # This is the step of the sums that stand for integrals.
 _KEPT_ONE_IN = 10
 _TRIALS_AT_ONCE = 200  # This bounds the memory that rows take before they are sampled.
 
@@ -33,6 +34,7 @@ class Design:
     shift: float = 1.2  # of the positives
     gap: float = 0.3  # by which the reference's positives lie higher, and a second model's lower
     easy: float = 1  # the share of positives that are shifted at all
+    grade_width: float = 0  # to which scores are rounded down, which makes ties
     thinned: Literal["negatives", "unflagged", "low scores"] | None = None
 
     @property
@@ -79,8 +81,8 @@ class Design:
             "trial": first_trial + cluster // self.units,
             "cluster": 2 * cluster + own_clusters,
             "y": y,
-            "s": score,
-            "s2": second,
+            "s": self._graded(score),
+            "s2": self._graded(second),
             "p": score >= self.threshold,
             "p2": second >= self.threshold,
             "probability": self._probability(score, shift),
@@ -88,6 +90,9 @@ class Design:
         }
         is_kept = random.random(len(y)) * one_in < 1
         return pl.DataFrame(columns).filter(is_kept).with_columns(is_base=is_reference)
+
+    def _graded(self, score: np.ndarray) -> np.ndarray:
+        return score // self.grade_width if self.grade_width else score
 
     def _probability(self, score: np.ndarray, shift: float) -> np.ndarray:
         """The true chance that a row with this score is positive."""
@@ -98,19 +103,25 @@ class Design:
         """Every figure of the population whose positives lie so many gaps higher."""
         shift, easy, prevalence = self.shift + gaps * self.gap, self.easy, self.prevalence
 
-        def cells(threshold: float) -> tuple[float, float]:
-            recall = easy * norm.sf(threshold - shift) + (1 - easy) * norm.sf(threshold)
-            return prevalence * recall, (1 - prevalence) * norm.sf(threshold)
+        def recall(threshold: np.ndarray | float) -> np.ndarray:
+            return easy * norm.sf(threshold - shift) + (1 - easy) * norm.sf(threshold)
 
-        def precision(score: float) -> float:
-            density = easy * norm.pdf(score - shift) + (1 - easy) * norm.pdf(score)
-            return density * cells(score)[0] / sum(cells(score))
-
-        tp, fp = cells(self.threshold)
+        tp, fp = prevalence * recall(self.threshold), (1 - prevalence) * norm.sf(self.threshold)
         counts = map(pl.lit, (tp, fp, prevalence - tp, 1 - prevalence - fp))
+        edges = np.arange(12, -9, -(self.grade_width or _FINE))
+        tpr, fpr = recall(edges), norm.sf(edges)
+        auc = np.trapezoid(tpr, fpr)
+        precision = prevalence * tpr / (prevalence * tpr + (1 - prevalence) * fpr)
+        scores = np.arange(-9, 12, _FINE)
+        p = self._probability(scores, shift).clip(1e-15, 1 - 1e-15)
+        density = _FINE * (1 - prevalence) * norm.pdf(scores) / (1 - p)
         return pl.select(bm.rates_from_counts(*counts)).item() | {
-            "roc_auc": easy * norm.cdf(shift / 2**0.5) + (1 - easy) / 2,
-            "average_precision": quad(precision, -9, 12)[0],
+            "roc_auc": auc,
+            "gini": 2 * auc - 1,
+            "average_precision": np.diff(tpr) @ precision[1:],
+            "tpr_at_fpr": tpr[fpr <= MAX_FPR].max(),
+            "brier_score": density @ (p * (1 - p)),
+            "log_loss": density @ (entr(p) + entr(1 - p)),
             "observed_expected": 1,
             "intercept": 0,
             "slope": 1,
@@ -120,6 +131,8 @@ class Design:
 INDEPENDENT = {
     "500 rows": Design(500),
     "500, skewed weights": Design(500, skew=1),
+    "500, in about 12 grades": Design(500, grade_width=0.5),
+    "500, 5% positives": Design(500, prevalence=0.05),
     "30 rows": Design(30),
     "30, skewed weights": Design(30, skew=1),
     "AUC 0.97, 30 positives": Design(530, prevalence=30 / 530, shift=4, threshold=2, easy=0.95),

@@ -12,8 +12,8 @@ CREATE OR REPLACE MACRO _bm_first_name(given) AS _bm_entry(given)['name'];
 -- The fields of _bm_rates, which a segment column must not be named after.
 CREATE OR REPLACE MACRO _bm_rate_columns() AS ['tp', 'fp', 'fn', 'tn'] || _bm_names_of(_bm_catalog());
 
-CREATE OR REPLACE MACRO _bm_check_metrics(metrics) AS
-    _bm_refuse(metrics IS NOT NULL AND len(_bm_names(metrics)) = 0, 'metrics must name at least one rate.')
-    AND _bm_let(_bm_all_names_of(_bm_catalog()), lambda known: list_bool_and(
+CREATE OR REPLACE MACRO _bm_check_metrics(metrics, choices) AS
+    _bm_refuse(metrics IS NOT NULL AND len(_bm_names(metrics)) = 0, 'metrics must name at least one metric.')
+    AND _bm_let(choices, lambda known: list_bool_and(
         list_transform(_bm_names(metrics), lambda given: _bm_check_choice(given, 'each of metrics', known))
-    ));
+    )) IS NOT false;

@@ -5,6 +5,7 @@
 CREATE OR REPLACE MACRO _bm_steps(scored) AS TABLE
 SELECT
     segment,
+    place,
     positives,
     negatives,
     n_missing,

@@ -76,7 +76,16 @@ CREATE OR REPLACE MACRO _bm_independent_size(events, among, counts, squares, n_r
         _bm_dot(among, counts)
     );
 
--- The same for the share of events among rows of two kinds. `counts` and `squares` list the events, then the others.
+-- Each of `means`, which has the columns of _bm_summed_counts, with its `value`, `n` and `independent_size`.
+CREATE OR REPLACE MACRO _bm_with_values(means, weight_kind) AS TABLE
+SELECT
+    *,
+    _bm_mean(events, among, counts) AS value,
+    _bm_mean_size(among, counts, squares, size, weight_kind) AS n,
+    _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS independent_size
+FROM query_table(means);
+
+-- The rows that a share of events is worth. `counts` and `squares` list the events, then the other rows.
 CREATE OR REPLACE MACRO _bm_share_size(counts, squares, n_rows, size, weight_kind) AS
     _bm_independent_size(
         [1, 0, 0, 0], [1, 0, 1, 0], [counts[1], 0, counts[2], 0]::DOUBLE[], [squares[1], 0, squares[2], 0]::DOUBLE[],

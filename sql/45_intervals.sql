@@ -40,7 +40,8 @@ wanted AS (
     SELECT *, coalesce(_bm_recipes()[name], []) AS recipe
     FROM (
         SELECT *, _bm_first_name(metric) AS name
-        FROM unnest(CASE WHEN _bm_check_metrics(metrics) THEN _bm_names(metrics) END) WITH ORDINALITY AS listed(metric, position)
+        FROM unnest(CASE WHEN _bm_check_metrics(metrics, _bm_all_names_of(_bm_catalog())) THEN _bm_names(metrics) END)
+            WITH ORDINALITY AS listed(metric, position)
     )
 ),
 sides AS (
@@ -137,15 +138,11 @@ units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
 summed AS (FROM _bm_summed_counts('units')),
 patterns AS (FROM _bm_distinct_clusters('units', struct_pack(tp, fp, fn, tn))),
 of_metrics AS (FROM _bm_rate_intervals('summed', 'patterns', metrics, weight_kind, confidence)),
-proportions AS NOT MATERIALIZED (
-    SELECT
-        *,
-        NULL::DOUBLE[] AS partner_events, NULL::DOUBLE[] AS partner_among, counts AS partner_counts,
-        _bm_mean(events, among, counts) AS value,
-        _bm_mean_size(among, counts, squares, size, weight_kind) AS n,
-        _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS independent_size
+listed AS (
+    SELECT *, NULL::DOUBLE[] AS partner_events, NULL::DOUBLE[] AS partner_among, counts AS partner_counts
     FROM summed, _bm_proportions()
 ),
+proportions AS NOT MATERIALIZED (FROM _bm_with_values('listed', weight_kind)),
 of_proportions AS (
     SELECT segment, place, name AS metric, n, unnest(estimate), n_missing, n_clusters
     FROM _bm_with_evidence('proportions', 'patterns', confidence)

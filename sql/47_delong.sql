@@ -34,7 +34,7 @@ CREATE OR REPLACE MACRO _bm_negative_square(fpr_before, fpr, tpr_before, tpr) AS
 
 -- One model on independent rows needs no more than the steps of its curve.
 -- Here a placement is the share of the other class that a row is ranked wrongly against.
-CREATE OR REPLACE MACRO _bm_error_by_steps(scored, weight_kind) AS TABLE
+CREATE OR REPLACE MACRO _bm_error_by_steps(steps, weight_kind) AS TABLE
 WITH moments AS (
     SELECT
         segment,
@@ -49,7 +49,7 @@ WITH moments AS (
                 _bm_step_mean(_bm_negative_square(squared_fpr_before, squared_fpr, tpr_before, tpr), gain)
             ]
         ] END AS by_squares
-    FROM (SELECT *, (fpr_before + fpr) / 2 AS placement FROM _bm_steps(scored))
+    FROM (SELECT *, (fpr_before + fpr) / 2 AS placement FROM query_table(steps))
     GROUP BY segment
 )
 SELECT
@@ -152,8 +152,14 @@ SELECT
     _bm_n_clusters(unit, c.n_clusters) AS n_clusters
 FROM _bm_with_sizes('both_areas', weight_kind) AS t LEFT JOIN of_clusters AS c ON t.segment IS NOT DISTINCT FROM c.segment;
 
--- One model's area, `auc_a`, with its error and `critical`. `units` holds the _bm_cluster_placements of `scored`.
-CREATE OR REPLACE MACRO _bm_one_area(scored, units, weight_kind, confidence) AS TABLE
-WITH independent AS NOT MATERIALIZED (FROM query_table(scored) WHERE NOT _bm_is_clustered(unit)),
-errors AS (FROM _bm_error_by_steps('independent', weight_kind) UNION ALL BY NAME FROM _bm_error_by_placements(units, weight_kind))
+-- The steps of rows that have no clusters, and else no rows.
+CREATE OR REPLACE MACRO _bm_independent_steps(scored) AS TABLE
+WITH independent AS NOT MATERIALIZED (FROM query_table(scored) WHERE NOT _bm_is_clustered(unit))
+FROM _bm_steps('independent');
+
+-- One model's area, `auc_a`, with its error and `critical`, from _bm_independent_steps and _bm_cluster_placements.
+CREATE OR REPLACE MACRO _bm_one_area(steps, units, weight_kind, confidence) AS TABLE
+WITH errors AS (
+    FROM _bm_error_by_steps(steps, weight_kind) UNION ALL BY NAME FROM _bm_error_by_placements(units, weight_kind)
+)
 FROM _bm_with_critical('errors', confidence);

@@ -49,6 +49,7 @@ WITH checked AS NOT MATERIALIZED (
         row_unit := _bm_unit(cluster)
     )
 ),
+rises AS (FROM _bm_independent_steps('checked')),
 clusters AS MATERIALIZED (FROM _bm_cluster_placements('checked')),
 estimates AS (
     SELECT *, if(
@@ -56,7 +57,7 @@ estimates AS (
         _bm_wald(auc_a, critical * se, 0),
         _bm_logit_interval(auc_a, se, critical, fewest_units, confidence)
     ) AS estimate
-    FROM _bm_one_area('checked', 'clusters', weight_kind, confidence)
+    FROM _bm_one_area('rises', 'clusters', weight_kind, confidence)
 ),
 results AS (
     SELECT segment, 1 AS place, auc_a AS roc_auc, se, estimate['low'] AS low, estimate['high'] AS high, n_missing, n_clusters

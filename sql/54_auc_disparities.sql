@@ -29,6 +29,7 @@ WITH checked AS NOT MATERIALIZED (
 ),
 -- The kernels know one key, so both travel in it.
 one_key AS NOT MATERIALIZED (SELECT * REPLACE (struct_pack(stratum, segment) AS segment) FROM checked),
+rises AS (FROM _bm_independent_steps('one_key')),
 clusters AS MATERIALIZED (FROM _bm_cluster_placements('one_key')),
 areas AS (
     SELECT
@@ -44,7 +45,7 @@ areas AS (
         ) AS own,
         n_missing,
         n_clusters
-    FROM _bm_one_area('one_key', 'clusters', weight_kind, confidence)
+    FROM _bm_one_area('rises', 'clusters', weight_kind, confidence)
 ),
 marked AS MATERIALIZED (
     SELECT *, any_value(if(is_reference, own, NULL)) OVER (PARTITION BY stratum) AS theirs

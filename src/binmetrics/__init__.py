@@ -44,6 +44,7 @@ from binmetrics._inference.bootstrap import bootstrap
 from binmetrics._inference.calibration_fit import calibration_fit
 from binmetrics._inference.intervals import rate_intervals
 from binmetrics._inference.paired import compare_rates
+from binmetrics._inference.scores import score_intervals
 from binmetrics._macros import install, sql_script
 from binmetrics._metrics.budgets import precision_at_k, recall_at_k, tpr_at_fpr
 from binmetrics._metrics.calibration import (
@@ -137,6 +138,7 @@ __all__ = [
     "roc_auc",
     "roc_curve",
     "score_drift",
+    "score_intervals",
     "selection_rate",
     "sensitivity",
     "specificity",

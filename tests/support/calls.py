@@ -15,6 +15,8 @@ OVER_SCORES = [*RANKING, "brier_score", "log_loss"]
 BUDGETS = {"precision_at_k": {"k": 40}, "recall_at_k": {"k": 40}, "tpr_at_fpr": {"max_fpr": 0.2}}
 POLARS_ONLY = ["ks", "eer"]  # in SQL, columns of auc_table
 
+SCORE_METRICS = ["roc_auc", "gini", "average_precision", "tpr_at_fpr", "brier_score", "log_loss"]
+
 FREQUENCY = {"weight_kind": "frequency"}
 # A call of each table on `samples.synthetic()`: its columns, then its options.
 TABLES = {
@@ -29,6 +31,7 @@ TABLES = {
     "calibration_curve": (["y", "s"], {"bins": 4, "strategy": "quantile"}),
     "calibration_table": (["y", "s"], {}),
     "rate_intervals": (["y", "p"], FREQUENCY),
+    "score_intervals": (["y", "s"], {"metrics": SCORE_METRICS, "max_fpr": 0.2, **FREQUENCY}),
     "compare_rates": (["y", "p", "p2"], FREQUENCY),
     "auc_interval": (["y", "s"], FREQUENCY),
     "compare_auc": (["y", "s", "s2"], FREQUENCY),

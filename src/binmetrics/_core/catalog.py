@@ -1,8 +1,10 @@
-"""Every metric's facts, once: its formula, other names, better direction, denominator and title.
+"""Every metric's facts, once: its formula, other names, better direction, range, denominator and title.
 
 Tables, intervals, operating points, charts and the report all read them here. No formula multiplies
 counts, as products of very large or small weights leave the range of a float.
 """
+
+import math
 
 import polars as pl
 
@@ -11,8 +13,15 @@ from binmetrics._core.counts import Counts
 from binmetrics._core.metric import Catalog, Denominator, Metric
 
 CATALOG = Catalog()
-CATALOG.add(Metric("roc_auc", "ROC AUC", heading="AUC", better="higher"))
-CATALOG.add(Metric("impact_ratio", "Impact ratio", heading="Impact ratio"))
+OVER_SCORES = [
+    Metric("roc_auc", "ROC AUC", heading="AUC", better="higher"),
+    Metric("gini", "Gini coefficient", heading="Gini", better="higher", range=(-1, 1)),
+    Metric("average_precision", "Average precision", heading="Avg. precision", better="higher"),
+    Metric("tpr_at_fpr", "Recall at a false positive rate", heading="Recall", better="higher"),
+    Metric("brier_score", "Brier score", heading="Brier score", better="lower"),
+    Metric("log_loss", "Log loss", heading="Log loss", better="lower", range=(0, math.inf)),
+]
+CATALOG.add(*OVER_SCORES, Metric("impact_ratio", "Impact ratio", heading="Impact ratio"))
 
 _POSITIVES = Denominator(lambda c: c.positives, "positives")
 _NEGATIVES = Denominator(lambda c: c.negatives, "negatives")
@@ -367,7 +376,7 @@ def f1(c: Counts) -> pl.Expr:
     return f_score(c, beta=1)
 
 
-@CATALOG.rate("MCC", better="higher")
+@CATALOG.rate("MCC", better="higher", range=(-1, 1))
 def mcc(c: Counts) -> pl.Expr:
     """Matthews correlation of labels and predictions, from -1 to 1.
 
@@ -384,7 +393,7 @@ def mcc(c: Counts) -> pl.Expr:
     return informedness.sign() * (informedness * rate("markedness", c)).abs().sqrt()
 
 
-@CATALOG.rate("Cohen's kappa", better="higher")
+@CATALOG.rate("Cohen's kappa", better="higher", range=(-1, 1))
 def cohen_kappa(c: Counts) -> pl.Expr:
     """The agreement of labels and predictions beyond chance, from -1 to 1.
 
@@ -419,7 +428,7 @@ def jaccard_index(c: Counts) -> pl.Expr:
     return ratio(c.tp, c.tp + c.fp + c.fn)
 
 
-@CATALOG.rate("Youden's J", better="higher")
+@CATALOG.rate("Youden's J", better="higher", range=(-1, 1))
 def youden_j(c: Counts) -> pl.Expr:
     """Informedness: tpr - fpr, from -1 to 1.
 
@@ -435,7 +444,7 @@ def youden_j(c: Counts) -> pl.Expr:
     return rate("tpr", c) - rate("fpr", c)
 
 
-@CATALOG.rate("Markedness", better="higher")
+@CATALOG.rate("Markedness", better="higher", range=(-1, 1))
 def markedness(c: Counts) -> pl.Expr:
     """How much a prediction tells about the label: ppv + npv - 1, from -1 to 1.
 
@@ -451,7 +460,7 @@ def markedness(c: Counts) -> pl.Expr:
     return rate("ppv", c) - rate("false_omission_rate", c)
 
 
-@CATALOG.rate("Positive likelihood ratio", better="higher")
+@CATALOG.rate("Positive likelihood ratio", better="higher", range=(0, math.inf))
 def lr_positive(c: Counts) -> pl.Expr:
     """The factor by which a flag raises the odds of a positive: tpr / fpr.
 
@@ -467,7 +476,7 @@ def lr_positive(c: Counts) -> pl.Expr:
     return ratio(rate("tpr", c), rate("fpr", c))
 
 
-@CATALOG.rate("Negative likelihood ratio", better="lower")
+@CATALOG.rate("Negative likelihood ratio", better="lower", range=(0, math.inf))
 def lr_negative(c: Counts) -> pl.Expr:
     """The factor by which no flag lowers the odds of a positive: fnr / tnr.
 
@@ -483,7 +492,7 @@ def lr_negative(c: Counts) -> pl.Expr:
     return ratio(rate("fnr", c), rate("tnr", c))
 
 
-@CATALOG.rate("Diagnostic odds ratio", better="higher")
+@CATALOG.rate("Diagnostic odds ratio", better="higher", range=(0, math.inf))
 def diagnostic_odds_ratio(c: Counts) -> pl.Expr:
     """The odds of a flag for a positive over those for a negative: (tp * tn) / (fp * fn).
 

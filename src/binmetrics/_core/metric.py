@@ -1,12 +1,12 @@
 """What is known about a metric, and the catalog that holds it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 import polars as pl
 
-from binmetrics._core.arguments import one_of
+from binmetrics._core.arguments import Names, one_of
 from binmetrics._core.counts import Aggregate, Counts, Formula, as_aggregate
 
 Direction: TypeAlias = Literal["higher", "lower"]
@@ -27,6 +27,7 @@ class Metric:
     better: Direction | None = None  # None if it only describes
     formula: Formula | None = None  # None if it is no rate
     denominator: Denominator | None = None  # None if it is no proportion
+    range: tuple[float, float] = (0, 1)  # the least and the most that it can be
 
     def of(self, counts: Counts) -> pl.Expr:
         assert self.formula, f"{self.name} is no rate"
@@ -45,8 +46,8 @@ class Metric:
 class Catalog(dict[str, Metric]):
     """Metrics by each of their names. An alias differs from its metric in title alone."""
 
-    def add(self, metric: Metric) -> None:
-        self[metric.name] = metric
+    def add(self, *metrics: Metric) -> None:
+        self.update({metric.name: metric for metric in metrics})
 
     def rate(
         self,
@@ -55,11 +56,13 @@ class Catalog(dict[str, Metric]):
         better: Direction | None = None,
         denominator: Denominator | None = None,
         heading: str | None = None,
+        range: tuple[float, float] = (0, 1),
     ) -> Callable[[Formula], Aggregate]:
         """Enters a formula over the counts, and makes it a public aggregate."""
 
         def enter(formula: Formula) -> Aggregate:
-            metric = Metric(formula.__name__, title, heading or title, better, formula, denominator)
+            name = formula.__name__
+            metric = Metric(name, title, heading or title, better, formula, denominator, range)
             self.add(metric)
             return as_aggregate(metric.of, like=formula)
 
@@ -88,3 +91,13 @@ class Catalog(dict[str, Metric]):
         names = [metric.name for metric in among]
         aliases = [alias for alias, of in self.items() if of.name in names and alias != of.name]
         return self[one_of(name, argument, names + aliases)]
+
+    def choose_several(self, metrics: Names, among: list[Metric]) -> list[str]:
+        """Check the argument `metrics`, and give its names as the user wrote them."""
+        is_several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+        names = list(metrics) if is_several else [cast(str, metrics)]
+        if not names:
+            raise ValueError("metrics must name at least one metric.")
+        for name in names:
+            self.choose(name, "each of metrics", among)
+        return names

@@ -7,6 +7,7 @@ Sampling weights may depend on the score. The variance of a weighted mean then f
 the placements under squared weights. Few rows can understate that, so it counts only where larger.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, wi
 from binmetrics._kernels.steps import Steps, sorted_classes
 from binmetrics._kernels.ties import on_rows_or_tally
 from binmetrics._metrics.ranking import area_under_roc
+
+OverSteps = Callable[[Steps], dict[str, pl.Expr]]
 
 _NO_VARIANCE = 1e-14  # what rounding leaves of 0, as placements are at most 1
 _CLASSES = pl.col("positives").cast(pl.Float64), pl.col("negatives").cast(pl.Float64)
@@ -84,12 +87,16 @@ def _spreads(s: Steps, counted: Steps) -> dict[str, pl.Expr]:
     }
 
 
-def _by_steps(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
+def _by_steps(
+    table: Table[Frame], rows: Rows, uncertainty: Uncertainty, more: OverSteps | None
+) -> pl.LazyFrame:
     is_sampled = uncertainty.is_sampled
     step_list, steps = Steps.of(rows, with_squares=is_sampled).computed(pl.col("classes"))
     classes = sorted_classes(rows, with_squares=is_sampled)
     totals = table.per_segment(rows.problem, classes=classes, **_class_totals(rows))
     moments = {"roc_auc": area_under_roc(steps), **_spreads(steps, steps)}
+    if more:
+        moments |= more(steps)
     if is_sampled:
         moments |= prefixed("squared_", **_spreads(steps, steps.by_squares))
     segments = totals.with_columns(
@@ -166,15 +173,18 @@ def _area(right_pairs: str) -> pl.Expr:
 
 
 def one_area(
-    table: Table[Frame], uncertainty: Uncertainty
+    table: Table[Frame], uncertainty: Uncertainty, more: OverSteps | None = None
 ) -> tuple[pl.LazyFrame, pl.LazyFrame | None]:
     """Each segment's `roc_auc`, `se` and sizes, and each cluster's `contribution` if there are any.
 
     `fewest_units` counts the independent rows, or the clusters, of the class that has fewer.
+    On independent rows, the aggregates `more` are taken from the same sort.
     """
     rows = scored_rows(**table.inputs)
     if not uncertainty.is_clustered:
-        segments = on_rows_or_tally(table, rows, partial(_by_steps, uncertainty=uncertainty))
+        segments = on_rows_or_tally(
+            table, rows, partial(_by_steps, uncertainty=uncertainty, more=more)
+        )
         return _as_independent(segments), None
     placed = table.with_frame(with_placements(table.frame, table.keys, rows, "placement").cache())
     placement = pl.col("placement")

@@ -126,18 +126,6 @@ def _limits(names: list[str]) -> Limits:
     return low, high
 
 
-def _names(metrics: Names | None) -> list[str]:
-    if metrics is None:
-        return [metric.name for metric in CATALOG.proportions]
-    is_several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
-    names = list(metrics) if is_several else [cast(str, metrics)]
-    if not names:
-        raise ValueError("metrics must name at least one rate.")
-    for name in names:
-        CATALOG.choose(name, "each of metrics", CATALOG.rates)
-    return names
-
-
 def rate_intervals(
     data: Frame,
     y_true: Column,
@@ -176,7 +164,10 @@ def rate_intervals(
     >>> intervals.select("metric", pl.col("value", "low", "high").round(2)).rows()
     [('recall', 0.75, 0.3, 0.95), ('f1', 0.67, 0.32, 0.9)]
     """
-    uncertainty, names = Uncertainty.of(confidence, weight, weight_kind, cluster), _names(metrics)
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    names = [metric.name for metric in CATALOG.proportions]
+    if metrics is not None:
+        names = CATALOG.choose_several(metrics, CATALOG.rates)
     table = Table.of(
         data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight, cluster=cluster
     )

@@ -27,6 +27,9 @@ def _surprise(p: pl.Expr) -> pl.Expr:
     return -p.clip(sys.float_info.epsilon, 1 - sys.float_info.epsilon).log()
 
 
+LOSSES: dict[str, Loss] = {"brier_score": _squared_error, "log_loss": _surprise}
+
+
 def _total(loss: Loss, scored: Scored) -> pl.Expr:
     return (scored.positive * loss(scored.score) + scored.negative * loss(1 - scored.score)).sum()
 

@@ -1,0 +1,105 @@
+-- An interval for each aggregate over scores.
+
+CREATE OR REPLACE MACRO _bm_score_metrics() AS
+    ['roc_auc', 'gini', 'average_precision', 'tpr_at_fpr', 'brier_score', 'log_loss'];
+
+CREATE OR REPLACE MACRO _bm_losses() AS ['brier_score', 'log_loss'];
+
+-- `p` is the probability given to what happened.
+CREATE OR REPLACE MACRO _bm_loss_of(metric, p) AS if(metric = 'brier_score', _bm_squared_error(p), _bm_surprise(p));
+
+-- The scores, which must be probabilities if `metrics` names a loss.
+CREATE OR REPLACE MACRO _bm_scores_for(metrics, y_score) AS
+    if(list_has_any(_bm_names(metrics), _bm_losses()), _bm_probability(y_score), y_score);
+
+-- Limits on the log scale, as a few bad rows make up much of a loss.
+CREATE OR REPLACE MACRO _bm_loss_intervals(scored, metrics, weight_kind, confidence) AS TABLE
+WITH row_losses AS NOT MATERIALIZED (
+    SELECT
+        segment,
+        metric,
+        unit,
+        w,
+        is_missing,
+        true AS is_counted,
+        _bm_loss_of(metric, if(label, score, 1 - score)) AS term,
+        _bm_loss_of(metric, if(label, 1 - score, score)) AS other
+    FROM query_table(scored), unnest(list_intersect(_bm_names(metrics), _bm_losses())) AS losses(metric)
+),
+mean_losses AS (FROM _bm_row_means('row_losses', weight_kind)),
+widened AS (
+    SELECT
+        *,
+        -- The upper bound keeps it finite.
+        exp(_bm_clip(if(value > 0, critical * se / value, se), 0, 600)) AS factor,
+        -- A sample without a surprise allows for as many as Wilson's interval allows for events.
+        _bm_ratio(other_total, whole) / (1 + _bm_ratio(size, critical ** 2)) AS unseen
+    FROM _bm_with_critical('mean_losses', confidence)
+)
+SELECT
+    segment,
+    metric,
+    size AS n,
+    value,
+    value / factor AS low,
+    _bm_clip(_bm_greater(value * factor, unseen), value, greatest(_bm_loss_of(metric, 0::DOUBLE), value)) AS high,
+    n_missing,
+    n_clusters
+FROM widened;
+
+-- From _bm_scored_rows, the rows of score_intervals.
+CREATE OR REPLACE MACRO _bm_score_intervals(scored, metrics, max_fpr, weight_kind, confidence) AS TABLE
+WITH rises AS MATERIALIZED (FROM _bm_independent_steps(scored)),
+placed_clusters AS MATERIALIZED (FROM _bm_cluster_placements(scored)),
+one_area AS MATERIALIZED (
+    SELECT * REPLACE (least(positive_size, negative_size) AS n)
+    FROM _bm_one_area('rises', 'placed_clusters', weight_kind, confidence)
+),
+of_auc AS (
+    SELECT
+        segment, metric, n, scale * auc['value'] - scale + 1 AS value,
+        scale * auc['low'] - scale + 1 AS low, scale * auc['high'] - scale + 1 AS high, n_missing, n_clusters
+    FROM (SELECT *, _bm_guarded_interval(auc_a, se, critical, fewest_units, confidence) AS auc FROM one_area),
+        (VALUES ('roc_auc', 1), ('gini', 2)) AS scales(metric, scale)
+),
+of_precision AS (
+    SELECT segment, 'average_precision' AS metric, n, value, limits[1] AS low, limits[2] AS high, n_missing, n_clusters
+    FROM _bm_precision_intervals(scored, 'rises', 'one_area', weight_kind, confidence)
+),
+of_recall AS (SELECT *, 'tpr_at_fpr' AS metric FROM _bm_recall_at(scored, max_fpr, weight_kind, confidence)),
+of_losses AS (FROM _bm_loss_intervals(scored, metrics, weight_kind, confidence))
+SELECT segment, place, metric, n, value, low, high, n_missing, n_clusters
+-- DuckDB plans only the parts that are named.
+FROM query_table(
+    coalesce(nullif(list_distinct(list_transform(_bm_names(metrics), lambda name: CASE
+        WHEN name IN _bm_losses() THEN 'of_losses'
+        WHEN name = 'tpr_at_fpr' THEN 'of_recall'
+        WHEN name = 'average_precision' THEN 'of_precision'
+        ELSE 'of_auc'
+    END)), []), ['of_auc']),
+    true
+)
+JOIN unnest(CASE WHEN _bm_check_metrics(metrics, _bm_score_metrics()) THEN _bm_names(metrics) END)
+    WITH ORDINALITY AS listed(metric, place) USING (metric);
+
+-- FROM score_intervals(scored, label, score, metrics := ['average_precision', 'brier_score'], cluster := customer);
+CREATE OR REPLACE MACRO score_intervals(
+    data, y_true, y_score, metrics := ['roc_auc', 'average_precision'], max_fpr := NULL, "by" := [],
+    weight := {omitted: true}, confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_scored_rows(
+        data, y_true, _bm_scores_for(metrics, y_score), weight, "by",
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(metrics, 'metrics')
+        AND _bm_check_share(max_fpr, 'max_fpr') AND _bm_refuse(
+            ('tpr_at_fpr' IN _bm_names(metrics)) <> (max_fpr IS NOT NULL),
+            'tpr_at_fpr needs max_fpr, and no other of metrics takes it.'
+        )
+        AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
+        row_unit := _bm_unit(cluster)
+    )
+),
+results AS (FROM _bm_score_intervals('checked', metrics, _bm_double(max_fpr), weight_kind, confidence))
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE score_intervals IS
+    'binmetrics: one row per segment and aggregate over scores, with its size and interval.';

@@ -1,0 +1,144 @@
+"""An interval for each aggregate over scores."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, WeightKind, as_share
+from binmetrics._core.arithmetic import ratio
+from binmetrics._core.catalog import CATALOG, OVER_SCORES
+from binmetrics._core.inputs import probability_rows, scored_rows
+from binmetrics._core.table import Frame, Table, joined, ordered
+from binmetrics._inference import precision
+from binmetrics._inference.auc import guarded_interval
+from binmetrics._inference.budget_recall import recall_at
+from binmetrics._inference.clusters import n_clusters
+from binmetrics._inference.delong import one_area
+from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
+from binmetrics._inference.row_means import Term, row_mean
+from binmetrics._kernels.placements import weighted_in_class
+from binmetrics._metrics.calibration import LOSSES
+
+
+def _with_critical(segments: pl.LazyFrame, uncertainty: Uncertainty) -> pl.LazyFrame:
+    return segments.with_columns(critical=uncertainty.critical_value(pl.col("freedom")))
+
+
+def _average_precision(
+    table: Table[Frame], areas: pl.LazyFrame, uncertainty: Uncertainty
+) -> pl.LazyFrame:
+    """It has an interval where the AUC has one."""
+    if uncertainty.is_clustered:
+        rows = scored_rows(**table.inputs)
+        frame, term = precision.with_terms(table.frame, table.keys, rows)
+        means = row_mean(
+            table.with_frame(frame.cache()), rows, term, uncertainty, top_drag=pl.col("drag").max()
+        )
+        own = means.select(*table.keys, "value", "freedom", "top_drag", own_se="se")
+        areas = joined(areas.drop("freedom"), own, table.keys)
+    else:
+        areas = areas.with_columns(value="average_precision", own_se=precision.error_from_steps())
+    return (
+        areas.with_columns(
+            pl.col("value").clip(0, 1), se=pl.when(pl.col("se").is_not_null()).then("own_se")
+        )
+        .pipe(_with_critical, uncertainty)
+        .with_columns(**precision.interval(uncertainty).named())
+    )
+
+
+def _areas(
+    table: Table[Frame], names: set[str], uncertainty: Uncertainty
+) -> Iterator[tuple[str, pl.LazyFrame]]:
+    """On independent rows, all three come from one sort."""
+    more = partial(precision.over_steps, uncertainty=uncertainty)
+    areas, _ = one_area(table, uncertainty, more if "average_precision" in names else None)
+    areas = areas.with_columns(n=pl.min_horizontal("positive_size", "negative_size")).cache()
+    interval = guarded_interval(pl.col("critical"), uncertainty.confidence)
+    auc = _with_critical(areas, uncertainty).with_columns(**interval.named())
+    yield "roc_auc", auc
+    yield "gini", auc.with_columns(pl.col(Estimate._fields) * 2 - 1)
+    if "average_precision" in names:
+        yield "average_precision", _average_precision(table, areas, uncertainty)
+
+
+def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFrame:
+    """Limits on the log scale, as a few bad rows make up much of a loss."""
+    rows, loss, everyone = probability_rows(**table.inputs), LOSSES[name], pl.lit(True)
+    right = pl.when(rows.label).then(rows.output).otherwise(1 - rows.output)
+    if_flipped = weighted_in_class(rows, everyone, loss(1 - right)).sum()
+    segments = row_mean(table, rows, Term(loss(right), everyone), uncertainty, flipped=if_flipped)
+    value, critical = pl.col("value"), pl.col("critical")
+    exponent = pl.when(value > 0).then(critical * pl.col("se") / value).otherwise(pl.col("se"))
+    factor = exponent.clip(0, 600).exp()  # The upper bound keeps it finite.
+    # A sample without a surprise allows for as many as Wilson's interval allows for events.
+    unseen = ratio(pl.col("flipped"), pl.col("whole")) / (1 + pl.col("size") / critical**2)
+    highest = pl.select(loss(pl.lit(0.0))).item()
+    high = lesser(greater(value * factor, unseen), pl.lit(highest))
+    return _with_critical(segments, uncertainty).with_columns(
+        n="size", low=value / factor, high=greater(high, value)
+    )
+
+
+def _figures(
+    table: Table[Frame], names: set[str], max_fpr: float | None, uncertainty: Uncertainty
+) -> Iterator[tuple[str, pl.LazyFrame]]:
+    if names & {"roc_auc", "gini", "average_precision"}:
+        yield from _areas(table, names, uncertainty)
+    if max_fpr is not None:
+        yield "tpr_at_fpr", recall_at(table, as_share(max_fpr, "max_fpr"), uncertainty)
+    for name in names & LOSSES.keys():
+        yield name, _loss(table, name, uncertainty)
+
+
+def score_intervals(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    metrics: Names = ("roc_auc", "average_precision"),
+    max_fpr: float | None = None,
+    by: Names | None = None,
+    weight: Column | None = None,
+    confidence: float = 0.95,
+    weight_kind: WeightKind | None = None,
+    cluster: Column | None = None,
+) -> Frame:
+    """An interval for each aggregate over scores: the areas, recall at a budget, and the losses.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive. The losses need probabilities.
+        metrics: Any of "roc_auc", "gini", "average_precision", "tpr_at_fpr", "brier_score" and
+            "log_loss".
+        max_fpr: The highest false positive rate that "tpr_at_fpr" allows, from 0 to 1.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        confidence: The intervals' level, between 0 and 1.
+        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        cluster: The person, card or case behind each row, where one has several.
+
+    Returns:
+        One row per segment and metric: `metric`, `n` (the smaller class, or for a loss the
+        segment's size), `value`, `low`, `high`, `n_missing` and `n_clusters`. The interval is null
+        where the value is, and unless `n` counts two rows or clusters.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0] * 20, "s": [0.9, 0.6, 0.4, 0.2] * 20})
+    >>> intervals = bm.score_intervals(rows, "y", "s")
+    >>> intervals.select("metric", pl.col("value", "low", "high").round(2)).rows()
+    [('roc_auc', 0.75, 0.62, 0.84), ('average_precision', 0.83, 0.73, 0.9)]
+    """
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    names = CATALOG.choose_several(metrics, OVER_SCORES)
+    if ("tpr_at_fpr" in names) != (max_fpr is not None):
+        raise ValueError("tpr_at_fpr needs max_fpr, and no other of metrics takes it.")
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
+    figures = dict(_figures(table, set(names), max_fpr, uncertainty))
+    columns = ["n", *Estimate._fields, "n_missing", n_clusters(uncertainty.is_clustered)]
+    rows = pl.concat(
+        figures[name].select(*table.keys, pl.lit(name).alias("metric"), *columns) for name in names
+    )
+    return table.result(ordered(rows, table.keys), pl.exclude(table.keys))
