@@ -9,6 +9,8 @@ CREATE OR REPLACE MACRO _bm_entry(given) AS list_filter(_bm_catalog(), lambda ra
 
 CREATE OR REPLACE MACRO _bm_first_name(given) AS _bm_entry(given)['name'];
 
+CREATE OR REPLACE MACRO _bm_proportion_entries() AS list_filter(_bm_catalog(), lambda rate: rate['denominator'] IS NOT NULL);
+
 -- The fields of _bm_rates, which a segment column must not be named after.
 CREATE OR REPLACE MACRO _bm_rate_columns() AS ['tp', 'fp', 'fn', 'tn'] || _bm_names_of(_bm_catalog());
 
@@ -17,3 +19,9 @@ CREATE OR REPLACE MACRO _bm_check_metrics(metrics, choices) AS
     AND _bm_let(choices, lambda known: list_bool_and(
         list_transform(_bm_names(metrics), lambda given: _bm_check_choice(given, 'each of metrics', known))
     )) IS NOT false;
+
+-- The names in `metrics`, checked to be among these entries of the catalog. NULL stands for them all.
+CREATE OR REPLACE MACRO _bm_chosen(metrics, entries) AS
+    CASE WHEN _bm_check_metrics(metrics, _bm_all_names_of(entries))
+        THEN if(metrics IS NULL, _bm_names_of(entries), _bm_names(metrics))
+    END;

@@ -21,6 +21,13 @@ FROM (SELECT *, _bm_one_row(positive + negative, segment) AS one_row FROM _bm_sw
 CREATE OR REPLACE MACRO _bm_just_below(score) AS
     _bm_let(least(score, 1.7976931348623157e308), lambda finite: finite - greatest(abs(finite) * 2 ** -52, 2 ** -1022));
 
+-- The edge of this `number`, which lies between two neighbouring scores. Rows up to the lower one weigh `through`, of
+-- the `whole`. The way between them is rounded, so that the last digits of sums do not move an edge past a score.
+CREATE OR REPLACE MACRO _bm_edge_between(bins, whole, number, through, below, above, one_row) AS
+    CASE WHEN isfinite(above - below) THEN below + (above - below) * round(
+        _bm_clip(_bm_ratio(_bm_ratio(number, bins) * (whole - one_row) - (through - one_row), one_row), 0, 1), 6
+    ) END;
+
 -- Each segment's `edge`s between those bins.
 -- Where all are the highest score, so that one bin has every row, one more lies just below it.
 CREATE OR REPLACE MACRO _bm_quantile_edges(scored, bins) AS TABLE
@@ -29,20 +36,8 @@ WITH highest_in_bin AS (
     FROM _bm_in_quantile_bins(scored, bins)
     WINDOW falling AS (PARTITION BY segment ORDER BY place ASC)
     QUALIFY bin < next_bin
-),
-between_scores AS (
-    SELECT
-        segment,
-        score,
-        number,
-        next_score - score AS gap,
-        number / bins * (positives + negatives - one_row) AS position,
-        fn + tn + positive + negative - one_row AS last_row,
-        -- Rounded, so that the last digits of sums do not move an edge past a score.
-        round(_bm_clip((position - last_row) / one_row, 0, 1), 6) AS onwards
-    FROM (SELECT *, unnest(range(bin - (next_score IS NULL AND bin = 1)::INTEGER, next_bin)) AS number FROM highest_in_bin)
 )
-SELECT
-    segment,
-    CASE WHEN number = 0 THEN _bm_just_below(score) WHEN isfinite(gap) THEN score + onwards * gap ELSE score END AS edge
-FROM between_scores;
+SELECT segment, if(number = 0, _bm_just_below(score), coalesce(
+    _bm_edge_between(bins, positives + negatives, number, fn + tn + positive + negative, score, next_score, one_row), score
+)) AS edge
+FROM (SELECT *, unnest(range(bin - (next_score IS NULL AND bin = 1)::INTEGER, next_bin)) AS number FROM highest_in_bin);

@@ -57,24 +57,6 @@ CREATE OR REPLACE MACRO _bm_wilson_low(p, k) AS
 CREATE OR REPLACE MACRO _bm_wilson(p, k) AS
     {value: p, low: _bm_wilson_low(p, k), high: CASE WHEN k IS NOT NULL THEN greatest(p, 1 - _bm_wilson_low(1 - p, k)) END};
 
--- The exact binomial limit, by Camp and Paulson's approximation, for any number of events.
-CREATE OR REPLACE MACRO _bm_clopper_pearson_low(p, n, critical) AS
-    _bm_let(
-        {a: _bm_ratio(1, 9 * p * n), b: 1 / (9 * ((1 - p) * n + 1::DOUBLE))},
-        lambda c: _bm_let((1 - c['a']) ** 2 - c['a'] * critical ** 2, lambda room: CASE
-            WHEN c['a'] < 1 AND room > 0 THEN least(p, 1 / (1 + c['a'] / c['b'] * ((
-                (1 - c['a']) * (1 - c['b']) + critical * sqrt(c['a'] * (1 - c['b']) ** 2 + c['b'] * room)
-            ) / room) ** 3))
-            WHEN p + n + critical IS NOT NULL THEN 0
-        END)
-    );
-
-CREATE OR REPLACE MACRO _bm_clopper_pearson(p, n, critical) AS
-    _bm_let(
-        list_transform([p, 1 - p], lambda side: _bm_clopper_pearson_low(side, n, critical)),
-        lambda lows: {value: p, low: lows[1], high: _bm_clip(1 - lows[2], p, 1)}
-    );
-
 -- Unlike least() and greatest(), these are NULL if either is.
 CREATE OR REPLACE MACRO _bm_lesser(a, b) AS CASE WHEN a <= b THEN a WHEN b < a THEN b END;
 

@@ -16,6 +16,11 @@ SELECT rate['name'] AS name, place, _bm_mask(rate['numerator']) AS events, _bm_m
 FROM unnest(_bm_catalog()) WITH ORDINALITY AS listed(rate, place)
 WHERE rate['denominator'] IS NOT NULL;
 
+-- The proportions that `names` lists by any of their names, each under that `name` and at its `place` in the list.
+CREATE OR REPLACE MACRO _bm_named_proportions(names) AS TABLE
+SELECT given AS name, listed.place, events, among
+FROM unnest(names) WITH ORDINALITY AS listed(given, place) JOIN _bm_proportions() AS p ON p.name = _bm_first_name(given);
+
 -- From the units of _bm_segment_counts, each segment's `counts`, `squares`, their `size`, `n_rows`, and the aggregates
 -- `more`. Only the type of `unit` is read from here on.
 CREATE OR REPLACE MACRO _bm_summed_counts(units, more := NULL) AS TABLE
@@ -76,14 +81,19 @@ CREATE OR REPLACE MACRO _bm_independent_size(events, among, counts, squares, n_r
         _bm_dot(among, counts)
     );
 
--- Each of `means`, which has the columns of _bm_summed_counts, with its `value`, `n` and `independent_size`.
-CREATE OR REPLACE MACRO _bm_with_values(means, weight_kind) AS TABLE
+-- Each segment of _bm_summed_counts once for each proportion in `names`, as a mean for _bm_with_evidence that has no
+-- partner. A weight without its kind leaves the sizes NULL.
+CREATE OR REPLACE MACRO _bm_lone_proportions(segments, names, weight_kind) AS TABLE
 SELECT
     *,
+    NULL::DOUBLE[] AS partner_events,
+    NULL::DOUBLE[] AS partner_among,
+    counts AS partner_counts,
     _bm_mean(events, among, counts) AS value,
-    _bm_mean_size(among, counts, squares, size, weight_kind) AS n,
-    _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS independent_size
-FROM query_table(means);
+    CASE WHEN NOT _bm_is_weighted(size) OR weight_kind IS NOT NULL AND _bm_check_total(size)
+        THEN _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind)
+    END AS independent_size
+FROM query_table(segments), _bm_named_proportions(names);
 
 -- The rows that a share of events is worth. `counts` and `squares` list the events, then the other rows.
 CREATE OR REPLACE MACRO _bm_share_size(counts, squares, n_rows, size, weight_kind) AS
@@ -95,7 +105,7 @@ CREATE OR REPLACE MACRO _bm_share_size(counts, squares, n_rows, size, weight_kin
 -- How many of its `n` rows a mean is worth, if its clusters give it this `variance`.
 -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
 CREATE OR REPLACE MACRO _bm_clustered_size(n, row_variance, variance, equal_clusters) AS
-    least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance)));
+    if(n IS NULL, NULL, least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))));
 
 -- Each of `means`, which a segment tells apart by `place`, with Wilson's `estimate`, the independent rows that it
 -- is `worth`, `freedom` and `critical`, and with clusters its `variance` and its `covariance` with its partner.

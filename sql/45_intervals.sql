@@ -138,11 +138,10 @@ units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
 summed AS (FROM _bm_summed_counts('units')),
 patterns AS (FROM _bm_distinct_clusters('units', struct_pack(tp, fp, fn, tn))),
 of_metrics AS (FROM _bm_rate_intervals('summed', 'patterns', metrics, weight_kind, confidence)),
-listed AS (
-    SELECT *, NULL::DOUBLE[] AS partner_events, NULL::DOUBLE[] AS partner_among, counts AS partner_counts
-    FROM summed, _bm_proportions()
+proportions AS NOT MATERIALIZED (
+    SELECT *, _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+    FROM _bm_lone_proportions('summed', _bm_names_of(_bm_proportion_entries()), weight_kind)
 ),
-proportions AS NOT MATERIALIZED (FROM _bm_with_values('listed', weight_kind)),
 of_proportions AS (
     SELECT segment, place, name AS metric, n, unnest(estimate), n_missing, n_clusters
     FROM _bm_with_evidence('proportions', 'patterns', confidence)

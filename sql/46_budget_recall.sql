@@ -22,15 +22,13 @@ WITH flagged AS NOT MATERIALIZED (
 ),
 cut_units AS MATERIALIZED (FROM _bm_segment_counts('flagged')),
 cut_patterns AS (FROM _bm_distinct_clusters('cut_units', struct_pack(tp, fp, fn, tn))),
-three_rates AS (
-    SELECT *, _bm_mask(['fp']) AS partner_events, _bm_mask(['fp', 'tn']) AS partner_among, counts AS partner_counts
-    FROM _bm_summed_counts('cut_units'), (
-        SELECT list_position(['tpr', 'fpr', 'accuracy'], name) AS place, events, among
-        FROM _bm_proportions()
-        WHERE name IN ('tpr', 'fpr', 'accuracy')
-    )
-),
-cut_means AS NOT MATERIALIZED (FROM _bm_with_values('three_rates', weight_kind))
+cut_sums AS (FROM _bm_summed_counts('cut_units')),
+cut_means AS NOT MATERIALIZED (
+    SELECT
+        * REPLACE (_bm_mask(['fp']) AS partner_events, _bm_mask(['fp', 'tn']) AS partner_among),
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+    FROM _bm_lone_proportions('cut_sums', ['tpr', 'fpr', 'accuracy'], weight_kind)
+)
 FROM _bm_with_evidence('cut_means', 'cut_patterns', confidence);
 
 -- Each segment's `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`.

@@ -2,6 +2,8 @@
 -- For each rate the models have a confusion table against each other, in which model a stands for the label: fn is
 -- where it alone has the event, and fp where b alone does.
 
+CREATE OR REPLACE MACRO _bm_paired_rates() AS ['tpr', 'fpr', 'accuracy', 'selection_rate'];
+
 -- Phi, with Newcombe's continuity correction where it is positive. `scale` turns weights into the rows that they are worth.
 CREATE OR REPLACE MACRO _bm_newcombes_correlation(tp, fp, fn, tn, n, scale) AS
     _bm_let(
@@ -51,7 +53,7 @@ FROM (
 -- FROM compare_rates(scored, label, score, old_score, threshold_a := 0.5, threshold_b := 0.4, by := ['region']);
 CREATE OR REPLACE MACRO compare_rates(
     data, y_true, pred_a, pred_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
-    cluster := {omitted: true}, threshold_a := {omitted: true}, threshold_b := {omitted: true}
+    cluster := {omitted: true}, threshold_a := {omitted: true}, threshold_b := {omitted: true}, metrics := NULL
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_rows(
@@ -130,7 +132,7 @@ beside_b AS (
 ),
 compared AS (
     SELECT
-        * REPLACE (stratum AS place),
+        *,
         _bm_ratio(worth, size) AS scale,
         if(
             _bm_is_clustered(unit),
@@ -147,8 +149,8 @@ compared AS (
 results AS (
     SELECT
         segment,
-        place,
-        ['tpr', 'fpr', 'accuracy', 'selection_rate'][place] AS metric,
+        listed.place,
+        metric,
         n,
         a['value'] AS value_a,
         b['value'] AS value_b,
@@ -159,6 +161,8 @@ results AS (
         n_missing,
         n_clusters
     FROM compared
+    JOIN unnest(_bm_chosen(metrics, list_transform(_bm_paired_rates(), lambda name: _bm_entry(name))))
+        WITH ORDINALITY AS listed(metric, place) ON _bm_paired_rates()[stratum] = _bm_first_name(metric)
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE compare_rates IS

@@ -3,7 +3,7 @@
 -- FROM disparities(scored, label, score, threshold := 0.5, by := ['age'], reference := '30-59');
 CREATE OR REPLACE MACRO disparities(
     data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, weight_kind := NULL,
-    reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true}
+    reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true}, metrics := NULL
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
@@ -19,20 +19,16 @@ WITH checked AS NOT MATERIALIZED (
 units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
 summed AS (FROM _bm_summed_counts('units')),
 marked AS MATERIALIZED (
-    SELECT *, any_value(if(is_reference, counts, NULL)) OVER (PARTITION BY stratum) AS partner_counts
+    SELECT *, any_value(if(is_reference, counts, NULL)) OVER (PARTITION BY stratum) AS reference_counts
     FROM _bm_with_reference('summed', 'checked', reference, "by")
 ),
 shared AS (FROM _bm_beside_reference('units', 'marked', struct_pack(tp, fp, fn, tn))),
 patterns AS (FROM _bm_distinct_clusters('shared', reference_part)),
 proportions AS NOT MATERIALIZED (
     SELECT
-        *,
-        events AS partner_events,
-        among AS partner_among,
-        _bm_mean(events, among, counts) AS value,
-        _bm_mean_size(among, counts, squares, size, weight_kind) AS n,
-        _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS independent_size
-    FROM marked, _bm_proportions()
+        * REPLACE (events AS partner_events, among AS partner_among, reference_counts AS partner_counts),
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+    FROM _bm_lone_proportions('marked', _bm_chosen(metrics, _bm_proportion_entries()), weight_kind)
 ),
 beside_reference AS (
     SELECT

@@ -41,6 +41,7 @@ from binmetrics._core.catalog import (
 )
 from binmetrics._inference.auc import auc_interval, compare_auc
 from binmetrics._inference.bootstrap import bootstrap
+from binmetrics._inference.calibration_curve import calibration_curve
 from binmetrics._inference.calibration_fit import calibration_fit
 from binmetrics._inference.intervals import rate_intervals
 from binmetrics._inference.paired import compare_rates
@@ -49,7 +50,6 @@ from binmetrics._macros import install, sql_script
 from binmetrics._metrics.budgets import precision_at_k, recall_at_k, tpr_at_fpr
 from binmetrics._metrics.calibration import (
     brier_score,
-    calibration_curve,
     calibration_table,
     log_loss,
 )

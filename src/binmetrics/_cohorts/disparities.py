@@ -7,7 +7,6 @@ from binmetrics._core.arguments import Column, Names, Threshold, WeightKind, as_
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
-from binmetrics._core.metric import Metric
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import (
@@ -22,20 +21,25 @@ from binmetrics._inference.means import Evidence, Figure, Sample, cluster_counts
 from binmetrics._kernels.segment_counts import segment_counts
 
 
-def _figure(metric: Metric, uncertainty: Uncertainty) -> Figure:
+def _figure(place: int, name: str, uncertainty: Uncertainty) -> Figure:
+    metric = CATALOG[name]
     own, base = (Sample.read(prefix).mean(metric, uncertainty) for prefix in ("", "reference_"))
     over_clusters = {"n_clusters": own.part.n_clusters, "covariance": own.part.times(base.part)}
-    return Figure({"metric": pl.lit(metric.name), "n": own.n}, {"": own}, over_clusters)
+    return Figure(
+        {"place": pl.lit(place), "metric": pl.lit(name), "n": own.n}, {"": own}, over_clusters
+    )
 
 
-def _proportions(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> pl.LazyFrame:
+def _proportions(
+    table: Table[Frame], names: list[str], reference: object, uncertainty: Uncertainty
+) -> pl.LazyFrame:
     cohorts = with_reference(table, segment_counts(table), reference, Counts.read().n)
     clusters = None
     if uncertainty.is_clustered:
         cohorts = cohorts.with_columns(of_reference(Counts._fields, table.within)).cache()
         counts = list(Counts.read().named("cluster_"))
         clusters = beside_reference(table, cluster_counts(table), cohorts, counts)
-    figures = [_figure(metric, uncertainty) for metric in CATALOG.proportions]
+    figures = [_figure(place, name, uncertainty) for place, name in enumerate(names)]
     return with_evidence(cohorts, clusters, table.keys, figures, uncertainty)
 
 
@@ -53,6 +57,7 @@ def disparities(
     min_size: float = 0,
     confidence: float = 0.95,
     cluster: Column | None = None,
+    metrics: Names | None = None,
 ) -> Frame:
     """Each cohort's proportions against those of a reference cohort.
 
@@ -70,6 +75,7 @@ def disparities(
         min_size: Mark as `small` the rows whose denominator is under this.
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
+        metrics: Any of the eleven proportions, by any of their names. The default is all.
 
     Returns:
         One row per cohort and proportion: `metric`, `is_reference`, `n`, `small`, `value`,
@@ -85,13 +91,14 @@ def disparities(
     [('a', 1.0), ('b', 3.0)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    names = CATALOG.choose_several(metrics, CATALOG.proportions)
     is_small = ~reaches(pl.col("n"), as_size(min_size, "min_size"))
     columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
     table: Table[Frame] = Table.of_cohorts(data, by, within, cluster=cluster, **columns)
-    family, when_other = [*table.within, "metric"], pl.when(~pl.col("is_reference"))
+    family, when_other = [*table.within, "place"], pl.when(~pl.col("is_reference"))
     own, base, correlation = Evidence.read(""), Evidence.read("reference_"), pl.col("correlation")
     compared = (
-        _proportions(table, reference, uncertainty)
+        _proportions(table, names, reference, uncertainty)
         .with_columns(of_reference(Evidence._fields, family))
         .with_columns(correlation=own.correlation(base), freedom=lesser(own.freedom, base.freedom))
         .with_columns(

@@ -92,8 +92,10 @@ class Catalog(dict[str, Metric]):
         aliases = [alias for alias, of in self.items() if of.name in names and alias != of.name]
         return self[one_of(name, argument, names + aliases)]
 
-    def choose_several(self, metrics: Names, among: list[Metric]) -> list[str]:
-        """Check the argument `metrics`, and give its names as the user wrote them."""
+    def choose_several(self, metrics: Names | None, among: list[Metric]) -> list[str]:
+        """Check the argument `metrics`, and give its names as written. None stands for them all."""
+        if metrics is None:
+            return [metric.name for metric in among]
         is_several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
         names = list(metrics) if is_several else [cast(str, metrics)]
         if not names:

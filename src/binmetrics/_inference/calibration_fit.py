@@ -11,8 +11,9 @@ from binmetrics._core.inputs import Rows, probability_rows
 from binmetrics._core.table import Frame, Table, as_struct, joined, prefixed, stacked
 from binmetrics._core.unstable import when_collected
 from binmetrics._inference.auc import logit
+from binmetrics._inference.binomial import clopper_pearson
 from binmetrics._inference.clusters import Part, check_clusters, n_clusters
-from binmetrics._inference.formulas import Estimate, Uncertainty, clopper_pearson, greater, lesser
+from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
 from binmetrics._inference.logistic import Fitted, fit, of_segment
 from binmetrics._inference.means import ALL_ALIKE, with_share_size
 from binmetrics._inference.sampling import cautious

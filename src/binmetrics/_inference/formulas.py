@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -17,7 +17,7 @@ from binmetrics._inference.student import student_critical_value, student_p
 @dataclass(frozen=True)
 class Uncertainty:
     confidence: float
-    weight_kind: WeightKind | None  # None without a weight
+    weight_kind: WeightKind | Literal["unknown"] | None  # None without a weight
     is_clustered: bool
 
     @classmethod
@@ -37,6 +37,19 @@ class Uncertainty:
             one_of(kind, "weight_kind", ("frequency", "sampling"))
         return cls(as_confidence(confidence), None if weight is None else kind, cluster is not None)
 
+    @classmethod
+    def if_known(
+        cls,
+        confidence: float,
+        weight: Column | None,
+        kind: WeightKind | None,
+        cluster: Column | None,
+    ) -> "Uncertainty":
+        """For tables that allow a weight without its kind, and then have null intervals."""
+        if weight is not None and kind is None:
+            return cls(as_confidence(confidence), "unknown", cluster is not None)
+        return cls.of(confidence, weight, kind, cluster)
+
     @property
     def is_sampled(self) -> bool:
         return self.weight_kind == "sampling"
@@ -55,6 +68,8 @@ class Uncertainty:
         """How many rows a sum of weights is worth: Kish's effective size for sampling weights."""
         if self.weight_kind is None:
             return total
+        if self.weight_kind == "unknown":
+            return pl.lit(None, pl.Float64)
         if self.weight_kind == "frequency":
             return multipliable(total)
         return ratio(multipliable(total) * total, squares).fill_null(0)
@@ -100,20 +115,6 @@ def wilson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:
     def low(p: pl.Expr) -> pl.Expr:
         """The usual form times its conjugate, which is exactly 0 at p = 0."""
         return p * p / (p + k / 2 + (k * p * (1 - p) + k * k / 4).sqrt())
-
-    return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
-
-
-def clopper_pearson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:
-    """The exact binomial limits, by Camp and Paulson's approximation, for any number of events."""
-
-    def low(p: pl.Expr) -> pl.Expr:
-        events, others = p * n, (1 - p) * n + 1
-        a, b = 1 / (9 * events), 1 / (9 * others)
-        room = (1 - a) ** 2 - a * critical**2
-        root = room / ((1 - a) * (1 - b) + critical * (a * (1 - b) ** 2 + b * room).sqrt())
-        limit = 1 / (1 + others / (events * root**3))
-        return pl.when(a < 1, room > 0).then(limit).when((n + critical).is_not_null()).then(0.0)
 
     return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
 

@@ -1,9 +1,9 @@
 """An interval for every rate. Those of the proportions are the parts of most others."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import polars as pl
 
@@ -165,9 +165,9 @@ def rate_intervals(
     [('recall', 0.75, 0.3, 0.95), ('f1', 0.67, 0.32, 0.9)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    names = [metric.name for metric in CATALOG.proportions]
-    if metrics is not None:
-        names = CATALOG.choose_several(metrics, CATALOG.rates)
+    names = CATALOG.choose_several(
+        metrics, CATALOG.proportions if metrics is None else CATALOG.rates
+    )
     table = Table.of(
         data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight, cluster=cluster
     )

@@ -109,6 +109,7 @@ def compare_rates(
     cluster: Column | None = None,
     threshold_a: Threshold | None = None,
     threshold_b: Threshold | None = None,
+    metrics: Names | None = None,
 ) -> Frame:
     """Two models' tpr, fpr, accuracy and selection rate, on the rows that both predict.
 
@@ -124,6 +125,7 @@ def compare_rates(
         cluster: The person, card or case behind each row, where one has several.
         threshold_a: The lowest of `pred_a` that counts as positive: a number, or a column.
         threshold_b: The same for `pred_b`.
+        metrics: Any of those four rates, by any of their names. The default is all.
 
     Returns:
         One row per segment and metric: `metric`, `n`, `value_a`, `value_b`, `difference` (a - b),
@@ -138,6 +140,8 @@ def compare_rates(
     [(0.5, 0.157)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    samples = _samples()
+    names = CATALOG.choose_several(metrics, [CATALOG[name] for name in samples])
     thresholds = {"threshold_a": threshold_a, "threshold_b": threshold_b}
     columns = {"y_true": y_true, "pred_a": pred_a, "pred_b": pred_b, "weight": weight}
     table = Table.of(data, by, None, cluster=cluster, **columns, **thresholds)
@@ -165,7 +169,7 @@ def compare_rates(
         correlation, z = _newcombes_correlation(c), ratio(c.fn - c.fp, (c.fn + c.fp).sqrt())
     if uncertainty.is_sampled:
         z /= _variance_if_alike().sqrt()
-    figures = [_figure(metric, sample, uncertainty) for metric, sample in _samples().items()]
+    figures = [_figure(name, samples[CATALOG[name].name], uncertainty) for name in names]
     compared = with_evidence(segments, clusters, table.keys, figures, uncertainty)
     difference = newcombe(a.estimate, b.estimate, pl.col("correlation"))
     return table.result(

@@ -132,7 +132,7 @@ def score_intervals(
     [('roc_auc', 0.75, 0.62, 0.84), ('average_precision', 0.83, 0.73, 0.9)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    names = CATALOG.choose_several(metrics, OVER_SCORES)
+    names = CATALOG.choose_several([] if metrics is None else metrics, OVER_SCORES)
     if ("tpr_at_fpr" in names) != (max_fpr is not None):
         raise ValueError("tpr_at_fpr needs max_fpr, and no other of metrics takes it.")
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)

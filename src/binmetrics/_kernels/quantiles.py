@@ -43,12 +43,26 @@ def just_below(score: pl.Expr) -> pl.Expr:
     return finite - (finite.abs() * sys.float_info.epsilon).clip(sys.float_info.min)
 
 
+def edge_between(
+    bins: int, whole: pl.Expr, number: pl.Expr, through: pl.Expr, below: pl.Expr, above: pl.Expr
+) -> pl.Expr:
+    """The edge of this `number`, which lies between two neighbouring scores.
+
+    Rows up to the lower score weigh `through`, of the `whole`. It reads the column `one_row`.
+    """
+    one_row, gap = pl.col("one_row"), above - below
+    position = grid_point(number, bins) * (whole - one_row)
+    # Rounded, so that the last digits of sums do not move an edge past a score.
+    onwards = ((position - (through - one_row)) / one_row).clip(0, 1).round(6)
+    return pl.when(gap.is_finite()).then(below + onwards * gap)
+
+
 def quantile_edges(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
     """Each segment's distinct `edge`s between those bins, in no order.
 
     Where all are the highest score, so that one bin has every row, one more lies just below it.
     """
-    counts, score, one_row = Counts.read(), pl.col("score"), pl.col("one_row")
+    counts, score = Counts.read(), pl.col("score")
     holds_all = pl.col("next_score").is_null() & (pl.col("bin") == 1)
     highest_in_bin = (
         in_quantile_bins(table, rows, bins)
@@ -57,16 +71,7 @@ def quantile_edges(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
         .with_columns(number=pl.int_ranges(pl.col("bin") - holds_all, "next_bin"))
         .explode("number", empty_as_null=False)
     )
-    position = grid_point(pl.col("number"), bins) * (counts.n - one_row)
-    last_row = counts.unselected + Scored.read().n - one_row
-    # Rounded, so that the last digits of sums do not move an edge past a score.
-    onwards = ((position - last_row) / one_row).clip(0, 1).round(6)
-    gap = pl.col("next_score") - score
-    edge = (
-        pl.when(pl.col("number") == 0)
-        .then(just_below(score))
-        .when(gap.is_finite())
-        .then(score + onwards * gap)
-        .otherwise(score)
-    )
+    number, through = pl.col("number"), counts.unselected + Scored.read().n
+    between = edge_between(bins, counts.n, number, through, score, pl.col("next_score"))
+    edge = pl.when(number == 0).then(just_below(score)).otherwise(between.fill_null(score))
     return highest_in_bin.select(*table.keys, edge=edge).unique()

@@ -1,7 +1,10 @@
 """Whether scores can be read as probabilities."""
 
+import math
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal, TypeAlias
 
 import polars as pl
@@ -11,9 +14,9 @@ from binmetrics._core.arithmetic import grid_point, ratio
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.dtypes import in_precision_of
 from binmetrics._core.inputs import Rows, probability_rows
-from binmetrics._core.table import Frame, Table, aggregate, ordered
+from binmetrics._core.table import Frame, Table, aggregate, joined, ordered, over
 from binmetrics._kernels.bins import Scored, as_edges, bin_between, bin_totals
-from binmetrics._kernels.quantiles import in_quantile_bins
+from binmetrics._kernels.quantiles import edge_between, in_quantile_bins
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
 Loss: TypeAlias = Callable[[pl.Expr], pl.Expr]  # of the probability given to what happened
@@ -86,6 +89,7 @@ def _sums(scored: Scored) -> dict[str, pl.Expr]:
         "scores": (scored.n * scored.score).sum(),
         "squared_errors": _total(_squared_error, scored),
         "surprises": _total(_surprise, scored),
+        "variances": (scored.n * scored.score * (1 - scored.score)).sum(),
     }
 
 
@@ -96,81 +100,74 @@ def _uniform_bin(score: pl.Expr, bins: int) -> pl.Expr:
     return (nearest + is_above).clip(1, bins).cast(pl.Int64, strict=False)
 
 
-def _bins_of_rows(table: Table[Frame], rows: Rows, number: pl.Expr) -> pl.LazyFrame:
-    scored = Scored.of(rows)
-    return bin_totals(
-        table, scored, number, rows.problem, n_missing=rows.n_missing, **_sums(scored)
-    )
+@dataclass(frozen=True)
+class Binning:
+    """The arguments `bins` and `strategy`, once checked."""
 
+    bins: int | list[float]
+    quantiles: int | None  # their number, if the bins are of equal weight
 
-def _quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
-    points, scored = table.with_frame(in_quantile_bins(table, rows, bins)), Scored.read()
-    n_missing = pl.when(scored.score.is_null()).then("n_missing").sum()
-    return bin_totals(
-        points, scored, pl.col("bin"), NO_PROBLEM, n_missing=n_missing, **_sums(scored)
-    )
-
-
-def _bin_totals(table: Table[Frame], bins: Bins, strategy: Strategy) -> pl.LazyFrame:
-    """Unusable rows weigh nothing but stay, which keeps every segment."""
-    is_uniform = one_of(strategy, "strategy", ("uniform", "quantile")) == "uniform"
-    rows, bins = probability_rows(**table.inputs), as_bins(bins, least=1)
-    if isinstance(bins, list):
+    @classmethod
+    def of(cls, bins: Bins, strategy: Strategy) -> "Binning":
+        is_uniform = one_of(strategy, "strategy", ("uniform", "quantile")) == "uniform"
+        bins = as_bins(bins, least=1)
+        if isinstance(bins, int):
+            return cls(bins, None if is_uniform else bins)
         if not is_uniform or bins[0] < 0 or bins[-1] > 1:
             raise ValueError("bins, as a list, must lie from 0 to 1, and takes no strategy.")
-        totals = _bins_of_rows(table, rows, bin_between(as_edges(table, bins), rows.output))
-    elif is_uniform:
-        totals = _bins_of_rows(table, rows, _uniform_bin(rows.output, bins))
-    else:
-        totals = _quantile_bins(table, rows, bins)
-    return totals.with_columns(n=pl.col("positive") + pl.col("negative"), positives="positive")
+        return cls(bins, None)
+
+    def _fixed_bin(self, table: Table[Frame], score: pl.Expr) -> pl.Expr:
+        if isinstance(self.bins, list):
+            return bin_between(as_edges(table, self.bins), score)
+        return _uniform_bin(score, self.bins)
+
+    def totals(self, table: Table[Frame]) -> pl.LazyFrame:
+        """Sum each bin. Unusable rows weigh nothing but stay, which keeps every segment."""
+        rows = probability_rows(**table.inputs)
+        if self.quantiles is None:
+            scored, number = Scored.of(rows), self._fixed_bin(table, rows.output)
+            sums = _sums(scored) | {"n_missing": rows.n_missing}
+            totals = bin_totals(table, scored, number, rows.problem, **sums)
+        else:
+            points, scored = in_quantile_bins(table, rows, self.quantiles), Scored.read()
+            sums = _sums(scored) | {
+                "n_missing": pl.when(scored.score.is_null()).then("n_missing").sum(),
+                "lowest": scored.score.min(),
+                "highest": scored.score.max(),
+                "one_row": pl.col("one_row").max(),
+            }
+            totals = bin_totals(table.with_frame(points), scored, pl.col("bin"), NO_PROBLEM, **sums)
+        return totals.with_columns(n=pl.col("positive") + pl.col("negative"), positives="positive")
+
+    def with_bin(self, table: Table[Frame]) -> pl.LazyFrame:
+        """The table's rows, each with its `bin`."""
+        rows = probability_rows(**table.inputs)
+        if self.quantiles is None:
+            return table.frame.with_columns(bin=self._fixed_bin(table, rows.output))
+        same_score = [*table.keys, "score"]
+        points = in_quantile_bins(table, rows, self.quantiles).select(*same_score, "bin")
+        return joined(table.frame.with_columns(score=rows.output), points, same_score)
+
+    def edges(self, keys: list[str]) -> dict[str, pl.Expr]:
+        """The edges of the filled bins of `totals`, in their order. The outer ones are 0 and 1."""
+        number, n = pl.col("bin"), pl.col("n")
+        if isinstance(self.bins, list):
+            given = pl.lit(pl.Series([0.0, *self.bins, 1.0]))
+            lower, upper = given.gather(number - 1), given.gather(number)
+        elif self.quantiles is None:
+            lower, upper = grid_point(number - 1, self.bins), grid_point(number, self.bins)
+        else:
+            low, high = pl.col("lowest"), pl.col("highest")
+            at = partial(edge_between, self.bins, over(n.sum(), keys))
+            through = over(n.cum_sum(), keys)
+            lower = at(number - 1, through - n, over(high.shift(), keys), low).fill_null(0)
+            upper = at(number, through, high, over(low.shift(-1), keys)).fill_null(1)
+        return {"lower_edge": lower, "upper_edge": upper}
 
 
-def _mean_share(total: pl.Expr, n: pl.Expr) -> pl.Expr:
+def mean_share(total: pl.Expr, n: pl.Expr) -> pl.Expr:
     return ratio(total, n).clip(0, 1)
-
-
-def calibration_curve(
-    data: Frame,
-    y_true: Column,
-    y_score: Column,
-    *,
-    by: Names | None = None,
-    weight: Column | None = None,
-    bins: Bins = 10,
-    strategy: Strategy = "uniform",
-) -> Frame:
-    """How often positives occur at each level of the scores.
-
-    Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
-        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
-        y_score: The probabilities of a positive, from 0 to 1.
-        by: One or more columns whose values name the segments. They come first in the result.
-        weight: Each row's weight. Weight 3 is three rows.
-        bins: How many, or the rising edges between them. A score on an edge goes to the lower.
-        strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
-
-    Returns:
-        One row per bin that has rows: `bin`, `n`, `positives`, `mean_score` and `positive_rate`.
-        None is null.
-
-    >>> import polars as pl, binmetrics as bm
-    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
-    >>> bm.calibration_curve(rows, "y", "s", bins=2).row(1)
-    (2, 2, 1, 0.75, 0.5)
-    """
-    table: Table[Frame] = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    n, positives = pl.col("n"), pl.col("positives")
-    filled = ordered(_bin_totals(table, bins, strategy).filter(n > 0), [*table.keys, "bin"])
-    return table.result(
-        filled,
-        "bin",
-        n,
-        positives,
-        mean_score=_mean_share(pl.col("scores"), n),
-        positive_rate=positives / n,
-    )
 
 
 def calibration_table(
@@ -186,6 +183,7 @@ def calibration_table(
     """How well each segment's scores serve as probabilities.
 
     `ece` is the mean of abs(positive_rate - mean_score) over `calibration_curve`, weighted by `n`.
+    `ece_by_chance` is what perfectly calibrated scores would show on so many independent rows.
 
     Args:
         data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
@@ -197,8 +195,8 @@ def calibration_table(
         strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
 
     Returns:
-        One row per segment: `n`, `brier_score`, `log_loss`, `ece`, `mean_score`, `prevalence` and
-        `n_missing`. All but the counts are null without usable rows.
+        One row per segment: `n`, `brier_score`, `log_loss`, `ece`, `mean_score`, `prevalence`,
+        `n_missing` and `ece_by_chance`. All but the counts are null without usable rows.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
@@ -207,19 +205,22 @@ def calibration_table(
     """
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
     n, positives, scores = pl.col("n").sum(), pl.col("positives"), pl.col("scores")
+    variances = pl.col("variances")
     shares = {
         "brier_score": pl.col("squared_errors"),
         "ece": (positives - scores).abs(),
         "mean_score": scores,
         "prevalence": positives,
+        # This is a normal count's mean distance from its mean, or else the most that it can be.
+        "ece_by_chance": pl.min_horizontal((2 / math.pi * variances).sqrt(), 2 * variances),
     }
     segments = aggregate(
-        _bin_totals(table, bins, strategy),
+        Binning.of(bins, strategy).totals(table),
         table.keys,
         n=n,
         n_missing=pl.col("n_missing").sum(),
         log_loss=ratio(pl.col("surprises").sum(), n),
-        **{name: _mean_share(total.sum(), n) for name, total in shares.items()},
+        **{name: mean_share(total.sum(), n) for name, total in shares.items()},
     )
     columns = ["n", "brier_score", "log_loss", "ece", "mean_score", "prevalence", "n_missing"]
-    return table.result(ordered(segments, table.keys), *columns)
+    return table.result(ordered(segments, table.keys), *columns, "ece_by_chance")

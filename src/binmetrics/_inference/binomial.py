@@ -1,0 +1,54 @@
+"""The exact binomial tail, for counts that are too few for Wilson's interval and the z test.
+
+Camp and Paulson's approximation is close, but too heavy far out with few events. There the bound
+(e * expected / events) ^ events / sqrt(2π * events) is closer, so the lesser of the two is taken.
+Neither needs whole numbers.
+"""
+
+import math
+
+import polars as pl
+
+from binmetrics._inference.formulas import Estimate, Uncertainty, two_sided_p
+
+
+def clopper_pearson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:
+    """The limits of a proportion `p` of `n` rows."""
+    tail = two_sided_p(critical) / 2
+
+    def low(p: pl.Expr) -> pl.Expr:
+        events, others = p * n, (1 - p) * n + 1
+        a, b = 1 / (9 * events), 1 / (9 * others)
+        room = (1 - a) ** 2 - a * critical**2
+        root = room / ((1 - a) * (1 - b) + critical * (a * (1 - b) ** 2 + b * room).sqrt())
+        approximate = pl.when(a < 1, room > 0).then(1 / (1 + others / (events * root**3)))
+        by_bound = p / math.e * (tail * (math.tau * events).sqrt()) ** (1 / events)
+        return pl.max_horizontal(approximate, by_bound)
+
+    return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
+
+
+def with_binomial_test(
+    frame: pl.LazyFrame, claimed: pl.Expr, uncertainty: Uncertainty
+) -> pl.LazyFrame:
+    """Add the `p_value` of a proportion's `value`, `size` and `freedom`: twice its lesser tail."""
+    value, n = pl.col("value"), pl.col("size")
+    # A rate under the claim is an excess of the other outcome.
+    seen, chance = (
+        pl.when(value > claimed).then(share).otherwise(1 - share) for share in (value, claimed)
+    )
+    events, p, root = pl.col("events"), pl.col("chance"), pl.col("root")
+    others = n - events + 1
+    a, b = 1 / (9 * events), 1 / (9 * others)
+    z = ((1 - a - root * (1 - b)) / (a + b * root * root).sqrt()).clip(0)
+    bound = 2 * (math.e * n * p / events) ** events / (math.tau * events).sqrt()
+    if uncertainty.is_clustered:
+        # The bound knows nothing of Student's t, so here it only rules out what cannot happen.
+        bound = pl.when(p == 0).then(0.0)
+    p_value = pl.min_horizontal(uncertainty.p_value(pl.col("z"), pl.col("freedom")), bound)
+    return (
+        frame.with_columns(events=seen * n, chance=chance)
+        .with_columns(root=(others * p / (events * (1 - p))).cbrt())
+        .with_columns(z=pl.when(events > 0, p < 1).then(z).otherwise(0 * n))
+        .with_columns(p_value=pl.when(pl.col("critical").is_not_null(), n > 0).then(p_value))
+    )

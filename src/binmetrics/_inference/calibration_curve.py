@@ -1,0 +1,106 @@
+"""Each bin's rate of positives, with a band and a test against its mean score."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from binmetrics._core.arguments import Bins, Column, Names, WeightKind
+from binmetrics._core.catalog import CATALOG
+from binmetrics._core.inputs import scored_rows
+from binmetrics._core.table import Frame, Table, joined, ordered
+from binmetrics._inference.binomial import clopper_pearson, with_binomial_test
+from binmetrics._inference.clusters import n_clusters
+from binmetrics._inference.formulas import Uncertainty, holm
+from binmetrics._inference.means import Evidence, Figure, Sample, cluster_counts, with_evidence
+from binmetrics._kernels.segment_counts import segment_counts
+from binmetrics._metrics.calibration import Binning, Strategy, mean_share
+
+
+def _with_evidence(
+    table: Table[Frame], binning: Binning, bins: pl.LazyFrame, uncertainty: Uncertainty
+) -> pl.LazyFrame:
+    """A bin's positives take the place of tp, and its negatives that of fn."""
+    keys, clusters = [*table.keys, "bin"], None
+    if uncertainty.is_sampled or uncertainty.is_clustered:
+        rows = scored_rows(**table.inputs)
+        frame = binning.with_bin(table).filter(rows.is_usable).with_columns(everyone=True)
+        inputs = {"y_true": "everyone", "y_pred": "y_true", "threshold": None}
+        inputs["weight"] = table.inputs["weight"]
+        binned = replace(table, frame=frame.cache(), by=keys, inputs=inputs)
+        bins = joined(bins, segment_counts(binned), keys)
+        clusters = cluster_counts(binned) if uncertainty.is_clustered else None
+    else:
+        bins = bins.with_columns(tp="positive", fn="negative", fp=0, tn=0)
+    mean = Sample.read().mean(CATALOG["tpr"], uncertainty)
+    figure = Figure({}, {"": mean}, {"n_clusters": mean.part.n_clusters})
+    return with_evidence(bins, clusters, keys, [figure], uncertainty)
+
+
+def calibration_curve(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    bins: Bins = 10,
+    strategy: Strategy = "uniform",
+    confidence: float = 0.95,
+    weight_kind: WeightKind | None = None,
+    cluster: Column | None = None,
+) -> Frame:
+    """How often positives occur at each level of the scores, and whether chance explains the gap.
+
+    With the edges of rating grades as `bins`, it is a backtest of those grades.
+
+    Args:
+        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The probabilities of a positive, from 0 to 1.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        bins: How many, or the rising edges between them. A score on an edge goes to the lower.
+        strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
+        confidence: The intervals' level, between 0 and 1.
+        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        cluster: The person, card or case behind each row, where one has several.
+
+    Returns:
+        One row per bin that has rows: `bin`, `n`, `positives`, `mean_score`, `positive_rate`,
+        `lower_edge`, `upper_edge`, the rate's `low` and `high`, its `p_value` against the mean
+        score, Holm's `p_adjusted` and `n_clusters`. Limits and tests are null for a weight without
+        `weight_kind`, and with fewer than two clusters.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.calibration_curve(rows, "y", "s", bins=2).row(1)[:7]
+    (2, 2, 1, 0.75, 0.5, 0.5, 1.0)
+    """
+    uncertainty = Uncertainty.if_known(confidence, weight, weight_kind, cluster)
+    table: Table[Frame] = Table.of(
+        data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
+    )
+    binning, n = Binning.of(bins, strategy), pl.col("n")
+    filled = ordered(binning.totals(table).filter(n > 0), [*table.keys, "bin"]).with_columns(
+        mean_score=mean_share(pl.col("scores"), n), **binning.edges(table.keys)
+    )
+    rate = Evidence.read("")
+    tested = with_binomial_test(
+        _with_evidence(table, binning, filled, uncertainty), pl.col("mean_score"), uncertainty
+    )
+    band = clopper_pearson(rate.value, rate.size, rate.critical)
+    return table.result(
+        holm(tested, table.keys),
+        "bin",
+        n,
+        "positives",
+        "mean_score",
+        rate.value.alias("positive_rate"),
+        "lower_edge",
+        "upper_edge",
+        band.low.alias("low"),
+        band.high.alias("high"),
+        "p_value",
+        "p_adjusted",
+        n_clusters(uncertainty.is_clustered),
+    )
