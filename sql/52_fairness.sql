@@ -2,7 +2,8 @@
 
 -- FROM fairness_summary(scored, label, score, threshold := 0.5, by := ['age', 'region'], min_size := 30);
 CREATE OR REPLACE MACRO fairness_summary(
-    data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_size := 0
+    data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_size := 0,
+    confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
@@ -10,30 +11,43 @@ WITH checked AS NOT MATERIALIZED (
         _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size') AND _bm_check_cohorts("by", "within")
         AND _bm_check_names("by", 'by', []) AND _bm_check_names("within", 'within', [
             'criterion', 'difference', 'ratio', 'metric', 'lowest', 'highest',
-            'n_lowest', 'n_highest', 'n_cohorts', 'n_cohorts_left_out'
-        ]),
-        "within"
+            'n_lowest', 'n_highest', 'n_cohorts', 'n_cohorts_left_out',
+            'difference_low', 'difference_high', 'ratio_low', 'ratio_high'
+        ]) AND _bm_check_uncertainty(weight_kind, confidence),
+        "within", _bm_unit(cluster)
     )
 ),
-counts AS MATERIALIZED (FROM _bm_segment_counts('checked')),
+units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
+summed AS MATERIALIZED (FROM _bm_summed_counts('units')),
 -- Without `within` each criterion has a row even if there are no cohorts.
 named AS (
-    FROM _bm_with_cohort('counts', 'checked', "by")
+    FROM _bm_with_cohort('summed', 'checked', "by")
     UNION ALL BY NAME
-    SELECT true AS is_filler WHERE len(_bm_names("within")) = 0 AND NOT EXISTS (FROM counts)
+    SELECT true AS is_filler WHERE len(_bm_names("within")) = 0 AND NOT EXISTS (FROM summed)
 ),
-listed AS (SELECT *, [coalesce(tp, 0), coalesce(fp, 0), coalesce(fn, 0), coalesce(tn, 0)]::DOUBLE[] AS cells FROM named),
-compared AS (
+-- The last two are those of equalized odds.
+rates AS MATERIALIZED (
+    SELECT
+        * REPLACE (if(_bm_reaches(_bm_dot(among, counts), _bm_double(min_size)), value, NULL) AS value),
+        if(place < 5, 1, 2) AS sides
+    FROM _bm_lone_proportions('named', ['selection_rate', 'tpr', 'fpr', 'ppv', 'tpr', 'fpr'], weight_kind)
+),
+means AS NOT MATERIALIZED (SELECT *, value IS NOT NULL AS is_rival FROM rates WHERE is_filler IS NULL),
+limits AS (
     SELECT
         stratum,
-        segment,
-        cohort,
-        is_filler,
-        name AS metric,
-        cast_to_type(_bm_dot(among, cells), tp) AS n,
-        if(_bm_reaches(n, _bm_double(min_size)), _bm_mean(events, among, cells), NULL) AS rate
-    FROM listed, _bm_proportions()
-    WHERE name IN ('selection_rate', 'tpr', 'fpr', 'ppv')
+        least(place, 5) AS place,
+        bool_or(has_limits) AS has_limits,
+        max(COLUMNS(['difference_low', 'difference_high'])),
+        min(COLUMNS(['ratio_low', 'ratio_high']))
+    FROM _bm_against_the_highest('means', 'units', confidence, only_the_lowest := true)
+    GROUP BY ALL
+),
+compared AS (
+    SELECT
+        stratum, segment, cohort, is_filler, name AS metric, cast_to_type(_bm_dot(among, counts), size) AS n, value AS rate
+    FROM rates
+    WHERE place < 5
 ),
 placed AS (
     SELECT *, _bm_reaches(min(rate) OVER family, rate) AS is_lowest, _bm_reaches(rate, max(rate) OVER family) AS is_highest
@@ -72,8 +86,8 @@ criteria AS (
 -- Here the strata are the segments of the result.
 results AS (
     SELECT
-        stratum AS segment,
-        place,
+        c.stratum AS segment,
+        c.place,
         criterion,
         difference,
         ratio,
@@ -83,54 +97,71 @@ results AS (
         low['n'] AS n_lowest,
         high['n'] AS n_highest,
         n_cohorts,
-        n_cohorts_left_out
-    FROM criteria
+        n_cohorts_left_out,
+        if(has_limits AND difference IS NOT NULL, greatest(l.difference_low, 0), NULL) AS difference_low,
+        if(has_limits AND difference IS NOT NULL, greatest(l.difference_high, difference), NULL) AS difference_high,
+        if(has_limits AND ratio IS NOT NULL, least(l.ratio_low, ratio), NULL) AS ratio_low,
+        if(has_limits AND ratio IS NOT NULL, least(l.ratio_high, 1), NULL) AS ratio_high
+    FROM criteria AS c LEFT JOIN limits AS l ON c.stratum IS NOT DISTINCT FROM l.stratum AND c.place = l.place
 ),
 strata AS NOT MATERIALIZED (SELECT stratum_shape AS shape FROM _bm_types('checked'))
 FROM _bm_result('results', 'strata');
 COMMENT ON MACRO TABLE fairness_summary IS
-    'binmetrics: one row per fairness criterion with the gap between the lowest and the highest cohort.';
+    'binmetrics: one row per fairness criterion with the gap between the lowest and the highest cohort, and its limits.';
 
 -- FROM impact_ratios(applications, hired, by := ['sex'], min_share := 0.02);
 CREATE OR REPLACE MACRO impact_ratios(
-    data, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_share := 0
+    data, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_share := 0,
+    confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
 -- With every label true, tp is the selected and fn the rest.
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         data, true, y_pred, threshold, weight, "by",
         _bm_check_given(min_share, 'min_share') AND _bm_check_share(min_share, 'min_share') AND _bm_check_comparison("by", "within", [
-            'n', 'share', 'selected', 'selection_rate', 'impact_ratio', 'below_four_fifths', 'excluded', 'n_missing'
-        ]),
-        "within"
+            'n', 'share', 'selected', 'selection_rate', 'impact_ratio', 'below_four_fifths', 'excluded', 'n_missing',
+            'low', 'high', 'n_clusters'
+        ]) AND _bm_check_uncertainty(weight_kind, confidence),
+        "within", _bm_unit(cluster)
     )
 ),
-counts AS (FROM _bm_segment_counts('checked')),
+units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
+summed AS (FROM _bm_summed_counts('units')),
 shares AS (
+    SELECT *, _bm_ratio(size, sum(size) OVER (PARTITION BY stratum)) AS share_of_rows
+    FROM _bm_with_cohort('summed', 'checked', "by")
+),
+means AS MATERIALIZED (
     SELECT
         *,
-        _bm_selection_rate(tp, fp, fn, tn) AS selection_rate,
-        _bm_ratio(tp + fn, sum(tp + fn) OVER (PARTITION BY stratum)) AS share
-    FROM _bm_with_cohort('counts', 'checked', "by")
+        has_null_key OR NOT _bm_reaches(coalesce(share_of_rows, 0), _bm_double(min_share)) AS excluded,
+        NOT excluded AND value IS NOT NULL AS is_rival,
+        1 AS sides
+    FROM _bm_lone_proportions('shares', ['tpr'], weight_kind)
 ),
-marked AS (
-    SELECT *, has_null_key OR NOT _bm_reaches(coalesce(share, 0), _bm_double(min_share)) AS excluded FROM shares
+impacts AS (
+    SELECT *, _bm_ratio(value, max(if(excluded, NULL, value)) OVER (PARTITION BY stratum)) AS impact_ratio
+    FROM _bm_against_the_highest('means', 'units', confidence)
 ),
 results AS (
     SELECT
         stratum,
         segment,
-        1 AS place,
-        tp + fn AS n,
-        share,
-        tp AS selected,
-        selection_rate,
-        _bm_ratio(selection_rate, max(if(excluded, NULL, selection_rate)) OVER (PARTITION BY stratum)) AS impact_ratio,
+        place,
+        size AS n,
+        share_of_rows AS share,
+        cast_to_type(counts[1], size) AS selected,
+        value AS selection_rate,
+        impact_ratio,
         NOT _bm_reaches(impact_ratio, 0.8) AS below_four_fifths,
         excluded,
-        n_missing
-    FROM marked
+        n_missing,
+        if(has_limits, _bm_lesser(ratio_low, impact_ratio), NULL) AS low,
+        -- A cohort that can be the highest cannot lie above it.
+        if(low IS NULL, NULL, least(ratio_high, if(excluded, NULL, 1))) AS high,
+        n_clusters
+    FROM impacts
 )
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE impact_ratios IS
-    'binmetrics: each cohort''s selection rate over the highest, for decisions whose outcomes are unknown.';
+    'binmetrics: each cohort''s selection rate over the highest, with limits, for decisions whose outcomes are unknown.';

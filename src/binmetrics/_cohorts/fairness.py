@@ -4,11 +4,14 @@ import math
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, Threshold, as_share, as_size
+from binmetrics._cohorts.extremes import Comparison, against_the_highest
+from binmetrics._core.arguments import Column, Names, Threshold, WeightKind, as_share, as_size
 from binmetrics._core.arithmetic import ROUNDING, ratio, reaches
 from binmetrics._core.catalog import CATALOG, rate
 from binmetrics._core.counts import Counts
-from binmetrics._core.table import Frame, Table, aggregate, ordered, over, stacked
+from binmetrics._core.table import Frame, Table, aggregate, joined, ordered, over, stacked
+from binmetrics._inference.clusters import n_clusters
+from binmetrics._inference.formulas import Uncertainty, lesser
 from binmetrics._kernels.segment_counts import segment_counts
 
 CRITERIA = {
@@ -54,6 +57,28 @@ def _equalized_odds(tpr: pl.Expr, fpr: pl.Expr) -> pl.Expr:
     return wider.struct.with_fields(ratio=when_both.then(pl.min_horizontal(tpr_ratio, fpr_ratio)))
 
 
+def _gap_limits(
+    table: Table[Frame], counts: pl.LazyFrame, min_size: float, uncertainty: Uncertainty
+) -> pl.LazyFrame:
+    """For each criterion, the limits that the widest of all pairs of cohorts give."""
+    criteria = [*CRITERIA.items(), ("equalized_odds", "tpr"), ("equalized_odds", "fpr")]
+    comparisons = [
+        Comparison(
+            metric,
+            is_rival=reaches(CATALOG[metric].size(Counts.read()), min_size),
+            sides=2 if criterion == "equalized_odds" else 1,
+        )
+        for criterion, metric in criteria
+    ]
+    names = pl.lit(pl.Series([criterion for criterion, _ in criteria]))
+    cohorts = against_the_highest(table, counts, comparisons, uncertainty, only_the_lowest=True)
+    return cohorts.group_by(*table.within, criterion=names.gather(pl.col("place"))).agg(
+        pl.col("difference_low", "difference_high").max(),
+        pl.col("ratio_low", "ratio_high").min(),
+        pl.col("has_limits").any(),
+    )
+
+
 def fairness_summary(
     data: Frame,
     y_true: Column,
@@ -64,6 +89,9 @@ def fairness_summary(
     threshold: Threshold | None = None,
     weight: Column | None = None,
     min_size: float = 0,
+    confidence: float = 0.95,
+    weight_kind: WeightKind | None = None,
+    cluster: Column | None = None,
 ) -> Frame:
     """For each fairness criterion, the gap between the lowest and the highest cohort.
 
@@ -76,11 +104,16 @@ def fairness_summary(
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
         min_size: Also leave out the cohorts whose denominator is under this.
+        confidence: The intervals' level, between 0 and 1.
+        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        cluster: The person, card or case behind each row, where one has several.
 
     Returns:
         One row per criterion: `criterion`, `difference`, `ratio`, `metric`, the cohorts `lowest`
-        and `highest`, `n_lowest`, `n_highest`, `n_cohorts` and `n_cohorts_left_out`. A cohort whose
-        rate is undefined is left out, and with fewer than two left the gap is null.
+        and `highest`, `n_lowest`, `n_highest`, `n_cohorts`, `n_cohorts_left_out`, `difference_low`,
+        `difference_high`, `ratio_low` and `ratio_high`. The limits allow for both extremes having
+        been picked, and are null for a weight without `weight_kind`. A cohort whose rate is
+        undefined is left out, and with fewer than two left the gap is null.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
@@ -89,12 +122,13 @@ def fairness_summary(
     ('demographic_parity', 0.333, {'g': 'a'})
     """
     min_size = as_size(min_size, "min_size")
-    table = Table.of_cohorts(
-        data, by, within, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight
-    )
+    uncertainty = Uncertainty.if_known(confidence, weight, weight_kind, cluster)
+    columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
+    table: Table[Frame] = Table.of_cohorts(data, by, within, cluster=cluster, **columns)
+    counts = segment_counts(table).cache()
     cohort = pl.struct(pl.col(key).alias(table.names[key]) for key in table.by)
     gaps = aggregate(
-        segment_counts(table).with_columns(cohort=cohort),
+        counts.with_columns(cohort=cohort),
         table.within,
         **{metric: _gap(metric, pl.col("cohort"), min_size) for metric in CRITERIA.values()},
     )
@@ -102,7 +136,20 @@ def fairness_summary(
     criteria["equalized_odds"] = _equalized_odds(pl.col("tpr"), pl.col("fpr"))
     rows = (pl.struct(criterion=pl.lit(name), gap=gap) for name, gap in criteria.items())
     summary = stacked(ordered(gaps, table.within), *rows)
-    return table.result(summary, "criterion", pl.col("gap").struct.unnest())
+    limits = _gap_limits(table, counts, min_size, uncertainty)
+    difference, quotient = (pl.col("gap").struct.field(name) for name in ("difference", "ratio"))
+    when_gap, when_ratio = (
+        pl.when("has_limits", gap.is_not_null()) for gap in (difference, quotient)
+    )
+    return table.result(
+        joined(summary, limits, [*table.within, "criterion"]),
+        "criterion",
+        pl.col("gap").struct.unnest(),
+        difference_low=when_gap.then(pl.col("difference_low").clip(0)),
+        difference_high=when_gap.then(pl.max_horizontal("difference_high", difference)),
+        ratio_low=when_ratio.then(pl.min_horizontal("ratio_low", quotient)),
+        ratio_high=when_ratio.then(pl.min_horizontal("ratio_high", 1)),
+    )
 
 
 def impact_ratios(
@@ -114,6 +161,9 @@ def impact_ratios(
     threshold: Threshold | None = None,
     weight: Column | None = None,
     min_share: float = 0,
+    confidence: float = 0.95,
+    weight_kind: WeightKind | None = None,
+    cluster: Column | None = None,
 ) -> Frame:
     """Each cohort's selection rate over the highest, for decisions whose outcomes are unknown.
 
@@ -125,11 +175,16 @@ def impact_ratios(
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
         min_share: Also exclude the cohorts whose share of the rows is under this.
+        confidence: The intervals' level, between 0 and 1.
+        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        cluster: The person, card or case behind each row, where one has several.
 
     Returns:
         One row per cohort: `n`, `share`, `selected`, `selection_rate`, `impact_ratio`,
-        `below_four_fifths`, `excluded` and `n_missing`. A cohort with a null key is `excluded`: it
-        is never the highest. The ratio is null if the highest rate is 0.
+        `below_four_fifths`, `excluded`, `n_missing`, the ratio's `low` and `high`, and
+        `n_clusters`. A cohort with a null key is `excluded`: it is never the highest. The ratio is
+        null if the highest rate is 0. The limits allow for the highest having been picked from all
+        cohorts, and are null for a weight without `weight_kind`.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"g": ["a", "a", "b", "b"], "hired": [1, 1, 1, 0]})
@@ -137,10 +192,10 @@ def impact_ratios(
     [('a', 1.0), ('b', 0.5)]
     """
     min_share = as_share(min_share, "min_share")
+    uncertainty = Uncertainty.if_known(confidence, weight, weight_kind, cluster)
     # With every label true, tp is the selected and fn the rest.
-    table = Table.of_cohorts(
-        data, by, within, y_true=pl.lit(True), y_pred=y_pred, threshold=threshold, weight=weight
-    )
+    columns = {"y_true": pl.lit(True), "y_pred": y_pred, "threshold": threshold, "weight": weight}
+    table: Table[Frame] = Table.of_cohorts(data, by, within, cluster=cluster, **columns)
     counts = Counts.read()
     share = ratio(counts.n, over(counts.n.sum(), table.within))
     has_null_key = pl.any_horizontal(pl.col(table.by).is_null())
@@ -153,8 +208,11 @@ def impact_ratios(
     impact = ratio(
         selection_rate, over(pl.when(~excluded).then(selection_rate).max(), table.within)
     )
+    when_known = pl.when("has_limits", pl.col("ratio_low").is_not_null(), impact.is_not_null())
+    # A cohort that can be the highest cannot lie above it.
+    high = pl.min_horizontal("ratio_high", pl.when(~excluded).then(1))
     return table.result(
-        cohorts,
+        against_the_highest(table, cohorts, [Comparison("tpr", ~excluded)], uncertainty),
         n=counts.n,
         share=pl.col("share"),
         selected=counts.tp,
@@ -163,4 +221,7 @@ def impact_ratios(
         below_four_fifths=~reaches(impact, 0.8),
         excluded=excluded,
         n_missing=pl.col("n_missing"),
+        low=when_known.then(lesser(pl.col("ratio_low"), impact)),
+        high=when_known.then(high),
+        n_clusters=n_clusters(uncertainty.is_clustered),
     )

@@ -1,4 +1,4 @@
-"""Every metric's facts, once: its formula, other names, better direction, range, denominator and title.
+"""Every metric's facts, once: its formula, names, better direction, range and denominator.
 
 Tables, intervals, operating points, charts and the report all read them here. No formula multiplies
 counts, as products of very large or small weights leave the range of a float.

@@ -9,23 +9,32 @@ import math
 
 import polars as pl
 
-from binmetrics._inference.formulas import Estimate, Uncertainty, two_sided_p
+from binmetrics._core.table import prefixed
+from binmetrics._inference.formulas import Uncertainty, two_sided_p
 
 
-def clopper_pearson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:
-    """The limits of a proportion `p` of `n` rows."""
-    tail = two_sided_p(critical) / 2
-
-    def low(p: pl.Expr) -> pl.Expr:
-        events, others = p * n, (1 - p) * n + 1
-        a, b = 1 / (9 * events), 1 / (9 * others)
+def with_exact_limits(frame: pl.LazyFrame, p: pl.Expr, n: pl.Expr, prefix: str) -> pl.LazyFrame:
+    """Add Clopper and Pearson's `Estimate` of a proportion of `n` rows. It reads `critical`."""
+    critical, tail, p_given = pl.col("critical"), pl.col("tail"), pl.col(prefix + "value")
+    # The upper limit is the lower one of the other outcome, so each step works on both.
+    sides = {"low": p_given, "high": 1 - p_given}
+    terms, limits = dict[str, pl.Expr](), dict[str, pl.Expr]()
+    for side, share in sides.items():
+        events, a, b = (pl.col(f"{side} {name}") for name in ("events", "a", "b"))
+        terms |= prefixed(
+            f"{side} ", events=share * n, a=1 / (9 * share * n), b=1 / (9 * ((1 - share) * n + 1))
+        )
         room = (1 - a) ** 2 - a * critical**2
-        root = room / ((1 - a) * (1 - b) + critical * (a * (1 - b) ** 2 + b * room).sqrt())
-        approximate = pl.when(a < 1, room > 0).then(1 / (1 + others / (events * root**3)))
-        by_bound = p / math.e * (tail * (math.tau * events).sqrt()) ** (1 / events)
-        return pl.max_horizontal(approximate, by_bound)
-
-    return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
+        root = ((1 - a) * (1 - b) + critical * (a * (1 - b) ** 2 + b * room).sqrt()) / room
+        approximate = pl.when(a < 1, room > 0).then(1 / (1 + a / b * root**3))
+        by_bound = share / math.e * (tail * (math.tau * events).sqrt()) ** (1 / events)
+        limits[side] = pl.max_horizontal(approximate, by_bound)
+    low, high = limits["low"].clip(0, p_given), (1 - limits["high"]).clip(p_given, 1)
+    return (
+        frame.with_columns(p.alias(prefix + "value"), tail=two_sided_p(critical) / 2)
+        .with_columns(**terms)
+        .with_columns(**prefixed(prefix, low=low, high=high))
+    )
 
 
 def with_binomial_test(

@@ -8,7 +8,7 @@ from binmetrics._core.arguments import Bins, Column, Names, WeightKind
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.inputs import scored_rows
 from binmetrics._core.table import Frame, Table, joined, ordered
-from binmetrics._inference.binomial import clopper_pearson, with_binomial_test
+from binmetrics._inference.binomial import with_binomial_test, with_exact_limits
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Uncertainty, holm
 from binmetrics._inference.means import Evidence, Figure, Sample, cluster_counts, with_evidence
@@ -88,9 +88,8 @@ def calibration_curve(
     tested = with_binomial_test(
         _with_evidence(table, binning, filled, uncertainty), pl.col("mean_score"), uncertainty
     )
-    band = clopper_pearson(rate.value, rate.size, rate.critical)
     return table.result(
-        holm(tested, table.keys),
+        holm(with_exact_limits(tested, rate.value, rate.size, ""), table.keys),
         "bin",
         n,
         "positives",
@@ -98,8 +97,8 @@ def calibration_curve(
         rate.value.alias("positive_rate"),
         "lower_edge",
         "upper_edge",
-        band.low.alias("low"),
-        band.high.alias("high"),
+        "low",
+        "high",
         "p_value",
         "p_adjusted",
         n_clusters(uncertainty.is_clustered),

@@ -11,7 +11,7 @@ from binmetrics._core.inputs import Rows, probability_rows
 from binmetrics._core.table import Frame, Table, as_struct, joined, prefixed, stacked
 from binmetrics._core.unstable import when_collected
 from binmetrics._inference.auc import logit
-from binmetrics._inference.binomial import clopper_pearson
+from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import Part, check_clusters, n_clusters
 from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
 from binmetrics._inference.logistic import Fitted, fit, of_segment
@@ -185,12 +185,6 @@ def _ratio_size(prevalence: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
     )
 
 
-def _ratio_interval(prevalence: pl.Expr) -> Estimate:
-    """The exact limits of the prevalence on `ratio_size` rows, over the mean score."""
-    shares = clopper_pearson(prevalence, pl.col("ratio_size"), pl.col("critical"))
-    return Estimate(*(ratio(share, pl.col("expected") / pl.col("total")) for share in shares))
-
-
 def _wald(value: pl.Expr, variance: pl.Expr) -> Estimate:
     margin = pl.col("critical") * variance.sqrt()
     return Estimate(value, value - margin, value + margin)
@@ -203,12 +197,13 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
     fits = _with_fits(rows, totals).hstack(segments)
 
     place, variance = pl.col("place"), pl.col("variance")
+    mean_score = pl.col("expected") / pl.col("total")
     prevalence = (pl.col("observed") / pl.col("total")).clip(0, 1)
     # With few events the sandwich runs small, so the slope gets at least the model's own variance.
     typical_weight = ratio(pl.col("squares"), pl.col("plain_squares"))
     by_model = ratio(typical_weight, pl.col("information"))
     estimates = [
-        _ratio_interval(prevalence),
+        Estimate(*(ratio(share, mean_score) for share in Estimate.read("prevalence_"))),
         _wald(pl.col("offset_level") - pl.col("centre"), variance),
         _wald(pl.col("slope"), greater(variance, by_model)),
     ]
@@ -224,6 +219,7 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
             critical=uncertainty.critical_value(pl.col("freedom")),
             ratio_size=_ratio_size(prevalence, uncertainty),
         )
+        .pipe(with_exact_limits, prevalence, pl.col("ratio_size"), "prevalence_")
         .select(
             *table.keys,
             "metric",

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -11,7 +10,7 @@ from binmetrics._core.arguments import Column, WeightKind, as_confidence, one_of
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.checks import multipliable
 from binmetrics._core.table import over, prefixed
-from binmetrics._inference.student import student_critical_value, student_p
+from binmetrics._inference.student import normal_critical_value, student_critical_value, student_p
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,14 @@ class Uncertainty:
     def is_sampled(self) -> bool:
         return self.weight_kind == "sampling"
 
-    def critical_value(self, freedom: pl.Expr) -> pl.Expr:
-        """Normal for independent rows, and Student's on the degrees of freedom of clusters."""
+    def critical_value(self, freedom: pl.Expr, among: pl.Expr | None = None) -> pl.Expr:
+        """Normal for independent rows, and Student's on the degrees of freedom of clusters.
+
+        The risk may be shared `among` a number of intervals that differs from row to row.
+        """
         if self.is_clustered:
-            return student_critical_value(self.confidence, freedom)
-        return pl.lit(-NormalDist().inv_cdf((1 - self.confidence) / 2))
+            return student_critical_value(self.confidence, freedom, among)
+        return normal_critical_value(self.confidence, among)
 
     def p_value(self, z: pl.Expr, freedom: pl.Expr) -> pl.Expr:
         """Two-sided, from the same distribution."""
@@ -144,19 +146,24 @@ def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate
     )
 
 
+def mover_low(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> pl.Expr:
+    """The lower limit of a / b, from the two proportions' own limits.
+
+    It is the usual form times its conjugate, which has no pole at b.high = 2 * b.value.
+    """
+    product = a.value * b.value - correlation * (a.value - a.low) * (b.high - b.value)
+    below = a.low * (2 * a.value - a.low)
+    root = (product * product - below * b.high * (2 * b.value - b.high)).clip(0).sqrt()
+    return pl.when(below == 0).then(0.0).otherwise(below / (product + root))
+
+
 def mover_ratio(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
     """a / b, from the two proportions' own limits. Null where b is 0."""
-
-    def low(a: Estimate, b: Estimate) -> pl.Expr:
-        """The usual form times its conjugate, which has no pole at b.high = 2 * b.value."""
-        product = a.value * b.value - correlation * (a.value - a.low) * (b.high - b.value)
-        below = a.low * (2 * a.value - a.low)
-        root = (product * product - below * b.high * (2 * b.value - b.high)).clip(0).sqrt()
-        return pl.when(below == 0).then(0.0).otherwise(below / (product + root))
-
     when_defined = pl.when(b.value > 0, a.low.is_not_null(), b.low.is_not_null())
     return Estimate(
-        ratio(a.value, b.value), when_defined.then(low(a, b)), when_defined.then(1 / low(b, a))
+        ratio(a.value, b.value),
+        when_defined.then(mover_low(a, b, correlation)),
+        when_defined.then(1 / mover_low(b, a, correlation)),
     )
 
 

@@ -37,17 +37,41 @@ def student_p(t: pl.Expr, freedom: pl.Expr) -> pl.Expr:
     return _p(t, _bounded(freedom)).clip(0, 1)
 
 
-def student_critical_value(confidence: float, freedom: pl.Expr) -> pl.Expr:
-    """The t whose p-value is 1 - `confidence`, by three secant steps on the logs of both."""
-    alpha = min(1 - confidence, 0.999)  # Nearer to 1, p is too flat to follow.
-    z = max(-NormalDist().inv_cdf((1 - confidence) / 2), 0.001)
-    t, bounded = field("t"), _bounded(freedom)
+def normal_critical_value(confidence: float, among: pl.Expr | None = None) -> pl.Expr:
+    """The z whose p-value is 1 - `confidence`, or its equal share `among` so many intervals."""
+
+    def z(level: float) -> float:
+        return -NormalDist().inv_cdf((1 - level) / 2)
+
+    def of_counts(counts: pl.Series) -> pl.Series:
+        """Few counts are distinct, so Python has little to do."""
+        values = {count: z(1 - (1 - confidence) / count) for count in counts.unique()}
+        return counts.replace_strict(values, return_dtype=pl.Float64)
+
+    if among is None:
+        return pl.lit(z(confidence))
+    return among.map_batches(of_counts, pl.Float64, is_elementwise=True)
+
+
+def student_critical_value(
+    confidence: float, freedom: pl.Expr, among: pl.Expr | None = None
+) -> pl.Expr:
+    """The same for t, by three secant steps on the logs of t and of its p-value."""
+    risk = pl.lit(1 - confidence) if among is None else 1 - (1 - (1 - confidence) / among)
+    z, bounded = normal_critical_value(confidence, among).clip(0.001), _bounded(freedom)
+    t, alpha = field("t"), field("alpha")
     with_p = pl.element().struct.with_fields(
         p=_p(t, field("freedom")), nudged_p=_p(t * _NUDGE, field("freedom"))
     )
     nudges = (field("p") / alpha).log() / (field("p") / field("nudged_p")).log()
+    start = pl.struct(
+        t=z * (z * z / 4 / bounded).exp(),
+        freedom=bounded,
+        alpha=risk.clip(0, 0.999),  # Nearer to 1, p is too flat to follow.
+    )
     # Inside a list of one struct, each step is computed once however often the next one uses it.
-    guess = pl.concat_list(pl.struct(t=z * (z * z / 4 / bounded).exp(), freedom=bounded))
+    guess = pl.concat_list(start)
     for _ in range(3):
-        guess = guess.list.eval(with_p).list.eval(pl.struct(field("freedom"), t=t * _NUDGE**nudges))
+        step = pl.struct(field("freedom"), alpha, t=t * _NUDGE**nudges)
+        guess = guess.list.eval(with_p).list.eval(step)
     return guess.list.first().struct.field("t")
