@@ -168,7 +168,8 @@ CREATE OR REPLACE MACRO _bm_rates(tp, fp, fn, tn) AS {
     diagnostic_odds_ratio: _bm_diagnostic_odds_ratio(tp, fp, fn, tn)
 };
 
--- A rate that only describes has no `better`. A proportion has a `numerator` and a `denominator`: the counts that it divides.
+-- A rate that only describes has no `better`, and one from 0 to 1 has no `range`.
+-- A proportion has a `numerator` and a `denominator`: the counts that it divides.
 -- As text, this takes DuckDB a tenth of the time to plan.
 CREATE OR REPLACE MACRO _bm_catalog() AS '[
     {name: tpr, better: higher, numerator: [tp], denominator: [tp, fn], aliases: [recall, sensitivity]},
@@ -184,12 +185,12 @@ CREATE OR REPLACE MACRO _bm_catalog() AS '[
     {name: prevalence, numerator: [tp, fn], denominator: [tp, fp, fn, tn]},
     {name: selection_rate, numerator: [tp, fp], denominator: [tp, fp, fn, tn]},
     {name: f1, better: higher},
-    {name: mcc, better: higher},
-    {name: cohen_kappa, better: higher},
+    {name: mcc, better: higher, range: [-1, 1]},
+    {name: cohen_kappa, better: higher, range: [-1, 1]},
     {name: jaccard_index, better: higher},
-    {name: youden_j, better: higher},
-    {name: markedness, better: higher},
-    {name: lr_positive, better: higher},
-    {name: lr_negative, better: lower},
-    {name: diagnostic_odds_ratio, better: higher}
-]'::STRUCT(name VARCHAR, better VARCHAR, numerator VARCHAR[], denominator VARCHAR[], aliases VARCHAR[])[];
+    {name: youden_j, better: higher, range: [-1, 1]},
+    {name: markedness, better: higher, range: [-1, 1]},
+    {name: lr_positive, better: higher, range: [0, inf]},
+    {name: lr_negative, better: lower, range: [0, inf]},
+    {name: diagnostic_odds_ratio, better: higher, range: [0, inf]}
+]'::STRUCT(name VARCHAR, better VARCHAR, numerator VARCHAR[], denominator VARCHAR[], aliases VARCHAR[], range DOUBLE[])[];

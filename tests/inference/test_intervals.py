@@ -132,6 +132,22 @@ def test_the_confidence_may_be_a_subquery(con, name):
     assert_same_table(one, other)
 
 
+@pytest.mark.parametrize("name", ["compare_rates", "disparities"])
+def test_a_choice_of_metrics(all_engines, name):
+    names, options = ["fall_out", "tpr", "tpr"], {"by": "g", "cluster": "id"}
+    table = call(all_engines, name, DATA, metrics=names, **options)
+    everything = call(all_engines, name, DATA, **options)
+    for place, first_name in enumerate(["fpr", "tpr", "tpr"]):
+        expected = everything.filter(metric=first_name).with_columns(metric=pl.lit(names[place]))
+        assert_same_table(table[place::3], expected)
+
+
+@pytest.mark.parametrize(("name", "metric"), [("compare_rates", "ppv"), ("disparities", "f1")])
+def test_a_metric_that_the_table_lacks(tables, name, metric):
+    with pytest.raises(ERRORS, match=f"each of metrics must be one of 'tpr', .*not '{metric}'"):
+        call(tables, name, DATA, by="g", metrics=metric)
+
+
 def test_scores_are_not_predictions(tables):
     with pytest.raises(ERRORS, match="pred_b must be Boolean"):
         tables.table("compare_rates", DATA, "y", "p", "s")

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from itertools import product
 
 import duckdb
 import polars as pl
@@ -57,6 +58,28 @@ def test_the_reference_has_the_same_names():
     assert {name for cell in first_cells for name in re.findall(r"`(\w+)", cell)} == PUBLIC
 
 
+def test_the_reference_says_which_table_takes_which_argument():
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    header, _, *rows = page[page.index("| Tables | `by` |") :].split("\n\n")[0].splitlines()
+    arguments, listed = re.findall(r"`(\w+)`", header), {}
+    for row in rows:
+        names, *cells = row.strip("|").split("|")
+        taken = {argument for argument, cell in zip(arguments, cells, strict=True) if "yes" in cell}
+        listed |= dict.fromkeys(re.findall(r"`(\w+)`", names), taken)
+    parameters = {name: inspect.signature(getattr(bm, name)).parameters for name in PUBLIC}
+    assert listed == {
+        name: {*own} & {*arguments} for name, own in parameters.items() if "data" in own
+    }
+
+
+def test_every_rate_reaches_its_range_and_stays_in_it():
+    tables = pl.DataFrame(product([0, 1e-9, 1.0], repeat=4), Counts._fields, orient="row")
+    for metric in CATALOG.rates:
+        values = tables.select(metric.of(Counts.read())).to_series().clip(-1e6, 1e6)
+        least, most = metric.range
+        assert (values.min(), values.max()) == pytest.approx((least, min(most, 1e6))), metric.name
+
+
 def test_the_tests_know_every_name():
     assert {
         *AT_THRESHOLD,
@@ -75,6 +98,7 @@ def test_sql_has_the_same_catalog(con):
     counts = Counts(*(pl.lit(fields[cell]) for cell in Counts._fields))
     for entry, metric in zip(entries, CATALOG.rates, strict=True):
         assert entry["better"] == metric.better
+        assert tuple(entry["range"] or (0, 1)) == metric.range
         assert (entry["aliases"] or []) == [a for a, name in ALIASES.items() if name == metric.name]
         size = pl.select(metric.size(counts)).item() if metric.denominator else 0
         assert sum(fields[cell] for cell in entry["denominator"] or []) == size

@@ -47,7 +47,8 @@ TABLES = {
 COHORT_TABLES = ["disparities", "auc_disparities", "fairness_summary", "impact_ratios", "bias_auc"]
 COHORT_TABLES += ["score_drift"]
 SIZED_TABLES = [name for name, (_, options) in TABLES.items() if "weight_kind" in options]
-INTERVAL_TABLES = [name for name in SIZED_TABLES if name != "score_drift"]
+OPTIONAL_KIND = ["calibration_curve", "fairness_summary", "impact_ratios"]
+INTERVAL_TABLES = [name for name in SIZED_TABLES if name not in ("score_drift", *OPTIONAL_KIND)]
 
 # The columns that are sums of weights.
 AMOUNTS = [*COUNTS, "n", "n_lowest", "n_highest", "selected", "weight"]

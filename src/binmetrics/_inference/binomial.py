@@ -53,7 +53,7 @@ def with_binomial_test(
     bound = 2 * (math.e * n * p / events) ** events / (math.tau * events).sqrt()
     if uncertainty.is_clustered:
         # The bound knows nothing of Student's t, so here it only rules out what cannot happen.
-        bound = pl.when(p == 0).then(0.0)
+        bound = pl.when(p == 0, events > 0).then(0.0)
     p_value = pl.min_horizontal(uncertainty.p_value(pl.col("z"), pl.col("freedom")), bound)
     return (
         frame.with_columns(events=seen * n, chance=chance)
