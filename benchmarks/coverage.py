@@ -11,7 +11,7 @@ from benchmarks.designs import CLUSTERED, INDEPENDENT, MAX_FPR, SAMPLED, Design
 from benchmarks.harness import print_table
 from binmetrics._core.catalog import CATALOG
 
-TRIALS, BOOTSTRAP_TRIALS, REPLICATES = 4000, 1000, 400
+TRIALS, BOOTSTRAP_TRIALS, REPLICATES = 4000, 500, 200
 DERIVED = [metric.name for metric in CATALOG.rates if not metric.denominator]
 COHORTS = {"by": "is_base", "within": "trial", "reference": True}
 
@@ -69,6 +69,34 @@ def covered_over_scores(design: Design, trials: int = TRIALS) -> Percents:
         yield f"`score_intervals`, `{name}`", _covered(table.filter(metric=name), design.truth())
 
 
+def covered_bins(design: Design, trials: int = TRIALS) -> Percents:
+    """The probabilities are the true ones, so a bin's band should hold its mean score."""
+    rows = design.rows(trials).filter(is_base=False)
+    bins = bm.calibration_curve(
+        rows, "y", "probability", by="trial", bins=4, strategy="quantile", **design.options
+    )
+    holds = pl.col("mean_score").is_between("low", "high")
+    yield "`calibration_curve`", _percents(bins.rename({"bin": "metric"}), holds)
+
+
+def covered_extremes(design: Design, trials: int = TRIALS) -> Percents:
+    """Of eight cohorts, half are like the reference, whose rates are the highest."""
+    rows = design.rows(trials // 4 * 4).with_columns(
+        trial=pl.col("trial") // 4, copy=pl.col("trial") % 4
+    )
+    if design.rows_each > 1:
+        rows = rows.with_columns(cluster=pl.struct("copy", "cluster"))
+    options = {"by": ["is_base", "copy"], "within": "trial"} | design.options
+    own, reference = design.truth(), design.truth(1)
+    impact = own["selection_rate"] / reference["selection_rate"]
+    ratios = bm.impact_ratios(rows, "p", **options).filter(is_base=False)
+    yield "`impact_ratios`", _percents(ratios, pl.lit(impact).is_between("low", "high"))
+    gaps = bm.fairness_summary(rows, "y", "p", **options)
+    widest = {name: abs(own[name] - reference[name]) for name in own}
+    gaps = gaps.filter(pl.col("criterion") != "equalized_odds")
+    yield "`fairness_summary`", _covered(gaps, widest, "difference_")
+
+
 def _bootstrapped(design: Design) -> pl.Series:
     rows = design.rows(BOOTSTRAP_TRIALS).filter(is_base=False)
     weight = "w" if design.skew or design.thinned else None
@@ -81,8 +109,8 @@ def _bootstrapped(design: Design) -> pl.Series:
 
 
 def _coverage(design: Design) -> Percents:
-    yield from covered(design)
-    yield from covered_over_scores(design)
+    for simulate in (covered, covered_over_scores, covered_bins, covered_extremes):
+        yield from simulate(design)
     yield "`bootstrap`", _bootstrapped(design)
 
 
@@ -99,6 +127,14 @@ def alarms(design: Design, trials: int = TRIALS) -> Percents:
     }
     for name, table in tables.items():
         yield name, _percents(table, (pl.col("p_value") < 0.05).fill_null(False))
+
+
+def _false_alarms(design: Design) -> Percents:
+    yield from alarms(design.without_gaps)
+    rows = design.rows(TRIALS).filter(is_base=False)
+    bins = bm.calibration_curve(rows, "y", "probability", by="trial", **design.options)
+    least = bins.group_by("trial").agg(pl.col("p_adjusted").min())
+    yield "`calibration_curve`, any bin", _percents(least, pl.col("p_adjusted") < 0.05)
 
 
 def few_events(rows: int, expected: np.ndarray) -> pl.DataFrame:
@@ -133,7 +169,7 @@ def run() -> None:
     kinds = {"Independent rows": INDEPENDENT, "One in ten kept of": SAMPLED, "Clusters": CLUSTERED}
     for kind, designs in kinds.items():
         _print(f"{kind}: coverage in percent", designs, _coverage)
-        _print(f"{kind}: percent of false alarms", designs, lambda one: alarms(one.without_gaps))
+        _print(f"{kind}: percent of false alarms", designs, _false_alarms)
     worst = few_events(1000, np.geomspace(0.1, 50, 200)).max().select("above", "below")
     print_table(
         "Observed over expected on 0.1 to 50 expected events: the most misses, in percent",

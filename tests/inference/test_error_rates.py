@@ -11,7 +11,7 @@ import pytest
 from engines import assert_same
 from samples import from_counts
 
-from benchmarks.coverage import alarms, covered, few_events
+from benchmarks.coverage import alarms, covered, covered_over_scores, few_events
 from benchmarks.designs import INDEPENDENT, Design
 
 TRIALS = 300  # Chance then moves a share of 5% by up to 4 points, over so many figures.
@@ -19,6 +19,12 @@ THINNED = {
     "negatives": Design(2000, prevalence=0.2, shift=2.5, threshold=1.7, thinned="negatives"),
     "unflagged": Design(2000, thinned="unflagged"),
     "low scores": Design(3000, thinned="low scores", prevalence=0.5),
+}
+SCORED = {
+    "ties": INDEPENDENT["500, in about 12 grades"],
+    "rare positives": INDEPENDENT["500, 5% positives"],
+    "negatives kept": Design(3000, prevalence=0.1, thinned="negatives"),
+    "clusters": Design(100, 5),
 }
 
 
@@ -46,6 +52,12 @@ def test_sampling_by_label_flag_or_score(design):
         assert percents.max() < 9.5, name
     for name, percents in alarms(replace(design, gap=0.8), 30):
         assert percents.max() > 80, name
+
+
+@pytest.mark.parametrize("design", SCORED.values(), ids=SCORED)
+def test_aggregates_over_scores_are_covered(design):
+    for name, percents in covered_over_scores(design, TRIALS):
+        assert 91 < percents.item() < 99.2, name
 
 
 def test_areas_near_one_differ_only_where_they_do():

@@ -21,8 +21,6 @@ _FORM = re.compile(
     r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?)\s*(%?)\s*", re.ASCII
 )
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_UNBOUNDED = ("lr_positive", "lr_negative", "diagnostic_odds_ratio")
-_SIGNED = ("mcc", "cohen_kappa", "youden_j", "markedness")
 
 
 def _measured(name: str) -> tuple[str, str]:
@@ -61,10 +59,11 @@ class Requirement:
         name, sign, number, percent = parts.groups()
         metric, gap = _measured(name.lower())
         limit = float(Decimal(number) / (100 if percent else 1))
-        lowest = -1 if gap == "difference" or metric in _SIGNED else 0
-        is_bounded = gap != "ratio" and metric not in _UNBOUNDED
+        least, most = {"difference": (-1, 1), "ratio": (0, math.inf)}.get(
+            gap, CATALOG[metric].range
+        )
         for is_wrong, need in [
-            (limit < lowest or (is_bounded and limit > 1), "a limit that it can reach: 80% is 0.8"),
+            (not least <= limit <= most, "a limit that it can reach: 80% is 0.8"),
             (metric != "selection_rate" and not request.label, "--label"),
             (metric == "roc_auc" and request.score is None, "--score"),
             (metric not in ("roc_auc", "prevalence") and not request.has_decisions, "--threshold"),
