@@ -89,7 +89,7 @@ def auc_disparities(
     table = Table.of_cohorts(
         data, by, within, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
     )
-    estimates = [prefix + name for prefix in ("", "usual_") for name in Estimate._fields]
+    estimates = [*Estimate._fields, *Estimate.read().named("usual_")]
     compared = (
         _areas(table, reference, uncertainty)
         .with_columns(of_reference([*estimates, "se", "freedom"], table.within))

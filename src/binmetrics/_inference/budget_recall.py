@@ -70,7 +70,7 @@ def recall_at(table: Table[Frame], max_fpr: float, uncertainty: Uncertainty) -> 
         .cache()
     )
     is_near = (point_fpr - max_fpr).abs() <= play
-    moves = {}
+    moves: dict[str, pl.Expr] = {}
     for side, is_on_side in {"low": is_allowed, "high": ~is_allowed}.items():
         near_gain = gain * (is_near & is_on_side)
         moves |= {f"{side}_move": near_gain.sum(), f"{side}_jump": near_gain.max()}

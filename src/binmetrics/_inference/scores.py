@@ -137,7 +137,7 @@ def score_intervals(
         raise ValueError("tpr_at_fpr needs max_fpr, and no other of metrics takes it.")
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
     figures = dict(_figures(table, set(names), max_fpr, uncertainty))
-    columns = ["n", *Estimate._fields, "n_missing", n_clusters(uncertainty.is_clustered)]
+    columns = [pl.col("n", *Estimate._fields, "n_missing"), n_clusters(uncertainty.is_clustered)]
     rows = pl.concat(
         figures[name].select(*table.keys, pl.lit(name).alias("metric"), *columns) for name in names
     )

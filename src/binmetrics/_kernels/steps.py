@@ -11,7 +11,7 @@ import polars as pl
 
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.inputs import Rows
-from binmetrics._core.table import field
+from binmetrics._core.table import as_struct, field
 
 
 def falling(rows: Rows, in_class: pl.Expr, *, with_squares: bool = False) -> pl.Expr:
@@ -20,8 +20,10 @@ def falling(rows: Rows, in_class: pl.Expr, *, with_squares: bool = False) -> pl.
     if rows.weight is None:
         return rows.output.filter(keep).sort(descending=True).implode()
     keep &= rows.weight > 0
-    squares = {"square": rows.squared.weight} if with_squares else {}
-    weighted = pl.struct(score=rows.output, weight=rows.weight, **squares).filter(keep)
+    fields = {"score": rows.output, "weight": rows.weight}
+    if with_squares and rows.squared.weight is not None:
+        fields["square"] = rows.squared.weight
+    weighted = as_struct(fields).filter(keep)
     return weighted.sort_by(rows.output.filter(keep), descending=True).implode()
 
 
