@@ -24,6 +24,10 @@ FROM _bm_rows(
     _bm_check_drifting(y_score, bins) AND _bm_check_weight(weight), argument_checks, "within"
 );
 
+-- True, or an error if a step would hold far more items than it was given. Ten bins never need over twenty for each.
+CREATE OR REPLACE MACRO _bm_fits_in_memory(n_held, n_given, message) AS
+    _bm_refuse(n_held > 5000000 + 20 * n_given, message);
+
 -- Each segment's list of `edges`: its quantiles, and one on either side of each common value.
 -- If it has ties and no more values than `bins`, its values take the place of the quantiles.
 CREATE OR REPLACE MACRO _bm_drift_edges(usable, bins, weight_kind) AS TABLE
@@ -46,9 +50,19 @@ set_apart AS MATERIALIZED (
     FROM each_value AS v JOIN all_values AS a ON v.segment IS NOT DISTINCT FROM a.segment
     WHERE is_common OR has_few
 ),
+allowed AS NOT MATERIALIZED (
+    FROM query_table(usable)
+    WHERE (
+        SELECT _bm_fits_in_memory(
+            count(*) * bins, (SELECT count(*) FROM query_table(usable)),
+            'These are too many within values for so many bins. Use fewer.'
+        )
+        FROM all_values
+    )
+),
 each_edge AS (
     SELECT q.segment, edge
-    FROM _bm_quantile_edges(usable, bins) AS q JOIN all_values AS a ON q.segment IS NOT DISTINCT FROM a.segment
+    FROM _bm_quantile_edges('allowed', bins) AS q JOIN all_values AS a ON q.segment IS NOT DISTINCT FROM a.segment
     WHERE NOT has_few
     UNION
     SELECT segment, score FROM set_apart

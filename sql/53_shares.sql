@@ -4,6 +4,27 @@
 -- Listing that for every cluster at every edge would not fit in memory. So the products of contributions are
 -- multiplied out, into sums that grow only where a cluster has rows.
 
+-- The cohorts, if they and their shared clusters can be paired with the reference's bins.
+CREATE OR REPLACE MACRO _bm_refusing_too_many(cohorts, counted) AS TABLE
+WITH pairings AS (
+    SELECT
+        count(DISTINCT [c.segment]) FILTER (NOT is_reference) * count(DISTINCT bin) FILTER (is_reference) AS n_pairings,
+        if(grouping(unit) = 0, count(*), 0) AS n_cells
+    FROM query_table(counted) AS b
+    JOIN query_table(cohorts) AS c
+        ON b.stratum IS NOT DISTINCT FROM c.stratum AND b.segment IS NOT DISTINCT FROM c.segment
+    WHERE _bm_is_clustered(unit)
+    GROUP BY GROUPING SETS ((c.stratum), (c.stratum, unit))
+)
+FROM query_table(cohorts)
+WHERE (
+    SELECT _bm_fits_in_memory(
+        sum(n_pairings), sum(n_cells),
+        'With cluster, these are too many cohorts for so many bins or categories. Use fewer.'
+    )
+    FROM pairings
+);
+
 -- Running sums go through all bins of numbers, but start anew at a category or the nulls.
 CREATE OR REPLACE MACRO _bm_run(bin, given_score) AS if(_bm_is_category(given_score), bin, least(bin, 1));
 

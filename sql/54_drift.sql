@@ -35,10 +35,11 @@ sums AS (
     FROM cells
     GROUP BY stratum, segment
 ),
-marked AS MATERIALIZED (
+beside_reference AS MATERIALIZED (
     SELECT *, max(if(is_reference, n, NULL)) OVER (PARTITION BY stratum) AS reference_n
     FROM _bm_with_reference('sums', 'checked', reference, "by")
 ),
+marked AS MATERIALIZED (FROM _bm_refusing_too_many('beside_reference', 'counted_cells')),
 paired AS NOT MATERIALIZED (FROM _bm_paired_bins('marked', 'counted_cells', weight_kind)),
 tested AS (
     SELECT

@@ -261,6 +261,16 @@ def test_clusters_against_numpy(all_engines, kind):
     assert_same(table["psi"], drift(Polars(lazy=True), data, **options)["psi"].to_list())
 
 
+def test_what_memory_cannot_hold_is_refused(tables):
+    row = pl.int_range(4000)
+    data = pl.select(x=row, g=(row - 999).clip(0), id=0)
+    with pytest.raises(ERRORS, match="too many cohorts for so many bins"):
+        drift(tables, data, reference=0, bins=1000, cluster="id")
+    data = pl.select(x=pl.int_range(12000), site=pl.int_range(12000) // 2, g=pl.lit("a"))
+    with pytest.raises(ERRORS, match="too many within values"):
+        drift(tables, data, within="site", bins=1000)
+
+
 def test_too_few_clusters_have_no_test(all_engines):
     data = DATA.with_columns(
         x=pl.when(pl.col("g") != "c").then("x"), id=pl.when(g="a").then("k").otherwise(0)

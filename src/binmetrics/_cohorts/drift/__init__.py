@@ -3,7 +3,7 @@
 import polars as pl
 
 from binmetrics._cohorts.drift.cells import MOST_BINS, NULL_BIN, binned, has_categories
-from binmetrics._cohorts.drift.shares import clustered_test
+from binmetrics._cohorts.drift.shares import clustered_test, refusing_too_many
 from binmetrics._cohorts.drift.stability import paired_bins, stability
 from binmetrics._cohorts.reference import of_reference, with_reference
 from binmetrics._core.arguments import Bins, Column, Names, WeightKind, as_bins, described
@@ -83,10 +83,10 @@ def score_drift(
     cells = binned(table, reference, as_bins(bins, least=2, most=str(MOST_BINS)), uncertainty)
     is_counted = (pl.col("amount") > 0) & ((pl.col("bin") != NULL_BIN) | count_missing)
     cells = cells.with_columns(is_counted=is_counted).cache()
-    cohorts, counted = (
-        _cohorts(table, cells, reference, uncertainty).cache(),
-        cells.filter("is_counted"),
-    )
+    counted = cells.filter("is_counted")
+    cohorts = _cohorts(table, cells, reference, uncertainty).cache()
+    if uncertainty.is_clustered:
+        cohorts = refusing_too_many(table, cohorts, counted).cache()
     pairs = paired_bins(table, cohorts, counted, uncertainty)
     tested = joined(cohorts, stability(table, pairs), table.keys)
     if uncertainty.is_clustered:

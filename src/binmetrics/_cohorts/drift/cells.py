@@ -24,6 +24,14 @@ def has_categories(table: Table[Frame]) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)
 
 
+def fits_in_memory(n_held: pl.Expr, n_given: pl.Expr, message: str) -> pl.Expr:
+    """True, or an error if a step would hold far more items than it was given.
+
+    Ten bins never need more than twenty items for each.
+    """
+    return passes(problem_if(n_held > 5_000_000 + 20 * n_given.cast(pl.Int64), message))
+
+
 def _cells(table: Table[Frame], rows: Rows, bin_of: pl.Expr, score: pl.Expr) -> pl.LazyFrame:
     """Sum the rows by segment, cluster and `bin`, including those that have no score."""
     everyone, has_weight = replace(rows, output=rows.label), rows.label
@@ -71,13 +79,16 @@ def _edges(
     If it has ties and no more values than `bins`, its values take the place of the quantiles.
     """
     strata, score, amount = reference.within, pl.col("score"), pl.col("amount")
+    usable = reference.frame.filter(rows.is_usable)
+    n_edges = pl.struct(*strata, pl.lit(True)).n_unique().cast(pl.Int64) * bins
+    message = "These are too many within values for so many bins. Use fewer."
+    usable.select(fits_in_memory(n_edges, pl.len(), message)).collect()
     # A sampling weight says nothing of how many rows have the value.
     copies = pl.col("n_rows") if uncertainty.is_sampled else amount
     has_few = (over(pl.len(), strata) <= bins) & reaches(over(copies.max(), strata), 2)
     fills_a_bin = reaches(amount * bins, over(amount.sum(), strata))
     values = (
-        reference.frame.filter(rows.is_usable)
-        .group_by(*strata, score=rows.output)
+        usable.group_by(*strata, score=rows.output)
         .agg(amount=rows.total(rows.label), n_rows=pl.len())
         .with_columns(has_few=has_few, is_lowest=score == over(score.min(), strata))
         .with_columns(is_common=reaches(copies, _FEWEST_COPIES) & (fills_a_bin | pl.col("has_few")))

@@ -10,16 +10,33 @@ products of contributions are multiplied out, into sums that grow only where a c
 
 import polars as pl
 
-from binmetrics._cohorts.drift.cells import NULL_BIN, has_categories
+from binmetrics._cohorts.drift.cells import NULL_BIN, fits_in_memory, has_categories
 from binmetrics._cohorts.reference import of_reference
 from binmetrics._core.arithmetic import ratio, reaches
-from binmetrics._core.table import Frame, Table, joined
+from binmetrics._core.table import Frame, Table, aggregate, joined
 from binmetrics._inference.clusters import Part, check_clusters, correlation
 from binmetrics._inference.formulas import lesser, pooled_z
 from binmetrics._inference.means import clustered_size
 from binmetrics._inference.student import student_p
 
 _CANCELLED = 1e-12  # Of the sums behind a variance of 0, rounding leaves less than this share.
+
+
+def refusing_too_many(
+    table: Table[Frame], cohorts: pl.LazyFrame, cells: pl.LazyFrame
+) -> pl.LazyFrame:
+    """The cohorts, if they and their shared clusters can be paired with the reference's bins."""
+    marked = joined(cells, cohorts.with_row_index("cohort"), table.keys)
+    others = pl.col("cohort").filter(~pl.col("is_reference")).n_unique().cast(pl.Int64)
+    bins = pl.col("bin").filter("is_reference").n_unique()
+    pairings = pl.concat(
+        aggregate(marked, keys, pairings=others * bins).select("pairings")
+        for keys in (table.within, [*table.within, "cluster"])
+    )
+    counts = joined(pairings.sum(), cells.select(n_cells=pl.len()), [])
+    message = "With cluster, these are too many cohorts for so many bins or categories. Use fewer."
+    fits = fits_in_memory(pl.col("pairings"), pl.col("n_cells"), message)
+    return joined(cohorts, counts.select(fits=fits), []).filter("fits")
 
 
 def _run(table: Table[Frame]) -> pl.Expr:
