@@ -5,6 +5,7 @@ import datetime
 import polars as pl
 import pytest
 from engines import assert_same
+from marks import drawn, guides, layer_of, titles
 from samples import compas, from_counts, ratings, repeated, synthetic
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
@@ -12,25 +13,6 @@ import binmetrics as bm
 from binmetrics import plot
 
 ROWS = pl.DataFrame({"y": [1, 0, 1, 0, 0], "s": [0.9, 0.7, 0.4, 0.3, 0.1]})
-
-
-def layer_of(chart, mark):
-    """A layer that draws data, as Vega-Lite gets it, and its rows."""
-    spec = chart.to_dict()
-    body = spec.get("spec", spec)
-    (layer,) = (one for one in body["layer"] if one["mark"]["type"] == mark and "data" not in one)
-    return layer, spec["datasets"][spec["data"]["name"]]
-
-
-def drawn(chart, mark, *channels):
-    """The values that each mark gets on these channels."""
-    layer, rows = layer_of(chart, mark)
-    return [tuple(row[layer["encoding"][channel]["field"]] for channel in channels) for row in rows]
-
-
-def titles(chart, mark):
-    encoding = layer_of(chart, mark)[0]["encoding"]
-    return encoding["x"]["title"], encoding["y"]["title"]
 
 
 @pytest.mark.parametrize(
@@ -165,15 +147,6 @@ def test_a_joined_table_gives_each_figure_its_own_limits():
         assert_same(drawn(plot.intervals(table, "fpr"), "circle", "x"), [(0.2,)])
     with pytest.raises(ValueError, match="metric must be one of 'roc_auc'"):
         plot.intervals(bm.auc_interval(data, "y", "p", by="g").join(rates, "g"), "fpr")
-
-
-def guides(chart):
-    layers = chart.to_dict()["layer"]
-    return [
-        {channel: end["datum"] for channel, end in one["encoding"].items()}
-        for one in layers
-        if "datum" in next(iter(one["encoding"].values()))
-    ]
 
 
 def test_calibration_follows_rare_events_and_shows_the_bins_sizes():

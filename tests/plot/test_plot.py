@@ -1,12 +1,12 @@
 import re
 import subprocess
 import sys
-import xml.etree.ElementTree as xml
 
 import numpy as np
 import polars as pl
 import pytest
 from engines import assert_same
+from marks import words_in
 from samples import synthetic
 
 import binmetrics as bm
@@ -31,11 +31,6 @@ CHARTS = {
 def chart_of(name, data=DATA, by="g"):
     table, column, _ = CHARTS[name]
     return getattr(plot, name.split()[0])(getattr(bm, table)(data, "y", column, by=by))
-
-
-def words_in(chart, folder):
-    plot.save(chart, folder / "chart.svg")
-    return {element.text for element in xml.parse(folder / "chart.svg").iterfind(".//{*}text")}
 
 
 @pytest.mark.parametrize("name", CHARTS)

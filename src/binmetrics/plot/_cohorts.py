@@ -1,18 +1,18 @@
 """Charts with one row or panel per segment."""
 
-from typing import Literal
-
 import altair as alt
 import polars as pl
 
 from binmetrics._core.arguments import one_of
 from binmetrics._core.catalog import CATALOG
-from binmetrics.plot._estimates import estimates_in, rows_of
+from binmetrics.plot._estimates import Estimates, Measure, rows_of
+from binmetrics.plot._shapes import AUC_INTERVAL, shapes_in
 from binmetrics.plot._shared import (
     COLOURS,
     GREY,
     Segments,
     Source,
+    captioned,
     collected,
     data_of,
     guide,
@@ -51,15 +51,20 @@ def _forest(
     return alt.LayerChart(data=data_of(frame), layer=layers, width=380, height=alt.Step(24))
 
 
-def intervals(table: Source, metric: str | None = None) -> alt.LayerChart:
+def intervals(
+    table: Source, metric: str | None = None, measure: Measure = "difference"
+) -> alt.LayerChart:
     """Each segment's estimate as a dot, and its interval as a bar.
 
-    A comparison shows its difference. A dashed line marks no difference, or perfect calibration.
+    A comparison shows its difference. A dashed line marks no difference, perfect calibration, or
+    an impact ratio of four fifths.
 
     Args:
         table: Any table with intervals, or that of `score_drift`, from Polars or as a DuckDB
             relation.
         metric: Which to draw, where the table has several. The default is tpr, or else its first.
+            Of `fairness_summary` it is a criterion, and the default is all of them.
+        measure: "difference" or "ratio", for `disparities` and `fairness_summary`, which have both.
 
     Returns:
         An Altair chart with a row for each of up to 60 segments. A null has no mark.
@@ -71,22 +76,23 @@ def intervals(table: Source, metric: str | None = None) -> alt.LayerChart:
     rows = collected(table)
     if "rest_value" in rows.columns:
         return slices(rows, metric)
-    estimates, rows = estimates_in(rows, metric)
-    segments = estimates.segments(rows, MOST_ROWS)
+    if shapes_in(rows) == [AUC_INTERVAL]:
+        metric = None  # Existing programs pass this table any metric, and expect its AUC.
+    estimates = Estimates.of(rows, metric, measure)
+    segments = estimates.segments(MOST_ROWS)
     chart = _forest(segments, segments.frame, estimates.on(alt.X))
-    if estimates.neutral is not None:
-        chart.layer.insert(0, guide(x=alt.datum(estimates.neutral)))
-    return chart
+    if estimates.guide is None:
+        return chart
+    chart.layer.insert(0, guide(x=alt.datum(estimates.guide.at)))
+    return captioned(chart, *estimates.guide.notes)
 
 
-def disparities(
-    table: Source, metric: str = "fpr", measure: Literal["ratio", "difference"] = "ratio"
-) -> alt.LayerChart:
+def disparities(table: Source, metric: str = "fpr", measure: Measure = "ratio") -> alt.LayerChart:
     """Each cohort's gap to the reference, with its interval and the line of parity.
 
     Args:
         table: The result of `disparities`, from Polars or as a DuckDB relation.
-        metric: Which proportion to draw.
+        metric: Which proportion to draw, by any of its names.
         measure: "ratio" or "difference".
 
     Returns:

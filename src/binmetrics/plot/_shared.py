@@ -24,7 +24,11 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 GREY, MUTED = "#888888", "#6B8CA6"
 MOST_LINES = 100
 MOST_POINTS = 4800  # in all: Altair refuses more than 5,000 rows
-_AXES = {
+_TITLES = {
+    "observed_expected": "Observed over expected positives",
+    "intercept": "Calibration intercept",
+    "slope": "Calibration slope",
+    "psi": "Population stability index",
     "cumulative_share": "Share of rows, highest scores first",
     "cumulative_gain": "Share of positives found",
 }
@@ -33,7 +37,7 @@ _AXES = {
 def title_of(column: str) -> str:
     if column in CATALOG:
         return CATALOG[column].title
-    return _AXES.get(column, column.replace("_", " ").capitalize())
+    return _TITLES.get(column, as_text([column.replace("_", " ").capitalize()]))
 
 
 def as_text(values: Iterable[object]) -> str:
@@ -101,11 +105,15 @@ class Segments:
     def captioned(self, chart: alt.LayerChart, *notes: str) -> alt.LayerChart:
         """With `notes` above it, and what a crowd's lines are."""
         lines = [f"{len(self.names)} lines, one for each {self.title}"] if self.is_crowd else []
-        if text := "; ".join([*lines, *notes]):
-            chart.title = alt.Title(
-                text, anchor="start", frame="group", fontWeight="normal", fontSize=11
-            )
-        return chart
+        return captioned(chart, *lines, *notes)
+
+
+def captioned(chart: alt.LayerChart, *notes: str) -> alt.LayerChart:
+    if text := "; ".join(notes):
+        chart.title = alt.Title(
+            text, anchor="start", frame="group", fontWeight="normal", fontSize=11
+        )
+    return chart
 
 
 def collected(table: Source) -> pl.DataFrame:
@@ -126,6 +134,12 @@ def guide(**ends: Any) -> alt.Chart:
     """A dashed line to compare with."""
     line: alt.Chart = alt.Chart(alt.InlineData([{}])).mark_rule(color=GREY, strokeDash=[4, 4])
     return line.encode(**ends)
+
+
+def bands(base: alt.Chart, y: alt.Y, **marks: Any) -> list[alt.Chart]:
+    """Shade from `low` to `high`. A point between two gaps has no area, so each also has a bar."""
+    band = base.encode(y=y.field("low"), y2="high:Q")
+    return [band.mark_area(opacity=0.15, **marks), band.mark_rule(opacity=0.25, **marks)]
 
 
 def number_tooltips(*columns: str) -> list[alt.Tooltip]:

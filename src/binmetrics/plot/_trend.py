@@ -6,12 +6,13 @@ import altair as alt
 import polars as pl
 
 from binmetrics._core.arguments import one_of
-from binmetrics.plot._estimates import estimates_in
+from binmetrics.plot._estimates import Estimates, Measure
 from binmetrics.plot._shared import (
     MOST_LINES,
     MOST_POINTS,
     Source,
     as_text,
+    bands,
     collected,
     data_of,
     guide,
@@ -19,11 +20,13 @@ from binmetrics.plot._shared import (
 )
 
 
-def _time_column(keys: pl.Schema, time: str | None) -> str:
+def _time_column(estimates: Estimates, time: str | None) -> str:
+    labels = estimates.shape.labels
+    keys = {name: dtype for name, dtype in estimates.keys.items() if name not in labels}
     if not keys:
         raise ValueError("A trend needs a table that was made by a column of times.")
     dates = (name for name, dtype in keys.items() if dtype in (pl.Date, pl.Datetime))
-    return next(dates, keys.names()[-1]) if time is None else one_of(time, "time", keys.names())
+    return next(dates, list(keys)[-1]) if time is None else one_of(time, "time", keys)
 
 
 def _axis(times: pl.Series) -> tuple[pl.Series, alt.X]:
@@ -45,14 +48,21 @@ def _axis(times: pl.Series) -> tuple[pl.Series, alt.X]:
     return texts, alt.X("time:O", title=title, scale=scale, axis=axis)
 
 
-def trend(table: Source, metric: str | None = None, time: str | None = None) -> alt.LayerChart:
+def trend(
+    table: Source,
+    metric: str | None = None,
+    time: str | None = None,
+    measure: Measure = "difference",
+) -> alt.LayerChart:
     """An estimate over time, with its interval as a band.
 
     Args:
         table: Any table with intervals, or that of `score_drift`, with a time among its segment
             columns. From Polars or as a DuckDB relation.
         metric: Which to draw, where the table has several. The default is tpr, or else its first.
+            Of `fairness_summary` it is a criterion, and the default is all of them.
         time: That column. The default is the first of dates, or else the last segment column.
+        measure: "difference" or "ratio", for `disparities` and `fairness_summary`, which have both.
 
     Returns:
         An Altair chart with a line for each value of the other segment columns. A null leaves a
@@ -62,16 +72,13 @@ def trend(table: Source, metric: str | None = None, time: str | None = None) -> 
     >>> rows = pl.DataFrame({"month": [1, 1, 1, 2, 2], "y": 0, "p": [1, 0, 0, 1, 1]})
     >>> chart = bm.plot.trend(bm.rate_intervals(rows, "y", "p", by="month"), "fpr")
     """
-    estimates, rows = estimates_in(collected(table), metric)
-    if estimates.value == "roc_auc":
-        one_of(metric or "roc_auc", "metric", ["roc_auc"])
-    time = _time_column(rows[:, : rows.columns.index(estimates.first)].schema, time)
-    rows = rows.filter(rows[time].is_not_null())
+    estimates = Estimates.of(collected(table), metric, measure)
+    time = _time_column(estimates, time)
+    rows = estimates.rows.filter(estimates.rows[time].is_not_null())
     if rows.height > MOST_POINTS:
         raise ValueError(f"{rows.height:,} points are too many to draw. Use longer periods.")
-    segments = estimates.segments(
-        rows.drop(pl.selectors.by_index(rows.columns.index(time))), MOST_LINES
-    )
+    timeless = rows.drop(pl.selectors.by_index(rows.columns.index(time)))
+    segments = replace(estimates, rows=timeless).segments(MOST_LINES)
     times, x = _axis(rows[time])
     segments = replace(segments, frame=segments.frame.with_columns(time=times))
 
@@ -84,11 +91,10 @@ def trend(table: Source, metric: str | None = None, time: str | None = None) -> 
         base.mark_line().encode(y=y.field("value")),
         base.mark_circle(size=30, opacity=1).encode(y=y.field("value"), tooltip=tooltip),
     ]
-    if estimates.limits:
-        band = base.encode(y=y.field("low"), y2="high:Q")
-        # A point between two gaps has no area, so each also has a bar.
-        layers = [band.mark_area(opacity=0.15), band.mark_rule(opacity=0.25), *layers]
-    if estimates.neutral is not None:
-        layers.insert(0, guide(y=alt.datum(estimates.neutral)))
+    if estimates.shape.limits:
+        layers = [*bands(base, y), *layers]
     chart = alt.LayerChart(data=data_of(segments.frame), layer=layers, width=480, height=240)
-    return segments.captioned(chart)
+    if estimates.guide is None:
+        return segments.captioned(chart)
+    chart.layer.insert(0, guide(y=alt.datum(estimates.guide.at)))
+    return segments.captioned(chart, *estimates.guide.notes)
