@@ -192,6 +192,8 @@ def test_the_order_of_columns_is_free_while_there_is_one_figure():
 
 def test_intervals_ignores_the_metric_of_auc_interval():
     assert plot.intervals(AUCS, "tpr").to_dict() == plot.intervals(AUCS).to_dict()
+    with pytest.raises(ValueError, match="metric must be one of 'impact_ratio'"):
+        plot.intervals(IMPACTS.join(AUCS, "g"), "roc_auc")
 
 
 @pytest.mark.parametrize(

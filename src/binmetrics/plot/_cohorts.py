@@ -6,7 +6,7 @@ import polars as pl
 from binmetrics._core.arguments import one_of
 from binmetrics._core.catalog import CATALOG
 from binmetrics.plot._estimates import Estimates, Measure, rows_of
-from binmetrics.plot._shapes import AUC_INTERVAL, shapes_in
+from binmetrics.plot._shapes import holds_only_auc
 from binmetrics.plot._shared import (
     COLOURS,
     GREY,
@@ -76,7 +76,7 @@ def intervals(
     rows = collected(table)
     if "rest_value" in rows.columns:
         return slices(rows, metric)
-    if shapes_in(rows) == [AUC_INTERVAL]:
+    if holds_only_auc(rows):
         metric = None  # Existing programs pass this table any metric, and expect its AUC.
     estimates = Estimates.of(rows, metric, measure)
     segments = estimates.segments(MOST_ROWS)

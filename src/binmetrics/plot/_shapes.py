@@ -84,7 +84,9 @@ _FAIRNESS_SUMMARY = Shape(
     labels=("criterion",),
     remarks=("metric", "lowest", "highest"),
 )
-AUC_INTERVAL = Shape(["roc_auc", "se", "low", "high"], marks=(), figure="roc_auc", metric="roc_auc")
+_AUC_INTERVAL = Shape(
+    ["roc_auc", "se", "low", "high"], marks=(), figure="roc_auc", metric="roc_auc"
+)
 
 # Where a join leaves several figures that each have their own limits, the first here is drawn.
 _SHAPES = [
@@ -116,7 +118,7 @@ _SHAPES = [
         title="{}: first model less second",
         neutral=0,
     ),
-    AUC_INTERVAL,
+    _AUC_INTERVAL,
     Shape(  # impact_ratios
         [
             *["n", "share", "selected", "selection_rate", "impact_ratio", "below_four_fifths"],
@@ -148,14 +150,16 @@ _RATIOS = [
 ]
 
 
-def shapes_in(table: pl.DataFrame) -> list[Shape]:
-    """List the shapes whose columns the table has. A join can have several."""
-    return [shape for shape in _SHAPES if shape.is_in(table)]
+def holds_only_auc(table: pl.DataFrame) -> bool:
+    """Whether it has the figure and limits of `auc_interval`, and no other metric to ask for."""
+    others = [shape for shape in _SHAPES if "metric" in shape.marks or shape.metric == "psi"]
+    has_auc = _AUC_INTERVAL.is_in(table) and _AUC_INTERVAL.owns_limits(table)
+    return has_auc and not any(shape.is_in(table) for shape in others)
 
 
 def shape_of(table: pl.DataFrame, metric: str | None, is_ratio: bool) -> Shape:
     """Find the shape to draw, or explain why there is none."""
-    present = [shape for shape in _RATIOS if shape.is_in(table)] if is_ratio else shapes_in(table)
+    present = [shape for shape in (_RATIOS if is_ratio else _SHAPES) if shape.is_in(table)]
     if not present and is_ratio:
         raise ValueError('measure="ratio" takes the result of disparities or fairness_summary.')
     if not present:
