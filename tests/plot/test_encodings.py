@@ -176,6 +176,37 @@ def test_roc_names_each_auc():
             plot.roc(curves, other)
 
 
+@pytest.mark.parametrize("intervals", [bm.auc_interval, bm.score_intervals])
+def test_roc_names_each_interval(intervals):
+    def label(areas):
+        figure = "value" if "value" in areas else "roc_auc"
+        return "AUC {:.3f} ({:.3f} to {:.3f})".format(*areas[figure, "low", "high"].row(0))
+
+    data = synthetic()
+    curves, areas = (f(data, "y", "s", by="g") for f in (bm.roc_curve, intervals))
+    names = drawn(plot.roc(curves, areas.reverse()), "line", "color")
+    assert list(dict.fromkeys(names)) == [(f"{g}: {label(areas.filter(g=g))}",) for g in "abc"]
+    curve, area = (f(data, "y", "s") for f in (bm.roc_curve, intervals))
+    assert plot.roc(curve, area).to_dict()["title"]["text"] == label(area)
+    assert plot.roc(curve, area.with_columns(low=None)).title.text == label(area)[:9]
+    with pytest.raises(ValueError, match="of the same segments"):
+        plot.roc(curves, area)
+
+
+def test_roc_takes_no_other_figure_for_the_auc():
+    data = synthetic()
+    curve = bm.roc_curve(data, "y", "s")
+    for other in (
+        bm.compare_auc(data, "y", "s", "s2"),
+        bm.bootstrap(data, bm.ks("y", "s"), replicates=9),
+        bm.rate_table(data, "y", "p"),
+    ):
+        with pytest.raises(ValueError, match="areas must be the result of auc_table, score_int"):
+            plot.roc(curve, other)
+    with pytest.raises(ValueError, match="The table has no roc_auc"):
+        plot.roc(curve, bm.score_intervals(data, "y", "s", metrics="gini"))
+
+
 def test_pr_shows_each_prevalence():
     spec = plot.pr(*(f(TWO, "y", "s", by="g") for f in (bm.pr_curve, bm.auc_table))).to_dict()
     rule = spec["layer"][-1]

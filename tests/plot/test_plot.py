@@ -21,6 +21,7 @@ CHARTS = {
     "gains": ("gains_table", "s", "Share of positives found"),
     "outcome_by_score": ("gains_table", "s", "Positive rate"),
     "calibration": ("calibration_curve", "s", "Mean score"),
+    "decision_curve": ("threshold_table", "s", "Net benefit"),
     "confusion_matrix": ("rate_table", "p", "Predicted"),
     "intervals": ("rate_intervals", "p", "True positive rate"),
     "intervals auc": ("auc_interval", "s", "ROC AUC"),

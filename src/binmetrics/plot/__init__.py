@@ -13,13 +13,15 @@ except ModuleNotFoundError as missing:
     ) from missing
 
 from binmetrics.plot._cohorts import confusion_matrix, disparities, intervals, slices
-from binmetrics.plot._curves import calibration, det, gains, outcome_by_score, pr, rates, roc
+from binmetrics.plot._curves import det, gains, outcome_by_score, pr, rates, roc
+from binmetrics.plot._probabilities import calibration, decision_curve
 from binmetrics.plot._shared import save
 from binmetrics.plot._trend import trend
 
 __all__ = [
     "calibration",
     "confusion_matrix",
+    "decision_curve",
     "det",
     "disparities",
     "gains",

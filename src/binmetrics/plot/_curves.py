@@ -1,120 +1,29 @@
-"""Charts with one line per segment."""
+"""Charts of how scores rank the rows, with one line per segment."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from statistics import NormalDist
-from typing import Any
 
 import altair as alt
 import polars as pl
-import polars.selectors as cs
 
 from binmetrics._core.arguments import Names, as_names
-from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
-from binmetrics._core.thinning import distance_along, spread_evenly
+from binmetrics.plot._areas import prevalences, with_aucs
+from binmetrics.plot._lines import (
+    along_thresholds,
+    drawable,
+    in_order,
+    line_chart,
+    share_axis,
+    with_diagonal,
+)
 from binmetrics.plot._shared import (
-    GREY,
-    MOST_LINES,
-    MOST_POINTS,
     Segments,
     Source,
-    collected,
-    data_of,
-    guide,
-    number_tooltips,
     title_of,
 )
 
-SIZE = 320
 DET_TICKS = [1e-8, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99, 0.999, 0.9999]
-
-
-def _segments(table: Source, columns: Sequence[str], made_by: str) -> Segments:
-    """In drawing order, however the table was sorted since."""
-    segments = Segments.of(collected(table), columns, made_by, MOST_LINES)
-    along, descending = columns[0], [False, columns[0] == "threshold"]
-    points = segments.frame.sort("segment", along, descending=descending, maintain_order=True)
-    return replace(segments, frame=points)
-
-
-def _drawable(segments: Segments, axes: Sequence[pl.Expr], lines: int = 1) -> Segments:
-    """The points that have a place on the axes, thinned, and with the threshold as text."""
-    most = min(1000, max(2, MOST_POINTS // (len(segments.names) * lines) - 1))
-    placed = segments.frame.lazy().filter(axis.is_finite() for axis in axes)
-    kept = pl.all().gather(spread_evenly(distance_along(axes), most - 1))
-    points = (
-        placed.group_by("segment", maintain_order=True)
-        .agg(kept)
-        .explode(cs.exclude("segment"), empty_as_null=False)
-    )
-    as_text = cs.by_name("threshold", require_all=False).cast(pl.String)
-    return replace(segments, frame=points.with_columns(as_text).collect())
-
-
-def _along_thresholds(segments: Segments, column: str, lines: int = 1) -> Segments:
-    """`_drawable`, for a chart of one column against the threshold."""
-    threshold = pl.col("threshold")
-    finite = replace(segments, frame=segments.frame.filter(threshold.is_finite()))
-    share_of_range = ratio(threshold, threshold.max() - threshold.min()).fill_null(0)
-    return _drawable(finite, [share_of_range, pl.col(column)], lines)
-
-
-def _share(channel: Any, column: str, top: float = 1) -> Any:
-    scale, axis = alt.Scale(domain=[0, top], nice=False), alt.Axis(format="~%", tickCount=5)
-    return channel(f"{column}:Q", title=title_of(column), scale=scale, axis=axis)
-
-
-def _lines(
-    segments: Segments, x: Any, y: Any, *, dots: bool = False, **line: Any
-) -> alt.LayerChart:
-    numbers = [name for name, dtype in segments.frame.schema.items() if dtype.is_numeric()]
-    tooltips = segments.tooltip
-    if "threshold" in segments.frame:
-        tooltips.append(alt.Tooltip("threshold:N", title="Threshold"))
-    base = alt.Chart().encode(x=x, y=y, color=segments.colour)
-    if segments.is_crowd:
-        line |= {"opacity": 0.55, "strokeWidth": 1.25}
-    opacity = line.get("opacity", 1) if dots else 0
-    chart = alt.LayerChart(
-        data=data_of(segments.frame).with_row_index("order"),
-        width=SIZE,
-        height=SIZE,
-        layer=[
-            base.mark_line(**line).encode(order="order:Q"),
-            base.mark_circle(size=40, opacity=opacity, aria=dots).encode(
-                tooltip=[*tooltips, *number_tooltips(*numbers)]
-            ),
-        ],
-    )
-    return segments.captioned(chart)
-
-
-def _with_diagonal(chart: alt.LayerChart, top: float = 1) -> alt.LayerChart:
-    chart.layer.append(guide(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(top), y2=alt.datum(top)))
-    return chart
-
-
-def _beside(segments: Segments, areas: Source) -> pl.DataFrame:
-    """The row of `areas` for each of these segments, in their order."""
-    columns = ["n", "positives", "roc_auc"]
-    theirs = Segments.of(collected(areas), columns, "auc_table", MOST_LINES)
-    rows = data_of(theirs.frame).filter(pl.col("segment").is_in(segments.names))
-    if theirs.title != segments.title or rows.height != len(segments.names):
-        raise ValueError("areas must be the auc_table of the same segments as the curves.")
-    return rows.sort(pl.col("segment").cast(pl.Enum(segments.names)))
-
-
-def _with_aucs(segments: Segments, areas: Source) -> tuple[Segments, str]:
-    """In the legend where there is one, and otherwise in a note."""
-    aucs = _beside(segments, areas)["roc_auc"]
-    texts = pl.Series(["undefined" if auc is None else f"{auc:.3f}" for auc in aucs])
-    if segments.is_crowd or not segments.title:
-        defined = texts.filter(aucs.is_not_null()).sort().to_list() or ["undefined"]
-        return segments, "AUC " + " to ".join(dict.fromkeys([defined[0], defined[-1]]))
-    names = [f"{name}: AUC {text}" for name, text in zip(segments.names, texts, strict=True)]
-    frame = segments.frame.with_columns(pl.col("segment").replace_strict(segments.names, names))
-    return replace(segments, frame=frame, names=names), ""
 
 
 def _from_the_axis(segments: Segments, **start: pl.Expr | float) -> Segments:
@@ -130,7 +39,8 @@ def roc(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
 
     Args:
         table: The result of `roc_curve`, from Polars or as a DuckDB relation.
-        areas: The result of `auc_table` for the same segments, to show their AUCs.
+        areas: The result of `auc_table` for the same segments, to show their AUCs. That of
+            `score_intervals` or `auc_interval` shows their intervals too.
 
     Returns:
         An Altair chart with a line for each segment. A point with a null is left out.
@@ -139,10 +49,10 @@ def roc(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
     >>> chart = bm.plot.roc(bm.roc_curve(rows, "y", "s"))
     """
-    segments = _segments(table, ["threshold", "fpr", "tpr"], "roc_curve")
-    points = _drawable(segments, [pl.col("fpr"), pl.col("tpr")])
-    points, note = (points, "") if areas is None else _with_aucs(points, areas)
-    chart = _with_diagonal(_lines(points, _share(alt.X, "fpr"), _share(alt.Y, "tpr")))
+    segments = in_order(table, ["threshold", "fpr", "tpr"], "roc_curve")
+    points = drawable(segments, [pl.col("fpr"), pl.col("tpr")])
+    points, note = (points, "") if areas is None else with_aucs(points, areas)
+    chart = with_diagonal(line_chart(points, share_axis(alt.X, "fpr"), share_axis(alt.Y, "tpr")))
     return points.captioned(chart, note) if note else chart
 
 
@@ -161,16 +71,13 @@ def pr(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
     >>> chart = bm.plot.pr(bm.pr_curve(rows, "y", "s"))
     """
-    segments = _segments(table, ["threshold", "recall", "precision"], "pr_curve")
-    points = _from_the_axis(
-        _drawable(segments, [pl.col("recall"), pl.col("precision")]), recall=0.0
-    )
-    x, y = _share(alt.X, "recall"), _share(alt.Y, "precision")
-    chart = _lines(points, x, y, interpolate="step-before")
+    segments = in_order(table, ["threshold", "recall", "precision"], "pr_curve")
+    points = _from_the_axis(drawable(segments, [pl.col("recall"), pl.col("precision")]), recall=0.0)
+    x, y = share_axis(alt.X, "recall"), share_axis(alt.Y, "precision")
+    chart = line_chart(points, x, y, interpolate="step-before")
     if areas is None:
         return chart
-    prevalence = ratio(pl.col("positives"), pl.col("n"))
-    chance = alt.Chart(_beside(segments, areas).select("segment", precision=prevalence))
+    chance = alt.Chart(prevalences(segments, areas).rename({"prevalence": "precision"}))
     chart.layer.append(chance.mark_rule(strokeDash=[4, 4]).encode(y=y, color=segments.colour))
     return segments.captioned(chart, "Dashed: the prevalence")
 
@@ -189,7 +96,7 @@ def det(table: Source) -> alt.LayerChart:
     >>> chart = bm.plot.det(bm.det_curve(rows, "y", "s"))
     """
 
-    segments = _segments(table, ["threshold", "far", "frr"], "det_curve")
+    segments = in_order(table, ["threshold", "far", "frr"], "det_curve")
     # Log odds stretch the tails much as these axes do, so thinning keeps the tails' detail.
     log_odds = [(pl.col(rate) / (1 - pl.col(rate))).log() for rate in ("far", "frr")]
     axis = alt.Axis(
@@ -202,7 +109,7 @@ def det(table: Source) -> alt.LayerChart:
         )
         for channel, rate in [(alt.X, "far"), (alt.Y, "frr")]
     )
-    chart = _lines(_drawable(segments, log_odds), x, y)
+    chart = line_chart(drawable(segments, log_odds), x, y)
     return chart.transform_calculate(
         far_z="quantileNormal(datum.far)", frr_z="quantileNormal(datum.frr)"
     )
@@ -226,13 +133,13 @@ def rates(table: Source, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatC
         CATALOG.choose(name, "metrics", CATALOG.rates) for name in as_names(metrics, "metrics")
     ]
     columns = list(dict.fromkeys(metric.name for metric in chosen))
-    segments = _segments(table, ["threshold", *columns], "threshold_table")
+    segments = in_order(table, ["threshold", *columns], "threshold_table")
     x = alt.X("threshold:Q", title="Threshold", scale=alt.Scale(zero=False))
 
     def panel(column: str) -> alt.LayerChart:
         one_rate = replace(segments, frame=segments.frame.select("segment", "threshold", column))
-        points = _along_thresholds(one_rate, column, lines=len(columns))
-        return _lines(
+        points = along_thresholds(one_rate, column, lines=len(columns))
+        return line_chart(
             points, x, alt.Y(f"{column}:Q", title=title_of(column)), interpolate="step-after"
         )
 
@@ -253,41 +160,15 @@ def gains(table: Source) -> alt.LayerChart:
     >>> chart = bm.plot.gains(bm.gains_table(rows, "y", "s"))
     """
     axes = ["cumulative_share", "cumulative_gain"]
-    segments = _segments(table, ["bin", "threshold", *axes, "cumulative_lift"], "gains_table")
+    segments = in_order(table, ["bin", "threshold", *axes, "cumulative_lift"], "gains_table")
     origin = dict.fromkeys(["bin", *axes], 0) | {
         "threshold": pl.lit("inf"),
         "cumulative_lift": pl.lit(None),
     }
-    points = _from_the_axis(_drawable(segments, [pl.col(axis) for axis in axes]), **origin)
-    return _with_diagonal(_lines(points, _share(alt.X, axes[0]), _share(alt.Y, axes[1]), dots=True))
-
-
-def calibration(table: Source) -> alt.LayerChart:
-    """The rate of positives against the mean score, with the diagonal where they agree.
-
-    Both axes end just past the data, and a dot's area shows the size of its bin.
-
-    Args:
-        table: The result of `calibration_curve`, from Polars or as a DuckDB relation.
-
-    Returns:
-        An Altair chart with a line for each segment. A point with a null is left out.
-
-    >>> import polars as pl, binmetrics as bm, binmetrics.plot
-    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
-    >>> chart = bm.plot.calibration(bm.calibration_curve(rows, "y", "s"))
-    """
-    segments = _segments(table, ["bin", "n", "mean_score", "positive_rate"], "calibration_curve")
-    axes = [pl.col("mean_score"), pl.col("positive_rate")]
-    points = _drawable(segments, axes)
-    top = min(1, 1.08 * (points.frame.select(pl.max_horizontal(axes).max()).item() or 1))
-    x, y = _share(alt.X, "mean_score", top), _share(alt.Y, "positive_rate", top)
-    chart = _lines(points, x, y, dots=True, opacity=0.7)
-    sizes = segments.frame["n"].sort().gather([0, -1]).unique(maintain_order=True).to_list()
-    legend = alt.Legend(title="Size of the bin", values=sizes, symbolFillColor=GREY, format=",~r")
-    size = alt.Size("n:Q", scale=alt.Scale(range=[8, 360]), legend=legend)
-    chart.layer[1] = chart.layer[1].encode(size=size)
-    return _with_diagonal(chart, top)
+    points = _from_the_axis(drawable(segments, [pl.col(axis) for axis in axes]), **origin)
+    return with_diagonal(
+        line_chart(points, share_axis(alt.X, axes[0]), share_axis(alt.Y, axes[1]), dots=True)
+    )
 
 
 def outcome_by_score(table: Source) -> alt.LayerChart:
@@ -306,7 +187,7 @@ def outcome_by_score(table: Source) -> alt.LayerChart:
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
     >>> chart = bm.plot.outcome_by_score(bm.gains_table(rows, "y", "s"))
     """
-    segments = _segments(table, ["bin", "threshold", "n", "positive_rate"], "gains_table")
-    points = _along_thresholds(segments, "positive_rate")
+    segments = in_order(table, ["bin", "threshold", "n", "positive_rate"], "gains_table")
+    points = along_thresholds(segments, "positive_rate")
     x = alt.X("threshold:Q", title="Lowest score in the bin", scale=alt.Scale(zero=False))
-    return _lines(points, x, _share(alt.Y, "positive_rate"), dots=True)
+    return line_chart(points, x, share_axis(alt.Y, "positive_rate"), dots=True)

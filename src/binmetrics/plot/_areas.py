@@ -1,0 +1,60 @@
+"""What a second table, `areas`, adds to curves: their AUCs and their prevalences."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from binmetrics._core.arithmetic import ratio
+from binmetrics.plot._estimates import Estimates
+from binmetrics.plot._shared import MOST_LINES, Segments, Source, collected, data_of
+
+_AUC_TABLE = ["n", "positives", "roc_auc"]
+_WITH_AUCS = "auc_table, score_intervals or auc_interval"
+
+
+def _beside(curves: Segments, areas: Segments, made_by: str) -> pl.DataFrame:
+    """Give the row of `areas` for each curve, in the curves' order."""
+    rows = data_of(areas.frame).filter(pl.col("segment").is_in(curves.names))
+    if areas.title != curves.title or sorted(rows["segment"]) != sorted(curves.names):
+        raise ValueError(f"areas must be the {made_by} of the same segments as the curves.")
+    return rows.sort(pl.col("segment").cast(pl.Enum(curves.names)))
+
+
+def prevalences(curves: Segments, areas: Source) -> pl.DataFrame:
+    counts = Segments.of(collected(areas), _AUC_TABLE, "auc_table", MOST_LINES)
+    prevalence = ratio(pl.col("positives"), pl.col("n"))
+    return _beside(curves, counts, "auc_table").select("segment", prevalence=prevalence)
+
+
+def _aucs(curves: Segments, areas: pl.DataFrame) -> pl.DataFrame:
+    """Give each curve's `value`, `low` and `high`. The limits are null for an `auc_table`."""
+    if {*_AUC_TABLE} <= {*areas.columns}:
+        rows = _beside(curves, Segments.of(areas, _AUC_TABLE, "auc_table", MOST_LINES), "auc_table")
+        return rows.select(value="roc_auc", low=None, high=None)
+    if "low" in areas.columns:
+        estimates = Estimates.of(areas, "roc_auc")
+        if estimates.metric == "roc_auc" and estimates.shape.figure != "difference":
+            rows = _beside(curves, estimates.segments(MOST_LINES), _WITH_AUCS)
+            return rows.select("value", "low", "high")
+    raise ValueError(f"areas must be the result of {_WITH_AUCS}.")
+
+
+def _label(value: float | None, low: float | None, high: float | None) -> str:
+    if value is None:
+        return "AUC undefined"
+    limits = "" if low is None or high is None else f" ({low:.3f} to {high:.3f})"
+    return f"AUC {value:.3f}{limits}"
+
+
+def with_aucs(curves: Segments, areas: Source) -> tuple[Segments, str]:
+    """Put the AUCs in the legend where there is one, and otherwise in a note."""
+    aucs = _aucs(curves, collected(areas))
+    if curves.is_crowd:
+        defined = [f"{auc:.3f}" for auc in aucs["value"].drop_nulls().sort()] or ["undefined"]
+        return curves, "AUC " + " to ".join(dict.fromkeys([defined[0], defined[-1]]))
+    labels = [_label(*auc) for auc in aucs.rows()]
+    if not curves.title:
+        return curves, labels[0]
+    names = [f"{name}: {label}" for name, label in zip(curves.names, labels, strict=True)]
+    frame = curves.frame.with_columns(pl.col("segment").replace_strict(curves.names, names))
+    return replace(curves, frame=frame, names=names), ""
