@@ -13,6 +13,7 @@ from benchmarks import (
     resampling,
     scale,
     slices,
+    verdicts,
 )
 
 SUITES = {
@@ -26,6 +27,8 @@ SUITES = {
     "scale": scale.run,
     "coverage": coverage.run,
     "findings": slices.simulate,
+    "gate": verdicts.run,
+    "verdicts": verdicts.simulate,
     "alarms": monitoring.simulate,
 }
 PACKAGES = [

@@ -70,13 +70,15 @@ CREATE OR REPLACE MACRO _bm_check_names(names, argument, outputs) AS
     )
     AND _bm_refuse(list_unique(_bm_lower_names(names)) < len(_bm_names(names)), argument || ' names a column twice.');
 
-CREATE OR REPLACE MACRO _bm_check_cohorts("by", "within") AS
-    _bm_refuse(len(_bm_names("by")) = 0, 'by must name at least one column: the cohorts to compare.')
-    AND _bm_refuse(
+CREATE OR REPLACE MACRO _bm_check_keys("by", "within", by_outputs, within_outputs) AS
+    _bm_refuse(
         list_has_any(_bm_lower_names("by"), _bm_lower_names("within")),
         'by and within both name ''' || list_intersect(_bm_lower_names("by"), _bm_lower_names("within"))[1] || '''.'
-    );
+    )
+    AND _bm_check_names("by", 'by', by_outputs) AND _bm_check_names("within", 'within', within_outputs);
+
+CREATE OR REPLACE MACRO _bm_check_cohorts("by") AS
+    _bm_refuse(len(_bm_names("by")) = 0, 'by must name at least one column: the cohorts to compare.');
 
 CREATE OR REPLACE MACRO _bm_check_comparison("by", "within", outputs) AS
-    _bm_check_cohorts("by", "within") AND _bm_check_names("by", 'by', outputs)
-        AND _bm_check_names("within", 'within', outputs);
+    _bm_check_cohorts("by") AND _bm_check_keys("by", "within", outputs, outputs);

@@ -20,10 +20,10 @@ CREATE OR REPLACE MACRO _bm_check_score(x, argument) AS
     );
 
 -- x itself, once checked. Its type and NaN are left to _bm_check_score.
-CREATE OR REPLACE MACRO _bm_probability(x) AS
+CREATE OR REPLACE MACRO _bm_probability(x, argument := 'y_score') AS
     CASE WHEN _bm_refuse(
         _bm_is_number(x) AND nullif(TRY_CAST(x AS DOUBLE), 'NaN') NOT BETWEEN 0 AND 1,
-        'y_score must hold probabilities, from 0 to 1.'
+        argument || ' must hold probabilities, from 0 to 1.'
     ) THEN x END;
 
 -- A weight or a count. The upper limit leaves room for their sum.

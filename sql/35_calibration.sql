@@ -5,12 +5,14 @@ CREATE OR REPLACE MACRO _bm_squared_error(p) AS (1 - p) ** 2;
 -- Clipped at the epsilon of a DOUBLE, so that a sure mistake costs much, but not infinitely much.
 CREATE OR REPLACE MACRO _bm_surprise(p) AS -ln(_bm_clip(p, 2 ** -52, 1 - 2 ** -52));
 
+CREATE OR REPLACE MACRO _bm_given_to(label, score) AS CASE label WHEN true THEN score WHEN false THEN 1 - score END;
+
 -- NULL unless the row is usable, which this checks.
 CREATE OR REPLACE MACRO _bm_probability_of_label(y_true, y_score, weight) AS
     CASE WHEN _bm_check_scored_row(y_true, _bm_probability(y_score), weight)
         AND _bm_check_steady_row(y_true, y_score) AND _bm_check_steady(weight, 'weight')
     THEN
-        CASE _bm_label(y_true) WHEN true THEN _bm_double(y_score) WHEN false THEN 1 - _bm_double(y_score) END
+        _bm_given_to(_bm_label(y_true), _bm_double(y_score))
     END;
 
 CREATE OR REPLACE MACRO _bm_mean_loss(loss, weight) AS

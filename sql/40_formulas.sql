@@ -34,6 +34,13 @@ CREATE OR REPLACE MACRO _bm_check_uncertainty(weight_kind, confidence) AS
     AND _bm_check_option(confidence, 'confidence', (_bm_double(confidence) > 0 AND _bm_double(confidence) < 1), 'in (0, 1)')
     AND _bm_check_choice(coalesce(weight_kind::VARCHAR, 'frequency'), 'weight_kind', ['frequency', 'sampling']);
 
+CREATE OR REPLACE MACRO _bm_check_kind_given(w, weight_kind) AS
+    _bm_refuse(
+        _bm_is_weighted(w) AND weight_kind IS NULL,
+        'A weight needs weight_kind: ''frequency'' if a weight counts rows, or ''sampling'' for survey and importance '
+        || 'weights.'
+    );
+
 CREATE OR REPLACE MACRO _bm_kish(total, squares) AS coalesce(_bm_ratio(_bm_product(total, total), squares), 0);
 
 -- How many rows a sum of weights is worth: Kish's effective size for sampling weights.
@@ -42,10 +49,7 @@ CREATE OR REPLACE MACRO _bm_size(total, squares, weight_kind) AS
         CASE
             WHEN NOT _bm_is_weighted(total) THEN total
             WHEN _bm_check_total(total) AND weight_kind = 'frequency' THEN total
-            WHEN _bm_refuse(
-                weight_kind IS NULL,
-                'A weight needs weight_kind: ''frequency'' if a weight counts rows, or ''sampling'' for survey and importance weights.'
-            ) THEN _bm_kish(total, squares)
+            WHEN _bm_check_kind_given(total, weight_kind) THEN _bm_kish(total, squares)
         END,
         total
     );

@@ -109,7 +109,7 @@ CREATE OR REPLACE MACRO _bm_clustered_size(n, row_variance, variance, equal_clus
 
 -- Each of `means`, which a segment tells apart by `place`, with Wilson's `estimate`, the independent rows that it
 -- is `worth`, `freedom` and `critical`, and with clusters its `variance` and its `covariance` with its partner.
-CREATE OR REPLACE MACRO _bm_with_evidence(means, clusters, confidence) AS TABLE
+CREATE OR REPLACE MACRO _bm_with_evidence(means, clusters, confidence, is_exact := false) AS TABLE
 WITH by_cell AS (
     SELECT
         stratum,
@@ -156,6 +156,16 @@ sized AS (
     FROM query_table(means) AS m
     LEFT JOIN spreads AS s
         ON m.stratum IS NOT DISTINCT FROM s.stratum AND m.segment IS NOT DISTINCT FROM s.segment AND m.place = s.place
+),
+by_wilson AS (
+    SELECT *, _bm_wilson(value, k) AS estimate
+    FROM (SELECT *, _bm_ratio(critical * critical, worth) AS k FROM _bm_with_critical('sized', confidence))
+),
+-- With fewer than 100 events, Wilson's limits are too bold at a strict level.
+exact AS (
+    SELECT * REPLACE (
+        if(worth * least(value, 1 - value) < 100, _bm_clopper_pearson(value, worth, critical), estimate) AS estimate
+    )
+    FROM by_wilson
 )
-SELECT *, _bm_wilson(value, k) AS estimate
-FROM (SELECT *, _bm_ratio(critical * critical, worth) AS k FROM _bm_with_critical('sized', confidence));
+FROM query_table(if(is_exact, 'exact', 'by_wilson'));

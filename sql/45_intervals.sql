@@ -54,7 +54,7 @@ SELECT
 FROM sides JOIN bases AS own ON own.name = base LEFT JOIN bases AS partner ON partner.name = recipe[2];
 
 -- From _bm_summed_counts, the rows of rate_intervals for `metrics`.
-CREATE OR REPLACE MACRO _bm_rate_intervals(segments, clusters, metrics, weight_kind, confidence) AS TABLE
+CREATE OR REPLACE MACRO _bm_rate_intervals(segments, clusters, metrics, weight_kind, confidence, is_exact := false) AS TABLE
 WITH listed_means AS (FROM query_table(segments), _bm_wanted_means(metrics)),
 any_means AS (
     SELECT
@@ -71,7 +71,7 @@ any_means AS (
 ),
 evidence AS (
     SELECT *, struct_insert(estimate, worth := worth, critical := critical, variance := variance) AS e
-    FROM _bm_with_evidence('any_means', clusters, confidence)
+    FROM _bm_with_evidence('any_means', clusters, confidence, is_exact)
 ),
 gathered AS (
     SELECT

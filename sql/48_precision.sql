@@ -42,10 +42,7 @@ lifted AS (
     SELECT *, _bm_ratio(found, reached) AS ppv, _bm_ratio(label::DOUBLE * w, reached) AS own_lift FROM running
 )
 SELECT
-    segment,
-    unit,
-    w,
-    is_missing,
+    *,
     label AS is_counted,
     sum(own_lift * ppv) OVER rising AS other,
     label::DOUBLE * (ppv + sum(own_lift) OVER rising) - other AS term

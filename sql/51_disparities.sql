@@ -1,5 +1,33 @@
 -- Each cohort's proportions against those of a reference cohort.
 
+-- Each of `means` with its evidence, the reference's as `base` (NULL in the reference itself), and their `correlation`.
+CREATE OR REPLACE MACRO _bm_beside_reference_rates(means, units, cohorts, weight_kind, confidence, is_exact := false) AS TABLE
+WITH shared_units AS (FROM _bm_beside_reference(units, cohorts, struct_pack(tp, fp, fn, tn))),
+shared_patterns AS (FROM _bm_distinct_clusters('shared_units', reference_part)),
+partnered AS MATERIALIZED (
+    SELECT
+        * REPLACE (
+            events AS partner_events,
+            among AS partner_among,
+            any_value(if(is_reference, counts, NULL)) OVER (PARTITION BY stratum, place) AS partner_counts
+        ),
+        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
+    FROM query_table(means)
+),
+beside_theirs AS (
+    SELECT
+        *,
+        any_value(if(is_reference, struct_insert(estimate, worth := worth, freedom := freedom, variance := variance), NULL))
+            OVER (PARTITION BY stratum, place) AS theirs
+    FROM _bm_with_evidence('partnered', 'shared_patterns', confidence, is_exact)
+)
+SELECT
+    *,
+    theirs['value'] AS reference_value,
+    if(is_reference, NULL, theirs) AS base,
+    _bm_correlation(covariance, variance, theirs['variance']) AS correlation
+FROM beside_theirs;
+
 -- FROM disparities(scored, label, score, threshold := 0.5, by := ['age'], reference := '30-59');
 CREATE OR REPLACE MACRO disparities(
     data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, weight_kind := NULL,
@@ -18,32 +46,9 @@ WITH checked AS NOT MATERIALIZED (
 ),
 units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
 summed AS (FROM _bm_summed_counts('units')),
-marked AS MATERIALIZED (
-    SELECT *, any_value(if(is_reference, counts, NULL)) OVER (PARTITION BY stratum) AS reference_counts
-    FROM _bm_with_reference('summed', 'checked', reference, "by")
-),
-shared AS (FROM _bm_beside_reference('units', 'marked', struct_pack(tp, fp, fn, tn))),
-patterns AS (FROM _bm_distinct_clusters('shared', reference_part)),
+marked AS MATERIALIZED (FROM _bm_with_reference('summed', 'checked', reference, "by")),
 proportions AS NOT MATERIALIZED (
-    SELECT
-        * REPLACE (events AS partner_events, among AS partner_among, reference_counts AS partner_counts),
-        _bm_mean_size(among, counts, squares, size, weight_kind) AS n
     FROM _bm_lone_proportions('marked', _bm_chosen(metrics, _bm_proportion_entries()), weight_kind)
-),
-beside_reference AS (
-    SELECT
-        *,
-        any_value(if(is_reference, struct_insert(estimate, worth := worth, freedom := freedom, variance := variance), NULL))
-            OVER (PARTITION BY stratum, place) AS theirs
-    FROM _bm_with_evidence('proportions', 'patterns', confidence)
-),
-correlated AS (
-    SELECT
-        *,
-        theirs['value'] AS reference_value,
-        if(is_reference, NULL, theirs) AS base,
-        _bm_correlation(covariance, variance, theirs['variance']) AS correlation
-    FROM beside_reference
 ),
 compared AS (
     SELECT
@@ -51,7 +56,7 @@ compared AS (
         _bm_ratio_limits(estimate, base, correlation) AS of_ratio,
         _bm_pooled_z(value, worth, base['value'], base['worth'], correlation) AS z,
         _bm_lesser(freedom, base['freedom']) AS least_freedom
-    FROM correlated
+    FROM _bm_beside_reference_rates('proportions', 'units', 'marked', weight_kind, confidence)
 ),
 tested AS (
     SELECT

@@ -8,8 +8,8 @@ CREATE OR REPLACE MACRO fairness_summary(
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         data, y_true, y_pred, threshold, weight, "by",
-        _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size') AND _bm_check_cohorts("by", "within")
-        AND _bm_check_names("by", 'by', []) AND _bm_check_names("within", 'within', [
+        _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size') AND _bm_check_cohorts("by")
+        AND _bm_check_keys("by", "within", [], [
             'criterion', 'difference', 'ratio', 'metric', 'lowest', 'highest',
             'n_lowest', 'n_highest', 'n_cohorts', 'n_cohorts_left_out',
             'difference_low', 'difference_high', 'ratio_low', 'ratio_high'

@@ -71,6 +71,7 @@ from binmetrics._metrics.gains import gains_table
 from binmetrics._metrics.operating_point import operating_point
 from binmetrics._metrics.ranking import auc_table, average_precision, eer, gini, ks, roc_auc
 from binmetrics._metrics.tally import tally
+from binmetrics._verdicts.limits import check_limits
 
 __version__ = _version("binmetrics")
 
@@ -87,6 +88,7 @@ __all__ = [
     "calibration_curve",
     "calibration_fit",
     "calibration_table",
+    "check_limits",
     "cohen_kappa",
     "compare_auc",
     "compare_rates",

@@ -89,6 +89,7 @@ def test_the_tests_know_every_name():
         "rates_from_counts",
         "bootstrap",
         "find_slices",
+        "check_limits",
     } == PUBLIC
 
 
@@ -114,7 +115,7 @@ def test_the_better_direction_is_that_of_a_better_model():
 
 
 def test_sql_files_are_named_after_their_layer_and_module():
-    layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts"]
+    layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts", "_verdicts"]
     only_in_sql = {"10_version", "19_lookups"}
     for file in (ROOT / "sql").glob("*.sql"):
         layer = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1]

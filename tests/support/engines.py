@@ -10,7 +10,7 @@ from calls import BUDGETS, RANKING
 import binmetrics as bm
 
 ERRORS = (ValueError, TypeError, duckdb.Error)
-_OPTIONAL_COLUMNS = ("weight", "threshold", "threshold_a", "threshold_b", "cluster")
+_OPTIONAL_COLUMNS = ("weight", "threshold", "threshold_a", "threshold_b", "cluster", "previous")
 
 
 def frame(data):
@@ -64,6 +64,8 @@ class Sql(str):
 
 
 def identifier(name):
+    if name is None:
+        return "NULL"
     return name if isinstance(name, Sql) else '"' + name.replace('"', '""') + '"'
 
 
@@ -144,7 +146,8 @@ class AllEngines(Engine):
         return self._agreed(one.aggregate(name, *arguments, by=by, **options) for one in able)
 
     def table(self, *arguments, **options):
-        return self._agreed(one.table(*arguments, **options) for one in self.engines)
+        """An eager table is the lazy one collected, which a law checks, so it is spared here."""
+        return self._agreed(one.table(*arguments, **options) for one in self.engines[1:])
 
 
 def assert_same(actual, expected, tolerance=1e-9):

@@ -89,7 +89,7 @@ def auc_disparities(
     table = Table.of_cohorts(
         data, by, within, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
     )
-    estimates = [*Estimate._fields, *Estimate.read().named("usual_")]
+    estimates: list[str] = [*Estimate._fields, *Estimate.read().named("usual_")]
     compared = (
         _areas(table, reference, uncertainty)
         .with_columns(of_reference([*estimates, "se", "freedom"], table.within))

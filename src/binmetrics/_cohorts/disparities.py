@@ -30,9 +30,10 @@ def _figure(place: int, name: str, uncertainty: Uncertainty) -> Figure:
     )
 
 
-def _proportions(
+def beside_reference_rates(
     table: Table[Frame], names: list[str], reference: object, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
+    """Give each rate's `Evidence`, that of its `reference_`, and their `correlation`."""
     cohorts = with_reference(table, segment_counts(table), reference, Counts.read().n)
     clusters = None
     if uncertainty.is_clustered:
@@ -40,7 +41,11 @@ def _proportions(
         counts = list(Counts.read().named("cluster_"))
         clusters = beside_reference(table, cluster_counts(table), cohorts, counts)
     figures = [_figure(place, name, uncertainty) for place, name in enumerate(names)]
-    return with_evidence(cohorts, clusters, table.keys, figures, uncertainty)
+    return (
+        with_evidence(cohorts, clusters, table.keys, figures, uncertainty)
+        .with_columns(of_reference(Evidence._fields, [*table.within, "place"]))
+        .with_columns(correlation=Evidence.read("").correlation(Evidence.read("reference_")))
+    )
 
 
 def disparities(
@@ -98,9 +103,8 @@ def disparities(
     family, when_other = [*table.within, "place"], pl.when(~pl.col("is_reference"))
     own, base, correlation = Evidence.read(""), Evidence.read("reference_"), pl.col("correlation")
     compared = (
-        _proportions(table, names, reference, uncertainty)
-        .with_columns(of_reference(Evidence._fields, family))
-        .with_columns(correlation=own.correlation(base), freedom=lesser(own.freedom, base.freedom))
+        beside_reference_rates(table, names, reference, uncertainty)
+        .with_columns(freedom=lesser(own.freedom, base.freedom))
         .with_columns(
             z=when_other.then(pooled_z(own.value, own.size, base.value, base.size, correlation))
         )

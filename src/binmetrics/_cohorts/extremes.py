@@ -55,7 +55,7 @@ def _rates(
         with_evidence(counts, clusters, table.keys, figures, uncertainty)
         .with_columns(pairs=pairs, has_limits=rate.low.is_not_null())
         .with_columns(critical=uncertainty.critical_value(rate.freedom, among=pl.col("pairs")))
-        .pipe(with_exact_limits, rate.value, rate.size, "exact_")
+        .pipe(with_exact_limits, rate.value, rate.size, rate.critical, "exact_")
         .with_columns(**picked.named("picked_"))
         # A rate that has no interval, for want of clusters, could lie anywhere.
         .with_columns(

@@ -21,7 +21,14 @@ OVER_SCORES = [
     Metric("brier_score", "Brier score", heading="Brier score", better="lower"),
     Metric("log_loss", "Log loss", heading="Log loss", better="lower", range=(0, math.inf)),
 ]
-CATALOG.add(*OVER_SCORES, Metric("impact_ratio", "Impact ratio", heading="Impact ratio"))
+CATALOG.add(
+    *OVER_SCORES,
+    Metric("impact_ratio", "Impact ratio", heading="Impact ratio"),
+    Metric("observed_expected", "Observed over expected positives", "O/E", range=(0, math.inf)),
+    Metric("slope", "Calibration slope", heading="Slope", range=(-math.inf, math.inf)),
+    Metric("psi", "Population stability index", heading="PSI", range=(0, math.inf)),
+    Metric("missing_share", "Share of rows with a missing value", heading="Missing"),
+)
 
 _POSITIVES = Denominator(lambda c: c.positives, "positives")
 _NEGATIVES = Denominator(lambda c: c.negatives, "negatives")

@@ -1,6 +1,6 @@
 """What all table functions share: segments, safe column names and the shape of the result."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
@@ -9,6 +9,7 @@ import polars as pl
 from binmetrics._core.arguments import Names, as_column, as_lazy, as_names
 from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.inputs import for_each_row
+from binmetrics._core.unstable import when_collected
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -74,7 +75,7 @@ def stacked(frame: pl.LazyFrame, *rows: pl.Expr) -> pl.LazyFrame:
 
 def _is_column(argument: str, value: object) -> bool:
     """A threshold may also be a number, and a weight or a cluster left out."""
-    if argument.startswith("threshold"):
+    if "threshold" in argument:
         return isinstance(value, str | pl.Expr)
     return value is not None or argument not in ("weight", "cluster")
 
@@ -168,3 +169,24 @@ class Table(Generic[Frame]):
                 )
         result = result.rename(names)
         return result.collect() if isinstance(self.data, pl.DataFrame) else result
+
+    def estimates(self, compute: Callable[[Self], pl.LazyFrame], *texts: str) -> Frame:
+        """The result of a function that must see the rows, and so runs once they are asked for.
+
+        It has the columns `texts`, then those that all tables of estimates share.
+        """
+        given = self.frame.collect_schema()
+        schema = pl.Schema(
+            {
+                **{key: given[key] for key in self.keys},
+                **dict.fromkeys([*texts, "metric"], pl.String),
+                "n": pl.Float64 if "weight" in given else pl.Int64,
+                **dict.fromkeys(["value", "low", "high"], pl.Float64),
+                **dict.fromkeys(["n_missing", "n_clusters"], pl.Int64),
+            }
+        )
+
+        def computed(frame: pl.LazyFrame) -> pl.DataFrame:
+            return compute(self.with_frame(frame)).select(schema.names()).collect().cast(schema)
+
+        return self.result(when_collected(self.frame, computed, schema), pl.exclude(self.keys))

@@ -13,9 +13,11 @@ from binmetrics._core.table import prefixed
 from binmetrics._inference.formulas import Uncertainty, two_sided_p
 
 
-def with_exact_limits(frame: pl.LazyFrame, p: pl.Expr, n: pl.Expr, prefix: str) -> pl.LazyFrame:
-    """Add Clopper and Pearson's `Estimate` of a proportion of `n` rows. It reads `critical`."""
-    critical, tail, p_given = pl.col("critical"), pl.col("tail"), pl.col(prefix + "value")
+def with_exact_limits(
+    frame: pl.LazyFrame, p: pl.Expr, n: pl.Expr, critical: pl.Expr, prefix: str
+) -> pl.LazyFrame:
+    """Add Clopper and Pearson's `Estimate` of a proportion of `n` rows."""
+    tail, p_given = pl.col("tail"), pl.col(prefix + "value")
     # The upper limit is the lower one of the other outcome, so each step works on both.
     sides = {"low": p_given, "high": 1 - p_given}
     terms, limits = dict[str, pl.Expr](), dict[str, pl.Expr]()

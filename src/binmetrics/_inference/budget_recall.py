@@ -49,7 +49,6 @@ def _reach(side: str, of_wilson: pl.Expr) -> pl.Expr:
 
 def recall_at(table: Table[Frame], max_fpr: float, uncertainty: Uncertainty) -> pl.LazyFrame:
     """Give each segment's `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`."""
-    table = table.with_frame(table.frame.cache())
     counts, point_fpr, gain = Counts.read(), pl.col("fpr"), pl.col("gain")
     # Each segment opens with a recall of 0, so no gain crosses from the segment before.
     points = (

@@ -89,7 +89,7 @@ def calibration_curve(
         _with_evidence(table, binning, filled, uncertainty), pl.col("mean_score"), uncertainty
     )
     return table.result(
-        holm(with_exact_limits(tested, rate.value, rate.size, ""), table.keys),
+        holm(with_exact_limits(tested, rate.value, rate.size, rate.critical, ""), table.keys),
         "bin",
         n,
         "positives",

@@ -9,7 +9,6 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.inputs import Rows, probability_rows
 from binmetrics._core.table import Frame, Table, as_struct, joined, prefixed, stacked
-from binmetrics._core.unstable import when_collected
 from binmetrics._inference.auc import logit
 from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import Part, check_clusters, n_clusters
@@ -219,7 +218,9 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
             critical=uncertainty.critical_value(pl.col("freedom")),
             ratio_size=_ratio_size(prevalence, uncertainty),
         )
-        .pipe(with_exact_limits, prevalence, pl.col("ratio_size"), "prevalence_")
+        .pipe(
+            with_exact_limits, prevalence, pl.col("ratio_size"), pl.col("critical"), "prevalence_"
+        )
         .select(
             *table.keys,
             "metric",
@@ -269,18 +270,4 @@ def calibration_fit(
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
-    given = table.frame.collect_schema()
-    schema = pl.Schema(
-        {
-            **{key: given[key] for key in table.keys},
-            "metric": pl.String,
-            "n": pl.Int64 if weight is None else pl.Float64,
-            **dict.fromkeys(Estimate._fields, pl.Float64),
-            **dict.fromkeys(["n_missing", "n_clusters"], pl.Int64),
-        }
-    )
-
-    def results(frame: pl.LazyFrame) -> pl.DataFrame:
-        return _results(table.with_frame(frame), uncertainty).collect().cast(schema)
-
-    return table.result(when_collected(table.frame, results, schema), pl.exclude(table.keys))
+    return table.estimates(lambda held: _results(held, uncertainty))

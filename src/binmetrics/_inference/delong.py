@@ -49,6 +49,12 @@ def _sizes(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
     }
 
 
+def class_sizes(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
+    """Each segment's `positive_size` and `negative_size`."""
+    totals = table.per_segment(rows.problem, **_class_totals(rows))
+    return totals.with_columns(**_sizes(uncertainty))
+
+
 class _Spread(NamedTuple):
     """The mean squared distance of a class's placements from their mean."""
 

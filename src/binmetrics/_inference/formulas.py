@@ -18,6 +18,7 @@ class Uncertainty:
     confidence: float
     weight_kind: WeightKind | Literal["unknown"] | None  # None without a weight
     is_clustered: bool
+    is_exact: bool = False  # whether a proportion with few events gets exact limits
 
     @classmethod
     def of(

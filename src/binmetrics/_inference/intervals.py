@@ -126,6 +126,30 @@ def _limits(names: list[str]) -> Limits:
     return low, high
 
 
+def intervals_of(table: Table[Frame], names: list[str], uncertainty: Uncertainty) -> Frame:
+    """The result of `rate_intervals`, once its arguments are checked."""
+    has_pairs = any(_recipe(CATALOG[name]).b for name in names)
+    agreements = [name for name in agreement.NAMES if name in names]
+    rows = with_evidence(
+        agreement.with_slopes(segment_counts(table), agreements, Counts.read()),
+        cluster_counts(table) if uncertainty.is_clustered else None,
+        table.keys,
+        [_figure(name, uncertainty, has_pairs) for name in names],
+        uncertainty,
+    )
+    low, high = _limits(names)
+    return table.result(
+        agreement.with_slopes(rows, agreements, agreement.smoothed(pl.col("a_size"))),
+        "metric",
+        "n",
+        "value",
+        low.alias("low"),
+        high.alias("high"),
+        "n_missing",
+        n_clusters(uncertainty.is_clustered),
+    )
+
+
 def rate_intervals(
     data: Frame,
     y_true: Column,
@@ -171,23 +195,4 @@ def rate_intervals(
     table = Table.of(
         data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight, cluster=cluster
     )
-    has_pairs = any(_recipe(CATALOG[name]).b for name in names)
-    agreements = [name for name in agreement.NAMES if name in names]
-    rows = with_evidence(
-        agreement.with_slopes(segment_counts(table), agreements, Counts.read()),
-        cluster_counts(table) if uncertainty.is_clustered else None,
-        table.keys,
-        [_figure(name, uncertainty, has_pairs) for name in names],
-        uncertainty,
-    )
-    low, high = _limits(names)
-    return table.result(
-        agreement.with_slopes(rows, agreements, agreement.smoothed(pl.col("a_size"))),
-        "metric",
-        "n",
-        "value",
-        low.alias("low"),
-        high.alias("high"),
-        "n_missing",
-        n_clusters(uncertainty.is_clustered),
-    )
+    return intervals_of(table, names, uncertainty)

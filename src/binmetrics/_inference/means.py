@@ -14,11 +14,13 @@ from binmetrics._core.counts import Counts
 from binmetrics._core.inputs import predicted_rows
 from binmetrics._core.metric import Metric
 from binmetrics._core.table import Frame, Table, as_struct, prefixed, stacked
+from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import Part, beside_totals, correlation, distinct, per_cluster
 from binmetrics._inference.formulas import Estimate, Uncertainty, lesser, wilson
 from binmetrics._inference.sampling import Cells, with_rows_worth
 
 ALL_ALIKE = 1e-14  # what rounding leaves of the variance of equal values
+_FEW_EVENTS = 100  # With fewer, Wilson's limits are too bold at a strict level.
 _ONE_ROW_IN_EACH_CELL = [
     Counts(*(pl.lit(float(cell == filled)) for cell in Counts._fields)) for filled in Counts._fields
 ]
@@ -190,4 +192,10 @@ def with_evidence(
         result = result.with_columns(
             uncertainty.critical_value(own.freedom).alias(prefix + "critical")
         ).with_columns(**wilson(own.value, own.size, own.critical).named(prefix))
+        if uncertainty.is_exact:
+            has_few = own.size * pl.min_horizontal(own.value, 1 - own.value) < _FEW_EVENTS
+            ends = zip(Estimate.read("exact_"), own.estimate, strict=True)
+            limits = Estimate(*(pl.when(has_few).then(exact).otherwise(end) for exact, end in ends))
+            result = with_exact_limits(result, own.value, own.size, own.critical, "exact_")
+            result = result.with_columns(**limits.named(prefix))
     return result

@@ -18,7 +18,7 @@ from binmetrics._inference.delong import one_area
 from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
 from binmetrics._inference.row_means import Term, row_mean
 from binmetrics._kernels.placements import weighted_in_class
-from binmetrics._metrics.calibration import LOSSES
+from binmetrics._metrics.calibration import LOSSES, given_to_the_label
 
 
 def _with_critical(segments: pl.LazyFrame, uncertainty: Uncertainty) -> pl.LazyFrame:
@@ -66,7 +66,7 @@ def _areas(
 def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFrame:
     """Limits on the log scale, as a few bad rows make up much of a loss."""
     rows, loss, everyone = probability_rows(**table.inputs), LOSSES[name], pl.lit(True)
-    right = pl.when(rows.label).then(rows.output).otherwise(1 - rows.output)
+    right = given_to_the_label(rows)
     if_flipped = weighted_in_class(rows, everyone, loss(1 - right)).sum()
     segments = row_mean(table, rows, Term(loss(right), everyone), uncertainty, flipped=if_flipped)
     value, critical = pl.col("value"), pl.col("critical")
@@ -87,7 +87,7 @@ def _figures(
     if names & {"roc_auc", "gini", "average_precision"}:
         yield from _areas(table, names, uncertainty)
     if max_fpr is not None:
-        yield "tpr_at_fpr", recall_at(table, as_share(max_fpr, "max_fpr"), uncertainty)
+        yield "tpr_at_fpr", recall_at(table, max_fpr, uncertainty)
     for name in names & LOSSES.keys():
         yield name, _loss(table, name, uncertainty)
 
@@ -136,9 +136,17 @@ def score_intervals(
     if ("tpr_at_fpr" in names) != (max_fpr is not None):
         raise ValueError("tpr_at_fpr needs max_fpr, and no other of metrics takes it.")
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
-    figures = dict(_figures(table, set(names), max_fpr, uncertainty))
-    columns = [pl.col("n", *Estimate._fields, "n_missing"), n_clusters(uncertainty.is_clustered)]
-    rows = pl.concat(
-        figures[name].select(*table.keys, pl.lit(name).alias("metric"), *columns) for name in names
-    )
-    return table.result(ordered(rows, table.keys), pl.exclude(table.keys))
+    limit = None if max_fpr is None else as_share(max_fpr, "max_fpr")
+
+    def intervals(table: Table[Frame]) -> pl.LazyFrame:
+        if set(names) - LOSSES.keys():  # Ranking holds the rows anyway, so they are read once.
+            table = table.with_frame(table.frame.collect().lazy())
+        figures = dict(_figures(table, set(names), limit, uncertainty))
+        shared = pl.col(*table.keys, "n", *Estimate._fields, "n_missing")
+        rows = (
+            figures[name].select(shared, n_clusters(uncertainty.is_clustered), metric=pl.lit(name))
+            for name in names
+        )
+        return ordered(pl.concat(rows), table.keys)
+
+    return table.estimates(intervals)

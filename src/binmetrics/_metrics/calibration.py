@@ -33,6 +33,10 @@ def _surprise(p: pl.Expr) -> pl.Expr:
 LOSSES: dict[str, Loss] = {"brier_score": _squared_error, "log_loss": _surprise}
 
 
+def given_to_the_label(rows: Rows) -> pl.Expr:
+    return pl.when(rows.label).then(rows.output).otherwise(1 - rows.output)
+
+
 def _total(loss: Loss, scored: Scored) -> pl.Expr:
     return (scored.positive * loss(scored.score) + scored.negative * loss(1 - scored.score)).sum()
 

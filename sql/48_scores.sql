@@ -9,8 +9,8 @@ CREATE OR REPLACE MACRO _bm_losses() AS ['brier_score', 'log_loss'];
 CREATE OR REPLACE MACRO _bm_loss_of(metric, p) AS if(metric = 'brier_score', _bm_squared_error(p), _bm_surprise(p));
 
 -- The scores, which must be probabilities if `metrics` names a loss.
-CREATE OR REPLACE MACRO _bm_scores_for(metrics, y_score) AS
-    if(list_has_any(_bm_names(metrics), _bm_losses()), _bm_probability(y_score), y_score);
+CREATE OR REPLACE MACRO _bm_scores_for(metrics, y_score, argument := 'y_score') AS
+    if(list_has_any(_bm_names(metrics), _bm_losses()), _bm_probability(y_score, argument), y_score);
 
 -- Limits on the log scale, as a few bad rows make up much of a loss.
 CREATE OR REPLACE MACRO _bm_loss_intervals(scored, metrics, weight_kind, confidence) AS TABLE
@@ -22,8 +22,8 @@ WITH row_losses AS NOT MATERIALIZED (
         w,
         is_missing,
         true AS is_counted,
-        _bm_loss_of(metric, if(label, score, 1 - score)) AS term,
-        _bm_loss_of(metric, if(label, 1 - score, score)) AS other
+        _bm_loss_of(metric, _bm_given_to(label, score)) AS term,
+        _bm_loss_of(metric, _bm_given_to(NOT label, score)) AS other
     FROM query_table(scored), unnest(list_intersect(_bm_names(metrics), _bm_losses())) AS losses(metric)
 ),
 mean_losses AS (FROM _bm_row_means('row_losses', weight_kind)),

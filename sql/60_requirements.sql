@@ -1,0 +1,111 @@
+-- A requirement such as 'fpr_ratio<=1.25': what it names, and what it needs. It is never evaluated.
+
+CREATE OR REPLACE MACRO _bm_name_in(text) AS lower(regexp_extract(text, '\w+'));
+
+-- 'ratio', 'difference', 'change' or ''.
+CREATE OR REPLACE MACRO _bm_suffix(name) AS
+    if(name IN ('impact_ratio', 'diagnostic_odds_ratio'), '', regexp_extract(name, '_(ratio|difference|change)$', 1));
+
+CREATE OR REPLACE MACRO _bm_without_suffix(name) AS regexp_replace(name, '_' || _bm_suffix(name) || '$', '');
+
+-- Each kind of figure comes from one table. This goes by the name's form alone, so it is cheap to plan.
+CREATE OR REPLACE MACRO _bm_kind(name) AS
+    CASE
+        WHEN name = 'impact_ratio' THEN 'impact'
+        WHEN name = 'psi' THEN 'drift'
+        WHEN name = 'missing_share' THEN 'missing'
+        WHEN name = 'roc_auc_difference' THEN 'area_gap'
+        WHEN name IN ('observed_expected', 'slope') THEN 'fit'
+        WHEN name IN ('roc_auc', 'gini', 'average_precision', 'brier_score', 'log_loss') THEN 'score'
+        WHEN name SIMILAR TO '(roc_auc|average_precision|brier_score|log_loss)_change' THEN 'score_change'
+        ELSE MAP {'': 'rate', 'change': 'rate_change', 'ratio': 'gap', 'difference': 'gap'}[_bm_suffix(name)]
+    END;
+
+CREATE OR REPLACE MACRO _bm_required_names(require) AS
+    list_transform(_bm_names(require), lambda text: _bm_name_in(coalesce(text, '')));
+
+CREATE OR REPLACE MACRO _bm_required_kinds(require) AS
+    list_distinct(list_transform(_bm_required_names(require), lambda name: _bm_kind(name)));
+
+-- Those of the `known` metrics that a requirement names with this suffix.
+CREATE OR REPLACE MACRO _bm_required_metrics(require, known, suffix) AS
+    list_intersect(
+        known, list_transform(_bm_required_names(require), lambda name: regexp_extract(name, '(.*)' || suffix, 1))
+    );
+
+-- The first requirement that needs decisions and whose name matches the `pattern`, or NULL.
+CREATE OR REPLACE MACRO _bm_needing_flags(require, pattern) AS
+    list_filter(_bm_names(require), lambda text: _bm_let(_bm_name_in(text), lambda name:
+        _bm_kind(name) IN ('rate', 'gap', 'impact', 'rate_change') AND NOT name ^@ 'prevalence' AND name LIKE pattern
+    ))[1];
+
+-- The least and the most that a figure can be. Those from 0 to 1 are not listed.
+CREATE OR REPLACE MACRO _bm_range(metric, entry, suffix) AS
+    _bm_let(
+        coalesce(
+            entry['range'],
+            CAST(
+                '{gini=[-1, 1], log_loss=[0, inf], observed_expected=[0, inf], slope=[-inf, inf], psi=[0, inf]}'
+                AS MAP(VARCHAR, DOUBLE[])
+            )[metric],
+            [0, 1]
+        ),
+        lambda own: CASE suffix
+            WHEN '' THEN own WHEN 'ratio' THEN [0, 'inf'::DOUBLE] ELSE [own[1] - own[2], own[2] - own[1]]
+        END
+    );
+
+-- A row for each requirement, at its `place`, or an error that names it.
+CREATE OR REPLACE MACRO _bm_requirements(require, checked, "by") AS TABLE
+WITH split AS (
+    SELECT place, text, regexp_extract(
+        text,
+        '^\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+))(?:[eE]([-+]?\d\d?))?\s*(%?)\s*$',
+        ['name', 'sign', 'number', 'exponent', 'percent']
+    ) AS part
+    FROM unnest(CASE
+        WHEN _bm_refuse(len(_bm_names(require)) = 0, 'require must list at least one requirement, such as ''tpr>=0.8''.')
+        THEN _bm_names(require)
+    END) WITH ORDINALITY AS listed(text, place)
+),
+looked_up AS (
+    SELECT *, _bm_entry(base) AS entry
+    FROM (SELECT *, lower(part['name']) AS name, _bm_without_suffix(name) AS base FROM split)
+),
+parsed AS (
+    SELECT
+        place,
+        regexp_replace(text, '^\s+|\s+$', '', 'g') AS requirement,
+        name,
+        _bm_kind(name) AS kind,
+        _bm_suffix(name) AS suffix,
+        coalesce(entry['name'], base) AS metric,
+        entry,
+        part['sign'] AS sign,
+        TRY_CAST(
+            part['number'] || 'e' || (coalesce(TRY_CAST(part['exponent'] AS INTEGER), 0) - if(part['percent'] = '%', 2, 0))
+            AS DOUBLE
+        ) AS bound,
+        _bm_range(metric, entry, suffix) AS reach,
+        metric NOT IN ('selection_rate', 'impact_ratio', 'psi', 'missing_share') AS needs_labels,
+        kind IN ('gap', 'area_gap', 'drift') AS needs_reference,
+        needs_reference OR kind = 'impact' AS needs_cohorts,
+        -- Below 30 rows, only a proportion's interval is sound.
+        if(entry['denominator'] IS NOT NULL OR kind IN ('impact', 'missing'), 0, 30) AS least_size,
+        CASE
+            WHEN bound IS NULL THEN 'must be like ''tpr>=0.8''.'
+            WHEN kind = 'rate' AND entry IS NULL OR kind = 'gap' AND entry['denominator'] IS NULL
+                OR kind = 'rate_change' AND metric NOT IN _bm_paired_rates() || ['fnr', 'tnr']
+                THEN 'names no figure. It takes a rate or a metric of score_intervals, some with _ratio, _difference or '
+                    || '_change, or one of impact_ratio, observed_expected, slope, psi and missing_share.'
+            WHEN bound NOT BETWEEN reach[1] AND reach[2] THEN 'needs a limit that it can reach: 80% is 0.8.'
+            WHEN kind = 'drift' AND sign ^@ '>' THEN 'needs an upper limit.'
+            WHEN needs_labels AND _bm_is_omitted(label_argument) THEN 'needs y_true.'
+            WHEN needs_cohorts AND len(_bm_names("by")) = 0 THEN 'needs by.'
+            WHEN suffix = 'change' AND _bm_is_omitted(previous_argument) THEN 'needs previous.'
+        END AS problem
+    FROM looked_up LEFT JOIN (SELECT label_argument, previous_argument FROM _bm_types(checked)) ON true
+)
+SELECT * EXCLUDE (problem, reach)
+FROM parsed
+WHERE _bm_refuse(problem IS NOT NULL, concat('The requirement ''', requirement, ''' ', problem));

@@ -1,0 +1,1 @@
+"""Requirements on a model, and whether the data shows them to hold."""
