@@ -4,3 +4,7 @@ loans:
     memory:
       type: duckdb
       path: ":memory:"
+    # An incremental model needs a database that lasts.
+    file:
+      type: duckdb
+      path: loans.duckdb

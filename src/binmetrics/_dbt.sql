@@ -16,52 +16,79 @@
     {{- return(value | float if value is string and modules.re.fullmatch(with_exponent, value) else value) }}
 {%- endmacro %}
 
-{# The segments in which the whole interval of a rate, or of roc_auc, lies beyond a limit. #}
+{# A threshold is a number or the name of a column. #}
+{% macro binmetrics_threshold(value) -%}
+    {%- set value = binmetrics_number(value) %}
+    {{- value if value is number else binmetrics_name(value) }}
+{%- endmacro %}
+
+{% macro binmetrics_texts(values) -%}
+    [{% for value in ([values] if values is string else values or []) %}{{ binmetrics_text(value) }}, {% endfor %}]
+{%- endmacro %}
+
+{# A cohort's value, or a mapping from all `by` columns to their values. #}
+{% macro binmetrics_reference(value) -%}
+    {%- if value is mapping -%}
+        struct_pack({% for name, own in value.items() -%}
+            {{ binmetrics_name(name) }} := {{ binmetrics_reference(own) }}{{ '' if loop.last else ', ' }}
+        {%- endfor %})
+    {%- else %}{{ 'NULL' if value is none else value if value is boolean else binmetrics_text(value) }}{% endif %}
+{%- endmacro %}
+
+{# The rows of check_limits that are breached, and with `strict` those that are unsure too. #}
+{% test binmetrics_check(
+    model, require, y_pred, y_true=none, threshold=none, by=[], within=[], reference=none, previous=none,
+    previous_threshold=none, flag_is='favourable', min_size=none, max_missing=0.1, weight=none, confidence=0.95,
+    weight_kind=none, cluster=none, strict=false
+) %}
+    {%- if strict is not boolean %}
+        {{- exceptions.raise_compiler_error('binmetrics_check: strict must be true or false.') }}
+    {%- endif %}
+    WITH binmetrics_rows AS MATERIALIZED (FROM {{ model }})
+    FROM check_limits(
+        'binmetrics_rows', {{ 'NULL' if y_true is none else binmetrics_name(y_true) }}, {{ binmetrics_name(y_pred) }},
+        {%- for name, value in {'previous': previous, 'weight': weight, 'cluster': cluster}.items() if value is not none %}
+        {{ name }} := {{ binmetrics_name(value) }},
+        {%- endfor %}
+        {%- for name, value in {'threshold': threshold, 'previous_threshold': previous_threshold}.items() if value is not none %}
+        {{ name }} := {{ binmetrics_threshold(value) }},
+        {%- endfor %}
+        {%- for name, given in {
+            'min_size': min_size, 'max_missing': max_missing, 'confidence': confidence, 'flag_is': flag_is,
+            'weight_kind': weight_kind
+        }.items() if given is not none %}
+        {%- set value = binmetrics_number(given) %}
+        {{ name }} := {{ value if value is number else binmetrics_text(value) }},
+        {%- endfor %}
+        require := {{ binmetrics_texts(require) }},
+        "by" := {{ binmetrics_texts(by) }},
+        "within" := {{ binmetrics_texts(within) }},
+        reference := {{ binmetrics_reference(reference) }}
+    )
+    WHERE verdict {{ "<> 'holds'" if strict else "= 'breached'" }}
+{% endtest %}
+
+{# The same for the limits of one metric. #}
 {% test binmetrics_limit(
     model, metric, y_true, y_pred=none, y_score=none, threshold=none, at_least=none, at_most=none,
     by=[], weight=none, weight_kind=none, cluster=none, confidence=0.95
 ) %}
-    {%- set threshold, confidence = binmetrics_number(threshold), binmetrics_number(confidence) %}
     {%- set at_least, at_most = binmetrics_number(at_least), binmetrics_number(at_most) %}
-    {%- set is_auc = metric == 'roc_auc' %}
-    {%- set output = y_score if is_auc else y_pred %}
-    {%- set keys = [by] if by is string else by or [] %}
+    {%- set output = y_score if metric == 'roc_auc' else y_pred %}
     {%- for is_wrong, message in [
         (output is none, 'roc_auc takes y_score, and a rate takes y_pred, with a threshold if it holds scores'),
-        (is_auc and threshold is not none, 'roc_auc takes no threshold'),
+        (metric == 'roc_auc' and threshold is not none, 'roc_auc takes no threshold'),
         (at_least is none and at_most is none, 'it needs at_least or at_most'),
-        (at_least is not none and at_least is not number, 'at_least must be a number'),
-        (at_most is not none and at_most is not number, 'at_most must be a number'),
         (at_least is number and at_most is number and at_least > at_most, 'at_least is above at_most'),
-        (
-            metric not in ('lr_positive', 'lr_negative', 'diagnostic_odds_ratio')
-            and [at_least, at_most] | select('number') | select('>', 1) | list,
-            'a limit of this metric is at most 1: write 22% as 0.22'
-        ),
-        (confidence is not number or not 0 < confidence < 1, 'confidence must be between 0 and 1'),
     ] if is_wrong %}
         {{- exceptions.raise_compiler_error('binmetrics_limit: ' ~ message ~ '.') }}
     {%- endfor %}
-
-    WITH binmetrics_rows AS MATERIALIZED (FROM {{ model }}),
-    -- The risk of a false alarm is shared among the segments.
-    binmetrics_level AS (
-        SELECT 1 - (1 - {{ confidence }}::DOUBLE) / greatest(count(*), 1) AS binmetrics_confidence
-        FROM (SELECT DISTINCT true{% for key in keys %}, {{ binmetrics_name(key) }}{% endfor %} FROM binmetrics_rows)
-    )
-    FROM {{ 'auc_interval' if is_auc else 'rate_intervals' }}(
-        'binmetrics_rows', {{ binmetrics_name(y_true) }}, {{ binmetrics_name(output) }},
-        {% if is_auc %} method := 'logit' {% else %} metrics := [{{ binmetrics_text(metric) }}] {% endif %},
-        {% if threshold is not none %} threshold := {{ threshold if threshold is number else binmetrics_name(threshold) }}, {% endif %}
-        {% if weight is not none %} weight := {{ binmetrics_name(weight) }}, {% endif %}
-        {% if weight_kind is not none %} weight_kind := {{ binmetrics_text(weight_kind) }}, {% endif %}
-        {% if cluster is not none %} cluster := {{ binmetrics_name(cluster) }}, {% endif %}
-        "by" := [{% for key in keys %}{{ binmetrics_text(key) }}{{ '' if loop.last else ', ' }}{% endfor %}],
-        confidence := (FROM binmetrics_level)
-    )
-    WHERE false
-        {% if at_least is not none %} OR high < {{ at_least }} {% endif %}
-        {% if at_most is not none %} OR low > {{ at_most }} {% endif %}
+    {%- set lower = [] if at_least is none else [metric ~ '>=' ~ at_least] %}
+    {%- set upper = [] if at_most is none else [metric ~ '<=' ~ at_most] %}
+    {{ test_binmetrics_check(
+        model, lower + upper, output, y_true, threshold, by,
+        weight=weight, confidence=confidence, weight_kind=weight_kind, cluster=cluster
+    ) }}
 {% endtest %}
 
 {# A read-only database cannot store the macros, so it must have them already. #}

@@ -1,13 +1,16 @@
 """Requirements hold, are breached, or are unsure, and the exit status says which."""
 
 import json
+import os
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from samples import compas, from_counts, ratings, repeated
+from samples import compas, from_counts, ratings, repeated, synthetic
 from statsmodels.stats.proportion import proportion_confint
 
 AUDIT = "--label y --pred p --by g"
@@ -52,6 +55,9 @@ def test_requirements_share_the_risk(check):
         "high": pytest.approx(high),
         "n": 1795,
         "small": False,
+        "reason": None,
+        "within": None,
+        "n_missing": 0,
     }
 
 
@@ -78,11 +84,75 @@ def test_verdicts_and_exit_status(check, rule, failed, status):
     assert check(compas(), f"{options} --strict").status == (3 if failed else 0)
 
 
-def test_every_pair_is_a_test_of_an_impact_ratio(check):
-    """Five cohorts make ten pairs."""
-    data = pl.concat(from_counts(500 + k, 0, 500, 0, g=k) for k in range(5))
-    run = check(data, "--pred p --by g --require 'impact_ratio>=0.8'")
-    assert run.out == "0 breached, 0 unsure, 4 holding, by intervals of 99.5%.\n"
+def test_a_strict_level_is_shown_as_it_is_and_a_direction_is_assumed(check):
+    data = pl.DataFrame({"g": np.arange(30_000) % 10_000, "p": 1})
+    require = " ".join(f"--require 'impact_ratio>=0.{k}'" for k in range(10, 21))
+    run = check(data, f"--pred p --by g {require}")
+    assert run.out.endswith("by intervals of 99.999955%.\n")
+    assert "impact_ratio takes a flag to be the good outcome" in run.err
+
+
+def test_a_small_highest_cohort_is_named_by_check_and_report(report):
+    data = pl.concat([from_counts(26, 0, 3, 0, g="a"), from_counts(35, 0, 36, 0, g="b")])
+    run = report(data, "--pred p --by g --require 'impact_ratio>=0.8'", "check")
+    assert "b (g) against a: 0.5498" in run.out
+    assert "The highest rate is that of a small cohort." in run.out
+    text = " ".join(report(data, "--pred p --by g").out.split())
+    assert (
+        "b is below four fifths of a, which is small (29 rows), at an impact ratio of 0.55" in text
+    )
+
+
+def test_the_previous_model_within_and_everything_on_record(check):
+    data = pl.concat(
+        from_counts(900, 0, 100, 0, g=g, site=site) for g in "ab" for site in ("x", "y")
+    )
+    is_lost = (pl.col("g") == "b") & (pl.col("site") == "y") & (pl.row_index() % 10 == 0)
+    data = data.with_columns(old="p", p=pl.col("p") * ~is_lost)
+    options = f"{AUDIT} --within site --previous old --require 'tpr_change>=-0.06'"
+    rows = json.loads(check(data, f"{options} --all --format json").out)
+    assert [(row["within"], row["cohort"], row["status"]) for row in rows] == [
+        (None, "All rows", "holds"),
+        ("x", "All rows", "holds"),
+        ("y", "All rows", "holds"),
+        ("x", "a", "holds"),
+        ("x", "b", "holds"),
+        ("y", "a", "holds"),
+        ("y", "b", "breached"),
+    ]
+    assert check(data, options).out.startswith("breached tpr_change>=-0.06  b (g) in y: -0.09 (")
+
+
+def test_periods_are_cohorts_or_strata(check):
+    row = pl.row_index()
+    data = synthetic(6000).with_columns(day=pl.date(2026, row % 3 + 1, row % 28 + 1))
+    data = data.with_columns(s=pl.col("s") + 0.3 * (row % 3 == 2))
+    options = "--score s --time day --require 'psi<=0.1' --format json"
+    assert statuses(check(data, f"{options} --reference day=2026-01-01")) == {
+        "2026-03-01": "breached"
+    }
+    rows = json.loads(check(data, f"{options} --within day --by g --all").out)
+    assert {(row["within"], row["status"]) for row in rows} == {
+        (f"2026-0{month}-01", "holds") for month in (1, 2, 3)
+    }
+
+
+def test_rows_without_a_score_keep_a_strict_check_from_passing(check):
+    data = from_counts(2200, 0, 0, 500).with_columns(p=pl.when(pl.row_index() >= 2000).then("p"))
+    options = "--label y --pred p --require 'tpr>=0.8' --strict"
+    run = check(data, options)
+    assert (run.status, "91% of the rows that it needs were left out" in run.out) == (3, True)
+    assert check(data, f"{options} --max-missing 0.95").status == 0
+
+
+def test_a_closed_pipe_keeps_the_status(tmp_path):
+    compas().write_csv(tmp_path / "rows.csv")
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = ["check", tmp_path / "rows.csv", *AUDIT.split(), "--require", "fpr<=0.4"]
+    done = subprocess.run([sys.executable, "-m", "binmetrics", *arguments], stdout=writer)
+    os.close(writer)
+    assert done.returncode == 3
 
 
 def test_an_impact_ratio_is_of_the_good_outcome(check):
@@ -93,7 +163,7 @@ def test_an_impact_ratio_is_of_the_good_outcome(check):
 
 
 @pytest.mark.parametrize(("limit", "status"), [(0.81, None), (0.82, "unsure"), (0.945, "breached")])
-def test_an_auc_by_its_logit_interval(check, limit, status):
+def test_an_auc_by_its_interval(check, limit, status):
     """Hanley and McNeil's 0.893 has the limits 0.816 and 0.940."""
     options = f"--label y --score s --require 'roc_auc>={limit}' --format json"
     assert statuses(check(repeated(ratings()), options)).get("All rows") == status
@@ -105,7 +175,7 @@ def test_an_auc_by_its_logit_interval(check, limit, status):
         ((0, 20, 0, 0), "--require 'fpr<=0.4'", "breached"),
         ((0, 20, 0, 0), "--require 'fpr<=0.4' --min-size 30", "unsure"),
         ((0, 0, 0, 20), "--require 'fpr<=0.4'", None),
-        ((0, 2, 0, 40), "--require 'fpr<=0.001'", "unsure"),  # two events prove little
+        ((0, 4, 0, 0), "--require 'fpr<=0.2'", "breached"),
         ((0, 1, 0, 40), "--require 'fpr<=0'", "breached"),
         ((9, 0, 9, 0), "--require 'fpr<=0.4'", "unsure"),  # no negatives
         ((1, 8, 8, 1), "--require 'mcc>=0.5'", "unsure"),
@@ -156,24 +226,20 @@ def test_clusters_widen_the_interval(check):
     assert [check(data, f"{options} {more}").status for more in ("", "--cluster id")] == [3, 0]
 
 
-def test_many_cohorts_on_the_limit_are_no_breach(check):
-    random = np.random.default_rng(0)
-    data = pl.DataFrame({"y": 0, "p": random.random(40_000) < 0.4, "g": np.arange(40_000) % 200})
-    assert check(data, f"{AUDIT} --require 'fpr<=0.4' --require 'fpr>=0.4'").status == 0
-
-
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
         (AUDIT, 2, "--require"),
-        (f"{AUDIT} --require tpr", 2, "in quotes for the shell"),
+        (f"{AUDIT} --require tpr", 2, "must be like 'tpr>=0.8'"),
         (f'{AUDIT} --require \'tpr>=open("made","w")\'', 2, "must be like 'tpr>=0.8'"),
         (f"{AUDIT} --require 'tpr>=80'", 2, "80% is 0.8"),
-        (f"{AUDIT} --require 'mcc_ratio>=1'", 2, "knows no 'mcc_ratio'"),
+        (f"{AUDIT} --require 'mcc_ratio>=1'", 2, "'mcc_ratio>=1' names no figure"),
         (f"{AUDIT} --require 'roc_auc>=0.7'", 2, "needs --score"),
         ("--pred p --require 'tpr>=0.7'", 2, "needs --label"),
         ("--label y --pred p --require 'tpr_ratio>=0.7'", 2, "needs --by"),
         ("--label y --pred p --by one --require 'tpr_ratio>=0.7'", 1, "'one' has only one"),
+        (f"{AUDIT} --require 'tpr_change>=0'", 2, "needs --previous"),
+        (f"{AUDIT} --require 'tpr>0' --previous-threshold 1", 2, "needs --previous"),
         ("--label y --pred q --require 'tpr>=0.7'", 1, "no column 'q'"),
     ],
 )

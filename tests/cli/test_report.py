@@ -69,10 +69,10 @@ def test_every_mode_gives_a_narrow_table_and_a_page(report, mode):
     assert page().find("svg")
 
 
-def test_a_small_cohort_is_never_the_highest(report):
+def test_a_small_cohort_can_be_the_highest(report):
     data = pl.concat([from_counts(40, 0, 60, 0, g="a", w=1), from_counts(2, 0, 0, 0, g="b", w=99)])
     run = report(data, "--pred p --by g --weight w --weight-kind sampling --format json")
-    assert [row["impact_ratio"] for row in json.loads(run.out)[1:]] == [1, 2.5]
+    assert [row["impact_ratio"] for row in json.loads(run.out)[1:]] == [0.4, 1]
 
 
 @pytest.mark.parametrize("form", ["table", "csv", "json"])

@@ -8,10 +8,16 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pytest
+from engines import DuckDB
 from pages import ROOT
 from statsmodels.stats.proportion import proportion_confint
 
-pytestmark = pytest.mark.skipif(not shutil.which("dbt"), reason="These need dbt-duckdb on PATH.")
+import binmetrics as bm
+
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.skipif(not shutil.which("dbt"), reason="These need dbt-duckdb on PATH."),
+]
 LOANS = pl.read_csv(ROOT / "examples" / "loans.csv")
 ODD = 'it\'s "a"; --'
 
@@ -44,13 +50,15 @@ def schema(model, **tests):
     return json.dumps({"models": [{"name": model, "data_tests": listed}]})
 
 
-def test_the_example_has_one_test_that_passes_and_one_that_fails(build):
+def test_the_example_has_one_test_that_fails(build):
     good = LOANS.filter(pl.col("month") < "2025-11", defaulted=0)
     counts = good.group_by("month", "channel").agg((pl.col("risk") >= 0.2).sum(), pl.len())
-    lows, _ = proportion_confint(counts["risk"], counts["len"], 0.05 / counts.height, "wilson")
+    lows, _ = proportion_confint(counts["risk"], counts["len"], 0.05 / counts.height, "beta")
     done, results = build()
     assert done.returncode == 1
     assert results == {
+        "no_worse_than_the_old_model": ("pass", 0),
+        "scores_have_not_drifted": ("pass", 0),
         "ranks_well_every_month": ("pass", 0),
         "flags_few_good_applicants": ("fail", (lows > 0.22).sum()),
     }
@@ -65,7 +73,7 @@ def test_limits_options_and_names(build):
         FROM range(400) AS rows(i)
     """
     recall = {"metric": "recall", "y_true": "select", "y_pred": "p", "by": ODD}
-    alone, shared = (proportion_confint(40, 100, risk, "wilson")[1] for risk in (0.05, 0.025))
+    alone, shared = (proportion_confint(40, 100, risk, "beta")[1] for risk in (0.05, 0.025))
     auc = {"metric": "roc_auc", "y_true": "select", "y_score": "the score"}
     tests = {
         "breached": recall | {"at_least": shared + 0.001},
@@ -80,17 +88,62 @@ def test_limits_options_and_names(build):
     }
     done, results = build(**{"models/odd.sql": model, "models/odd.yml": schema("odd", **tests)})
     assert [results[name][1] for name in tests] == [2, 0, 2, 0, 2, 1, 2, None]
-    assert "each of metrics must be one of" in done.stdout
+    assert "must be like 'tpr>=0.8'" in done.stdout
 
 
-@pytest.mark.parametrize(
-    ("limits", "message"), [({}, "it needs at_least or at_most"), ({"at_most": 22}, "22% as 0.22")]
-)
-def test_a_test_that_could_never_fail_is_an_error(build, limits, message):
-    arguments = {"metric": "tpr", "y_true": "defaulted", "y_pred": "risk", **limits}
+def test_a_test_without_a_limit_is_an_error(build):
+    arguments = {"metric": "tpr", "y_true": "defaulted", "y_pred": "risk"}
     done, _ = build(**{"models/schema.yml": schema("settled", no_limit=arguments)})
     assert done.returncode
-    assert message in done.stdout
+    assert "it needs at_least or at_most" in done.stdout
+
+
+def test_days_are_added_and_late_labels_reach_them(build):
+    def labels_by(today):
+        build("--select", "daily", "--target", "file", "--vars", json.dumps({"today": today}))
+        with duckdb.connect("examples/dbt/loans.duckdb") as con:
+            return con.sql("SELECT payment, day::VARCHAR AS day, label FROM labelled").pl()
+
+    early, late = labels_by("2026-03-10"), labels_by("2026-03-20")
+    payments = pl.read_csv(ROOT / "examples" / "transactions.csv")
+    assert late["payment"].n_unique() == late.height == (payments["day"] <= "2026-03-20").sum()
+    assert early["label"].has_nulls()
+    assert not late.join(early, "payment", how="semi")["label"].has_nulls()
+
+
+def test_all_four_ways_give_the_same_verdicts(build, cli, con):
+    require = ["tpr>=0.45", "fpr_ratio<=1.25", "roc_auc_change>=0.03", "impact_ratio>=0.7"]
+    arguments = {"require": require, "threshold": 0.5, "by": "age", "previous": "old_score"}
+    arguments |= {"cluster": "customer", "flag_is": "adverse", "reference": {"age": "60+"}}
+    rows = pl.read_csv("examples/transactions.csv")
+
+    def as_set(table):
+        return set(table.select("age", "requirement", "verdict").rows())
+
+    expected = as_set(bm.check_limits(rows, "label", "score", **arguments))
+    assert {verdict for *_, verdict in expected} == {"holds", "unsure", "breached"}
+    assert (
+        as_set(DuckDB(con).table("check_limits", rows, "label", "score", **arguments)) == expected
+    )
+
+    run = cli(
+        "check examples/transactions.csv --label label --score score --threshold 0.5 --by age "
+        "--previous old_score --cluster customer --flag-is adverse --reference age=60+ --all "
+        "--format json " + " ".join(f"--require '{text}'" for text in require)
+    )
+    listed = pl.DataFrame(json.loads(run.out), infer_schema_length=None).filter(slice="age")
+    assert as_set(listed.rename({"cohort": "age", "status": "verdict"})) == expected
+
+    arguments |= {"y_true": "label", "y_pred": "score", "strict": True}
+    test = {"binmetrics_check": {"name": "gate", "arguments": arguments}}
+    files = {
+        "models/paid.sql": "FROM '../transactions.csv'",
+        "models/paid.yml": json.dumps({"models": [{"name": "paid", "data_tests": [test]}]}),
+    }
+    build("--select", "paid", "--target", "file", "--store-failures", **files)
+    with duckdb.connect("examples/dbt/loans.duckdb") as stored:
+        failures = stored.sql("FROM main_dbt_test__audit.gate").pl()
+    assert as_set(failures) == {row for row in expected if row[2] != "holds"}
 
 
 def test_a_read_only_profile_uses_the_stored_macros(build):

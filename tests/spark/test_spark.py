@@ -18,6 +18,7 @@ import binmetrics as bm
 pyspark = pytest.importorskip("pyspark", reason="The Spark tests need the spark extra, and Java.")
 spark = pytest.importorskip("binmetrics.spark")
 pytestmark = [
+    pytest.mark.thorough,
     pytest.mark.skipif(not shutil.which("java"), reason="The Spark tests need Java."),
     pytest.mark.filterwarnings("ignore:::pyspark", "ignore::ResourceWarning"),
 ]
@@ -57,13 +58,24 @@ def assert_as_polars(session, name, data, *columns, **options):
     assert_same_table(pl.DataFrame(result.toArrow()), function(data, *columns, **options))
 
 
-def test_the_example_in_the_docs(session, capsys):
+def test_the_examples_in_the_docs(session, capsys):
     page = (ROOT / "docs" / "spark.md").read_text(encoding="utf-8")
-    (code,) = (code for _, code in BLOCK.findall(page) if code.startswith("# Spark"))
-    exec(code.replace("examples/", f"{ROOT}/examples/"), {"spark": session, "bm": bm})
+    names = {"spark": session, "bm": bm, "pl": pl}
+    for _, code in BLOCK.findall(page):
+        exec(code.replace("examples/", f"{ROOT}/examples/"), names)
     rows = pl.read_csv(ROOT / "examples" / "transactions.csv")
     auc = bm.auc_table(rows, "label", "score", by="region")["roc_auc"][0]
     assert str(auc)[:12] in capsys.readouterr().out
+
+    new, old = pl.col("score") >= 0.5, pl.col("old_score") >= 0.5
+    options, gate = {"by": "age", "cluster": "customer"}, {"require": names["require"]}
+    for name, expected in {
+        "gate": bm.check_limits(rows, "label", new, previous=old, **gate, **options),
+        "gaps": bm.disparities(rows, "label", new, **options),
+        "paired": bm.compare_rates(rows, "label", new, old, **options),
+        "rates": bm.rate_intervals(rows, "label", new, **options),
+    }.items():
+        assert_same_table(names[name], expected, check_dtypes=False)
 
 
 @pytest.mark.parametrize("name", spark.__all__)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,16 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._macros import dbt_macros
+from binmetrics.cli import gate
 from binmetrics.cli.audit.cohorts import Audit
-from binmetrics.cli.audit.requirements import Requirement, judge
 from binmetrics.cli.options import Command, with_inputs
 from binmetrics.cli.read.paths import find_files
 from binmetrics.cli.read.rows import read_rows
 from binmetrics.cli.render.data import as_csv, as_json
 from binmetrics.cli.render.report import Report
-from binmetrics.cli.render.text import as_table, as_verdicts
-from binmetrics.cli.render.words import joined, missing_values
-from binmetrics.cli.request import Refusal, Request, note, printable
+from binmetrics.cli.render.text import as_table
+from binmetrics.cli.render.words import missing_values
+from binmetrics.cli.request import GateRequest, Refusal, Request, note
 
 LONG_WORK_BYTES = 20_000_000
 EXAMPLES = """\b
@@ -77,7 +78,7 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
         raise click.UsageError(
             "--search, --challenger and --time show in --format table and --html."
         )
-    audit = _audit(files, request, has_areas=None not in (request.label, request.score))
+    audit = _audit(files, request)
     shown = cache(lambda: Report.of(audit))
     text = as_table(shown()) if form == "table" else {"csv": as_csv, "json": as_json}[form](audit)
     if html is not None:
@@ -93,45 +94,77 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
 @with_inputs
 @click.option("--require", metavar="RULE", multiple=True, required=True, help="Such as 'tpr>=0.8'.")
 @click.option("--strict", is_flag=True, help="Also fail on what is unsure.")
+@click.option("--previous", "challenger", metavar="COL", help="The model that a _change is from.")
+@click.option(
+    "--previous-threshold",
+    "challenger_threshold",
+    metavar="T",
+    type=float,
+    help="[default: --threshold]",
+)
+@click.option("--within", metavar="COL", multiple=True, help="Compare cohorts inside each value.")
+@click.option("--time", metavar="COL", help="Dates. Each period is a cohort.")
+@click.option("--every", type=click.Choice(["day", "week", "month"]), help="[default: month]")
+@click.option(
+    "--max-missing",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1),
+    default=0.1,
+    show_default=True,
+    help="A figure that lacks more of its rows cannot hold.",
+)
+@click.option("--all", "with_holding", is_flag=True, help="Also list what holds.")
 @click.option(
     "--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True
 )
 def check(
-    patterns: tuple[str, ...], require: tuple[str, ...], strict: bool, form: str, **options: Any
+    patterns: tuple[str, ...],
+    require: tuple[str, ...],
+    strict: bool,
+    with_holding: bool,
+    form: str,
+    **options: Any,
 ) -> None:
     """Exit with status 3 if all rows, or a cohort, are shown to breach a requirement.
 
-    A requirement names a rate, roc_auc, impact_ratio, or a proportion's _ratio or _difference.
+    A requirement names a rate, roc_auc or another figure. With _ratio or _difference it is the gap
+    from the reference, and with _change that from --previous.
     """
-    request = Request(**options)
     source = click.get_current_context().get_parameter_source("min_size")
-    has_min_size = source != click.core.ParameterSource.DEFAULT
-    rules = [Requirement.parse(text, request, has_min_size) for text in dict.fromkeys(require)]
-    has_areas = any(rule.metric == "roc_auc" for rule in rules)
-    audit = _audit(find_files(patterns), request, has_areas)
-    verdicts, confidence = judge(audit, rules)
-    for sentence in missing_values(audit):
+    least_size = None if source == click.core.ParameterSource.DEFAULT else options["min_size"]
+    request = GateRequest(**options, least_size=least_size)
+    requirements, files = gate.parsed(require, request), find_files(patterns)
+    _progress(files)("Reading…")
+    rows = read_rows(files, request)
+    verdicts, confidence = gate.judge(rows, request, requirements)
+    for sentence in [
+        *missing_values(rows, request),
+        *gate.assumptions(verdicts, request, requirements),
+    ]:
         note(sentence)
-    if any(rule.gap in ("ratio", "difference") for rule in rules) and not request.reference:
-        largest = joined([part.cohort(part.reference) for part in audit.slices[1:]])
-        note(f"Gaps are from the largest cohort: {largest}. Name another with --reference.")
-    failed = verdicts.filter(pl.col("status") != "holds")
-    text = (
-        as_verdicts(verdicts, confidence)
-        if form == "table"
-        else printable(failed.drop("noun").write_json()) + "\n"
-    )
-    click.echo(text.encode(errors="backslashreplace"), nl=False)
-    if "breached" in failed["status"] or (strict and failed.height):
+    if form == "json":
+        text = gate.as_json(verdicts, with_holding)
+    else:
+        text = gate.as_text(verdicts, confidence, with_holding)
+    try:
+        click.echo(text.encode(errors="backslashreplace"), nl=False)
+    except BrokenPipeError:
+        # The status must still tell the verdict, so Python's last flush must not fail either.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if verdicts["status"].is_in(["breached", "unsure"] if strict else ["breached"]).any():
         sys.exit(3)
 
 
-def _audit(files: list[Path], request: Request, has_areas: bool) -> Audit:
+def _progress(files: list[Path]) -> Callable[[str], None]:
     is_long = sum(file.stat().st_size for file in files if file.is_file()) > LONG_WORK_BYTES
-    progress = note if is_long else lambda message: None
+    return note if is_long else lambda message: None
+
+
+def _audit(files: list[Path], request: Request) -> Audit:
+    progress = _progress(files)
     progress("Reading…")
     rows = read_rows(files, request)
-    if has_areas and request.keys:  # One sort here speeds up that of every slice.
+    if request.label and request.score and request.keys:  # One sort speeds up that of every slice.
         rows.frame = rows.frame.sort("score")
     return Audit(rows, request, progress)
 

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, cast
+from typing import ClassVar, Literal, cast
 
 import click
 
@@ -70,14 +70,17 @@ class Request:
     time: str | None = None
     every: Literal["day", "week", "month"] | None = None
 
+    second_model: ClassVar[str] = "--challenger"  # the option that gives `challenger`
+    needs_figures: ClassVar[bool] = True  # whether scores alone give nothing to work on
+
     def __post_init__(self) -> None:
-        has_threshold = self.threshold is not None
+        has_threshold, second = self.threshold is not None, self.second_model
         for is_wrong, message in [
             ((self.score is None) == (self.pred is None), "Give either --score or --pred."),
             (has_threshold and self.score is None, "--threshold applies to --score, not --pred."),
             (math.isnan(self.threshold or 0), "--threshold must be a number, not NaN."),
             (
-                not self.label and not self.has_decisions,
+                self.needs_figures and not self.label and not self.has_decisions,
                 "Give --label, or --threshold for impact ratios.",
             ),
             (self.weight_kind and self.weight is None, "--weight-kind needs --weight."),
@@ -90,11 +93,11 @@ class Request:
                 "--search needs --label, and --threshold or --pred.",
             ),
             (self.every and self.time is None, "--every needs --time."),
-            (math.isnan(self.challenger_threshold or 0), "--challenger-threshold must not be NaN."),
+            (math.isnan(self.challenger_threshold or 0), f"{second}-threshold must not be NaN."),
             (
                 self.challenger_threshold is not None
                 and not (self.challenger and self.has_decisions),
-                "--challenger-threshold needs --challenger, and --threshold or --pred.",
+                f"{second}-threshold needs {second}, and --threshold or --pred.",
             ),
             (
                 (self.cluster or self.search or self.challenger or self.time)
@@ -127,6 +130,15 @@ class Request:
         return [f"by {i}" for i in range(len(self.by))]
 
     @property
+    def named_keys(self) -> dict[str, str]:
+        """The columns whose values name cohorts, by their role."""
+        return dict(zip(self.keys, self.by, strict=True))
+
+    @property
+    def references(self) -> dict[str, str]:
+        return self.by_key("--reference", self.reference, "COL=VALUE", self.named_keys)
+
+    @property
     def features(self) -> list[str]:
         return [f"search {i}" for i in range(len(self.search))]
 
@@ -135,7 +147,7 @@ class Request:
         """The columns to read, by their role. From here on, none has a name from the file."""
         roles = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
         given = {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
-        return given | dict(zip(self.keys + self.features, self.by + self.search, strict=True))
+        return given | self.named_keys | dict(zip(self.features, self.search, strict=True))
 
     @property
     def numbers(self) -> list[str]:
@@ -144,9 +156,12 @@ class Request:
         roles = ["score", "weight", *["challenger"] * has_scores, *self.edges]
         return [role for role in roles if role in self.columns]
 
-    def by_key(self, option: str, choices: Iterable[str], form: str) -> dict[str, str]:
+    @staticmethod
+    def by_key(
+        option: str, choices: Iterable[str], form: str, names: dict[str, str]
+    ) -> dict[str, str]:
         """Each choice of COL=VALUE, as the value for that column's key."""
-        keys, values = {folded(name): key for key, name in zip(self.keys, self.by, strict=True)}, {}
+        keys, values = {folded(name): key for key, name in names.items()}, {}
         for choice in choices:
             splits = [
                 (folded(choice[:i]), choice[i + 1 :])
@@ -164,7 +179,7 @@ class Request:
     @cached_property
     def edges(self) -> dict[str, list[float]]:
         edges = {}
-        for key, text in self.by_key("--cut", self.cut, "COL=25,45").items():
+        for key, text in self.by_key("--cut", self.cut, "COL=25,45", self.named_keys).items():
             try:
                 edges[key] = cast(
                     list[float], as_bins([*map(float, text.split(","))], least=2, most="1000")
@@ -174,3 +189,40 @@ class Request:
                     f"--cut takes rising numbers, such as 25,45, not {text}."
                 ) from error
         return edges
+
+
+@dataclass(frozen=True)
+class GateRequest(Request):
+    """The periods of `time` are cohorts, or else strata if `within` names that column too."""
+
+    within: tuple[str, ...] = ()
+    least_size: int | None = None  # `min_size`, if the user gave it
+    max_missing: float = 0.1
+
+    second_model: ClassVar[str] = "--previous"
+    needs_figures: ClassVar[bool] = False
+
+    def _roles(self, prefix: str, names: tuple[str, ...]) -> dict[str, str]:
+        is_time = [self.time is not None and folded(name) == folded(self.time) for name in names]
+        return {"time" if is_time[i] else f"{prefix} {i}": name for i, name in enumerate(names)}
+
+    @property
+    def stratum_keys(self) -> list[str]:
+        return list(self._roles("within", self.within))
+
+    @property
+    def cohort_keys(self) -> list[str]:
+        has_periods = self.time is not None and "time" not in self.stratum_keys
+        return list(
+            dict.fromkeys([*self._roles("by", self.by), *(["time"] if has_periods else [])])
+        )
+
+    @property
+    def named_keys(self) -> dict[str, str]:
+        roles = self._roles("by", self.by) | self._roles("within", self.within)
+        return {role: name for role, name in roles.items() if role != "time"}
+
+    @property
+    def references(self) -> dict[str, str]:
+        names = {key: self.columns[key] for key in self.cohort_keys}
+        return self.by_key("--reference", self.reference, "COL=VALUE", names)

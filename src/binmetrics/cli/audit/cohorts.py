@@ -109,23 +109,18 @@ class Slice:
     ) -> pl.DataFrame:
         return self._call(function, "label", *outputs, **self.audit.design, **options)
 
-    def _with_impact_ratios(self, rates: pl.DataFrame) -> pl.DataFrame:
-        """A further key, null in small cohorts, keeps them from being taken as the highest."""
-        sizes = self.intervals.lazy().filter(metric="selection_rate")
-        is_large = pl.when(~self.audit.is_small).then(True)
-        marks = sizes.select(*self.keys, is_large=is_large)
-        rows = self.audit.frame.join(marks, self.keys, nulls_equal=True)
-        by, weight = [*self.keys, "is_large"], self.audit.weight
-        ratios = bm.impact_ratios(rows, self.audit.decision, by=by, weight=weight)
-        return rates.select(*self.keys, "n", "n_missing").with_columns(
-            ratios.drop("is_large").collect()
-        )
+    def impact_ratios(self, confidence: float = 0.95) -> pl.DataFrame:
+        design = self.audit.design | {"weight_kind": self.audit.request.weight_kind}
+        return self._call(bm.impact_ratios, self.audit.decision, confidence=confidence, **design)
 
     @cached_property
     def cohorts(self) -> pl.DataFrame:
         """A row per cohort with its sizes, and its rates or, without labels, its impact ratio."""
-        rates = self._call(bm.rate_table, "label", self.audit.decision)
-        return rates if self.audit.has_labels else self._with_impact_ratios(rates)
+        if self.audit.has_labels:
+            return self._call(bm.rate_table, "label", self.audit.decision)
+        return self.impact_ratios().select(
+            *self.keys, "n", "n_missing", pl.exclude(*self.keys, "n", "n_missing")
+        )
 
     def table(self) -> pl.DataFrame:
         """All that was asked for. The two tables share their order, `n` and `n_missing`."""

@@ -142,10 +142,9 @@ def comparisons(audit: Audit) -> list[Comparison]:
         count, risk = part.cohorts.height, RISK / len(parts) / len(metrics)
         others, pairs = max(count - 1, 1), max(math.comb(count, 2), 1)
         if not audit.has_labels:
-            bases = [
-                part.highest,
-                part.reference if part.has_reference or not part.highest else None,
-            ]
+            # A small cohort that happens to be the highest must not hide a gap between large ones.
+            highest = part.most_selected(audit.request.min_size)
+            bases = [highest, part.reference if part.has_reference or not highest else None]
             distinct = {part.key(base): base for base in bases if base}.values()
             found += [Comparison(part, base, 1 - risk / pairs, metrics) for base in distinct]
         elif count <= 2:

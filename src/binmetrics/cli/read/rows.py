@@ -92,7 +92,8 @@ def _stacked(files: list[Path], request: Request) -> Dataset:
 
 
 def _name_cohorts(rows: Dataset, request: Request) -> None:
-    for key in request.keys:
+    keys = list(request.named_keys)
+    for key in keys:
         name = rows.names[key]
         if key in request.edges:
             rows.put(as_bands(rows.frame[key], request.edges[key]))
@@ -109,10 +110,13 @@ def _name_cohorts(rows: Dataset, request: Request) -> None:
                 f"{name!r} makes a cohort of each of {values.len():,} numbers. "
                 f"To band them, add --cut '{name}=A,B'."
             )
-    if len(request.keys) > 1:
-        count = rows.frame.lazy().group_by(request.keys).len().collect().height
-        refuse_many_cohorts(count, [rows.names[key] for key in request.keys])
-    for key, value in request.by_key("--reference", request.reference, "COL=VALUE").items():
+    if len(keys) > 1:
+        count = rows.frame.lazy().group_by(keys).len().collect().height
+        refuse_many_cohorts(count, [rows.names[key] for key in keys])
+
+
+def _find_references(rows: Dataset, request: Request) -> None:
+    for key, value in request.references.items():
         cohorts = rows.frame[key].unique().drop_nulls().sort()
         found = cohorts.filter(cohort_key(cohorts) == cohort_key(pl.Series([value]))[0])
         if found.is_empty():
@@ -134,7 +138,9 @@ def _name_positives(rows: Dataset, request: Request) -> None:
         if role == "label":
             chosen = positive_values(column, request.positive)
         elif role == "challenger" and column.look_like_scores:
-            raise Refusal(f"{column}, which look like scores. Give --challenger-threshold.")
+            raise Refusal(
+                f"{column}, which look like scores. Give {request.second_model}-threshold."
+            )
         else:
             chosen = flagged_values(column, columns.get("label"), request.positive, request.flagged)
         rows.put(column.as_booleans(chosen))
@@ -163,7 +169,7 @@ def _number_clusters(rows: Dataset) -> None:
 
 def read_rows(files: list[Path], request: Request) -> Dataset:
     rows = _stacked(files, request)
-    for option, roles in {"--by": request.keys, "--search": request.features}.items():
+    for option, roles in {"--by": [*request.named_keys], "--search": request.features}.items():
         if len({rows.names[role] for role in roles}) < len(roles):
             raise Refusal(f"{option} names a column twice: {listing(map(rows.names.get, roles))}.")
     _name_cohorts(rows, request)
@@ -172,6 +178,7 @@ def read_rows(files: list[Path], request: Request) -> Dataset:
         rows.put(as_feature(rows.frame[role], rows.names[role]))
     if request.time is not None:
         rows.put(as_periods(rows.frame["time"], rows.names["time"], request.every or "month"))
+    _find_references(rows, request)
     if request.cluster is not None:
         _number_clusters(rows)
     for message in rows.notes:

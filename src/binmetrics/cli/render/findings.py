@@ -8,7 +8,7 @@ import polars as pl
 
 from binmetrics._core.arithmetic import ROUNDING
 from binmetrics._core.catalog import CATALOG
-from binmetrics.cli.audit.cohorts import Audit, Row, Slice
+from binmetrics.cli.audit.cohorts import RISK, Audit, Row, Slice
 from binmetrics.cli.audit.gaps import Comparison, Finding, Gap, comparisons, findings, measures
 from binmetrics.cli.render.words import count, impact, joined, percent, points, shortened, title
 
@@ -83,25 +83,24 @@ def _sentence(gaps: list[Gap]) -> str:
     )
 
 
-def _four_fifths(one: Comparison) -> Iterator[tuple[Row, str]]:
+def _four_fifths(part: Slice) -> Iterator[tuple[Row, str]]:
     """Each tested cohort under four fifths of the highest, and how sure that is."""
-    if one.base != one.part.highest:
+    if part.highest is None:
         return
-    below = one.part.cohorts.filter("below_four_fifths").select(one.part.keys)
-    for row in (
-        one.table.join(below, one.part.keys, nulls_equal=True)
-        .sort("ratio", maintain_order=True)
-        .to_dicts()
-    ):
+    audit, top = part.audit, part.estimate(part.highest, "selection_rate")
+    ratios = part.impact_ratios(1 - RISK / (len(audit.slices) - 1))
+    small = f", which is small ({count(top['n'])} rows)" if top["is_small"] else ""
+    below = ratios.filter("below_four_fifths", ~audit.is_small).drop_nulls("high")
+    for row in below.sort("impact_ratio", maintain_order=True).to_dicts():
         sureness = "so chance could explain the whole gap"
-        if row["ratio_high"] < 0.8:
+        if row["high"] < 0.8:
             sureness = "so chance does not explain that"
-        elif row["ratio_high"] < 1:
+        elif row["high"] < 1:
             sureness = "so there is a gap, but it could be within four fifths"
-        limits = f"{row['ratio_low']:.3f} to {impact(row['ratio_high'])}"
+        limits = f"{row['low']:.3f} to {impact(row['high'])}"
         sentence = (
-            f"is below four fifths of {_name(one.part, one.base)}, at an impact ratio of "
-            f"{impact(row['ratio'])}. The data allows {limits}, {sureness}."
+            f"is below four fifths of {_name(part, part.highest)}{small}, at an impact ratio of "
+            f"{impact(row['impact_ratio'])}. The data allows {limits}, {sureness}."
         )
         yield row, sentence
 
@@ -176,9 +175,9 @@ class Verdict(NamedTuple):
         found = findings(compared)
         compared = [one for one in compared if not one.is_with_best]
         below = {
-            (one.part.name, one.part.cohort(row)): text
-            for one in compared
-            for row, text in _four_fifths(one)
+            (part.name, part.cohort(row)): text
+            for part in audit.slices
+            for row, text in _four_fifths(part)
         }
         cohorts = [
             (one.gaps[0].part.name, one.gaps[0].part.cohort(one.gaps[0].worse)) for one in found

@@ -3,16 +3,14 @@
 import io
 import re
 
-import polars as pl
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
-from binmetrics.cli.audit.cohorts import Row
 from binmetrics.cli.render.grid import Cell, Grid
 from binmetrics.cli.render.report import Report
-from binmetrics.cli.render.words import count, definitions, independence, shortened
+from binmetrics.cli.render.words import definitions, independence
 from binmetrics.cli.request import printable
 
 WIDTH, MOST_FINDINGS = 100, 8
@@ -89,31 +87,3 @@ def as_table(report: Report) -> str:
         blocks.append(Group(_lines(section.title), findings))
         blocks += [_table(section.grids) if section.grids else "", _lines(section.explanation)]
     return _paragraphs(*blocks)
-
-
-def _verdict(row: Row) -> str:
-    who = shortened(row["cohort"]) + ("" if row["cohort"] == "All rows" else f" ({row['slice']})")
-    if row["reference"]:
-        who += f" against {shortened(row['reference'])}"
-    figure = "undefined" if row["value"] is None else f"{row['value']:.4g}"
-    if row["low"] is not None and row["high"] is not None:
-        figure += f" ({row['low']:.4g} to {row['high']:.4g})"
-    elif row["value"] is not None:
-        figure += " (no interval)"
-    rests_on = f"on {count(row['n'])} {row['noun']}" + (
-        ", too few to judge" if row["small"] else ""
-    )
-    return f"{row['status']:<9}{row['requirement']}  {who}: {figure}, {rests_on}"
-
-
-def as_verdicts(verdicts: pl.DataFrame, confidence: float) -> str:
-    """A line for each that does not hold, breaches first, and a count of all."""
-    failed = verdicts.filter(pl.col("status") != "holds").sort("status", maintain_order=True)
-    breached, unsure, holding = (
-        (verdicts["status"] == one).sum() for one in ("breached", "unsure", "holds")
-    )
-    total = (
-        f"{breached} breached, {unsure} unsure, {holding} holding, "
-        f"by intervals of {100 * confidence:.6g}%."
-    )
-    return _lines(*map(_verdict, failed.to_dicts()), total) + "\n"

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from binmetrics._core.arithmetic import ROUNDING
 from binmetrics._core.catalog import CATALOG
 from binmetrics.cli.audit.cohorts import Audit
+from binmetrics.cli.read.rows import Dataset
+from binmetrics.cli.request import Request
 
 _ON_THE_BOUND = 1e-12  # what rounding leaves of a share of 0 or 1
 _MOST_NOTES = 40
@@ -64,9 +66,9 @@ def likewise(others: str) -> str:
     return others and f". Likewise in {others}"
 
 
-def missing_values(audit: Audit) -> list[str]:
-    rows, request = audit.rows, audit.request
-    effects = dict.fromkeys([*request.keys, *request.features, "time"], "form a group of their own")
+def missing_values(rows: Dataset, request: Request) -> list[str]:
+    groups = [*request.named_keys, *request.features, "time"]
+    effects = dict.fromkeys(groups, "form a group of their own")
     effects["challenger"] = "are left out of its comparison"
     sentences = (
         f"{rows.names[role]!r} is missing in {count:,} of {rows.frame.height:,} rows, which "
@@ -79,7 +81,7 @@ def missing_values(audit: Audit) -> list[str]:
 
 def about_the_data(audit: Audit) -> list[str]:
     """What is missing in each column, and what reading it assumed."""
-    sentences = [*missing_values(audit), *audit.rows.notes[:_MOST_NOTES]]
+    sentences = [*missing_values(audit.rows, audit.request), *audit.rows.notes[:_MOST_NOTES]]
     if further := len(audit.rows.notes[_MOST_NOTES:]):
         sentences.append(f"And {further:,} more notes.")
     return sentences
