@@ -49,18 +49,20 @@ def tab(browser, report):
     return tab
 
 
-@pytest.mark.parametrize("width", [390, 780, 1280])
-def test_all_text_is_in_view_and_readable(tab, width):
-    tab.set_viewport_size({"width": width, "height": 800})
-    lefts, rights, sizes = zip(*tab.evaluate(TEXTS), strict=True)
-    assert tab.evaluate("document.documentElement.scrollWidth") == width
-    assert 0 <= min(lefts) < max(rights) <= width
-    assert min(sizes) >= 11.5
+@pytest.mark.thorough
+def test_all_text_is_in_view_and_readable(tab):
+    for width in (390, 780, 1280):
+        tab.set_viewport_size({"width": width, "height": 800})
+        lefts, rights, sizes = zip(*tab.evaluate(TEXTS), strict=True)
+        assert tab.evaluate("document.documentElement.scrollWidth") == width
+        assert 0 <= min(lefts) < max(rights) <= width
+        assert min(sizes) >= 11.5, width
 
 
-@pytest.mark.parametrize("paper", ["A4", "Letter"])
-def test_everything_is_on_paper(tab, paper):
-    tab.pdf(path="page.pdf", format=paper, margin=dict.fromkeys(["left", "right"], "1cm"))
+@pytest.mark.thorough
+def test_everything_is_on_paper(tab):
+    """A4 is narrower than Letter."""
+    tab.pdf(path="page.pdf", format="A4", margin=dict.fromkeys(["left", "right"], "1cm"))
     printed = "".join(
         "".join(sheet.extract_text().split()) for sheet in PdfReader("page.pdf").pages
     )

@@ -100,6 +100,7 @@ def results(run):
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.thorough
 def test_spellings(cli, name):
     write(name, SPELLINGS[name])
     assert results(cli(f"report '{name}' {OPTIONS}")) == EXPECTED

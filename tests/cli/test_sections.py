@@ -37,6 +37,7 @@ def test_copies_of_rows_are_no_evidence_with_a_cluster(report):
 
 
 @pytest.mark.parametrize("form", ["csv", "json"])
+@pytest.mark.thorough
 def test_the_columns_of_csv_and_json_stay(report, form):
     data = DATA.with_columns(day=date(2026, 1, 1))
     plain = f"{SCORED} --by g --format {form}"
@@ -227,6 +228,7 @@ def test_pooled_rows_give_the_same_calibration(report, monkeypatch):
     assert cells(under("Calibration").table) == exact
 
 
+@pytest.mark.thorough
 def test_the_largest_page_stays_under_two_megabytes(report):
     """Three columns, each with hundreds of long names and findings, and every section."""
     rows, columns = 24_000, [f"by{k}" for k in range(3)]

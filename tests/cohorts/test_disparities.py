@@ -118,6 +118,7 @@ def test_the_default_reference_is_the_largest_overall_and_may_be_absent(tables):
         (pl.Series([datetime.date(2026, 1, 1), datetime.date(2026, 2, 1)]), "2026-02-01"),
     ],
 )
+@pytest.mark.thorough
 def test_references_of_any_type(tables, values, reference):
     data = pl.DataFrame({"g": values, "y": 0, "p": [0, 1], "w": [2, 1]})
     table = fpr_rows(tables, data, reference=reference, weight="w", weight_kind="frequency")

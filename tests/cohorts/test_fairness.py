@@ -87,7 +87,7 @@ def test_impact_ratios(tables):
         "n_missing": [0] * 5,
     }
     table = tables.table("impact_ratios", data, "p", by="g", min_share=0.02)
-    assert table.columns == list(expected)
+    assert table.columns == [*expected, "low", "high", "n_clusters"]
     assert_same(table, expected)
     table = tables.table("impact_ratios", data, "p", by=["y", "g"], min_share=0.01)
     assert table["excluded"].to_list() == [False, False, False, False, True]

@@ -269,6 +269,7 @@ def odd_features():
 
 
 @pytest.mark.parametrize(("feature", "text"), odd_features(), ids=range(len(odd_features())))
+@pytest.mark.thorough
 def test_features_of_every_kind(all_engines, feature, text):
     data = rows(0.05 + 0.4 * (pl.col("amount") > 80)).with_columns(x=feature, same=1.5, none=None)
     table = find(all_engines, data, ["same", "x", "none"])

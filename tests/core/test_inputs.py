@@ -73,6 +73,7 @@ def test_bad_weights(engine, weight, label):
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.thorough
 def test_every_table_checks_every_segment(tables, name):
     data = synthetic().with_row_index()
     is_last = pl.col("index") == data.height - 1
@@ -98,6 +99,7 @@ def test_label_types(engine, dtype):
 
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Decimal(4, 3), pl.Decimal(38, 30)])
 @pytest.mark.parametrize("cut", ["0.5", "0.7", "0.955", "0.001"])
+@pytest.mark.thorough
 def test_a_score_on_the_threshold_is_positive(engine, dtype, cut):
     data = pl.DataFrame({"y": [1, 0], "s": [Decimal(cut), Decimal(0)], "t": float(cut)})
     data = data.with_columns(pl.col("s").cast(pl.String).cast(dtype))

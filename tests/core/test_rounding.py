@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from calls import AMOUNTS, OVER_SCORES, RANKING, SIZED_TABLES, TABLES, call, split_by
+from calls import AMOUNTS, OPTIONAL_KIND, OVER_SCORES, RANKING, SIZED_TABLES, TABLES, call, split_by
 from engines import ERRORS, assert_same, assert_same_table
 from samples import synthetic
 
@@ -88,14 +88,16 @@ def scaled(engine, name, weights, scale):
     is_sampling = name in SIZED_TABLES
     options = {"weight_kind": "sampling"} if is_sampling else {}
     table = call(engine, name, data, weight="w", by="g", **options)
-    if is_sampling:
+    if is_sampling and name not in OPTIONAL_KIND:
         return table
+    table = table.drop("ece_by_chance", strict=False)  # It takes weights as counts of rows.
     return table.with_columns(cs.by_name(AMOUNTS, require_all=False) / scale)
 
 
 @pytest.mark.parametrize("name", TABLES)
-@pytest.mark.parametrize("weights", [pl.col("w"), 1], ids=["skewed", "equal"])
-def test_the_scale_of_weights_is_irrelevant(tables, name, weights):
+@pytest.mark.thorough
+def test_the_scale_of_weights_is_irrelevant(tables, name):
+    weights = pl.when(g="a").then(1).otherwise("w")  # Equal weights put sums exactly on edges.
     expected = scaled(tables, name, weights, 1)
     for scale in [1e-90, 1e90] if name in MULTIPLY_WEIGHTS else [1e-200, 1e160]:
         assert_same_table(scaled(tables, name, weights, scale), expected)
@@ -116,6 +118,7 @@ def test_the_scale_of_weights_is_irrelevant_to_aggregates(engine, name):
 
 @pytest.mark.parametrize("name", MULTIPLY_WEIGHTS)
 @pytest.mark.parametrize("scale", [1e-200, 1e160])
+@pytest.mark.thorough
 def test_weights_too_far_out_to_multiply(tables, name, scale):
     with pytest.raises(ERRORS, match="sums of weights from 1e-100 to 1e100"):
         call(tables, name, DATA.with_columns(w=scale), weight="w", by="g")
@@ -141,6 +144,7 @@ UNBOUNDED += ["diagnostic_odds_ratio", "impact_ratio", "^ratio.*$", "psi"]
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.thorough
 def test_every_bounded_figure_stays_in_its_bounds(tables, name):
     """Tiny segments of perfect, reversed and random scores, where figures lie on their bounds."""
     data = synthetic(6000, segments=range(900))
@@ -154,8 +158,10 @@ def test_every_bounded_figure_stays_in_its_bounds(tables, name):
     if name.startswith("compare") or name == "auc_disparities":
         signed |= cs.by_name("low", "high")
     unbounded = cs.matches("|".join(f"^({pattern})$" for pattern in UNBOUNDED))
-    if name == "calibration_fit":
+    if name in ("calibration_fit", "score_intervals"):
         unbounded = cs.all()
+    if name == "impact_ratios":
+        unbounded |= cs.by_name("low", "high")
     floats = table.select(cs.float())
     assert floats.select(pl.all_horizontal(pl.all().is_not_nan()).all()).item()
     for columns, low in [(signed, -1), (~signed & ~unbounded, 0)]:

@@ -27,6 +27,7 @@ def test_a_segment_without_usable_rows_keeps_its_row(tables, name, weight):
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.thorough
 def test_keys_keep_their_order_and_types(tables, name):
     day = pl.when("p2").then(datetime.date(2026, 1, 1))
     data = synthetic().with_columns(day=day, number=(pl.col("k") % 2).cast(pl.Int16))
@@ -39,6 +40,7 @@ def test_keys_keep_their_order_and_types(tables, name):
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.thorough
 def test_no_rows_no_segments(tables, name):
     assert call(tables, name, synthetic().clear(), **split_by(name, "g")).is_empty()
 
@@ -48,6 +50,7 @@ ODD_NAMES += ["y_pred", "problem", "place", "c", "r", "types", "stratum"]
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.thorough
 def test_any_names_can_be_segments(tables, name):
     data = synthetic(60).drop("w")
 
@@ -61,6 +64,7 @@ def test_any_names_can_be_segments(tables, name):
 
 
 @pytest.mark.parametrize("name", ["rate_table", "disparities"])
+@pytest.mark.thorough
 def test_any_name_can_be_the_only_segment(tables, name):
     data = synthetic(60).drop("w")
     expected = call(tables, name, data, by="g")
@@ -90,6 +94,7 @@ def test_any_name_can_be_an_input(engine, names):
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.thorough
 def test_a_segment_cannot_be_named_after_an_output(engine, name):
     data = synthetic(30)
     columns = call(engine, name, data, **split_by(name, "g")).columns

@@ -174,6 +174,7 @@ def test_areas(all_engines, weight, kind):
 
 
 @pytest.mark.parametrize("name", INTERVAL_TABLES)
+@pytest.mark.thorough
 class TestEveryTable:
     def test_engines_agree_and_no_estimate_changes(self, all_engines, name):
         data = DATA.with_columns(
@@ -199,6 +200,8 @@ class TestEveryTable:
         few, many = (
             call(tables, name, pl.concat([twice] * k), by="g", cluster="id") for k in (3, 5)
         )
+        if name == "score_intervals":  # The lower limit of that one allows for one more row.
+            few, many = (t.filter(pl.col("metric") != "average_precision") for t in (few, many))
         assert_same_table(many.select(UNCERTAIN), few.select(UNCERTAIN))
 
     def test_one_cluster_or_none_gives_nulls(self, all_engines, name):
@@ -221,6 +224,7 @@ class TestEveryTable:
 
 
 @pytest.mark.parametrize("name", ["disparities", "auc_disparities"])
+@pytest.mark.thorough
 def test_clusters_and_cohorts_of_any_type(tables, name):
     def figures(cluster, cohort):
         data = DATA.with_columns(id=cluster, cohort=cohort)
@@ -263,6 +267,7 @@ def test_a_name_in_quotes_is_no_cluster_in_sql(con, cluster):
 
 
 @pytest.mark.parametrize("name", INTERVAL_TABLES)
+@pytest.mark.thorough
 def test_a_cluster_that_holds_most_rows_widens_every_interval(all_engines, name):
     data = synthetic(2000).with_columns(id=pl.row_index().clip(0, 100))
     plain, clustered = (call(all_engines, name, data, by="g", cluster=c) for c in (None, "id"))

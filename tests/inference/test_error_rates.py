@@ -45,6 +45,7 @@ def test_an_empty_cell_takes_the_weight_that_its_class_implies(all_engines):
 
 
 @pytest.mark.parametrize("design", THINNED.values(), ids=THINNED)
+@pytest.mark.thorough
 def test_sampling_by_label_flag_or_score(design):
     for name, percents in covered(design, TRIALS):
         assert 90 < percents.min() <= percents.max() < 99.5, name
@@ -55,6 +56,7 @@ def test_sampling_by_label_flag_or_score(design):
 
 
 @pytest.mark.parametrize("design", SCORED.values(), ids=SCORED)
+@pytest.mark.thorough
 def test_aggregates_over_scores_are_covered(design):
     for name, percents in covered_over_scores(design, TRIALS):
         assert 91 < percents.item() < 99.2, name

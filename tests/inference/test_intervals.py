@@ -101,6 +101,7 @@ def test_models_that_never_differ_have_no_p_value(tables):
 
 
 @pytest.mark.parametrize("name", INTERVAL_TABLES)
+@pytest.mark.thorough
 def test_equal_sampling_weights_are_no_weights(tables, name):
     def sampled(weight):
         data = DATA.with_columns(w=weight)
@@ -109,15 +110,22 @@ def test_equal_sampling_weights_are_no_weights(tables, name):
     assert_same_table(sampled(0.1), call(tables, name, DATA, by="g"), check_dtypes=False)
 
 
+@pytest.mark.parametrize("level", [0, 1, -0.5, math.nan, "high"])
+def test_bad_levels(tables, level):
+    with pytest.raises(ERRORS, match="confidence must"):
+        call(tables, "rate_intervals", DATA, confidence=level)
+
+
 @pytest.mark.parametrize("name", INTERVAL_TABLES)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"weight": "w", "weight_kind": None}, "needs weight_kind"),
         ({"weight": "w", "weight_kind": "survey"}, "weight_kind must be one of 'frequency', 'sam"),
-        *(({"confidence": bad}, "confidence must") for bad in (0, 1, 95, -0.5, math.nan, "high")),
+        ({"confidence": 95}, "confidence must"),
     ],
 )
+@pytest.mark.thorough
 def test_bad_arguments(tables, name, options, message):
     with pytest.raises(ERRORS, match=message):
         call(tables, name, DATA, by="g", **options)

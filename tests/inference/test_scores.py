@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from calls import SCORE_METRICS
 from engines import ERRORS, assert_same, assert_same_table
 from oracles import Share, critical, guarded
-from samples import on_messy_frames, synthetic
+from samples import messy, synthetic
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, roc_curve
 from statsmodels.stats.weightstats import DescrStatsW
@@ -23,11 +23,12 @@ def row_of(engine, metric, data=DATA, **options):
     return engine.row("score_intervals", data, "y", "s", metrics=metric, **options)
 
 
-@pytest.mark.parametrize("cluster", [None, "id"])
-@pytest.mark.parametrize("weight", [None, "w"])
-@on_messy_frames
-def test_the_values_are_the_aggregates_and_lie_in_their_limits(all_engines, data, weight, cluster):
-    data = data.with_columns(s=(pl.col("s").cast(pl.Float64) + 3) / 8, id=pl.row_index() % 5)
+@pytest.mark.parametrize(
+    ("seed", "weight", "cluster"),
+    [(0, None, None), (1, "w", None), (2, None, "id"), (3, "w", "id")],
+)
+def test_the_values_are_the_aggregates_and_lie_in_their_limits(all_engines, seed, weight, cluster):
+    data = messy(seed).with_columns(s=(pl.col("s").cast(pl.Float64) + 3) / 8, id=pl.row_index() % 5)
     options = {"weight": weight, "weight_kind": "sampling", "cluster": cluster, "max_fpr": 0.3}
     table = all_engines.table(
         "score_intervals", data, "y", "s", by="g", metrics=SCORE_METRICS, **options

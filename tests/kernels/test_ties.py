@@ -43,6 +43,7 @@ def force_tally(monkeypatch):
     [(DATA, {"by": "g"}), (DATA, {"by": "g", "weight": "w"}), (DATA, {}), (DATA.clear(), {})],
     ids=["segments", "weighted", "whole", "no rows"],
 )
+@pytest.mark.thorough
 def test_a_table_is_the_same_from_its_tally(always_tallying, monkeypatch, name, data, options):
     options = options | ({"by": "g"} if name in COHORT_TABLES else {})
     if "weight_kind" in TABLES[name][1]:

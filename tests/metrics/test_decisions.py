@@ -55,6 +55,7 @@ def best_of(rows, maximize=None, fp_cost=None, fn_cost=None, **limits):
         st.sampled_from(list(LIMITS)), st.sampled_from([0, 0.3, 0.5, 1]), max_size=2
     ),
 )
+@pytest.mark.thorough
 def test_the_best_of_all_thresholds(tables, data, weight, objective, limits):
     options = {"by": "g", "weight": weight}
     every = Polars(lazy=False).table("threshold_table", data, "y", "s", **options)

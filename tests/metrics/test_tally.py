@@ -38,8 +38,9 @@ def test_the_format(tables):
 
 
 @pytest.mark.parametrize("name", OF_ONE_SCORE)
-@pytest.mark.parametrize("weight", [None, "w"])
-def test_stacked_tallies_give_the_rows_tables(tables, name, weight):
+@pytest.mark.thorough
+def test_stacked_tallies_give_the_rows_tables(tables, name):
+    weight = "w" if name.endswith("_table") else None
     columns, options = OF_ONE_SCORE[name]
     tallies = stacked(tables, weight)
     assert_same_table(

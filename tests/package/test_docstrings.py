@@ -34,6 +34,7 @@ def test_arguments_and_nulls_are_explained(name):
 
 
 @pytest.mark.parametrize("name", bm.__all__)
+@pytest.mark.thorough
 def test_static_tools_see_the_docstring_and_the_arguments(name):
     code = f"import binmetrics as bm\nbm.{name}"
     (shown,) = jedi.Script(code, environment=jedi.InterpreterEnvironment()).help()

@@ -42,6 +42,7 @@ def test_persisted_macros_serve_cursors_and_later_connections(tmp_path):
         bm.install(con, persist=True)
 
 
+@pytest.mark.thorough
 def test_an_exported_database_is_upgraded(stored, tmp_path):
     with duckdb.connect(stored) as con:
         con.execute(f"EXPORT DATABASE '{tmp_path / 'export'}'")
@@ -140,6 +141,7 @@ MIXED = MIXED.with_columns(pl.when(pl.col("w") > 0.3).then("s"))
 
 @pytest.mark.parametrize("name", TABLES)
 @pytest.mark.parametrize("weight", [None, "k"])
+@pytest.mark.thorough
 def test_settings_change_no_table(con, unusual, name, weight):
     options = {"weight": weight, **split_by(name, "g")}
     expected = call(DuckDB(con), name, MIXED, **options)

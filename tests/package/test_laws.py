@@ -33,12 +33,14 @@ def test_engines_agree_in_names_types_and_numbers(con, name, weight):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.thorough
 def test_row_order_is_irrelevant(tables, name, weight):
     shuffled = DATA.sample(fraction=1, shuffle=True, seed=1)
     actual = call(tables, name, shuffled, weight=weight, **split_by(name, "g"))
     assert_same_table(actual, by_segment(tables, name, weight))
 
 
+@pytest.mark.thorough
 def test_whole_weights_are_repeats_and_zero_is_no_row(tables, name):
     weighted = call(tables, name, DATA, by="g", weight="k")
     assert pl.Int64 not in weighted.select(pl.selectors.by_name(AMOUNTS, require_all=False)).dtypes
@@ -46,12 +48,14 @@ def test_whole_weights_are_repeats_and_zero_is_no_row(tables, name):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.thorough
 def test_a_segment_equals_its_rows_alone(tables, name, weight):
     alone = call(tables, name, DATA.filter(g="b"), weight=weight, **split_by(name, None))
     assert_same_table(by_segment(tables, name, weight).filter(g="b").drop("g"), alone)
 
 
 @pytest.mark.parametrize(("weight", "dtype"), [(None, pl.Int64), ("w", pl.Float64)])
+@pytest.mark.thorough
 def test_counts_are_integers_unless_weighted(tables, name, weight, dtype):
     integers = {"n_missing", "n_clusters", "bin", "n_cohorts", "n_cohorts_left_out"}
     table = by_segment(tables, name, weight).select(pl.selectors.numeric())
@@ -61,6 +65,7 @@ def test_counts_are_integers_unless_weighted(tables, name, weight, dtype):
 
 
 @pytest.mark.parametrize("weight", [None, "k"])
+@pytest.mark.thorough
 def test_rows_left_out_are_counted(all_engines, name, weight):
     data = DATA.with_columns(
         pl.when(pl.col("w") > 0.3, pl.col("g") != "c").then(pl.col("s", "p")),

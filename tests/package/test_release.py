@@ -24,7 +24,10 @@ from binmetrics import plot
 
 RELEASES = list(filter(None, os.environ.get("BINMETRICS_RELEASES", "").split(os.pathsep)))
 WITH_OLD_DUCKDB = [release for release in RELEASES if Path(release, "duckdb").exists()]
-pytestmark = pytest.mark.skipif(not RELEASES, reason="These need BINMETRICS_RELEASES.")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.skipif(not RELEASES, reason="These need BINMETRICS_RELEASES."),
+]
 
 
 class Correction(NamedTuple):
@@ -41,6 +44,9 @@ CORRECTIONS = {
         "^1[1-5] .* (options|by position)|^report 1 (csv|json)", UNCERTAIN
     ),
     "gaps in AUC are guarded near 1": Correction("auc_disparities", UNCERTAIN),
+    "verdicts have exact limits on few events, and allow for a picked cohort": Correction(
+        "^check", UNCERTAIN
+    ),
     "observed over expected has exact limits": Correction(
         "calibration_fit", UNCERTAIN, pl.col("metric") == "observed_expected"
     ),
