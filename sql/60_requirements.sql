@@ -27,10 +27,14 @@ CREATE OR REPLACE MACRO _bm_required_names(require) AS
 CREATE OR REPLACE MACRO _bm_required_kinds(require) AS
     list_distinct(list_transform(_bm_required_names(require), lambda name: _bm_kind(name)));
 
--- Those of the `known` metrics that a requirement names with this suffix.
+-- Those of the `known` metrics that a requirement names with this suffix, or else the first.
+-- DuckDB 1.4 also binds the tables that are not required, and they refuse an empty list.
 CREATE OR REPLACE MACRO _bm_required_metrics(require, known, suffix) AS
-    list_intersect(
-        known, list_transform(_bm_required_names(require), lambda name: regexp_extract(name, '(.*)' || suffix, 1))
+    _bm_let(
+        list_intersect(
+            known, list_transform(_bm_required_names(require), lambda name: regexp_extract(name, '(.*)' || suffix, 1))
+        ),
+        lambda named: if(len(named) = 0, known[:1], named)
     );
 
 -- The first requirement that needs decisions and whose name matches the `pattern`, or NULL.
@@ -95,7 +99,7 @@ parsed AS (
         CASE
             WHEN bound IS NULL THEN 'must be like ''tpr>=0.8''.'
             WHEN kind = 'rate' AND entry IS NULL OR kind = 'gap' AND entry['denominator'] IS NULL
-                OR kind = 'rate_change' AND metric NOT IN _bm_paired_rates() || ['fnr', 'tnr']
+                OR kind = 'rate_change' AND NOT list_contains(_bm_paired_rates() || ['fnr', 'tnr'], metric)
                 THEN 'names no figure. It takes a rate or a metric of score_intervals, some with _ratio, _difference or '
                     || '_change, or one of impact_ratio, observed_expected, slope, psi and missing_share.'
             WHEN bound NOT BETWEEN reach[1] AND reach[2] THEN 'needs a limit that it can reach: 80% is 0.8.'

@@ -52,7 +52,7 @@ SELECT *, CASE
 END AS reason
 FROM verdicts;
 
--- The figures of all `lines`. DuckDB plans only the kinds that are required.
+-- The figures of all `lines`. DuckDB 2 plans only the kinds that are required.
 CREATE OR REPLACE MACRO _bm_figures(lines, cells, numbered, require, flag_is, weight_kind, confidence) AS TABLE
 WITH of_rate AS (
     FROM _bm_rate_figures(

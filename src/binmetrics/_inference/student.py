@@ -46,7 +46,8 @@ def normal_critical_value(confidence: float, among: pl.Expr | None = None) -> pl
     def of_counts(counts: pl.Series) -> pl.Series:
         """Few counts are distinct, so Python has little to do."""
         values = {count: z(1 - (1 - confidence) / count) for count in counts.unique()}
-        return counts.replace_strict(values, return_dtype=pl.Float64)
+        # Polars 1 ignores the return type if there are no rows.
+        return counts.replace_strict(values, return_dtype=pl.Float64).cast(pl.Float64)
 
     if among is None:
         return pl.lit(z(confidence))
