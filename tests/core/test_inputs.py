@@ -146,9 +146,9 @@ def test_a_column_of_untyped_nulls_is_not_an_omitted_argument(tables, column):
     assert_same(row, {"n": 0, "n_missing": 2, "tpr": None})
 
 
-@pytest.mark.parametrize("data", [pd.DataFrame({"y": [1], "s": [1]}), np.ones((2, 2)), {"y": [1]}])
+@pytest.mark.parametrize("data", [np.ones((2, 2)), {"y": [1]}])
 def test_wrong_container(data):
-    with pytest.raises(TypeError, match=r"data must be a Polars.*pl\.from_pandas.*pl\.from_numpy"):
+    with pytest.raises(TypeError, match=r"data must be a Polars.*pl\.from_numpy"):
         bm.auc_table(data, "y", "s")
 
 

@@ -7,6 +7,7 @@ import polars as pl
 from binmetrics._cohorts.reference import beside_reference, of_reference, with_reference
 from binmetrics._core.arguments import Column, Names, WeightKind, as_size
 from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, aggregate, joined
 from binmetrics._inference.auc import guarded_interval
 from binmetrics._inference.clusters import correlation, n_clusters
@@ -42,6 +43,7 @@ def _z() -> pl.Expr:
     return pl.when(~pl.col("is_reference")).then(_USUAL_CRITICAL * ratio(gap, reach))
 
 
+@takes_other_frames
 def auc_disparities(
     data: Frame,
     y_true: Column,
@@ -59,7 +61,7 @@ def auc_disparities(
     """Whether the scores rank each cohort as well as they rank a reference cohort.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the cohorts.

@@ -3,6 +3,7 @@
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table, over
 from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, with_placements
@@ -37,6 +38,7 @@ def _pairs(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
     return cohorts.drop("classes")
 
 
+@takes_other_frames
 def bias_auc(
     data: Frame,
     y_true: Column,
@@ -53,7 +55,7 @@ def bias_auc(
     Calibrated scores show this too wherever base rates differ, so it is no proof of a fault.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the cohorts.

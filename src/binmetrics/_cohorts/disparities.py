@@ -7,6 +7,7 @@ from binmetrics._core.arguments import Column, Names, Threshold, WeightKind, as_
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import (
@@ -48,6 +49,7 @@ def beside_reference_rates(
     )
 
 
+@takes_other_frames
 def disparities(
     data: Frame,
     y_true: Column,
@@ -67,7 +69,7 @@ def disparities(
     """Each cohort's proportions against those of a reference cohort.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
         by: One or more columns whose values name the cohorts.

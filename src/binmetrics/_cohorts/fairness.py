@@ -9,6 +9,7 @@ from binmetrics._core.arguments import Column, Names, Threshold, WeightKind, as_
 from binmetrics._core.arithmetic import ROUNDING, ratio, reaches
 from binmetrics._core.catalog import CATALOG, rate
 from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, aggregate, joined, ordered, over, stacked
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Uncertainty, lesser
@@ -79,6 +80,7 @@ def _gap_limits(
     )
 
 
+@takes_other_frames
 def fairness_summary(
     data: Frame,
     y_true: Column,
@@ -96,7 +98,7 @@ def fairness_summary(
     """For each fairness criterion, the gap between the lowest and the highest cohort.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
         by: One or more columns whose values name the cohorts.
@@ -152,6 +154,7 @@ def fairness_summary(
     )
 
 
+@takes_other_frames
 def impact_ratios(
     data: Frame,
     y_pred: Column,
@@ -168,7 +171,7 @@ def impact_ratios(
     """Each cohort's selection rate over the highest, for decisions whose outcomes are unknown.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
         by: One or more columns whose values name the cohorts.
         within: Columns inside whose values the whole comparison is made separately.

@@ -6,6 +6,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Column, Names, WeightKind, one_of
 from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import paired_rows, score
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
@@ -57,6 +58,7 @@ def _wald(value: pl.Expr, lowest: int) -> Estimate:
     return Estimate(value, (value - margin).clip(lowest, 1), (value + margin).clip(lowest, 1))
 
 
+@takes_other_frames
 def auc_interval(
     data: Frame,
     y_true: Column,
@@ -72,7 +74,7 @@ def auc_interval(
     """Each segment's AUC and its interval, from DeLong's standard error or Obuchowski's.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.
@@ -114,6 +116,7 @@ def auc_interval(
     )
 
 
+@takes_other_frames
 def compare_auc(
     data: Frame,
     y_true: Column,
@@ -129,7 +132,7 @@ def compare_auc(
     """DeLong's paired test of two scores, on the rows that have both.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         score_a: The first model's scores. Higher means more positive.
         score_b: The second model's.

@@ -15,6 +15,7 @@ import polars.selectors as cs
 
 from binmetrics._core.arguments import Column, Names, as_confidence, as_integer, as_lazy, described
 from binmetrics._core.dtypes import as_float
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, ordered, over
 from binmetrics._core.unstable import when_collected
 from binmetrics._inference.clusters import check_clusters, n_clusters
@@ -147,6 +148,7 @@ class _Resampling:
         return result.select(*by, *_FIGURES).cast(_FIGURES)
 
 
+@takes_other_frames
 def bootstrap(
     data: Frame,
     statistic: pl.Expr,
@@ -162,7 +164,7 @@ def bootstrap(
     The difference of two aggregates is one too, which makes a paired comparison.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         statistic: An aggregate that gives a number, such as `average_precision("label", "score")`.
         by: One or more columns whose values name the segments. They come first in the result.
         cluster: The person, card or case behind each row. Its rows are drawn together. One that

@@ -6,6 +6,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Bins, Column, Names, WeightKind
 from binmetrics._core.catalog import CATALOG
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import scored_rows
 from binmetrics._core.table import Frame, Table, joined, ordered
 from binmetrics._inference.binomial import with_binomial_test, with_exact_limits
@@ -36,6 +37,7 @@ def _with_evidence(
     return with_evidence(bins, clusters, keys, [figure], uncertainty)
 
 
+@takes_other_frames
 def calibration_curve(
     data: Frame,
     y_true: Column,
@@ -54,7 +56,7 @@ def calibration_curve(
     With the edges of rating grades as `bins`, it is a backtest of those grades.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The probabilities of a positive, from 0 to 1.
         by: One or more columns whose values name the segments. They come first in the result.

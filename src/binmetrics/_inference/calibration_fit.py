@@ -7,6 +7,7 @@ import polars as pl
 from binmetrics._core.arguments import Column, Names, WeightKind
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.checks import NO_PROBLEM, passes
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, probability_rows
 from binmetrics._core.table import Frame, Table, as_struct, joined, prefixed, stacked
 from binmetrics._inference.auc import logit
@@ -232,6 +233,7 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
     )
 
 
+@takes_other_frames
 def calibration_fit(
     data: Frame,
     y_true: Column,
@@ -249,7 +251,7 @@ def calibration_fit(
     logit as offset, and the slope that of a free fit on the logit: under 1, scores are too extreme.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The probabilities of a positive, from 0 to 1. The fits leave out exactly 0 and 1.
         by: One or more columns whose values name the segments. They come first in the result.

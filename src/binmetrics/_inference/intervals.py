@@ -10,6 +10,7 @@ import polars as pl
 from binmetrics._core.arguments import Column, Names, Threshold, WeightKind
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.metric import Denominator, Metric
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference import agreement
@@ -150,6 +151,7 @@ def intervals_of(table: Table[Frame], names: list[str], uncertainty: Uncertainty
     )
 
 
+@takes_other_frames
 def rate_intervals(
     data: Frame,
     y_true: Column,
@@ -166,7 +168,7 @@ def rate_intervals(
     """An interval for each rate: Wilson's for a proportion, and one built on it for most others.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
         by: One or more columns whose values name the segments. They come first in the result.

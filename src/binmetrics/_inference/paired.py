@@ -10,6 +10,7 @@ from binmetrics._core.arguments import Column, Names, Threshold, WeightKind
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG, rate
 from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, paired_rows, prediction
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import Part, n_clusters, per_cluster, without_rounding
@@ -96,6 +97,7 @@ def _obuchowskis_z(difference: pl.Expr) -> pl.Expr:
     return ratio(difference, variance.sqrt())
 
 
+@takes_other_frames
 def compare_rates(
     data: Frame,
     y_true: Column,
@@ -114,7 +116,7 @@ def compare_rates(
     """Two models' tpr, fpr, accuracy and selection rate, on the rows that both predict.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         pred_a: The first model's predictions, Boolean or 0 and 1, or scores with `threshold_a`.
         pred_b: The second model's.

@@ -8,6 +8,7 @@ import polars as pl
 from binmetrics._core.arguments import Column, Names, WeightKind, as_share
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG, OVER_SCORES
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import probability_rows, scored_rows
 from binmetrics._core.table import Frame, Table, joined, ordered
 from binmetrics._inference import precision
@@ -92,6 +93,7 @@ def _figures(
         yield name, _loss(table, name, uncertainty)
 
 
+@takes_other_frames
 def score_intervals(
     data: Frame,
     y_true: Column,
@@ -108,7 +110,7 @@ def score_intervals(
     """An interval for each aggregate over scores: the areas, recall at a budget, and the losses.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive. The losses need probabilities.
         metrics: Any of "roc_auc", "gini", "average_precision", "tpr_at_fpr", "brier_score" and

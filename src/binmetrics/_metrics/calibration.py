@@ -13,6 +13,7 @@ from binmetrics._core.arguments import Bins, Column, Names, as_bins, one_of
 from binmetrics._core.arithmetic import grid_point, ratio
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.dtypes import in_precision_of
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, probability_rows
 from binmetrics._core.table import Frame, Table, aggregate, joined, ordered, over
 from binmetrics._kernels.bins import Scored, as_edges, bin_between, bin_totals
@@ -174,6 +175,7 @@ def mean_share(total: pl.Expr, n: pl.Expr) -> pl.Expr:
     return ratio(total, n).clip(0, 1)
 
 
+@takes_other_frames
 def calibration_table(
     data: Frame,
     y_true: Column,
@@ -190,7 +192,7 @@ def calibration_table(
     `ece_by_chance` is what perfectly calibrated scores would show on so many independent rows.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The probabilities of a positive, from 0 to 1.
         by: One or more columns whose values name the segments. They come first in the result.

@@ -7,6 +7,7 @@ from binmetrics._core.catalog import counts_and_rates, f_score
 from binmetrics._core.checks import passes
 from binmetrics._core.counts import Counts, as_aggregate
 from binmetrics._core.dtypes import in_common_type
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import amount
 from binmetrics._core.table import Frame, Table
 from binmetrics._kernels.segment_counts import segment_counts
@@ -208,6 +209,7 @@ def rates_from_counts(tp: Column, fp: Column, fn: Column, tn: Column) -> pl.Expr
     return pl.when(passes(*problems)).then(struct).alias("rates_from_counts")
 
 
+@takes_other_frames
 def rate_table(
     data: Frame,
     y_true: Column,
@@ -220,7 +222,7 @@ def rate_table(
     """The four counts and every rate of each segment.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
         by: One or more columns whose values name the segments. They come first in the result.

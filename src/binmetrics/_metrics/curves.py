@@ -8,6 +8,7 @@ from binmetrics._core.arguments import Column, Names, as_integer
 from binmetrics._core.arithmetic import WHOLE_FLOATS, ratio
 from binmetrics._core.catalog import counts_and_rates, rate
 from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import scored_rows
 from binmetrics._core.table import Frame, Table
 from binmetrics._core.thinning import distance_along
@@ -53,6 +54,7 @@ def _curve(
     return table.result(curve, "threshold", *(rate(name, counts) for name in axes))
 
 
+@takes_other_frames
 def threshold_table(
     data: Frame,
     y_true: Column,
@@ -65,7 +67,7 @@ def threshold_table(
     """The four counts and every rate at each threshold of each segment.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.
@@ -85,6 +87,7 @@ def threshold_table(
     return table.result(_points(table, thresholds), "threshold", *counts_and_rates(Counts.read()))
 
 
+@takes_other_frames
 def roc_curve(
     data: Frame,
     y_true: Column,
@@ -98,7 +101,7 @@ def roc_curve(
     """The ROC curve of each segment: positives caught against negatives flagged.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.
@@ -119,6 +122,7 @@ def roc_curve(
     return _curve(table, ("fpr", "tpr"), thresholds, max_points)
 
 
+@takes_other_frames
 def pr_curve(
     data: Frame,
     y_true: Column,
@@ -132,7 +136,7 @@ def pr_curve(
     """The precision-recall curve of each segment.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.
@@ -153,6 +157,7 @@ def pr_curve(
     return _curve(table, ("recall", "precision"), thresholds, max_points)
 
 
+@takes_other_frames
 def det_curve(
     data: Frame,
     y_true: Column,
@@ -166,7 +171,7 @@ def det_curve(
     """The detection error tradeoff of each segment: false rejects against false accepts.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.

@@ -6,11 +6,13 @@ from binmetrics._core.arguments import Column, Names, as_integer
 from binmetrics._core.arithmetic import ROUNDING, ratio
 from binmetrics._core.catalog import rate
 from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import scored_rows
 from binmetrics._core.table import Frame, Table
 from binmetrics._kernels.sweep import Thinning, sweep
 
 
+@takes_other_frames
 def gains_table(
     data: Frame,
     y_true: Column,
@@ -25,7 +27,7 @@ def gains_table(
     Tied scores stay in the bin where they start, so a bin can be larger, or absent.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.

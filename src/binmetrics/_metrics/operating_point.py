@@ -6,6 +6,7 @@ from binmetrics._core.arguments import Column, Names, as_share, as_size
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.catalog import CATALOG, counts_and_rates, rate
 from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table, field
 from binmetrics._kernels.steps import SortedClass, sorted_classes
@@ -79,6 +80,7 @@ def _candidates(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
     )
 
 
+@takes_other_frames
 def operating_point(
     data: Frame,
     y_true: Column,
@@ -102,7 +104,7 @@ def operating_point(
     wins. Tied scores are never split.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.

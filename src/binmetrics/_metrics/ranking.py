@@ -7,6 +7,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Column, Names, as_max_fpr
 from binmetrics._core.arithmetic import ratio
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table
 from binmetrics._kernels.steps import SortedClass, Steps, sorted_classes
@@ -204,6 +205,7 @@ def _areas(table: Table[Frame], rows: Rows, max_fpr: float | None) -> pl.LazyFra
     )
 
 
+@takes_other_frames
 def auc_table(
     data: Frame,
     y_true: Column,
@@ -216,7 +218,7 @@ def auc_table(
     """Each segment's sizes and every ranking metric, from one sort.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.

@@ -5,6 +5,7 @@ import polars as pl
 from binmetrics._core.arguments import Column, Names, as_decimals
 from binmetrics._core.arithmetic import WHOLE_FLOATS, grid_point
 from binmetrics._core.dtypes import in_precision_of
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import scored_rows
 from binmetrics._core.table import Frame, Table, sort_keys
 
@@ -23,6 +24,7 @@ def _floored(raw: pl.Expr, dtype: pl.DataType, score: pl.Expr, decimals: int) ->
     )
 
 
+@takes_other_frames
 def tally(
     data: Frame,
     y_true: Column,
@@ -37,7 +39,7 @@ def tally(
     With `weight="weight"`, a tally gives the same results as its rows, and tallies can be stacked.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.

@@ -18,6 +18,7 @@ from binmetrics._core.arguments import (
     one_of,
 )
 from binmetrics._core.arithmetic import reaches
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Estimate, Uncertainty
@@ -153,6 +154,7 @@ def _check_needs(requirements: Sequence[Requirement], **given: object) -> None:
                 raise one.lacks(argument)
 
 
+@takes_other_frames
 def check_limits(
     data: Frame,
     y_true: Column | None,
@@ -176,7 +178,7 @@ def check_limits(
     """A release gate: whether each requirement holds in each cohort, is breached, or is unsure.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, Boolean or all 0 or 1. None if no requirement needs them.
         y_pred: The scores, or decisions that are Boolean or 0 and 1.
         require: One or more requirements, such as "tpr>=0.5", "fpr_ratio<=1.25" or

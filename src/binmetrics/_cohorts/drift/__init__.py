@@ -8,6 +8,7 @@ from binmetrics._cohorts.drift.stability import paired_bins, stability
 from binmetrics._cohorts.reference import of_reference, with_reference
 from binmetrics._core.arguments import Bins, Column, Names, WeightKind, as_bins, described
 from binmetrics._core.arithmetic import ratio
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, joined, ordered
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Uncertainty, holm
@@ -30,6 +31,7 @@ def _cohorts(
     )
 
 
+@takes_other_frames
 def score_drift(
     data: Frame,
     y_score: Column,
@@ -48,7 +50,7 @@ def score_drift(
     It needs no labels. A bin that only one side has rows in counts as half a row on the other.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_score: The scores, or any other number. Text, categorical and Boolean columns get a bin
             for each value, up to 1,000.
         by: One or more columns whose values name the cohorts, such as a month.

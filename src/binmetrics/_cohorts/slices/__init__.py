@@ -19,6 +19,7 @@ from binmetrics._core.arguments import (
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.checks import passes
 from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, predicted_rows
 from binmetrics._core.metric import Metric
 from binmetrics._core.table import Frame, Table, check_present
@@ -94,6 +95,7 @@ def _schema(is_weighted: bool) -> pl.Schema:
     )
 
 
+@takes_other_frames
 def find_slices(
     data: Frame,
     y_true: Column,
@@ -118,7 +120,7 @@ def find_slices(
     other rows.
 
     Args:
-        data: A DataFrame, which gives a DataFrame, or a LazyFrame, which gives a LazyFrame.
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
         features: Up to 50 columns to search: numbers, or up to 1,000 values of another type.
