@@ -10,6 +10,7 @@ from benchmarks import (
     coverage,
     monitoring,
     peers,
+    reports,
     resampling,
     scale,
     slices,
@@ -30,6 +31,7 @@ SUITES = {
     "gate": verdicts.run,
     "verdicts": verdicts.simulate,
     "alarms": monitoring.simulate,
+    "reports": reports.simulate,
 }
 PACKAGES = [
     "polars",

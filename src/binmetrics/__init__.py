@@ -71,6 +71,7 @@ from binmetrics._metrics.gains import gains_table
 from binmetrics._metrics.operating_point import operating_point
 from binmetrics._metrics.ranking import auc_table, average_precision, eer, gini, ks, roc_auc
 from binmetrics._metrics.tally import tally
+from binmetrics._report import report
 from binmetrics._verdicts.limits import check_limits
 
 __version__ = _version("binmetrics")
@@ -137,6 +138,7 @@ __all__ = [
     "rates_from_counts",
     "recall",
     "recall_at_k",
+    "report",
     "roc_auc",
     "roc_curve",
     "score_drift",

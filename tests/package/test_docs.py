@@ -80,7 +80,7 @@ def test_links(page):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", ROOT / "docs" / "command.md"], ids=["README", "command"]
+    "page", [ROOT / "README.md", ROOT / "docs" / "report.md"], ids=["README", "command"]
 )
 def test_commands(page, cli):
     shutil.copytree(ROOT / "examples", "examples")

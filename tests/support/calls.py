@@ -53,7 +53,7 @@ INTERVAL_TABLES = [name for name in SIZED_TABLES if name not in ("score_drift", 
 # The columns that are sums of weights.
 AMOUNTS = [*COUNTS, "n", "n_lowest", "n_highest", "selected", "weight"]
 
-PUBLIC = set(bm.__all__) - {"install", "sql_script"}
+PUBLIC = set(bm.__all__) - {"install", "sql_script", "report"}
 
 
 def _first_cohort(data, by):

@@ -55,8 +55,8 @@ def as_lazy(data: object) -> pl.LazyFrame:
         raise TypeError("data must be a Polars frame, not a path: use pl.scan_parquet or scan_csv.")
     if not isinstance(data, pl.DataFrame | pl.LazyFrame):
         raise TypeError(
-            f"data must be a Polars DataFrame or LazyFrame, not {described(data)}. Convert it with "
-            "pl.from_pandas(frame), pl.from_numpy(array, schema=names) or pl.DataFrame(data)."
+            f"data must be a Polars, pandas or Arrow frame, not {described(data)}. Convert it with "
+            "pl.from_numpy(array, schema=names) or pl.DataFrame(data)."
         )
     return data.lazy()
 

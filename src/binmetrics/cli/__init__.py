@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,14 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._macros import dbt_macros
+from binmetrics._report.document import Report
+from binmetrics._report.options import PERIODS
+from binmetrics._report.render.data import as_csv, as_json
+from binmetrics._report.render.words import missing_values
 from binmetrics.cli import gate
-from binmetrics.cli.audit.cohorts import Audit
 from binmetrics.cli.options import Command, with_inputs
 from binmetrics.cli.read.paths import find_files
 from binmetrics.cli.read.rows import read_rows
-from binmetrics.cli.render.data import as_csv, as_json
-from binmetrics.cli.render.report import Report
-from binmetrics.cli.render.text import as_table
-from binmetrics.cli.render.words import missing_values
 from binmetrics.cli.request import GateRequest, Refusal, Request, note
 
 LONG_WORK_BYTES = 20_000_000
@@ -56,7 +54,10 @@ def sql(dbt: bool) -> None:
 @click.option("--challenger", metavar="COL", help="A second model's scores or decisions.")
 @click.option("--challenger-threshold", metavar="T", type=float, help="[default: --threshold]")
 @click.option("--time", metavar="COL", help="Dates, for trends and drift.")
-@click.option("--every", type=click.Choice(["day", "week", "month"]), help="[default: month]")
+@click.option("--every", type=click.Choice(list(PERIODS)), help="[default: month]")
+@click.option(
+    "--baseline", metavar="FROM..TO", help="The dates to compare with.  [default: the first]"
+)
 @click.option(
     "--format",
     "form",
@@ -78,14 +79,19 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
         raise click.UsageError(
             "--search, --challenger and --time show in --format table and --html."
         )
-    audit = _audit(files, request)
-    shown = cache(lambda: Report.of(audit))
-    text = as_table(shown()) if form == "table" else {"csv": as_csv, "json": as_json}[form](audit)
+    progress = _progress(files)
+    progress("Reading…")
+    title = f"{files[0].name} and {len(files) - 1} more" if files[1:] else files[0].name
+    made_with = shlex.join(["binmetrics", *sys.argv[1:]])
+    audited = Report(read_rows(files, request), request, title, made_with, progress)
+    if form == "table":
+        text = str(audited)
+    else:
+        text = {"csv": as_csv, "json": as_json}[form](audited.table)
+        if request.flag_is == "adverse" and request.label is None:
+            note("Being flagged is adverse, so selected counts the rows that were not flagged.")
     if html is not None:
-        from binmetrics.cli.render.page import as_page
-
-        audit.progress("Drawing the page…")
-        _replace(html, as_page(shown(), files, shlex.join(["binmetrics", *sys.argv[1:]])))
+        audited.save(html)
         note(f"Wrote {html}")
     click.echo(text.encode(errors="backslashreplace"), nl=False)
 
@@ -104,7 +110,7 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
 )
 @click.option("--within", metavar="COL", multiple=True, help="Compare cohorts inside each value.")
 @click.option("--time", metavar="COL", help="Dates. Each period is a cohort.")
-@click.option("--every", type=click.Choice(["day", "week", "month"]), help="[default: month]")
+@click.option("--every", type=click.Choice(list(PERIODS)), help="[default: month]")
 @click.option(
     "--max-missing",
     metavar="SHARE",
@@ -160,15 +166,6 @@ def _progress(files: list[Path]) -> Callable[[str], None]:
     return note if is_long else lambda message: None
 
 
-def _audit(files: list[Path], request: Request) -> Audit:
-    progress = _progress(files)
-    progress("Reading…")
-    rows = read_rows(files, request)
-    if request.label and request.score and request.keys:  # One sort speeds up that of every slice.
-        rows.frame = rows.frame.sort("score")
-    return Audit(rows, request, progress)
-
-
 def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
     """Everything that would stop the page from being written, before the long work."""
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
@@ -177,19 +174,6 @@ def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
         raise Refusal(f"--html {path} must be a file in a folder that exists.")
     if not request.has_intervals:
         raise Refusal("The page's intervals need --weight-kind frequency or sampling.")
-
-
-def _replace(path: Path, text: str) -> None:
-    """All or nothing, so that a failure leaves an earlier file as it was."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def main() -> None:

@@ -11,12 +11,13 @@ import polars as pl
 import binmetrics as bm
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.catalog import CATALOG
+from binmetrics._report.dataset import Dataset
+from binmetrics._report.names import ISOLATES, printable, shown
+from binmetrics._report.render.words import count, joined
 from binmetrics._verdicts.limits import IS_ALONE, IS_REFERENCE, IS_SMALL, SPANS_LIMIT
 from binmetrics._verdicts.requirements import Requirement
 from binmetrics._verdicts.risk import CONFIDENCE, count_tests, shared_confidence
-from binmetrics.cli.read.rows import Dataset
-from binmetrics.cli.render.words import count, joined, shortened
-from binmetrics.cli.request import GateRequest, Refusal, printable
+from binmetrics.cli.request import GateRequest, Refusal
 
 _EVERYONE = "All rows"
 
@@ -70,7 +71,7 @@ class _Call:
             return chosen or None
         size = pl.col("weight").sum() if self.request.weight else pl.len()
         cohorts = self.rows.frame.group_by(self.by).agg(size=size).sort(self.by, nulls_last=True)
-        fit = pl.sum_horizontal(pl.col(key) == value for key, value in chosen.items())
+        fit = pl.sum_horizontal(pl.col(key) == pl.lit(value) for key, value in chosen.items())
         is_named = pl.all_horizontal(pl.col(self.by).is_not_null())
         best = cohorts.sort(fit, is_named, "size", descending=True, maintain_order=True)
         return best.select(self.by).row(0, named=True)
@@ -175,11 +176,11 @@ def listed(verdicts: pl.DataFrame, with_holding: bool) -> pl.DataFrame:
 
 
 def _line(row: dict[str, Any]) -> str:
-    who = shortened(row["cohort"]) + ("" if row["slice"] == "all" else f" ({row['slice']})")
+    who = shown(row["cohort"]) + ("" if row["slice"] == "all" else f" ({shown(row['slice'])})")
     if row["within"] is not None:
-        who += f" in {shortened(row['within'])}"
+        who += f" in {shown(row['within'])}"
     if row["reference"] not in (None, row["cohort"]):
-        who += f" against {shortened(row['reference'])}"
+        who += f" against {shown(row['reference'])}"
     figure = "undefined" if row["value"] is None else f"{row['value']:.4g}"
     if row["low"] is not None and row["low"] != row["high"]:
         high = "any" if row["high"] is None else f"{row['high']:.4g}"
@@ -197,7 +198,7 @@ def _line(row: dict[str, Any]) -> str:
 def as_text(verdicts: pl.DataFrame, confidence: float, with_holding: bool) -> str:
     """A line for each verdict that is listed, breaches first, and a count of all."""
     statuses = ["breached", "unsure", "holds"]
-    shown = listed(verdicts, with_holding).sort(
+    in_order = listed(verdicts, with_holding).sort(
         pl.col("status").cast(pl.Enum(statuses)), maintain_order=True
     )
     counted = verdicts.filter(~pl.col("is_reference") | (pl.col("status") != "holds"))["status"]
@@ -207,7 +208,9 @@ def as_text(verdicts: pl.DataFrame, confidence: float, with_holding: bool) -> st
         f"{breached} breached, {unsure} unsure, {holding} holding, "
         f"by intervals of {100 * confidence:.{digits}g}%."
     )
-    return "".join(f"{printable(line)}\n" for line in [*map(_line, shown.to_dicts()), total])
+    return "".join(
+        f"{printable(line, keep=ISOLATES)}\n" for line in [*map(_line, in_order.to_dicts()), total]
+    )
 
 
 def as_json(verdicts: pl.DataFrame, with_holding: bool) -> str:

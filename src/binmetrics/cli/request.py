@@ -1,27 +1,21 @@
 """What the user asked for, and the one-line messages that answer it."""
 
 import io
-import math
-import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal, cast
+from typing import ClassVar, cast
 
 import click
 
-from binmetrics._core.arguments import WeightKind, as_bins
+from binmetrics._core.arguments import as_bins
+from binmetrics._report.names import printable
+from binmetrics._report.options import Options
 
 
 class Refusal(click.ClickException):
     """Something that the user can mend, said in one line."""
-
-
-def printable(text: str, keep: str = "") -> str:
-    """With control characters written out, so that a terminal shows them and does not obey them."""
-    controls = r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
-    return re.sub(controls, lambda c: c[0] if c[0] in keep else f"\\u{ord(c[0]):04x}", text)
 
 
 def folded(text: str) -> str:
@@ -47,62 +41,28 @@ def _is_encoding(name: str | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Request:
-    label: str | None = None
-    score: str | None = None
-    threshold: float | None = None
-    pred: str | None = None
-    by: tuple[str, ...] = ()
-    weight: str | None = None
-    weight_kind: WeightKind | None = None
+class Request(Options):
+    """The options of a report, and those for reading its files."""
+
     positive: str | None = None
     flagged: tuple[str, ...] = ()
     no_header: bool = False
     encoding: str | None = None
     reference: tuple[str, ...] = ()
-    min_size: int = 30
-    flag_is: Literal["adverse", "favourable"] | None = None
-    cluster: str | None = None
     cut: tuple[str, ...] = ()
-    search: tuple[str, ...] = ()
-    challenger: str | None = None
-    challenger_threshold: float | None = None
-    time: str | None = None
-    every: Literal["day", "week", "month"] | None = None
 
-    second_model: ClassVar[str] = "--challenger"  # the option that gives `challenger`
-    needs_figures: ClassVar[bool] = True  # whether scores alone give nothing to work on
+    def spelled(self, name: str) -> str:
+        return "--" + name.replace("_", "-")
+
+    def mistake(self, sentence: str) -> Exception:
+        return click.UsageError(self.told(sentence))
 
     def __post_init__(self) -> None:
-        has_threshold, second = self.threshold is not None, self.second_model
+        super().__post_init__()
         for is_wrong, message in [
-            ((self.score is None) == (self.pred is None), "Give either --score or --pred."),
-            (has_threshold and self.score is None, "--threshold applies to --score, not --pred."),
-            (math.isnan(self.threshold or 0), "--threshold must be a number, not NaN."),
-            (
-                self.needs_figures and not self.label and not self.has_decisions,
-                "Give --label, or --threshold for impact ratios.",
-            ),
-            (self.weight_kind and self.weight is None, "--weight-kind needs --weight."),
             (
                 self.positive and not (self.label or self.pred),
                 "--positive needs --label or --pred.",
-            ),
-            (
-                self.search and not (self.label and self.has_decisions),
-                "--search needs --label, and --threshold or --pred.",
-            ),
-            (self.every and self.time is None, "--every needs --time."),
-            (math.isnan(self.challenger_threshold or 0), f"{second}-threshold must not be NaN."),
-            (
-                self.challenger_threshold is not None
-                and not (self.challenger and self.has_decisions),
-                f"{second}-threshold needs {second}, and --threshold or --pred.",
-            ),
-            (
-                (self.cluster or self.search or self.challenger or self.time)
-                and not self.has_intervals,
-                "With --weight, intervals and tests need --weight-kind frequency or sampling.",
             ),
             (self.flagged and self.pred is None, "--flagged needs --pred."),
             (
@@ -118,36 +78,8 @@ class Request:
                 raise click.UsageError(message)
 
     @property
-    def has_decisions(self) -> bool:
-        return self.pred is not None or self.threshold is not None
-
-    @property
-    def has_intervals(self) -> bool:
-        return self.weight is None or self.weight_kind is not None
-
-    @property
-    def keys(self) -> list[str]:
-        return [f"by {i}" for i in range(len(self.by))]
-
-    @property
-    def named_keys(self) -> dict[str, str]:
-        """The columns whose values name cohorts, by their role."""
-        return dict(zip(self.keys, self.by, strict=True))
-
-    @property
     def references(self) -> dict[str, str]:
         return self.by_key("--reference", self.reference, "COL=VALUE", self.named_keys)
-
-    @property
-    def features(self) -> list[str]:
-        return [f"search {i}" for i in range(len(self.search))]
-
-    @property
-    def columns(self) -> dict[str, str]:
-        """The columns to read, by their role. From here on, none has a name from the file."""
-        roles = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
-        given = {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
-        return given | self.named_keys | dict(zip(self.features, self.search, strict=True))
 
     @property
     def numbers(self) -> list[str]:
@@ -199,8 +131,10 @@ class GateRequest(Request):
     least_size: int | None = None  # `min_size`, if the user gave it
     max_missing: float = 0.1
 
-    second_model: ClassVar[str] = "--previous"
     needs_figures: ClassVar[bool] = False
+
+    def spelled(self, name: str) -> str:
+        return super().spelled(name.replace("challenger", "previous"))
 
     def _roles(self, prefix: str, names: tuple[str, ...]) -> dict[str, str]:
         is_time = [self.time is not None and folded(name) == folded(self.time) for name in names]

@@ -1,14 +1,10 @@
 """Cohorts in their many spellings."""
 
-from itertools import pairwise
-
 import polars as pl
 
-from binmetrics._core.inputs import prediction
+from binmetrics._report.dataset import MOST_COHORTS
 from binmetrics.cli.read.numbers import MISSING
 from binmetrics.cli.request import Refusal, listing
-
-MOST_COHORTS = 10_000
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -59,18 +55,6 @@ def as_cohorts(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
     return rows.select(cohorts.alias(column.name)).collect().to_series(), known.filter(
         pl.len().over("key") > 1
     )["raw"].sort()
-
-
-def as_bands(numbers: pl.Series, edges: list[float]) -> pl.Series:
-    """A number on an edge starts the band above it, as one on a threshold is flagged."""
-    texts = [f"{edge:.15g}" for edge in edges]
-    inner = (f"{low} to under {high}" for low, high in pairwise(texts))
-    names = [f"under {texts[0]}", *inner, f"{texts[-1]} and over"]
-    band = pl.sum_horizontal(
-        (prediction(numbers.name, edge).value.cast(pl.UInt32) for edge in edges), ignore_nulls=False
-    )
-    bands = pl.Series(numbers.name, names, pl.Enum(names))
-    return bands.gather(numbers.to_frame().select(band).to_series())
 
 
 def as_feature(column: pl.Series, name: str) -> pl.Series:

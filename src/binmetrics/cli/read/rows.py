@@ -2,14 +2,13 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
 import polars as pl
 
+from binmetrics._report.dataset import Dataset
 from binmetrics.cli.read.cohorts import (
-    as_bands,
     as_cohorts,
     as_feature,
     as_text,
@@ -21,22 +20,10 @@ from binmetrics.cli.read.header import Columns, Wanted
 from binmetrics.cli.read.labels import Labels, flagged_values, positive_values
 from binmetrics.cli.read.numbers import with_numbers
 from binmetrics.cli.read.paths import partitions
-from binmetrics.cli.read.times import as_periods
+from binmetrics.cli.read.times import as_dates
 from binmetrics.cli.request import Refusal, Request, listing, note
 
 _MANY_NUMBERS = 20
-
-
-@dataclass
-class Dataset:
-    frame: pl.DataFrame
-    names: dict[str, str]  # what the file calls each role
-    notes: list[str]  # what was assumed, merged or skipped
-    positives: dict[str, str] = field(default_factory=dict)  # the values that count as yes, by role
-    references: dict[str, str] = field(default_factory=dict)  # the cohort chosen for some keys
-
-    def put(self, column: pl.Series) -> None:
-        self.frame = self.frame.with_columns(column)
 
 
 def _refuse_further_headers(columns: Columns, role: str, chosen: Sequence[str]) -> None:
@@ -96,7 +83,7 @@ def _name_cohorts(rows: Dataset, request: Request) -> None:
     for key in keys:
         name = rows.names[key]
         if key in request.edges:
-            rows.put(as_bands(rows.frame[key], request.edges[key]))
+            rows.cut_into_bands(key, request.edges[key])
             continue
         cohorts, merged = as_cohorts(rows.frame[key], name)
         rows.put(cohorts)
@@ -139,7 +126,7 @@ def _name_positives(rows: Dataset, request: Request) -> None:
             chosen = positive_values(column, request.positive)
         elif role == "challenger" and column.look_like_scores:
             raise Refusal(
-                f"{column}, which look like scores. Give {request.second_model}-threshold."
+                f"{column}, which look like scores. Give {request.spelled('challenger_threshold')}."
             )
         else:
             chosen = flagged_values(column, columns.get("label"), request.positive, request.flagged)
@@ -177,7 +164,7 @@ def read_rows(files: list[Path], request: Request) -> Dataset:
     for role in request.features:
         rows.put(as_feature(rows.frame[role], rows.names[role]))
     if request.time is not None:
-        rows.put(as_periods(rows.frame["time"], rows.names["time"], request.every or "month"))
+        rows.put_periods(as_dates(rows.frame["time"], rows.names["time"]), request)
     _find_references(rows, request)
     if request.cluster is not None:
         _number_clusters(rows)

@@ -1,4 +1,4 @@
-"""Dates in their many spellings, as the periods that they fall in."""
+"""Dates in their many spellings."""
 
 import polars as pl
 
@@ -6,8 +6,6 @@ from binmetrics.cli.read.cohorts import as_text
 from binmetrics.cli.read.numbers import MISSING
 from binmetrics.cli.request import Refusal, listing
 
-MOST_PERIODS = 400
-_LENGTHS = {"day": "1d", "week": "1w", "month": "1mo"}
 _TIME_OF_DAY = r"(?:T|,? +)\d{1,2}:\d\d.*$"
 # Each spelling's shape, once its parts are joined by hyphens, and the ways to read it.
 _SPELLINGS = {
@@ -45,20 +43,11 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
     return best
 
 
-def as_periods(column: pl.Series, name: str, every: str) -> pl.Series:
-    """Each period's first day, a week's being Monday. A time counts on the date that it shows."""
+def as_dates(column: pl.Series, name: str) -> pl.Series:
+    """A time counts on the date that it shows."""
     if column.dtype in (pl.Date, pl.Datetime):
-        dates = column.dt.date()
-    else:
-        text = as_text(column).str.strip_chars()
-        values = text.unique(maintain_order=True).drop_nulls()
-        values = values.filter(~values.str.to_lowercase().is_in([*MISSING, "nat"]))
-        dates = text.replace_strict(
-            values, _dates(values, name), default=None, return_dtype=pl.Date
-        )
-    periods = dates.dt.truncate(_LENGTHS[every])
-    if not 1 <= (count := periods.drop_nulls().n_unique()) <= MOST_PERIODS:
-        raise Refusal(
-            f"--time {name!r} has {count:,} {every}s, and a report takes 1 to {MOST_PERIODS}."
-        )
-    return periods
+        return column.dt.date()
+    text = as_text(column).str.strip_chars()
+    values = text.unique(maintain_order=True).drop_nulls()
+    values = values.filter(~values.str.to_lowercase().is_in([*MISSING, "nat"]))
+    return text.replace_strict(values, _dates(values, name), default=None, return_dtype=pl.Date)

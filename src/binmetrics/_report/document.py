@@ -1,0 +1,101 @@
+"""A report in each of its forms."""
+
+import html
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from binmetrics._report.dataset import Dataset
+from binmetrics._report.findings.audit import Audit
+from binmetrics._report.options import Options
+from binmetrics._report.render.contents import Contents
+from binmetrics._report.render.data import flat_table
+from binmetrics._report.render.section import Finding
+
+_FINDINGS = pl.Schema(
+    {
+        **dict.fromkeys(["section", "text", "columns", "cohort", "metric"], pl.String),
+        **dict.fromkeys(["value", "low", "high"], pl.Float64),
+    }
+)
+
+
+class Report:
+    """The result of `binmetrics.report`. A notebook shows its page, and `str` gives its text."""
+
+    def __init__(
+        self,
+        rows: Dataset,
+        options: Options,
+        title: str,
+        command: str = "",
+        progress: Callable[[str], None] = lambda message: None,
+    ) -> None:
+        if options.label and options.score and options.keys:
+            rows.frame = rows.frame.sort("score")  # One sort here speeds up that of every slice.
+        self._audit, self._title, self._command = Audit(rows, options, progress), title, command
+
+    @cached_property
+    def _contents(self) -> Contents:
+        return Contents.of(self._audit)
+
+    def _worked_out(self) -> "Report":
+        """Compute now, so that a mistake raises at the call and not when the report is shown."""
+        self._contents  # noqa: B018
+        return self
+
+    @cached_property
+    def _page(self) -> str:
+        from binmetrics._report.render.page import as_page
+
+        if not self._audit.options.has_intervals:
+            raise ValueError(
+                self._audit.options.told(
+                    "The page's intervals need {weight_kind} frequency or sampling."
+                )
+            )
+        self._audit.progress("Drawing the page…")
+        return as_page(self._contents, self._title, self._command)
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        """One row for each finding of any section, with its figure and that figure's interval."""
+        found: list[tuple[str, Finding]] = self._contents.findings
+        return pl.DataFrame([(section, *one) for section, one in found], _FINDINGS, orient="row")
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """One row for each cohort of each slice, as `--format csv` writes it."""
+        return flat_table(self._audit)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page. A failure leaves an earlier file as it was."""
+        page, target = self._page, Path(path).resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def __str__(self) -> str:
+        from binmetrics._report.render.text import as_table
+
+        return as_table(self._contents)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str | None:
+        """The page in a frame, which keeps its style from the notebook's. Else the text shows."""
+        if not self._audit.options.has_intervals:
+            return None
+        style = (
+            "width: 100%; height: 80vh; min-height: 30rem; border: 1px solid #ddd; resize: vertical"
+        )
+        page = html.escape(self._page)
+        return f'<iframe sandbox title="Model audit" style="{style}" srcdoc="{page}"></iframe>'

@@ -1,0 +1,50 @@
+"""The slices with more false positives or false negatives than chance explains."""
+
+import polars as pl
+
+import binmetrics as bm
+from binmetrics._report.findings.audit import Audit, level
+
+SEARCHED = ["fpr", "fnr"]
+_SLICES_IN_A_SEARCH = 500  # This is about as many as two or three features give.
+
+
+def searches(audit: Audit) -> dict[str, pl.DataFrame]:
+    """The features go by the user's names, so the other inputs get names that no user has."""
+    features = {audit.rows.names[role]: role for role in audit.options.features}
+    roles = {
+        "y_true": "label",
+        "y_pred": audit.decision,
+        "weight": audit.design["weight"],
+        "cluster": audit.design["cluster"],
+    }
+    inputs = {name: f"binmetrics: {name}" for name, role in roles.items() if role is not None}
+    rows = audit.frame.select(
+        *(pl.col(role).alias(name) for name, role in features.items()),
+        **{hidden: roles[name] for name, hidden in inputs.items()},
+    )
+    options = {
+        "features": list(features),
+        "min_size": audit.options.min_size,
+        "confidence": level(len(SEARCHED)),
+        "weight_kind": audit.design["weight_kind"],
+        **inputs,
+    }
+    audit.progress("Searching…")
+    return {metric: bm.find_slices(rows, metric=metric, **options).collect() for metric in SEARCHED}
+
+
+def could_be_missed(audit: Audit, metric: str) -> float | None:
+    """How much worse than its rate a tenth of the rows could be, at the level of a search."""
+    cluster = audit.design["cluster"]
+    unit = pl.col(cluster).rank("dense") if cluster else pl.row_index()
+    tenth = bm.rate_intervals(
+        audit.frame.filter(unit % 10 == 0),
+        "label",
+        audit.decision,
+        metrics=metric,
+        confidence=level(len(SEARCHED) * _SLICES_IN_A_SEARCH),
+        **audit.design,
+    )
+    room: float | None = tenth.select(pl.col("high") - pl.col("value")).collect().item()
+    return room

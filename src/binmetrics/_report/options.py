@@ -1,0 +1,136 @@
+"""What a report is asked for, and which options go together."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import ClassVar, Literal
+
+import polars as pl
+
+from binmetrics._core.arguments import WeightKind
+
+PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
+
+
+def _day(text: str, is_last: bool) -> date:
+    """A year or a month stands for its first or its last day."""
+    parts = text.strip()[:10].split("-")
+    first = date(*map(int, [*parts, "1", "1"][:3]))
+    length = {1: "1y", 2: "1mo", 3: "1d"}[len(parts)] if is_last else "1d"
+    last: date = pl.select(pl.lit(first).dt.offset_by(length).dt.offset_by("-1d")).item()
+    return last
+
+
+@dataclass(frozen=True)
+class Options:
+    label: str | None = None
+    score: str | None = None
+    threshold: float | None = None
+    pred: str | None = None
+    by: tuple[str, ...] = ()
+    weight: str | None = None
+    weight_kind: WeightKind | None = None
+    min_size: int = 30
+    flag_is: Literal["adverse", "favourable"] | None = None
+    cluster: str | None = None
+    search: tuple[str, ...] = ()
+    challenger: str | None = None
+    challenger_threshold: float | None = None
+    time: str | None = None
+    every: str | None = None
+    baseline: str | None = None
+
+    needs_figures: ClassVar[bool] = True  # whether scores alone give nothing to work on
+
+    def spelled(self, name: str) -> str:
+        """An option as its user writes it."""
+        return f"{name}="
+
+    def told(self, sentence: str) -> str:
+        """Spell each option that the sentence names in braces."""
+        return re.sub(r"\{(\w+)\}", lambda option: self.spelled(option[1]), sentence)
+
+    def mistake(self, sentence: str) -> Exception:
+        return ValueError(self.told(sentence))
+
+    def __post_init__(self) -> None:
+        has_tests = self.cluster or self.search or self.challenger or self.time
+        for is_wrong, sentence in [
+            ((self.score is None) == (self.pred is None), "Give either {score} or {pred}."),
+            (
+                self.threshold is not None and self.score is None,
+                "{threshold} applies to {score}, not {pred}.",
+            ),
+            (math.isnan(self.threshold or 0), "{threshold} must be a number, not NaN."),
+            (
+                self.needs_figures and not self.label and not self.has_decisions,
+                "Give {label}, or {threshold} for impact ratios.",
+            ),
+            (self.weight_kind and self.weight is None, "{weight_kind} needs {weight}."),
+            (
+                self.search and not (self.label and self.has_decisions),
+                "{search} needs {label}, and {threshold} or {pred}.",
+            ),
+            (self.every and self.time is None, "{every} needs {time}."),
+            (self.baseline and self.time is None, "{baseline} needs {time}."),
+            (math.isnan(self.challenger_threshold or 0), "{challenger_threshold} must not be NaN."),
+            (
+                self.challenger_threshold is not None
+                and not (self.challenger and self.has_decisions),
+                "{challenger_threshold} needs {challenger}, and {threshold} or {pred}.",
+            ),
+            (
+                has_tests and not self.has_intervals,
+                "With {weight}, intervals and tests need {weight_kind} frequency or sampling.",
+            ),
+        ]:
+            if is_wrong:
+                raise self.mistake(sentence)
+        self.baseline_days()
+
+    def baseline_days(self) -> tuple[date, date] | None:
+        if self.baseline is None:
+            return None
+        first, dots, last = self.baseline.partition("..")
+        try:
+            return _day(first, is_last=False), _day(last if dots else first, is_last=True)
+        except ValueError:
+            raise self.mistake("{baseline} takes FROM..TO, such as 2026-01..2026-03-15.") from None
+
+    @property
+    def has_decisions(self) -> bool:
+        return self.pred is not None or self.threshold is not None
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.weight is None or self.weight_kind is not None
+
+    @property
+    def output(self) -> str:
+        """The role of the model's own column."""
+        return "pred" if self.score is None else "score"
+
+    @property
+    def period(self) -> str:
+        return self.every or "month"
+
+    @property
+    def keys(self) -> list[str]:
+        return [f"by {i}" for i in range(len(self.by))]
+
+    @property
+    def named_keys(self) -> dict[str, str]:
+        """The columns whose values name cohorts, by their role."""
+        return dict(zip(self.keys, self.by, strict=True))
+
+    @property
+    def features(self) -> list[str]:
+        return [f"search {i}" for i in range(len(self.search))]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns to read, by their role. From here on, none has a name of the user's."""
+        roles = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
+        given = {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
+        return given | self.named_keys | dict(zip(self.features, self.search, strict=True))

@@ -1,0 +1,107 @@
+"""The section on whether scores are right as probabilities."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from binmetrics._report.findings.audit import Audit, Row, Slice
+from binmetrics._report.findings.calibration import Calibration, calibrations
+from binmetrics._report.render.figures import calibration_with_bands
+from binmetrics._report.render.section import (
+    Finding,
+    Section,
+    grids_of,
+    place,
+    standing_out,
+    untested,
+    with_the_others,
+)
+from binmetrics._report.render.words import count, percent, points
+
+_PROMISE = "{value:.2f} positives occur for each that they promise"
+_SLOPE = "their slope is {value:.2f} where 1 is right"
+_VALUE, _IS_SLOPE = pl.col("value"), pl.col("metric") == "slope"
+_FAULTS = [
+    (~_IS_SLOPE & (_VALUE > 1), "too low", _PROMISE),
+    (~_IS_SLOPE & (_VALUE < 1), "too high", _PROMISE),
+    (_IS_SLOPE & (_VALUE <= 0), "unrelated to the outcome, or reversed,", _SLOPE),
+    (_IS_SLOPE & _VALUE.is_between(0, 1, "none"), "overconfident", _SLOPE),
+    (_IS_SLOPE & (_VALUE > 1), "too cautious", _SLOPE),
+]
+
+
+def _bent(calibrated: list[Calibration]) -> Iterator[tuple[Slice, Row]]:
+    """The worst bin of each cohort whose level and slope show no fault."""
+    for part, fits, bins in calibrated:
+        is_told = fits.filter("stands_out").select(part.keys)
+        off = bins.filter("stands_out").join(is_told, part.keys, how="anti", nulls_equal=True)
+        worst = off.sort("p_value", maintain_order=True).unique(
+            part.keys, keep="first", maintain_order=True
+        )
+        for row in worst.sort(part.keys, nulls_last=True).to_dicts():
+            yield part, row | {"metric": "positive_rate", "value": row["positive_rate"]}
+
+
+def _in_a_bin(part: Slice, row: Row) -> str:
+    return (
+        f"As probabilities, some scores are off {place(part, row)}: of {count(row['n'])} rows that "
+        f"promise {percent(row['mean_score'])}, {percent(row['value'])} are positives."
+    )
+
+
+def _all_clear(overall: Calibration) -> Iterator[str]:
+    level = overall.fits.row(0, named=True)
+    if not level["is_tested"]:
+        return
+    score = pl.col("mean_score")
+    widest = pl.max_horizontal(pl.col("high") - score, score - pl.col("low")).max()
+    room = overall.bins.filter("is_tested").select(widest).item()
+    yield (
+        "We found no sign that the scores are off as probabilities, in their level, their slope "
+        f"or any bin, on {count(level['n'])} rows. Positives could still be {level['low']:.2f} to "
+        f"{level['high']:.2f} times what they promise"
+        + ("." if room is None else f", and a bin could be off by up to {points(room)}.")
+    )
+
+
+def calibration(audit: Audit) -> Section:
+    calibrated = calibrations(audit)
+    tables, findings, sentences = [(one.part, one.fits) for one in calibrated], [], []
+    kinds = [(standing_out(tables, where), fault, size) for where, fault, size in _FAULTS]
+    for found, fault, size in [*kinds, (list(_bent(calibrated)), "", "")]:
+        own = [
+            Finding.of(
+                f"As probabilities, scores are {fault} {place(part, row)}: {size.format_map(row)}."
+                if fault
+                else _in_a_bin(part, row),
+                part,
+                row,
+            )
+            for part, row in found
+        ]
+        findings += own
+        sentences += [with_the_others(one.text, found[1:]) for one in own[:1]]
+    sentences = sentences or list(_all_clear(calibrated[0]))
+    everything, fitted = calibrated[0].fits["n_fitted"]
+    if not audit.rows.frame["score"].is_between(0, 1, "none").all():
+        sentences.append(
+            f"The slope rests on {count(fitted)} of {count(everything)} rows, as it cannot use "
+            "scores of exactly 0 or 1."
+        )
+    columns = {"observed_expected": "Observed over expected", "slope": "Slope"}
+    explanation = (
+        "If scores are meant as probabilities, both figures should be 1. The first is the number "
+        "of positives over what the scores promise. A slope under 1 means that they are "
+        "overconfident. Each bin of scores is tested too. ! marks what chance does not explain, "
+        "and these intervals are widened to allow for all of them."
+    )
+    return Section(
+        "calibration",
+        "Calibration",
+        findings,
+        sentences,
+        untested(tables, "calibration"),
+        grids_of(tables, {name: (heading, "{:.2f}".format) for name, heading in columns.items()}),
+        explanation,
+        lambda: calibration_with_bands(calibrated[0].bins),
+    )

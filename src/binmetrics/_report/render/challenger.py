@@ -1,0 +1,108 @@
+"""The section on a second model."""
+
+import polars as pl
+
+from binmetrics._core.catalog import CATALOG
+from binmetrics._report.findings.audit import Audit
+from binmetrics._report.findings.challenger import (
+    challenger_threshold,
+    compared_metrics,
+    differences,
+)
+from binmetrics._report.render.section import (
+    Finding,
+    Section,
+    Tables,
+    grids_of,
+    place,
+    standing_out,
+    untested,
+    with_the_others,
+)
+from binmetrics._report.render.words import count, figure, joined, signed_points, size_of_gap, title
+
+_WORDS = {
+    "selection_rate": ("Flagged", "flags {} rows"),
+    "tpr": ("Positives flagged", "catches {} positives"),
+    "fpr": ("False pos. rate", "wrongly flags {} negatives"),
+    "roc_auc": ("AUC", "has a {} AUC"),
+}
+_SIGNS = {name: {"higher": 1, "lower": -1, None: 0}[CATALOG[name].better] for name in _WORDS}
+_MERIT = pl.col("value") * pl.col("metric").replace_strict(_SIGNS)  # It is above 0 for a gain.
+
+
+def _in_sum(tables: Tables) -> str:
+    """Whether it is better overall, and how many cohorts go against that."""
+    gains, losses = (standing_out(tables[:1], side) for side in (_MERIT > 0, _MERIT < 0))
+    if gains and losses:
+        overall = "Overall it is better in some ways and worse in others"
+    elif gains or losses:
+        overall = f"Overall it is {'better' if gains else 'worse'}"
+    else:
+        overall = "Overall it is not shown to be better or worse"
+    worse = {place(part, row) for part, row in standing_out(tables[1:], _MERIT < 0)}
+    if worse and not losses:
+        cohorts = "cohorts" if len(worse) > 1 else "cohort"
+        return f"{overall}, but it is worse in {len(worse)} {cohorts}."
+    return f"{overall}."
+
+
+def _all_clear(tables: Tables, metrics: list[str]) -> str:
+    overall = tables[0][1].filter("is_tested")
+    rooms = [
+        f"{size_of_gap(row['metric'], max(-row['low'], row['high']))} in {title(row['metric'])}"
+        for row in overall.to_dicts()
+    ]
+    audit = tables[0][0].audit
+    return (
+        f"Chance could explain every difference in {joined([title(name) for name in metrics])}, on "
+        f"{count(audit.overall['n'])} rows. Over all rows, the data leaves room for one of up to "
+        f"{joined(rooms)}, and in a cohort for more."
+    )
+
+
+def challenger(audit: Audit) -> Section:
+    name, metrics, value = audit.names["challenger"], compared_metrics(audit), pl.col("value")
+    tables = [(part, table.with_columns(is_gain=_MERIT > 0)) for part, table in differences(audit)]
+    words = _WORDS if audit.has_labels else {"selection_rate": ("Selected", "selects {} rows")}
+    findings, sentences = list[Finding](), list[str]()
+    for metric in metrics:
+        sides = ("higher", "lower") if metric == "roc_auc" else ("more", "fewer")
+        for side, where in zip(sides, [value > 0, value < 0], strict=True):
+            found = standing_out(tables, where, pl.col("metric") == metric)
+            own = [
+                Finding.of(
+                    f"It {words[metric][1].format(side)} {place(part, row)}: "
+                    f"{figure(metric, row['value_a'])} against {figure(metric, row['value_b'])}.",
+                    part,
+                    row,
+                )
+                for part, row in found
+            ]
+            findings += own
+            sentences += [with_the_others(one.text, found[1:]) for one in own[:1]]
+    if tables[0][1]["is_tested"].any():
+        sentences = sentences or [_all_clear(tables, metrics)]
+        sentences = [_in_sum(tables), *sentences] if audit.has_labels else sentences
+    not_tested = untested(tables, "the challenger")
+    if missing := audit.rows.frame["challenger"].null_count():
+        rows = f"{missing:,} of {audit.rows.frame.height:,} rows"
+        not_tested.append(
+            f"The challenger has no value in {rows}, which its comparison leaves out."
+        )
+    threshold = challenger_threshold(audit)
+    explanation = (
+        f"Each figure is that of {name} less the model's, on the rows that have both. "
+        + ("Rates are in points. " if audit.options.has_decisions else "")
+        + ("" if threshold is None else f"The challenger flags a row from {threshold:.15g}. ")
+        + "Where chance does not explain a difference, + marks a gain and ! any other. These "
+        "intervals are widened to allow for all of them."
+    )
+    columns = {
+        metric: (words[metric][0], "{:+.3f}".format if metric == "roc_auc" else signed_points)
+        for metric in metrics
+    }
+    grids = grids_of(tables, columns)
+    return Section(
+        "challenger", f"The challenger, {name}", findings, sentences, not_tested, grids, explanation
+    )

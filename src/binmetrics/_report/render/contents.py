@@ -1,0 +1,103 @@
+"""All that the terminal and the page show, worked out once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._report.findings.audit import Audit, Slice
+from binmetrics._report.findings.periods import Periods
+from binmetrics._report.render.calibration import calibration
+from binmetrics._report.render.challenger import challenger
+from binmetrics._report.render.gaps import Verdict
+from binmetrics._report.render.grid import Grid, grid
+from binmetrics._report.render.periods import trend
+from binmetrics._report.render.search import search
+from binmetrics._report.render.section import Finding, Section
+from binmetrics._report.render.words import period_names
+
+
+def _sections(audit: Audit, periods: Periods | None) -> Iterator[Section]:
+    if audit.options.search:
+        yield search(audit)
+    if audit.options.challenger is not None:
+        yield challenger(audit)
+    if periods:
+        yield trend(periods)
+    if audit.has_probabilities:
+        yield calibration(audit)
+
+
+def _warnings(audit: Audit) -> Iterator[Finding]:
+    """Scores that point the wrong way, or at either class, turn every other finding round."""
+    if not (audit.has_areas and audit.options.has_intervals):
+        return
+    part, scores = audit.slices[0], audit.rows.frame["score"]
+    auc = part.estimate(audit.overall, "roc_auc")
+    if auc["high"] is None:
+        return
+    is_confidence = audit.has_probabilities and (scores >= 0.5).all() and auc["low"] < 0.5
+    if auc["high"] < 0.5 or is_confidence:
+        text = (
+            f"Read this first: the AUC is {auc['value']:.2f}, so higher scores do not mean more "
+            "positives, and what follows may be upside down. If a higher score means safer, pass 1 "
+            "minus the score, or make the other label the positive one. If the score is the "
+            "confidence in whichever class was predicted, pass the probability of the positive "
+            "class."
+        )
+        yield Finding.of(text, part, auc)
+
+
+def _untested(audit: Audit) -> Iterator[str]:
+    options = audit.options
+    if not options.has_intervals:
+        yield options.told("To test the gaps between cohorts, give {weight_kind}.")
+    if audit.unsettled:
+        yield (
+            f"Labels are still arriving for {period_names(audit.unsettled, options.period)}. Those "
+            "rows are set aside as unsettled in every figure that needs labels."
+        )
+    if audit.has_areas and options.has_intervals and not audit.has_probabilities:
+        least, most = audit.rows.frame.select(
+            least=pl.col("score").min(), most=pl.col("score").max()
+        ).row(0)
+        yield (
+            f"Calibration was not tested, as scores run from {least:g} to {most:g}, and so are not "
+            "probabilities between 0 and 1."
+            + (
+                " If they are percentages, divide them by 100."
+                if least >= 0 and 1 < most <= 100
+                else ""
+            )
+        )
+
+
+class Contents(NamedTuple):
+    audit: Audit
+    warnings: list[Finding]
+    verdict: Verdict
+    grids: list[Grid]
+    sections: list[Section]
+
+    @classmethod
+    def of(cls, audit: Audit) -> "Contents":
+        periods = None if audit.options.time is None else Periods(Slice(audit, ["time"]))
+        verdict = (
+            Verdict.of(audit, periods) if audit.options.has_intervals else Verdict([], [], [], [])
+        )
+        grids = [grid(part, verdict.involved(part)) for part in audit.slices]
+        return cls(audit, list(_warnings(audit)), verdict, grids, list(_sections(audit, periods)))
+
+    @property
+    def findings(self) -> list[tuple[str, Finding]]:
+        """Each with the name of its section."""
+        return [
+            *(("warning", one) for one in self.warnings),
+            *(("cohorts", one) for one in self.verdict.listed()),
+            *((section.name, one) for section in self.sections for one in section.findings),
+        ]
+
+    @property
+    def untested(self) -> list[str]:
+        of_sections = (sentence for section in self.sections for sentence in section.untested)
+        return [*_untested(self.audit), *self.verdict.untested, *of_sections]

@@ -1,0 +1,184 @@
+"""The page's curves and trends: the library's tables as points between two axes."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import polars as pl
+
+import binmetrics as bm
+from binmetrics._core.catalog import CATALOG
+from binmetrics._report.findings.audit import EVERYONE, Audit, Slice
+from binmetrics._report.findings.periods import Periods
+from binmetrics._report.render.axes import Axis, Figure, as_number, as_share
+from binmetrics._report.render.grid import Keys, chosen
+
+MOST_LINES = 8  # one for each colour and dash of the style sheet
+GRID_POINTS, CURVE_POINTS, BINS = 1000, 100, 10
+_MOST_DATES, _MOST_DOTS = 4, 60
+_LARGEST_DRAWN = 1e300  # An axis to a larger score would overflow.
+
+
+class Curves(NamedTuple):
+    legend: list[str]
+    figures: list[Figure]
+
+
+class Coarse(NamedTuple):
+    """The rows with scores moved down to a grid of real ones, at which curves stay exact."""
+
+    rows: pl.DataFrame
+    edges: list[float]  # between the bins that all cohorts share
+
+    @classmethod
+    def of(cls, audit: Audit) -> "Coarse":
+        scores = audit.rows.frame["score"].drop_nulls().cast(pl.Float64).sort()
+        grid = scores.gather_every(scores.len() // GRID_POINTS + 1)
+        points = scores.unique() if scores.n_unique() <= GRID_POINTS else grid.unique()
+        points, score = points.sort(), pl.col("score").cast(pl.Float64)
+        on_grid = pl.lit(points).gather(pl.lit(points[1:]).search_sorted(score, "right"))
+        deciles = grid.gather([len(grid) * k // BINS for k in range(1, BINS)])
+        return cls(
+            audit.frame.with_columns(score=pl.when(score.is_not_null()).then(on_grid)).collect(),
+            (points if len(points) <= 2 * BINS else deciles).unique().sort().to_list(),
+        )
+
+
+def _lines(table: pl.DataFrame, **columns: str | pl.Expr) -> list[list[dict[str, Any]]]:
+    points = table.select("line", **columns).drop_nulls(["x", "y"])
+    return [line.to_dicts() for line in points.partition_by("line")]
+
+
+def _shares(title: str, highest: float = 1) -> Axis:
+    return Axis.around(title, [0, highest], as_share)
+
+
+def _roc(tally: pl.DataFrame, **options: Any) -> Figure:
+    curve = bm.roc_curve(tally, "y_true", "y_score", max_points=CURVE_POINTS, **options)
+    return Figure(
+        "Positives caught against negatives flagged. Nearer the top left is better.",
+        _shares("False positive rate"),
+        _shares("True positive rate"),
+        _lines(curve, x="fpr", y="tpr"),
+        has_diagonal=True,
+    )
+
+
+def _pr(tally: pl.DataFrame, **options: Any) -> Figure:
+    curve = bm.pr_curve(tally, "y_true", "y_score", max_points=CURVE_POINTS, **options)
+    # With rare events only the first few flags are precise, so the axis follows the rest.
+    usual = curve.filter(pl.col("recall") >= 0.05).select(pl.col("precision").max()).item() or 1
+    precision = _shares("Precision", usual)
+    return Figure(
+        "How often a flag is right, against the share of positives caught.",
+        _shares("Recall"),
+        precision,
+        _lines(curve, x="recall", y=pl.col("precision").clip(0, precision.highest)),
+        has_steps=True,
+    )
+
+
+def _outcomes(
+    tally: pl.DataFrame, edges: list[float], is_probability: bool, **options: Any
+) -> Figure:
+    """Scores on another scale are moved to that of probabilities for binning, and back."""
+    finite = tally["y_score"].filter(tally["y_score"].abs() < _LARGEST_DRAWN).to_list() or [0.0]
+    lowest, span = (0, 1) if is_probability else (min(finite), max(finite) - min(finite) or 1)
+
+    def scaled(scores: str) -> pl.Expr:
+        return ((pl.col(scores) - lowest) / span).clip(0, 1)
+
+    inner = pl.DataFrame({"edge": edges}).select(scaled("edge").unique().sort())["edge"]
+    bins = bm.calibration_curve(tally, "y_true", scaled("y_score"), bins=inner, **options)
+    size = (pl.col("n") / pl.col("n").max()).sqrt()
+    lines = _lines(bins, x=pl.col("mean_score") * span + lowest, y="positive_rate", size=size)
+    xs, ys = ([point[name] for line in lines for point in line] for name in "xy")
+    caption = "The share of positives at each score. Larger dots stand for more rows."
+    if is_probability:
+        x, y = (_shares(title, max(xs + ys)) for title in ("Score", "Positives"))
+        caption += " True probabilities lie on the dashed line."
+        return Figure(caption, x, y, lines, has_diagonal=True)
+    caption += " Where lines agree, a score means the same." if lines[1:] else ""
+    return Figure(
+        caption, Axis.around("Score", xs, as_number), _shares("Positives", max(ys)), lines
+    )
+
+
+def curves(part: Slice, coarse: Coarse, involved: Keys) -> Curves:
+    """Of the cohorts with a finding and the largest others, unless they are small."""
+    sizes = (part.estimate(row, "roc_auc") for row in chosen(part, MOST_LINES, involved))
+    cohorts = [row for row in sizes if row["n"] and (part.is_overall or not row["is_small"])]
+    if not cohorts:
+        return Curves([], [])
+    tally = bm.tally(coarse.rows, "label", "score", by=part.keys, weight=part.audit.weight)
+    numbers = pl.DataFrame(
+        list(map(part.key, cohorts)), tally.select(part.keys).schema, orient="row"
+    )
+    tally = tally.join(numbers.with_row_index("line"), part.keys, nulls_equal=True)
+    options = {"by": "line", "weight": "weight"}
+    return Curves(
+        [] if part.is_overall else [part.cohort(row) for row in cohorts],
+        [
+            _roc(tally, **options),
+            _pr(tally, **options),
+            _outcomes(tally, coarse.edges, part.audit.has_probabilities, **options),
+        ],
+    )
+
+
+def calibration_with_bands(bins: pl.DataFrame) -> list[Figure]:
+    if bins.is_empty():
+        return []
+    size = (pl.col("n") / pl.col("n").max()).sqrt() / 2
+    highest = bins.select(pl.max_horizontal("mean_score", "positive_rate").max()).item()
+    x, y = (_shares(title, highest) for title in ("Score", "Positives, with bands"))
+    limits = {end: pl.col(end).clip(0, y.highest) for end in ("low", "high")}
+    points = _lines(
+        bins.with_columns(line=0),
+        x="mean_score",
+        y="positive_rate",
+        size=size,
+        is_marked="stands_out",
+        **limits,
+    )
+    caption = (
+        "The share of positives in each bin of scores, with its interval. True probabilities lie "
+        "on the dashed line, and a ring marks a bin that chance does not explain."
+    )
+    return [Figure(caption, x, y, points, has_diagonal=True)]
+
+
+def _dates(days: pl.Series, every: str) -> Axis:
+    """Label up to four periods, evenly spaced."""
+    form = {"day": "%d %b", "week": "%d %b", "year": "%Y"}.get(every, "%b %y")
+    ticks = days.gather_every(math.ceil(days.len() / _MOST_DATES))
+    first, last = days.cast(pl.Int32)[[0, -1]]
+    margin = math.ceil((last - first + 1) / 12)  # This leaves room for the dates under the ends.
+    labels = dict(zip(ticks.cast(pl.Int32), ticks.dt.strftime(form), strict=True))
+    return Axis("", first - margin, last + margin, labels)
+
+
+def trends(periods: Periods) -> Iterator[Figure]:
+    """Among many periods, only those with a finding get a dot, and none a bar."""
+    audit, changes = periods.audit, periods.changes[EVERYONE]
+    days = periods.part.cohorts["time"].drop_nulls()
+    x, is_crowded = _dates(days, audit.options.period), days.len() > _MOST_DOTS
+    for metric in (name for name in periods.metrics if name != "observed_expected"):
+        own = changes.filter(metric=metric).rename({"period": "time"})
+        table = own if metric == "psi" else periods.part.intervals.filter(metric=metric)
+        is_marked = pl.col("time").is_in(own.filter("stands_out")["time"].to_list())
+        limits = {} if is_crowded else {"low": "low", "high": "high"}
+        lines = _lines(
+            table.with_columns(line=0),
+            x=pl.col("time").cast(pl.Int32),
+            y="value",
+            size=pl.when(is_marked | (not is_crowded)).then(0.1),
+            is_marked=is_marked,
+            **limits,
+        )
+        numbers = [point[name] for line in lines for point in line for name in ("y", *limits)]
+        shown = as_share if CATALOG[metric].denominator else as_number
+        title = "Drift" if metric == "psi" else CATALOG[metric].title
+        y = Axis.around(title, numbers if metric == "roc_auc" else [0, *numbers], shown)
+        what = "How far scores are from the baseline." if metric == "psi" else "Each period."
+        yield Figure(f"{what} A ring marks a change that chance does not explain.", x, y, lines)

@@ -1,0 +1,147 @@
+"""A slice as rows of formatted cells, for the terminal and the page."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._core.catalog import CATALOG
+from binmetrics._report.findings.audit import Row, Slice
+from binmetrics._report.render.words import count, figure, impact
+
+MOST_ROWS = 200
+Keys = Sequence[tuple[object, ...]]
+
+
+class Cell(NamedTuple):
+    value: str
+    interval: str = ""
+    rests_on: str = ""  # the count behind a value that has too few
+    stands_out: bool = False
+    is_gain: bool = False
+
+    @property
+    def mark(self) -> str:
+        return "*" if self.rests_on else ("+" if self.is_gain else "!") if self.stands_out else ""
+
+    @classmethod
+    def of(cls, row: Row, shown: Callable[[float], str]) -> "Cell":
+        if row["value"] is None:
+            return cls("-")
+        interval = ""
+        if row.get("low") is not None:
+            interval = f"{shown(row['low']).removesuffix('%')} to {shown(row['high'])}"
+        rests_on = count(row["n"]) if row["is_small"] else ""
+        return cls(
+            shown(row["value"]),
+            interval,
+            rests_on,
+            bool(row.get("stands_out")),
+            bool(row.get("is_gain")),
+        )
+
+
+class Line(NamedTuple):
+    cohort: str
+    tags: list[str]
+    cells: list[Cell]
+    rank: int = 0  # Where room is short, the highest go first.
+
+
+class Grid(NamedTuple):
+    title: str  # empty for all rows
+    headings: list[str]
+    lines: list[Line]
+    not_shown: int
+
+    @property
+    def has_small_cells(self) -> bool:
+        return any(cell.rests_on for line in self.lines for cell in line.cells)
+
+    def top(self, most: int) -> "Grid":
+        kept = [line for line in self.lines if line.rank < most]
+        return self._replace(lines=kept, not_shown=self.not_shown + len(self.lines) - len(kept))
+
+    def without_tags(self) -> "Grid":
+        """For a table whose cohorts are not compared with each other."""
+        return self._replace(lines=[line._replace(tags=[]) for line in self.lines])
+
+
+def _natural(part: Slice, row: Row) -> list[tuple[object, ...]]:
+    """Site 2 before Site 10. Numbers and bands keep the order that they have."""
+
+    def place(key: str) -> tuple[object, ...]:
+        value, dtype = row[key], part.cohorts.schema[key]
+        if value is None or not isinstance(dtype, pl.Enum):
+            return (value is None, value)
+        if key in part.audit.rows.banded or re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", value):
+            return (False, "", dtype.categories.index_of(value))
+        return (False, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value.casefold()), 0)
+
+    return [place(key) for key in part.keys]
+
+
+def chosen(part: Slice, most: int, first: Keys = ()) -> list[Row]:
+    """The bases, those named `first`, then the largest others; all in the order of their names.
+
+    Each has its `rank` in that choice.
+    """
+    bases = [part.key(base) for base in (part.reference, part.highest) if base]
+    ranks = {key: rank for rank, key in enumerate(dict.fromkeys([*bases, *first]))}
+    # Sizes that differ by rounding alone keep the table's order.
+    rows = sorted(
+        part.cohorts.to_dicts(),
+        key=lambda row: (ranks.get(part.key(row), len(ranks)), -float(f"{row['n']:.9g}")),
+    )
+    ranked = [row | {"rank": rank} for rank, row in enumerate(rows[:most])]
+    return sorted(ranked, key=lambda row: _natural(part, row))
+
+
+def tags(part: Slice, row: Row) -> list[str]:
+    if part.is_overall:
+        return []
+    bases = {"reference": part.reference if part.has_reference else None, "highest": part.highest}
+    return [tag for tag, base in bases.items() if base and part.key(base) == part.key(row)]
+
+
+def grid_of(
+    part: Slice,
+    headings: list[str],
+    cells: Callable[[Row], list[Cell]],
+    first: Keys = (),
+    most: int = MOST_ROWS,
+) -> Grid:
+    lines = [
+        Line(part.cohort(row), tags(part, row), cells(row), row["rank"])
+        for row in chosen(part, most, first)
+    ]
+    return Grid(
+        "" if part.is_overall else f"By {part.name}",
+        headings,
+        lines,
+        part.cohorts.height - len(lines),
+    )
+
+
+def rate_cells(part: Slice, metrics: list[str], row: Row) -> list[Cell]:
+    def cell(metric: str) -> Cell:
+        if metric == "impact_ratio":
+            ratio = {"value": row[metric], "low": None, "stands_out": row["below_four_fifths"]}
+            return Cell.of(part.estimate(row, "selection_rate") | ratio, impact)
+        return Cell.of(part.estimate(row, metric), partial(figure, metric))
+
+    return [Cell(count(row["n"])), Cell(count(row["n_missing"])), *map(cell, metrics)]
+
+
+def rate_headings(part: Slice, metrics: list[str]) -> list[str]:
+    names = {} if part.audit.has_labels else {"selection_rate": "Selected"}
+    return ["Size", "Left out", *(names.get(metric, CATALOG[metric].heading) for metric in metrics)]
+
+
+def grid(part: Slice, first: Keys = ()) -> Grid:
+    metrics = part.audit.metrics
+    return grid_of(
+        part, rate_headings(part, metrics), lambda row: rate_cells(part, metrics, row), first
+    )

@@ -1,0 +1,201 @@
+"""Numbers as a reader wants them, and the sentences about all rows."""
+
+import math
+from collections.abc import Sequence
+from datetime import date
+
+import polars as pl
+
+import binmetrics as bm
+from binmetrics._core.arithmetic import ROUNDING
+from binmetrics._core.catalog import CATALOG
+from binmetrics._report.dataset import Dataset
+from binmetrics._report.findings.audit import Audit
+from binmetrics._report.names import printable, shown
+from binmetrics._report.options import PERIODS, Options
+
+_ON_THE_BOUND = 1e-12  # what rounding leaves of a share of 0 or 1
+_MOST_NOTES = 40
+_TITLES = {
+    "prevalence": "base rate",
+    "roc_auc": "AUC",
+    "observed_expected": "ratio of observed to expected",
+    "psi": "drift",
+}
+# The names from `calendar` would follow the locale, and the sentences are English.
+_MONTHS = [
+    *("January", "February", "March", "April", "May", "June", "July", "August"),
+    *("September", "October", "November", "December"),
+]
+
+
+def count(n: float) -> str:
+    return f"{n:,.0f}" if n >= 100 or n == int(n) else f"{n:.3g}"
+
+
+def percent(share: float) -> str:
+    """One decimal, or as many as keep a rare event, or a nearly sure one, from rounding away."""
+    distance = min(share, 1 - share)
+    decimals = (
+        1 if distance < _ON_THE_BOUND else min(max(1, -math.floor(math.log10(distance)) - 1), 6)
+    )
+    return f"{share:.{decimals}%}"
+
+
+def points(difference: float) -> str:
+    """The size of a gap between two shares."""
+    return percent(min(abs(difference), 1)).replace("%", " points")
+
+
+def signed_points(difference: float) -> str:
+    return ("-" if difference < 0 else "+") + points(difference).removesuffix(" points")
+
+
+def impact(ratio: float) -> str:
+    """Three decimals, or as many as keep a ratio under four fifths from showing as that."""
+    is_below = ratio < 0.8 * (1 - ROUNDING)
+    texts = (f"{ratio:.{decimals}f}" for decimals in range(3, 11))
+    return next(text for text in texts if not is_below or float(text) < 0.8)
+
+
+def title(metric: str, audit: Audit | None = None) -> str:
+    """With an `audit`, a selection rate is called what it is there."""
+    if metric == "selection_rate" and audit is not None and audit.has_labels:
+        return "share flagged"
+    return _TITLES.get(metric, CATALOG[metric].title.lower())
+
+
+def figure(metric: str, value: float) -> str:
+    if CATALOG[metric].denominator:
+        return percent(min(value, 1))
+    return f"{value:.2f}" if metric == "observed_expected" else f"{value:.3f}"
+
+
+def size_of_gap(metric: str, size: float) -> str:
+    return points(size) if CATALOG[metric].denominator else figure(metric, size)
+
+
+def period_name(day: date, every: str) -> str:
+    names = {
+        "week": f"the week of {day}",
+        "month": f"{_MONTHS[day.month - 1]} {day.year}",
+        "quarter": f"Q{(day.month + 2) // 3} {day.year}",
+        "year": str(day.year),
+    }
+    return names.get(every, str(day))
+
+
+def period_names(days: Sequence[date], every: str) -> str:
+    """More than two periods that follow each other are told by their ends."""
+    span = pl.date_range(days[0], days[-1], PERIODS[every], eager=True)
+    if len(days) == span.len() > 2:
+        return f"{period_name(days[0], every)} to {period_name(days[-1], every)}"
+    return joined([period_name(day, every) for day in days], 5)
+
+
+def joined(items: Sequence[str], most: int = 8) -> str:
+    """With semicolons if the items have commas."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    comma = "; " if any(", " in item for item in items) else ", "
+    return " and ".join(filter(None, [comma.join(shown[:-1]), *shown[-1:]]))
+
+
+def missing_values(rows: Dataset, options: Options) -> list[str]:
+    groups = [*options.named_keys, *options.features, "time"]
+    effects = dict.fromkeys(groups, "form a group of their own")
+    effects["challenger"] = "are left out of its comparison"
+    sentences = (
+        f"{rows.names[role]!r} is missing in {count:,} of {rows.frame.height:,} rows, which "
+        f"{effects.get(role, 'are left out')}."
+        for role, count in rows.frame.null_count().row(0, named=True).items()
+        if count
+    )
+    return list(dict.fromkeys(sentences))
+
+
+def about_the_data(audit: Audit) -> list[str]:
+    """What is missing in each column, and what reading it assumed."""
+    sentences = [
+        *missing_values(audit.rows, audit.options),
+        *map(printable, audit.rows.notes[:_MOST_NOTES]),
+    ]
+    if further := len(audit.rows.notes[_MOST_NOTES:]):
+        sentences.append(f"And {further:,} more notes.")
+    return sentences
+
+
+def independence(audit: Audit) -> str:
+    if audit.options.cluster is not None:
+        return f"Intervals and findings allow for rows with the same {audit.names['cluster']}."
+    return audit.options.told(
+        "Rows are taken as independent. If one person or case has several, the intervals are too "
+        "narrow: name that column with {cluster}."
+    )
+
+
+def definitions(audit: Audit) -> list[str]:
+    """What the words mean for this file, and how many rows there were."""
+    names, options, overall = audit.names, audit.options, audit.overall
+    sentences = []
+    if audit.has_labels:
+        sentences.append(
+            f"Positives are the rows where {names['label']} is "
+            f"{shown(audit.rows.positives['label'])}; "
+            "the rest are negatives."
+        )
+    if options.pred is not None:
+        sentences.append(
+            f"A row is flagged when {names['pred']} is {shown(audit.rows.positives['pred'])}."
+        )
+    elif options.threshold is not None:
+        sentences.append(
+            f"A row is flagged when {names['score']} is at least {options.threshold:.15g}."
+        )
+    if not audit.has_labels:
+        sentences.append(
+            f"Selected means {'not flagged' if audit.counts_unflagged else 'flagged'}."
+        )
+    if audit.weight:
+        sentences.append(f"Sizes and rates are weighted by {names['weight']}.")
+    left_out = f"{overall['n_missing']:,} of {audit.rows.frame.height:,}"
+    cause = "a missing value, or as unsettled" if audit.unsettled else "a missing value"
+    return [*sentences, f"Rows left out for {cause}: {left_out}."]
+
+
+def _for_validators(audit: Audit) -> list[str]:
+    """The Gini coefficient is the AUC on another scale."""
+
+    def told(name: str, value: float | None, low: float | None, high: float | None) -> list[str]:
+        limits = "" if low is None else f" ({low:.3f} to {high:.3f})"
+        return [] if value is None else [f"The {name} is {value:.3f}{limits}."]
+
+    overall, ends = audit.slices[0], ("value", "low", "high")
+    auc = overall.estimate(audit.overall, "roc_auc")
+    sentences = told(
+        "Gini coefficient", *(None if auc[end] is None else 2 * auc[end] - 1 for end in ends)
+    )
+    if audit.has_probabilities:
+        brier = overall.call(bm.score_intervals, "label", "score", metrics="brier_score")
+        sentences += told("Brier score", *brier.select(ends).row(0))
+    return sentences
+
+
+def summary(audit: Audit) -> list[str]:
+    def share(metric: str, sentence: str) -> list[str]:
+        row = audit.slices[0].estimate(audit.overall, metric)
+        if row["value"] is None:
+            return []
+        return [sentence.format(value=percent(row["value"]), n=count(row["n"]))]
+
+    if not audit.has_labels:
+        return share("selection_rate", "{value} of {n} rows were selected.")
+    sentences = share("prevalence", "{value} of {n} rows are positives.")
+    if audit.options.has_decisions:
+        sentences += share("tpr", "{value} of {n} positives were flagged.")
+        sentences += share("fpr", "{value} of {n} negatives were flagged.")
+    if audit.has_areas:
+        sentences += share("roc_auc", "A positive outscores a negative {value} of the time.")
+        sentences += _for_validators(audit)
+    if audit.options.weight_kind == "sampling":
+        sentences.append("Those sizes are effective ones.")
+    return sentences

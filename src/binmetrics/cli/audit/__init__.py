@@ -1,1 +1,0 @@
-"""From clean rows to the library's tables, and to what they show."""
