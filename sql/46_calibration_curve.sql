@@ -38,13 +38,29 @@ patterns AS (FROM _bm_distinct_clusters('units', struct_pack(tp, fp, fn, tn))),
 summed AS (FROM _bm_summed_counts('units')),
 bin_rates AS NOT MATERIALIZED (FROM _bm_lone_proportions('summed', ['tpr'], weight_kind)),
 evidence AS (
-    SELECT b.*, value, worth, freedom, critical, n_clusters, _bm_mean_share(scores, b.n) AS mean_score
+    SELECT
+        b.*, value, freedom, critical, n_clusters, counts, squares, _bm_mean_share(scores, b.n) AS mean_score,
+        _bm_is_sampled(e.size, weight_kind) AND worth IS NOT NULL AS is_sampled,
+        -- A bin that lacks a class may have missed its heavy rows, whose weight the other bins show.
+        if(is_sampled, least(
+            worth,
+            if(counts[1] = 0, b.n * _bm_ratio(sum(counts[1]) OVER all_bins, sum(squares[1]) OVER all_bins), NULL),
+            if(counts[3] = 0, b.n * _bm_ratio(sum(counts[3]) OVER all_bins, sum(squares[3]) OVER all_bins), NULL)
+        ), worth) AS band_size
     FROM filled_bins AS b JOIN _bm_with_evidence('bin_rates', 'patterns', confidence) AS e
         ON b.segment IS NOT DISTINCT FROM e.segment AND b.bin = e.stratum
+    WINDOW all_bins AS (PARTITION BY b.segment)
+),
+-- A test takes the variance at the claimed rate, in which the rarer class weighs the most.
+if_calibrated AS (
+    SELECT *, least(band_size, if(is_sampled, n / (
+        (1 - mean_score) * _bm_ratio(squares[1], counts[1]) + mean_score * _bm_ratio(squares[3], counts[3])
+    ), NULL)) AS worth
+    FROM evidence
 ),
 tested AS (
-    SELECT *, segment AS stratum, 1 AS place, _bm_clopper_pearson(value, worth, critical) AS band
-    FROM _bm_with_binomial_test('evidence', mean_score)
+    SELECT *, segment AS stratum, 1 AS place, _bm_clopper_pearson(value, band_size, critical) AS band
+    FROM _bm_with_binomial_test('if_calibrated', mean_score)
 ),
 results AS (
     SELECT

@@ -69,6 +69,47 @@ def test_clusters_and_sampling_weights_size_each_bin(all_engines, strategy):
         assert_same(row, expected | {"n_clusters": len(set(ids[inside]))}, 0.004)
 
 
+@pytest.mark.parametrize("kept", [False, True])
+def test_a_bin_without_the_thinned_class_is_no_proof(all_engines, kept):
+    """One row in ten of a class is kept, so 40 of the other are worth 4, and 0.8 fits them."""
+    data = pl.DataFrame(
+        {"y": [True] * 60 + [False] * 8, "s": [0.8] * 40 + [0.2] * 28, "w": [1.0] * 60 + [10] * 8}
+    )
+    if not kept:
+        data = data.with_columns(~pl.col("y"), s=1 - pl.col("s"))
+    options = {"weight": "w", "weight_kind": "sampling", "bins": 2}
+    row = all_engines.table("calibration_curve", data, "y", "s", **options).row(
+        int(kept), named=True
+    )
+    low, high = proportion_confint(4 * kept, 4, 0.05, "beta")
+    assert_same(row, {"low": low, "high": high}, 0.02)
+    assert row["p_value"] == pytest.approx(2 * 0.8**4, rel=0.1)
+
+
+def test_one_heavy_negative_among_sure_scores_is_no_proof(all_engines):
+    """At 0.9, one of three kept rows is a negative in 3% of samples."""
+    data = pl.DataFrame({"y": [True, True, False], "s": 0.9, "w": [1, 1, 10]})
+    row = all_engines.row("calibration_curve", data, "y", "s", weight="w", weight_kind="sampling")
+    assert 0.03 < row["p_value"] < 0.25
+
+
+def test_down_sampled_negatives_both_ways():
+    random, trials, rows = np.random.default_rng(0), 200, 3000
+
+    def alarms(factor):
+        s = random.beta(0.5, 4, trials * rows)
+        y = random.random(len(s)) < factor * s
+        data = pl.DataFrame({"y": y, "s": s, "w": np.where(y, 1, 10)})
+        data = data.with_columns(trial=pl.row_index() // rows).filter(
+            y | (random.random(len(s)) < 0.1)
+        )
+        table = bm.calibration_curve(data, "y", "s", by="trial", weight="w", weight_kind="sampling")
+        return table.filter(pl.col("p_adjusted") < 0.05)["trial"].n_unique() / trials
+
+    assert alarms(1) <= 0.06
+    assert alarms(2) > 0.9
+
+
 @pytest.mark.parametrize(
     ("options", "edges"),
     [

@@ -5,16 +5,35 @@ from dataclasses import replace
 import polars as pl
 
 from binmetrics._core.arguments import Bins, Column, Names, WeightKind
+from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import scored_rows
-from binmetrics._core.table import Frame, Table, joined, ordered
+from binmetrics._core.table import Frame, Table, joined, ordered, over
 from binmetrics._inference.binomial import with_binomial_test, with_exact_limits
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Uncertainty, holm
 from binmetrics._inference.means import Evidence, Figure, Sample, cluster_counts, with_evidence
 from binmetrics._kernels.segment_counts import segment_counts
 from binmetrics._metrics.calibration import Binning, Strategy, mean_share
+
+
+def _size_without(cell: str, segment: list[str]) -> pl.Expr:
+    """A bin that lacks a class may have missed its heavy rows, whose weight the other bins show."""
+    total, squares = (over(pl.col(name).sum(), segment) for name in (cell, f"squared_{cell}"))
+    return pl.when(pl.col(cell) == 0).then(pl.col("n") * ratio(total, squares))
+
+
+def _size_if_calibrated() -> pl.Expr:
+    """A test takes the variance at the claimed rate, in which the rarer class weighs the most."""
+    positive, negative = (ratio(pl.col(f"squared_{cell}"), pl.col(cell)) for cell in ("tp", "fn"))
+    claimed = pl.col("mean_score")
+    return pl.col("n") / ((1 - claimed) * positive + claimed * negative)
+
+
+def _at_most(bins: pl.LazyFrame, *sizes: pl.Expr) -> pl.LazyFrame:
+    is_known = pl.col("size").is_not_null()
+    return bins.with_columns(size=pl.when(is_known).then(pl.min_horizontal("size", *sizes)))
 
 
 def _with_evidence(
@@ -34,7 +53,10 @@ def _with_evidence(
         bins = bins.with_columns(tp="positive", fn="negative", fp=0, tn=0)
     mean = Sample.read().mean(CATALOG["tpr"], uncertainty)
     figure = Figure({}, {"": mean}, {"n_clusters": mean.part.n_clusters})
-    return with_evidence(bins, clusters, keys, [figure], uncertainty)
+    bins = with_evidence(bins, clusters, keys, [figure], uncertainty)
+    if not uncertainty.is_sampled:
+        return bins
+    return _at_most(bins, _size_without("tp", table.keys), _size_without("fn", table.keys))
 
 
 @takes_other_frames
@@ -87,11 +109,12 @@ def calibration_curve(
         mean_score=mean_share(pl.col("scores"), n), **binning.edges(table.keys)
     )
     rate = Evidence.read("")
-    tested = with_binomial_test(
-        _with_evidence(table, binning, filled, uncertainty), pl.col("mean_score"), uncertainty
-    )
+    evidence = _with_evidence(table, binning, filled, uncertainty)
+    banded = with_exact_limits(evidence, rate.value, rate.size, rate.critical, "")
+    if uncertainty.is_sampled:
+        banded = _at_most(banded, _size_if_calibrated())
     return table.result(
-        holm(with_exact_limits(tested, rate.value, rate.size, rate.critical, ""), table.keys),
+        holm(with_binomial_test(banded, pl.col("mean_score"), uncertainty), table.keys),
         "bin",
         n,
         "positives",
