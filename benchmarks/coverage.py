@@ -11,7 +11,7 @@ from benchmarks.designs import CLUSTERED, INDEPENDENT, MAX_FPR, SAMPLED, Design
 from benchmarks.harness import print_table
 from binmetrics._core.catalog import CATALOG
 
-TRIALS, BOOTSTRAP_TRIALS, REPLICATES = 4000, 500, 200
+TRIALS, BOOTSTRAP_TRIALS, REPLICATES = 1000, 500, 200
 DERIVED = [metric.name for metric in CATALOG.rates if not metric.denominator]
 COHORTS = {"by": "is_base", "within": "trial", "reference": True}
 
@@ -97,7 +97,7 @@ def covered_extremes(design: Design, trials: int = TRIALS) -> Percents:
     yield "`fairness_summary`", _covered(gaps, widest, "difference_")
 
 
-def _bootstrapped(design: Design) -> pl.Series:
+def _bootstrapped(design: Design) -> Percents:
     rows = design.rows(BOOTSTRAP_TRIALS).filter(is_base=False)
     weight = "w" if design.skew or design.thinned else None
     options = {"by": "trial", "cluster": design.options["cluster"], "replicates": REPLICATES}
@@ -105,13 +105,12 @@ def _bootstrapped(design: Design) -> pl.Series:
         bm.bootstrap(rows, one, **options).with_columns(metric=pl.lit(one.meta.output_name()))
         for one in (bm.f1("y", "p", weight=weight), bm.average_precision("y", "s", weight=weight))
     )
-    return _covered(intervals, design.truth())
+    yield "`bootstrap`", _covered(intervals, design.truth())
 
 
 def _coverage(design: Design) -> Percents:
     for simulate in (covered, covered_over_scores, covered_bins, covered_extremes):
         yield from simulate(design)
-    yield "`bootstrap`", _bootstrapped(design)
 
 
 def alarms(design: Design, trials: int = TRIALS) -> Percents:
@@ -170,6 +169,10 @@ def run() -> None:
     for kind, designs in kinds.items():
         _print(f"{kind}: coverage in percent", designs, _coverage)
         _print(f"{kind}: percent of false alarms", designs, _false_alarms)
+    # Resampling is slow, so it gets only the designs that show where it starts to fall short.
+    names = ("500 rows", "30 rows", "100 clusters", "10 clusters")
+    resampled = {name: (INDEPENDENT | CLUSTERED)[name] for name in names}
+    _print("F1 and average precision: coverage in percent", resampled, _bootstrapped)
     worst = few_events(1000, np.geomspace(0.1, 50, 200)).max().select("above", "below")
     print_table(
         "Observed over expected on 0.1 to 50 expected events: the most misses, in percent",
