@@ -4,6 +4,7 @@ import argparse
 from importlib.metadata import version
 
 from benchmarks import (
+    adjusted,
     clusters,
     command,
     costs,
@@ -30,6 +31,7 @@ SUITES = {
     "findings": slices.simulate,
     "gate": verdicts.run,
     "verdicts": verdicts.simulate,
+    "adjusted": adjusted.simulate,
     "alarms": monitoring.simulate,
     "reports": reports.simulate,
 }

@@ -68,13 +68,19 @@ CREATE OR REPLACE MACRO _bm_check_names(names, argument, outputs) AS
         argument || ' names ''' || list_aggregate(list_intersect(_bm_lower_names(names), outputs), 'string_agg', ''' and ''')
         || ''', which is also an output column: rename it.'
     )
-    AND _bm_refuse(list_unique(_bm_lower_names(names)) < len(_bm_names(names)), argument || ' names a column twice.');
+    AND _bm_let(_bm_lower_names(names), lambda listed: _bm_refuse(
+        list_unique(listed) < len(listed),
+        concat(argument, ' names the column ''', list_mode(listed), ''' twice.')
+    ));
+
+CREATE OR REPLACE MACRO _bm_check_apart(names, others, arguments) AS
+    _bm_refuse(
+        list_has_any(_bm_lower_names(names), _bm_lower_names(others)),
+        arguments || ' both name ''' || list_intersect(_bm_lower_names(names), _bm_lower_names(others))[1] || '''.'
+    );
 
 CREATE OR REPLACE MACRO _bm_check_keys("by", "within", by_outputs, within_outputs) AS
-    _bm_refuse(
-        list_has_any(_bm_lower_names("by"), _bm_lower_names("within")),
-        'by and within both name ''' || list_intersect(_bm_lower_names("by"), _bm_lower_names("within"))[1] || '''.'
-    )
+    _bm_check_apart("by", "within", 'by and within')
     AND _bm_check_names("by", 'by', by_outputs) AND _bm_check_names("within", 'within', within_outputs);
 
 CREATE OR REPLACE MACRO _bm_check_cohorts("by") AS

@@ -30,33 +30,53 @@ FROM beside_theirs;
 
 -- FROM disparities(scored, label, score, threshold := 0.5, by := ['age'], reference := '30-59');
 CREATE OR REPLACE MACRO disparities(
-    data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, weight_kind := NULL,
-    reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true}, metrics := NULL
+    data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true},
+    weight_kind := NULL, reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true},
+    metrics := NULL, adjust_for := []
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
-    FROM _bm_predicted_rows(
-        data, y_true, y_pred, threshold, weight, "by",
-        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
+    FROM _bm_rows(
+        data,
+        {
+            cell: _bm_cell(y_true, y_pred, threshold),
+            unit: _bm_unit(cluster),
+            alike: struct_pack(*COLUMNS(_bm_key_names(adjust_for)))
+        },
+        weight, "by", _bm_check_predicted_row(y_true, y_pred, threshold, weight),
+        _bm_check_uncertainty(weight_kind, confidence)
+        AND _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
         AND _bm_check_comparison("by", "within", [
             'metric', 'is_reference', 'n', 'small', 'value', 'reference_value', 'difference', 'difference_low',
-            'difference_high', 'ratio', 'ratio_low', 'ratio_high', 'p_value', 'p_adjusted', 'n_missing', 'n_clusters'
-        ]),
-        "within", _bm_unit(cluster)
+            'difference_high', 'ratio', 'ratio_low', 'ratio_high', 'p_value', 'p_adjusted', 'n_missing', 'n_clusters',
+            'n_unmatched'
+        ])
+        AND _bm_check_names(adjust_for, 'adjust_for', [])
+        AND _bm_check_apart(adjust_for, "by", 'adjust_for and by')
+        AND _bm_check_apart(adjust_for, "within", 'adjust_for and within'),
+        "within"
     )
 ),
-units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
+by_cluster AS (FROM _bm_segment_counts('checked')),
+by_group AS (FROM _bm_group_counts('checked')),
+-- DuckDB plans only the parts that are named.
+units AS MATERIALIZED (FROM query_table(if(len(_bm_names(adjust_for)) = 0, 'by_cluster', 'by_group'))),
 summed AS (FROM _bm_summed_counts('units')),
 marked AS MATERIALIZED (FROM _bm_with_reference('summed', 'checked', reference, "by")),
 proportions AS NOT MATERIALIZED (
     FROM _bm_lone_proportions('marked', _bm_chosen(metrics, _bm_proportion_entries()), weight_kind)
 ),
+plain AS (
+    SELECT *, NULL AS least_size, cast_to_type(NULL, n) AS n_unmatched
+    FROM _bm_beside_reference_rates('proportions', 'units', 'marked', weight_kind, confidence)
+),
+adjusted AS (FROM _bm_adjusted_rates('proportions', 'units', weight_kind, confidence)),
 compared AS (
     SELECT
         *,
         _bm_ratio_limits(estimate, base, correlation) AS of_ratio,
-        _bm_pooled_z(value, worth, base['value'], base['worth'], correlation) AS z,
+        _bm_pooled_z(value, worth, base['value'], base['worth'], correlation, least_size) AS z,
         _bm_lesser(freedom, base['freedom']) AS least_freedom
-    FROM _bm_beside_reference_rates('proportions', 'units', 'marked', weight_kind, confidence)
+    FROM query_table(if(len(_bm_names(adjust_for)) = 0, 'plain', 'adjusted'))
 ),
 tested AS (
     SELECT
@@ -77,10 +97,13 @@ tested AS (
         of_ratio[2] AS ratio_high,
         _bm_p_value(z, least_freedom) AS p_value,
         n_missing,
-        n_clusters
+        n_clusters,
+        n_unmatched
     FROM compared
 ),
-results AS (SELECT * EXCLUDE (n_missing, n_clusters), n_missing, n_clusters FROM _bm_holm('tested'))
+results AS (
+    SELECT * EXCLUDE (n_missing, n_clusters, n_unmatched), n_missing, n_clusters, n_unmatched FROM _bm_holm('tested')
+)
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE disparities IS
     'binmetrics: one row per cohort and proportion with its difference from and ratio to a reference cohort, their intervals, and p-values.';

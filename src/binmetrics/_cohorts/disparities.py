@@ -1,14 +1,25 @@
 """Each cohort's proportions against those of a reference cohort."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from binmetrics._cohorts.adjusted import adjusted_rates
 from binmetrics._cohorts.reference import beside_reference, of_reference, with_reference
-from binmetrics._core.arguments import Column, Names, Threshold, WeightKind, as_size
+from binmetrics._core.arguments import (
+    Column,
+    Names,
+    Threshold,
+    WeightKind,
+    as_lazy,
+    as_names,
+    as_size,
+)
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
-from binmetrics._core.table import Frame, Table
+from binmetrics._core.table import Frame, Table, check_present
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import (
     Uncertainty,
@@ -49,6 +60,22 @@ def beside_reference_rates(
     )
 
 
+def _table(
+    data: Frame, by: Names, within: Names | None, adjust_for: Names | None, **inputs: object
+) -> tuple[Table[Frame], list[str]]:
+    """Give the table of cohorts, and the keys under which it also holds `adjust_for`."""
+    cohorts, strata = as_names(by, "by"), as_names(within, "within")
+    table = Table.of_cohorts(data, cohorts, strata, **inputs)
+    if not (adjusting := as_names(adjust_for, "adjust_for")):
+        return table, []
+    check_present(as_lazy(data), adjusting, "adjust_for")
+    for argument, names in {"by": cohorts, "within": strata}.items():
+        if shared := [name for name in adjusting if name in names]:
+            raise ValueError(f"adjust_for and {argument} both name {shared[0]!r}.")
+    wider = Table.of(data, cohorts + adjusting, strata, **inputs)
+    return table.with_frame(wider.frame.cache()), wider.by[len(cohorts) :]
+
+
 @takes_other_frames
 def disparities(
     data: Frame,
@@ -65,6 +92,7 @@ def disparities(
     confidence: float = 0.95,
     cluster: Column | None = None,
     metrics: Names | None = None,
+    adjust_for: Names | None = None,
 ) -> Frame:
     """Each cohort's proportions against those of a reference cohort.
 
@@ -83,14 +111,17 @@ def disparities(
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
         metrics: Any of the eleven proportions, by any of their names. The default is all.
+        adjust_for: Columns that may legitimately explain a gap. Only rows that agree in them are
+            compared, and those comparisons are pooled with Mantel and Haenszel's weights.
 
     Returns:
         One row per cohort and proportion: `metric`, `is_reference`, `n`, `small`, `value`,
         `reference_value`, the `difference` and the `ratio`, each with `_low` and `_high`,
-        `p_value`, Holm's `p_adjusted`, `n_missing` and `n_clusters`. A comparison is null where
-        either denominator is 0, a ratio also where the reference's rate is 0, and a test where an
-        expected count is under 5. The reference's own rows have no intervals or tests, nor has a
-        cohort with fewer than two clusters.
+        `p_value`, Holm's `p_adjusted`, `n_missing`, `n_clusters` and, with `adjust_for`, the
+        `n_unmatched` rows that `n` leaves out. A comparison is null where either denominator is 0,
+        a ratio also where the reference's rate is 0, and a test where an expected count is under 5.
+        The reference's own rows have no intervals or tests, nor has a cohort with fewer than two
+        clusters.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
@@ -101,17 +132,22 @@ def disparities(
     names = CATALOG.choose_several(metrics, CATALOG.proportions)
     is_small = ~reaches(pl.col("n"), as_size(min_size, "min_size"))
     columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
-    table: Table[Frame] = Table.of_cohorts(data, by, within, cluster=cluster, **columns)
+    table, group_keys = _table(data, by, within, adjust_for, cluster=cluster, **columns)
+    if group_keys:
+        independent = replace(uncertainty, is_clustered=False)
+        plain = beside_reference_rates(table, names, reference, independent)
+        rates = adjusted_rates(table, group_keys, plain, names, uncertainty)
+    else:
+        rates = beside_reference_rates(table, names, reference, uncertainty).with_columns(
+            least_size=pl.min_horizontal("size", "reference_size"),
+            n_unmatched=pl.when(False).then("n"),
+        )
     family, when_other = [*table.within, "place"], pl.when(~pl.col("is_reference"))
     own, base, correlation = Evidence.read(""), Evidence.read("reference_"), pl.col("correlation")
-    compared = (
-        beside_reference_rates(table, names, reference, uncertainty)
-        .with_columns(freedom=lesser(own.freedom, base.freedom))
-        .with_columns(
-            z=when_other.then(pooled_z(own.value, own.size, base.value, base.size, correlation))
-        )
-        .with_columns(p_value=uncertainty.p_value(pl.col("z"), pl.col("freedom")))
-    )
+    z = pooled_z(own.value, own.size, base.value, base.size, correlation, pl.col("least_size"))
+    compared = rates.with_columns(
+        freedom=lesser(own.freedom, base.freedom), z=when_other.then(z)
+    ).with_columns(p_value=uncertainty.p_value(pl.col("z"), pl.col("freedom")))
     difference = newcombe(own.estimate, base.estimate, correlation)
     quotient = mover_ratio(own.estimate, base.estimate, correlation)
     return table.result(
@@ -132,4 +168,5 @@ def disparities(
         p_adjusted=pl.col("p_adjusted"),
         n_missing=pl.col("n_missing"),
         n_clusters=n_clusters(uncertainty.is_clustered),
+        n_unmatched=pl.col("n_unmatched"),
     )
