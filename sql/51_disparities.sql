@@ -56,7 +56,7 @@ WITH checked AS NOT MATERIALIZED (
         "within"
     )
 ),
-by_cluster AS (FROM _bm_segment_counts('checked')),
+by_cluster AS (SELECT *, true AS alike FROM _bm_segment_counts('checked')),
 by_group AS (FROM _bm_group_counts('checked')),
 -- DuckDB plans only the parts that are named.
 units AS MATERIALIZED (FROM query_table(if(len(_bm_names(adjust_for)) = 0, 'by_cluster', 'by_group'))),

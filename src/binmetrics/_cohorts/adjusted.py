@@ -132,7 +132,7 @@ def _with_clusters(pooled: pl.LazyFrame, parts: pl.LazyFrame, keys: list[str]) -
 def _beside_the_reference(
     own: pl.LazyFrame, theirs: pl.LazyFrame, groups: pl.LazyFrame, same: list[str], by: list[str]
 ) -> pl.LazyFrame:
-    """Give each cluster's sums on both sides of each of the `groups`, which the `same` keys match."""
+    """Give each cluster's sums on both sides of each group. The `same` keys match the sides."""
     facts = groups.select(*same, *by, *_both("factor"), "group_rate", "group_total").cache()
     sides = [
         own.join(facts, same + by, nulls_equal=True),
@@ -156,7 +156,8 @@ def adjusted_rates(
 
     `least_size` is what the smaller side is worth before it gains from the groups.
     """
-    keys, same = [*table.keys, "place"], [*table.within, *group_keys, "place"]
+    keys = [*table.keys, "place"]
+    same: list[str] = [*table.within, *group_keys, "place"]
     by_group, plain = replace(table, by=table.by + group_keys), plain.cache()
     own = _by_rate(segment_counts(by_group), names, uncertainty).cache()
     whole, (total, theirs) = pl.col("group_total"), _both("total")

@@ -132,6 +132,7 @@ def disparities(
     names = CATALOG.choose_several(metrics, CATALOG.proportions)
     is_small = ~reaches(pl.col("n"), as_size(min_size, "min_size"))
     columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
+    table: Table[Frame]
     table, group_keys = _table(data, by, within, adjust_for, cluster=cluster, **columns)
     if group_keys:
         independent = replace(uncertainty, is_clustered=False)
