@@ -68,11 +68,11 @@ from binmetrics._metrics.confusion import (
 )
 from binmetrics._metrics.curves import det_curve, pr_curve, roc_curve, threshold_table
 from binmetrics._metrics.gains import gains_table
-from binmetrics._metrics.operating_point import operating_point
 from binmetrics._metrics.ranking import auc_table, average_precision, eer, gini, ks, roc_auc
 from binmetrics._metrics.tally import tally
 from binmetrics._report import report
 from binmetrics._verdicts.limits import check_limits
+from binmetrics._verdicts.operating_point import operating_point
 
 __version__ = _version("binmetrics")
 

@@ -1,13 +1,12 @@
 import math
 
-import numpy as np
 import polars as pl
 import pytest
 from calls import ALIASES
 from engines import ERRORS, Polars, assert_same
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import messy, ratings, synthetic, usable_segments
+from samples import messy, ratings, synthetic
 
 OBJECTIVES = [
     "tpr",
@@ -121,69 +120,20 @@ def test_ties_are_never_split_and_the_opening_row_competes(tables):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "message"),
+    ("options", "message"),
     [
         (
-            "operating_point",
             {"maximize": "fpr"},
             "maximize must be one of 'tpr', .*'precision', not 'fpr'",
         ),
-        ("operating_point", {"max_fpr": 0.1}, "A limit needs an objective"),
-        ("operating_point", {"fp_cost": 1}, "both fp_cost and fn_cost"),
-        ("operating_point", {"fp_cost": 1, "fn_cost": 1, "maximize": "f1"}, "either maximize"),
-        ("operating_point", {"fp_cost": 1, "fn_cost": -1}, "fn_cost must be in"),
-        *(
-            ("operating_point", {"maximize": "f1", limit: -1}, f"{limit} must be in")
-            for limit in LIMITS
-        ),
-        ("operating_point", {"maximize": "f1", "min_ppv": 90}, r"min_ppv must be in \[0, 1\]"),
-        *(
-            (name, {"bins": bins}, "bins must be")
-            for name in ("gains_table", "calibration_curve")
-            for bins in (0, 2.5)
-        ),
-        (
-            "calibration_table",
-            {"strategy": "equal"},
-            "strategy must be one of 'uniform', 'quantile'",
-        ),
+        ({"max_fpr": 0.1}, "A limit needs an objective"),
+        ({"fp_cost": 1}, "both fp_cost and fn_cost"),
+        ({"fp_cost": 1, "fn_cost": 1, "maximize": "f1"}, "either maximize"),
+        ({"fp_cost": 1, "fn_cost": -1}, "fn_cost must be in"),
+        *(({"maximize": "f1", limit: -1}, f"{limit} must be in") for limit in LIMITS),
+        ({"maximize": "f1", "min_ppv": 90}, r"min_ppv must be in \[0, 1\]"),
     ],
 )
-def test_bad_arguments(tables, name, options, message):
+def test_bad_arguments(tables, options, message):
     with pytest.raises(ERRORS, match=message):
-        tables.table(name, synthetic(), "y", "s", **options)
-
-
-def test_gains_by_hand(tables):
-    data = {"y": [1, 1, 0, 1, 0, 0, 0, 1], "s": [9, 8, 7, 7, 7, 7, 2, 1]}
-    expected = {
-        "bin": [1, 2, 4],
-        "threshold": [8, 7, 1],
-        "n": [2, 4, 2],
-        "positives": [2, 1, 1],
-        "positive_rate": [1.0, 0.25, 0.5],
-        "lift": [2.0, 0.5, 1.0],
-        "cumulative_share": [0.25, 0.75, 1.0],
-        "cumulative_gain": [0.5, 0.75, 1.0],
-        "cumulative_lift": [2.0, 1.0, 1.0],
-    }
-    table = tables.table("gains_table", data, "y", "s", bins=4)
-    assert table.columns == list(expected)
-    assert_same(table, expected)
-
-
-@pytest.mark.parametrize("weight", [None, "w"])
-@pytest.mark.parametrize(
-    ("data", "bins"), [(messy(0), 1), (messy(1), 3), (messy(2), 10), (messy(3), 4)]
-)
-def test_gains_by_definition(tables, data, weight, bins):
-    expected = []
-    for g, y, s, w in usable_segments(data, weight):
-        numbers = np.array([int(w[s > one].sum() / w.sum() * bins + 1e-9) + 1 for one in s])
-        for number in np.unique(numbers):
-            here, so_far = numbers == number, numbers <= number
-            gain = (w * y)[so_far].sum() / (w * y).sum() if y.any() else None
-            row = {"g": g, "bin": number, "threshold": s[here].min(), "n": w[here].sum()}
-            expected.append(row | {"positives": (w * y)[here].sum(), "cumulative_gain": gain})
-    table = tables.table("gains_table", data, "y", "s", by="g", weight=weight, bins=bins)
-    assert_same(table.to_dicts(), expected)
+        tables.table("operating_point", synthetic(), "y", "s", **options)

@@ -1,0 +1,163 @@
+-- The best threshold of each segment.
+
+CREATE OR REPLACE MACRO _bm_objectives() AS list_filter(_bm_catalog(), lambda rate: rate['better'] = 'higher');
+
+-- Neighbouring thresholds share most of their rounding, so objectives can be told apart more finely than sums.
+CREATE OR REPLACE MACRO _bm_is_best(objective, best) AS objective >= best - 1e-12 * greatest(abs(best), 1);
+
+-- As a share of the cost of flagging nobody, which frees it of the scale of weights and costs.
+CREATE OR REPLACE MACRO _bm_relative_cost(fp, fn, positives, fp_cost, fn_cost) AS
+    CASE WHEN fn_cost > 0 AND positives > 0 THEN (fp_cost / fn_cost * fp + fn) / positives ELSE 0 END;
+
+CREATE OR REPLACE MACRO _bm_is_within(x, bound) AS bound IS NULL OR _bm_reaches(bound, x);
+
+-- The level of each limit's interval. The limits that can fail share the risk, and each reads one end of an interval,
+-- which has half its risk. A one-sided confidence under one half counts as one half, where the level is just above 0:
+-- at 0, Wilson's formula would divide 0 by 0.
+CREATE OR REPLACE MACRO _bm_level_of_each(limits, confidence) AS
+    greatest(2 * _bm_shared_confidence(
+        confidence, len(list_filter(limits, lambda one: if(one['is_upper'], one['bound'] < 1, one['bound'] > 0)))
+    ) - 1, 1e-9);
+
+-- The squared weights of a cell that weighs `total`. A difference of sums can lose light rows to rounding, so it is
+-- kept to what can be.
+CREATE OR REPLACE MACRO _bm_rest_of_squares(difference, total, n_rows) AS
+    _bm_clip(difference, _bm_ratio(_bm_product(total, total), n_rows), _bm_product(total, total));
+
+-- The `points` of a sweep over `scored`. Each keeps its `objective` only if its intervals meet all `limits`.
+CREATE OR REPLACE MACRO _bm_sure_points(points, scored, limits, weight_kind, confidence) AS TABLE
+WITH row_counts AS (SELECT segment, count(label) AS n_rows FROM query_table(scored) GROUP BY segment),
+-- A point that misses a limit on these rows needs no interval.
+hopeful AS MATERIALIZED (
+    SELECT
+        *,
+        sum(squared_positive) OVER (PARTITION BY segment ORDER BY place ASC ROWS UNBOUNDED PRECEDING) AS squared_tp
+    FROM query_table(points)
+    QUALIFY objective IS NOT NULL OR place = 0
+),
+-- To the macros of the means, a segment is a stratum and each of its points is a segment.
+point_sums AS NOT MATERIALIZED (
+    SELECT
+        p.segment AS stratum,
+        place AS segment,
+        _bm_unit({omitted: true}) AS unit,
+        [tp, fp, fn, tn]::DOUBLE[] AS counts,
+        [
+            coalesce(squared_tp, 0),
+            coalesce(squared_fp, 0),
+            _bm_rest_of_squares(positive_squares - coalesce(squared_tp, 0), fn, n_rows),
+            _bm_rest_of_squares(negative_squares - coalesce(squared_fp, 0), tn, n_rows)
+        ]::DOUBLE[] AS squares,
+        positives + negatives AS size,
+        n_rows
+    FROM hopeful AS p JOIN row_counts AS r ON p.segment IS NOT DISTINCT FROM r.segment
+    WHERE objective IS NOT NULL
+),
+point_means AS NOT MATERIALIZED (
+    FROM _bm_lone_proportions('point_sums', list_transform(limits, lambda one: one['rate']), weight_kind)
+),
+no_clusters AS (SELECT stratum, segment, 1 AS copies, counts, counts AS partner_counts FROM point_sums WHERE false),
+assurances AS (
+    SELECT stratum, segment, bool_and(if(
+        limits[place]['is_upper'],
+        _bm_is_within(estimate['high'], limits[place]['bound']),
+        _bm_is_within(1 - estimate['low'], 1 - limits[place]['bound'])
+    ) IS true) AS is_sure
+    FROM _bm_with_evidence('point_means', 'no_clusters', _bm_level_of_each(limits, confidence), is_exact := true)
+    GROUP BY stratum, segment
+)
+SELECT p.* REPLACE (if(is_sure, objective, NULL) AS objective)
+FROM hopeful AS p LEFT JOIN assurances AS a ON p.segment IS NOT DISTINCT FROM a.stratum AND p.place = a.segment;
+
+-- FROM operating_point(scored, label, score, maximize := 'recall', max_fpr := 0.01);
+CREATE OR REPLACE MACRO operating_point(
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, maximize := NULL, fp_cost := NULL, fn_cost := NULL,
+    min_tpr := NULL, max_fpr := NULL, min_ppv := NULL, max_selection_rate := NULL, max_selected := NULL,
+    min_npv := NULL, confidence := NULL, weight_kind := NULL
+) AS TABLE
+WITH checked AS NOT MATERIALIZED (
+    FROM _bm_scored_rows(
+        data, y_true, y_score, weight, "by",
+        _bm_check_names("by", 'by', ['threshold', 'n_missing'] || _bm_rate_columns())
+        AND _bm_check_choice(coalesce(maximize::VARCHAR, 'youden_j'), 'maximize', _bm_all_names_of(_bm_objectives()))
+        AND _bm_check_size(fp_cost, 'fp_cost')
+        AND _bm_check_size(fn_cost, 'fn_cost')
+        AND _bm_check_share(min_tpr, 'min_tpr')
+        AND _bm_check_share(max_fpr, 'max_fpr')
+        AND _bm_check_share(min_ppv, 'min_ppv')
+        AND _bm_check_share(max_selection_rate, 'max_selection_rate')
+        AND _bm_check_size(max_selected, 'max_selected')
+        AND _bm_check_share(min_npv, 'min_npv')
+        AND _bm_refuse(
+            (fp_cost IS NULL) <> (fn_cost IS NULL) OR (maximize IS NOT NULL AND fp_cost IS NOT NULL),
+            'Pass either maximize, or both fp_cost and fn_cost.'
+        )
+        AND _bm_refuse(
+            maximize IS NULL AND fp_cost IS NULL AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, max_selected, min_npv) <> '',
+            'A limit needs an objective: pass maximize, or fp_cost and fn_cost.'
+        )
+        -- The 0.5 stands in for a confidence that was left out.
+        AND _bm_check_uncertainty(weight_kind, coalesce(confidence, 0.5))
+        AND _bm_refuse(
+            confidence IS NOT NULL AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, min_npv) = '',
+            'confidence needs a limit on a rate, such as min_ppv or max_fpr.'
+        )
+    )
+),
+-- With a confidence, the rows are read twice.
+kept_rows AS MATERIALIZED (FROM checked WHERE confidence IS NOT NULL AND _bm_check_kind_given(w, weight_kind)),
+-- A score that only negatives have is no better than the one above it, unless a rate is undefined until then.
+candidates AS NOT MATERIALIZED (
+    SELECT
+        *,
+        CASE WHEN positives + negatives > 0
+            -- A lower limit is one on what is missing, so that 1 allows no error at all.
+            AND _bm_is_within(1 - _bm_tpr(tp, fp, fn, tn), 1 - _bm_double(min_tpr))
+            AND _bm_is_within(_bm_fpr(tp, fp, fn, tn), _bm_double(max_fpr))
+            AND _bm_is_within(1 - _bm_ppv(tp, fp, fn, tn), 1 - _bm_double(min_ppv))
+            AND _bm_is_within(1 - _bm_npv(tp, fp, fn, tn), 1 - _bm_double(min_npv))
+            AND _bm_is_within(_bm_selection_rate(tp, fp, fn, tn), _bm_double(max_selection_rate))
+            AND _bm_is_within(tp + fp, _bm_double(max_selected))
+        THEN if(
+            fp_cost IS NULL,
+            struct_extract(_bm_rates(tp, fp, fn, tn), coalesce(_bm_first_name(maximize::VARCHAR), 'youden_j')),
+            -_bm_relative_cost(fp, fn, positives, _bm_double(fp_cost), _bm_double(fn_cost))
+        ) END AS objective
+    FROM _bm_sweep(if(confidence IS NULL, 'checked', 'kept_rows'), only_steps := true, with_first_error := true)
+),
+sure_candidates AS NOT MATERIALIZED (
+    FROM _bm_sure_points(
+        'candidates',
+        'kept_rows',
+        list_filter([
+            {rate: 'tpr', bound: _bm_double(min_tpr), is_upper: false},
+            {rate: 'fpr', bound: _bm_double(max_fpr), is_upper: true},
+            {rate: 'ppv', bound: _bm_double(min_ppv), is_upper: false},
+            {rate: 'npv', bound: _bm_double(min_npv), is_upper: false},
+            {rate: 'selection_rate', bound: _bm_double(max_selection_rate), is_upper: true}
+        ], lambda given_limit: given_limit['bound'] IS NOT NULL),
+        weight_kind,
+        confidence
+    )
+),
+-- The opening row stays, to keep a segment that has no best.
+contenders AS (
+    SELECT segment, place, threshold, tp, fp, fn, tn, n_missing,
+        _bm_is_best(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
+    FROM query_table(if(confidence IS NULL, 'candidates', 'sure_candidates'))
+    WHERE objective IS NOT NULL OR place = 0
+),
+winners AS (
+    SELECT segment, arg_min(struct_pack(threshold, tp, fp, fn, tn), place) FILTER (is_best) AS best, any_value(n_missing) AS n_missing
+    FROM contenders
+    GROUP BY segment
+),
+results AS (
+    SELECT
+        segment, 1 AS place, best['threshold'] AS threshold, unnest(all_rates), n_missing,
+        _bm_double(fp_cost) * best['fp'] + _bm_double(fn_cost) * best['fn'] AS cost
+    FROM (SELECT *, _bm_rates(best['tp'], best['fp'], best['fn'], best['tn']) AS all_rates FROM winners)
+)
+FROM _bm_result('results', 'checked');
+COMMENT ON MACRO TABLE operating_point IS
+    'binmetrics: each segment''s best row of threshold_table, by a rate or by costs, within limits.';

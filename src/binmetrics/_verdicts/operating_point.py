@@ -1,0 +1,268 @@
+"""The best threshold of each segment."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from binmetrics._core.arguments import Column, Names, WeightKind, as_share, as_size, one_of
+from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.catalog import CATALOG, counts_and_rates, rate
+from binmetrics._core.counts import Counts
+from binmetrics._core.frames import takes_other_frames
+from binmetrics._core.inputs import Rows, scored_rows
+from binmetrics._core.table import Frame, Table, aggregate, field, joined, prefixed
+from binmetrics._inference.formulas import Uncertainty
+from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
+from binmetrics._kernels.steps import SortedClass, sorted_classes
+from binmetrics._kernels.sweep import after_opening_row, with_counts
+from binmetrics._kernels.ties import on_rows_or_tally
+from binmetrics._verdicts.risk import shared_confidence
+
+# Neighbouring thresholds share most of their rounding, so this is finer than ROUNDING.
+_EQUAL_OBJECTIVES = 1e-12
+_LEAST_LEVEL = 1e-9  # At a level of 0, Wilson's formula would divide 0 by 0.
+
+
+def _is_best(objective: pl.Expr) -> pl.Expr:
+    best = objective.max()
+    return objective >= best - _EQUAL_OBJECTIVES * best.abs().clip(1)
+
+
+def _relative_cost(c: Counts, fp_cost: float, fn_cost: float) -> pl.Expr:
+    """As a share of the cost of flagging nobody, which frees it of the scale of the weights."""
+    if fn_cost == 0:
+        return c.fp * 0.0  # No row is cheaper than the first, which wins among equals.
+    return ratio(fp_cost / fn_cost * c.fp + c.fn, c.positives).fill_null(0)
+
+
+def _cost(fp_cost: float | None, fn_cost: float | None) -> pl.Expr:
+    if fp_cost is None or fn_cost is None:
+        return pl.lit(None, pl.Float64)
+    return float(fp_cost) * pl.col("fp") + float(fn_cost) * pl.col("fn")
+
+
+def _objective(
+    c: Counts, maximize: str | None, fp_cost: float | None, fn_cost: float | None
+) -> pl.Expr | None:
+    if fp_cost is None and fn_cost is None:
+        if maximize is None:
+            return None
+        objectives = [metric for metric in CATALOG.rates if metric.better == "higher"]
+        return CATALOG.choose(maximize, "maximize", objectives).of(c)
+    if maximize is not None or fp_cost is None or fn_cost is None:
+        raise ValueError("Pass either maximize, or both fp_cost and fn_cost.")
+    costs = as_size(fp_cost, "fp_cost"), as_size(fn_cost, "fn_cost")
+    return -_relative_cost(c, *costs)
+
+
+class _Limit(NamedTuple):
+    """A limit on a rate."""
+
+    rate: str
+    bound: float
+    is_upper: bool
+
+    @classmethod
+    def of(cls, argument: str, bound: float) -> "_Limit":
+        side, _, name = argument.partition("_")
+        return cls(name, as_share(bound, argument), is_upper=side == "max")
+
+    @property
+    def can_fail(self) -> bool:
+        return self.bound < 1 if self.is_upper else self.bound > 0
+
+    def allows(self, value: pl.Expr) -> pl.Expr:
+        # A lower limit is one on what is missing, so that 1 allows no error at all.
+        return reaches(self.bound, value) if self.is_upper else reaches(1 - self.bound, 1 - value)
+
+    def is_sure(self, evidence: Evidence) -> pl.Expr:
+        return self.allows(evidence.high if self.is_upper else evidence.low)
+
+
+def _for_each_limit(uncertainty: Uncertainty, limits: list[_Limit]) -> Uncertainty:
+    """Share the risk among the limits. Each reads one end of an interval, which has half its risk.
+
+    No interval has a level below 0, so a one-sided confidence under one half counts as one half.
+    """
+    one_sided = shared_confidence(uncertainty.confidence, sum(one.can_fail for one in limits))
+    return replace(uncertainty, confidence=max(2 * one_sided - 1, _LEAST_LEVEL), is_exact=True)
+
+
+def _candidates(
+    table: Table[Frame], rows: Rows, *, with_last_error: bool, with_squares: bool = False
+) -> pl.LazyFrame:
+    """Each segment's totals, and the list of its `points` that can win.
+
+    A score that only negatives have is no better than the one above it, unless a rate is undefined
+    until then. So the points are the steps and the first error. The last error gives their total.
+    """
+    positives, negatives = SortedClass.both(rows)
+    scores = positives.scores.append(negatives.scores.head(1))
+    if with_last_error:
+        scores = scores.append(negatives.scores.tail(1))
+    classes, columns = pl.col("classes"), dict[str, pl.Expr]()
+    amounts = {"": (positives, negatives)}
+    if with_squares:
+        amounts["squared_"] = (
+            replace(positives, amount="square"),
+            replace(negatives, amount="square"),
+        )
+        columns["n_rows"] = classes.list.agg(positives.scores.len() + negatives.scores.len())
+    for prefix, (ones, zeros) in amounts.items():
+        points = after_opening_row(scores, ones.reaching(scores), zeros.reaching(scores))
+        columns |= prefixed(
+            prefix,
+            points=classes.list.eval(points),
+            positives=classes.list.agg(ones.total),
+            negatives=classes.list.agg(zeros.total),
+        )
+    segments = table.per_segment(
+        rows.problem,
+        classes=sorted_classes(rows, with_squares=with_squares),
+        n_missing=rows.n_missing,
+    )
+    return segments.select(*table.keys, "n_missing", **columns)
+
+
+def _squared_counts() -> Counts:
+    """The sum of the squared weights in each cell of a point."""
+    flagged = pl.col("squared_points").struct
+    tp, fp = flagged.field("tp"), flagged.field("fp")
+
+    def rest(squares: pl.Expr, total: pl.Expr) -> pl.Expr:
+        """A difference of sums can lose light rows to rounding, so it is kept to what can be."""
+        return squares.clip(ratio(total * total, pl.col("n_rows")), total * total)
+
+    fn = rest(pl.col("squared_positives") - tp, pl.col("fn"))
+    return Counts(tp, fp, fn, rest(pl.col("squared_negatives") - fp, pl.col("tn")))
+
+
+def _sure_candidates(
+    table: Table[Frame], rows: Rows, limits: list[_Limit], uncertainty: Uncertainty
+) -> pl.LazyFrame:
+    """The `_candidates` whose intervals meet the limits, each with all four counts."""
+    is_sampled, counts = uncertainty.is_sampled, Counts.read()
+    segments = _candidates(table, rows, with_last_error=False, with_squares=is_sampled).cache()
+    lists = ["points", "squared_points"] if is_sampled else ["points"]
+    points = with_counts(segments.explode(lists, empty_as_null=False))
+    # A point that misses a limit on these rows needs no interval.
+    points = points.filter(one.allows(rate(one.rate, counts)) for one in limits)
+    if is_sampled:
+        points = points.with_columns(**_squared_counts().named("squared_"))
+    means = {f"{one.rate} ": Sample.read().mean(CATALOG[one.rate], uncertainty) for one in limits}
+    sure = with_evidence(points, None, table.keys, [Figure({}, means, {})], uncertainty).filter(
+        one.is_sure(Evidence.read(f"{one.rate} ")) for one in limits
+    )
+    listed = aggregate(sure, table.keys, points=pl.struct("threshold", *counts).implode())
+    return joined(segments.drop(lists), listed, table.keys)
+
+
+@takes_other_frames
+def operating_point(
+    data: Frame,
+    y_true: Column,
+    y_score: Column,
+    *,
+    by: Names | None = None,
+    weight: Column | None = None,
+    maximize: str | None = None,
+    fp_cost: float | None = None,
+    fn_cost: float | None = None,
+    min_tpr: float | None = None,
+    max_fpr: float | None = None,
+    min_ppv: float | None = None,
+    max_selection_rate: float | None = None,
+    max_selected: float | None = None,
+    min_npv: float | None = None,
+    confidence: float | None = None,
+    weight_kind: WeightKind | None = None,
+) -> Frame:
+    """The best threshold of each segment, by a rate or by costs, within limits.
+
+    With no objective and no limit, it has the highest `youden_j`. Of equals, the highest threshold
+    wins. Tied scores are never split.
+
+    Args:
+        data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_score: The scores. Higher means more positive.
+        by: One or more columns whose values name the segments. They come first in the result.
+        weight: Each row's weight. Weight 3 is three rows.
+        maximize: The name of a rate of which more is better.
+        fp_cost: The cost of a false positive. With `fn_cost`, the lowest total cost wins.
+        fn_cost: The cost of a false negative.
+        min_tpr: The lowest recall allowed.
+        max_fpr: The highest false positive rate allowed.
+        min_ppv: The lowest precision allowed.
+        max_selection_rate: The largest share of rows that may be flagged.
+        max_selected: The largest number, or weight, of rows that may be flagged.
+        min_npv: The lowest negative predictive value allowed.
+        confidence: How sure it must be that the limits on rates all hold in the population, and not
+            only on these rows, which are taken as independent. It needs such a limit.
+        weight_kind: With a weight and a `confidence`, "frequency" if the weight counts rows, or
+            "sampling" for survey weights.
+
+    Returns:
+        One row per segment: its best row of `threshold_table`, or nulls where none meets the
+        limits, then `n_missing` and the total `cost`, which is null without costs.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
+    >>> bm.operating_point(rows, "y", "s", maximize="recall", max_fpr=0.5)["threshold"].item()
+    0.4
+    """
+    bounds = {
+        "min_tpr": min_tpr,
+        "max_fpr": max_fpr,
+        "min_ppv": min_ppv,
+        "max_selection_rate": max_selection_rate,
+        "min_npv": min_npv,
+    }
+    limits = [_Limit.of(name, bound) for name, bound in bounds.items() if bound is not None]
+    if confidence is None:
+        if weight_kind is not None:
+            one_of(weight_kind, "weight_kind", ("frequency", "sampling"))
+        tp, fp = field("tp"), field("fp")
+        uncertainty, counts = None, Counts(tp, fp, tp.max() - tp, fp.max() - fp)
+    else:
+        uncertainty = _for_each_limit(Uncertainty.of(confidence, weight, weight_kind, None), limits)
+        counts = Counts.read(field)
+        if not limits:
+            raise ValueError("confidence needs a limit on a rate, such as min_ppv or max_fpr.")
+    conditions = [one.allows(rate(one.rate, counts)) for one in limits]
+    if max_selected is not None:
+        conditions.append(reaches(as_size(max_selected, "max_selected"), counts.selected))
+    objective = _objective(counts, maximize, fp_cost, fn_cost)
+    if objective is None:
+        if conditions:
+            raise ValueError("A limit needs an objective: pass maximize, or fp_cost and fn_cost.")
+        objective = rate("youden_j", counts)
+
+    valued = pl.struct(
+        value=pl.when(counts.n > 0, *conditions).then(objective), selected=counts.selected
+    )
+    selected_if_best = pl.when(_is_best(field("value"))).then(field("selected"))
+    first_best = (
+        pl.col("points")
+        .list.eval(valued)
+        .list.agg((selected_if_best == selected_if_best.min()).arg_true().first())
+    )
+
+    def best_points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
+        if uncertainty is None:
+            segments = _candidates(table, rows, with_last_error=True)
+        else:
+            segments = _sure_candidates(table, rows, limits, uncertainty)
+        best = segments.with_columns(pl.col("points").list.get(first_best, null_on_oob=True))
+        return with_counts(best)
+
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
+    rows = scored_rows(**table.inputs)
+    if uncertainty is not None and uncertainty.is_sampled:
+        best = best_points(table, rows)  # A tally forgets the number of rows, which these need.
+    else:
+        best = on_rows_or_tally(table, rows, best_points)
+    # A segment column may have this name, and DuckDB then renames ours in the same way.
+    cost = _cost(fp_cost, fn_cost).alias("cost_1" if "cost" in table.names.values() else "cost")
+    return table.result(best, "threshold", *counts_and_rates(Counts.read()), "n_missing", cost)
