@@ -15,6 +15,7 @@ from benchmarks import (
     resampling,
     scale,
     slices,
+    thresholds,
     verdicts,
 )
 
@@ -32,6 +33,7 @@ SUITES = {
     "gate": verdicts.run,
     "verdicts": verdicts.simulate,
     "adjusted": adjusted.simulate,
+    "thresholds": thresholds.simulate,
     "alarms": monitoring.simulate,
     "reports": reports.simulate,
 }

@@ -39,21 +39,22 @@ WITHIN_REACH = {
         Case(_RARE, "tpr", {"min_ppv": 0.3}),
     ],
     "1,900, one negative in ten kept": [
-        Case(_THINNED, "tpr", {"min_ppv": 0.6}),
+        Case(_THINNED, "tpr", {"min_ppv": 0.5}),
         Case(_THINNED, "tpr", {"max_selection_rate": 0.1}),
         Case(_THINNED, "tnr", {"min_npv": 0.98}),
     ],
-    "the same, with a strong model": [Case(replace(_THINNED, shift=3.5), "tpr", {"min_ppv": 0.9})],
 }
 HARD = {
     "2,000, little room": [Case(_USUAL, "f1", {"min_tpr": 0.6, "max_fpr": 0.25})],
     "300 rows": [Case(Design(300), "tpr", {"min_ppv": 0.6})],
     "2,000, skewed weights": [Case(Design(2000, skew=1), "tpr", {"min_ppv": 0.6})],
-    "1,900, one negative in ten kept": [Case(_THINNED, "tpr", {"min_ppv": 0.9})],
+    "1,900, one negative in ten kept": [Case(_THINNED, "tpr", {"min_ppv": 0.6})],
+    "the same, with a strong model": [Case(replace(_THINNED, shift=3.5), "tpr", {"min_ppv": 0.9})],
     # Every threshold misses the limit narrowly, and each is another chance to be fooled.
     "2,000, scores that are noise": [
-        Case(replace(_USUAL, shift=0), "tpr", {"min_ppv": bound}) for bound in (0.31, 0.35)
-    ],
+        Case(replace(_USUAL, shift=0), "tpr", {"min_ppv": bound}) for bound in (0.301, 0.35)
+    ]
+    + [Case(replace(_USUAL, shift=0), "tnr", {"min_npv": 0.701})],
 }
 
 

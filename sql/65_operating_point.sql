@@ -24,16 +24,28 @@ CREATE OR REPLACE MACRO _bm_level_of_each(limits, confidence) AS
 CREATE OR REPLACE MACRO _bm_rest_of_squares(difference, total, n_rows) AS
     _bm_clip(difference, _bm_ratio(_bm_product(total, total), n_rows), _bm_product(total, total));
 
+CREATE OR REPLACE MACRO _bm_allows(own_limit, x) AS
+    if(own_limit['is_upper'], _bm_is_within(x, own_limit['bound']), _bm_is_within(1 - x, 1 - own_limit['bound']));
+
+-- Whether a rate passes its limit by more than a search would find. Precision and NPV can stay just short of a limit
+-- over many steps, each of which is another chance to pass. Neighbours share most rows, so the chances grow with the
+-- log of the range of sizes: from the fewest rows that could show the limit, to the `most` that seem to meet it.
+-- Simulation chose the 1.5, on scores that are noise.
+CREATE OR REPLACE MACRO _bm_is_no_fluke(name, bound, p_value, most, n_steps, level) AS
+    CASE WHEN name IN ('ppv', 'npv') AND bound > 0 AND bound < 1 THEN _bm_let(
+        least(1 + 1.5 * ln(most * ln(bound) / ln((1 - level) / 2)), n_steps),
+        lambda chances: chances <= 1 OR p_value * chances <= 1 - level
+    ) ELSE true END;
+
 -- The `points` of a sweep over `scored`. Each keeps its `objective` only if its intervals meet all `limits`.
 CREATE OR REPLACE MACRO _bm_sure_points(points, scored, limits, weight_kind, confidence) AS TABLE
 WITH row_counts AS (SELECT segment, count(label) AS n_rows FROM query_table(scored) GROUP BY segment),
--- A point that misses a limit on these rows needs no interval.
-hopeful AS MATERIALIZED (
+all_points AS MATERIALIZED (
     SELECT
         *,
-        sum(squared_positive) OVER (PARTITION BY segment ORDER BY place ASC ROWS UNBOUNDED PRECEDING) AS squared_tp
+        sum(squared_positive) OVER (PARTITION BY segment ORDER BY place ASC ROWS UNBOUNDED PRECEDING) AS squared_tp,
+        count_if(positive > 0) OVER (PARTITION BY segment) AS n_steps
     FROM query_table(points)
-    QUALIFY objective IS NOT NULL OR place = 0
 ),
 -- To the macros of the means, a segment is a stratum and each of its points is a segment.
 point_sums AS NOT MATERIALIZED (
@@ -49,25 +61,30 @@ point_sums AS NOT MATERIALIZED (
             _bm_rest_of_squares(negative_squares - coalesce(squared_fp, 0), tn, n_rows)
         ]::DOUBLE[] AS squares,
         positives + negatives AS size,
-        n_rows
-    FROM hopeful AS p JOIN row_counts AS r ON p.segment IS NOT DISTINCT FROM r.segment
-    WHERE objective IS NOT NULL
+        n_rows,
+        n_steps
+    FROM all_points AS p JOIN row_counts AS r ON p.segment IS NOT DISTINCT FROM r.segment
 ),
+-- A rate that misses its limit on these rows needs no interval.
 point_means AS NOT MATERIALIZED (
+    SELECT *, limits[place] AS own_limit
     FROM _bm_lone_proportions('point_sums', list_transform(limits, lambda one: one['rate']), weight_kind)
+    WHERE _bm_allows(own_limit, value)
 ),
 no_clusters AS (SELECT stratum, segment, 1 AS copies, counts, counts AS partner_counts FROM point_sums WHERE false),
-assurances AS (
-    SELECT stratum, segment, bool_and(if(
-        limits[place]['is_upper'],
-        _bm_is_within(estimate['high'], limits[place]['bound']),
-        _bm_is_within(1 - estimate['low'], 1 - limits[place]['bound'])
-    ) IS true) AS is_sure
+with_limits AS (
+    SELECT *, max(worth) OVER (PARTITION BY stratum, place) AS most, _bm_level_of_each(limits, confidence) AS level
     FROM _bm_with_evidence('point_means', 'no_clusters', _bm_level_of_each(limits, confidence), is_exact := true)
-    GROUP BY stratum, segment
-)
+),
+passed AS (
+    FROM _bm_with_binomial_test('with_limits', own_limit['bound'])
+    WHERE _bm_allows(own_limit, if(own_limit['is_upper'], estimate['high'], estimate['low']))
+    QUALIFY bool_or(_bm_is_no_fluke(name, own_limit['bound'], p_value, most, n_steps, level))
+        OVER (PARTITION BY stratum, place)
+),
+assurances AS (SELECT stratum, segment, count(*) = len(limits) AS is_sure FROM passed GROUP BY stratum, segment)
 SELECT p.* REPLACE (if(is_sure, objective, NULL) AS objective)
-FROM hopeful AS p LEFT JOIN assurances AS a ON p.segment IS NOT DISTINCT FROM a.stratum AND p.place = a.segment;
+FROM all_points AS p LEFT JOIN assurances AS a ON p.segment IS NOT DISTINCT FROM a.stratum AND p.place = a.segment;
 
 -- FROM operating_point(scored, label, score, maximize := 'recall', max_fpr := 0.01);
 CREATE OR REPLACE MACRO operating_point(

@@ -37,17 +37,26 @@ def graded(sizes=(20, 150, 600, 2000)):
     return pl.DataFrame({"g": g, "y": y, "s": s, "k": random.integers(0, 4, len(g))})
 
 
-def is_sure(row, limit, bound, risk):
+def is_sure(row, limit, bound, risk, exact=False):
     events, others = (sum(row[cell] for cell in cells) for cells in CELLS[limit[4:]])
     if events + others == 0:
         return False
-    method = "beta" if min(events, others) < 100 else "wilson"
+    method = "beta" if exact or min(events, others) < 100 else "wilson"
     low, high = proportion_confint(events, events + others, 2 * risk, method)
     return high <= bound if limit.startswith("max") else low >= bound
 
 
 def best_by_definition(rows, maximize, limits, risk):
-    sure = (row for row in rows if all(is_sure(row, *one, risk) for one in limits.items()))
+    sure = [row for row in rows if all(is_sure(row, *one, risk) for one in limits.items())]
+    for limit in limits.keys() & {"min_ppv", "min_npv"}:
+        bound, name = limits[limit], limit[4:]
+        hopeful = [row for row in rows if (row[name] or 0) >= bound]
+        sizes = [sum(row[cell] for cells in CELLS[name] for cell in cells) for row in hopeful]
+        chances = 1 + 1.5 * math.log(max(sizes, default=1) / math.log(risk, bound))
+        stricter = risk / max(min(chances, len({row["tp"] for row in rows}) - 1), 1)
+        passing = (row for row in hopeful if is_sure(row, limit, bound, risk))
+        if not any(is_sure(row, limit, bound, stricter, exact=True) for row in passing):
+            sure = []
     return max(sure, key=lambda row: row[maximize], default={"threshold": None, "tp": None})
 
 
@@ -206,3 +215,12 @@ def test_a_threshold_is_found_and_keeps_its_promise(data):
     missed, found = thresholds.outcomes(thresholds.WITHIN_REACH[data][0], 0.95, trials=500)
     assert 1 <= missed <= 7
     assert found >= 95
+
+
+@pytest.mark.parametrize("limit", [{"min_ppv": 0.301}, {"min_npv": 0.701}])
+def test_a_search_through_noise_finds_no_threshold(all_engines, limit):
+    """Each threshold is another chance to pass, and some would in a fifth of the trials."""
+    random, trial = np.random.default_rng(0), np.repeat(range(300), 400)
+    data = {"trial": trial, "y": random.random(len(trial)) < 0.3, "s": random.random(len(trial))}
+    options = {"by": "trial", "maximize": "f1", "confidence": 0.95} | limit
+    assert all_engines.table("operating_point", data, "y", "s", **options)["tp"].count() <= 21

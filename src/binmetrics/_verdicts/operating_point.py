@@ -1,5 +1,6 @@
 """The best threshold of each segment."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from binmetrics._core.catalog import CATALOG, counts_and_rates, rate
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
-from binmetrics._core.table import Frame, Table, aggregate, field, joined, prefixed
+from binmetrics._core.table import Frame, Table, aggregate, field, joined, over, prefixed
+from binmetrics._inference.binomial import with_binomial_test
 from binmetrics._inference.formulas import Uncertainty
 from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
 from binmetrics._kernels.steps import SortedClass, sorted_classes
@@ -22,6 +24,7 @@ from binmetrics._verdicts.risk import shared_confidence
 # Neighbouring thresholds share most of their rounding, so this is finer than ROUNDING.
 _EQUAL_OBJECTIVES = 1e-12
 _LEAST_LEVEL = 1e-9  # At a level of 0, Wilson's formula would divide 0 by 0.
+_CHANCES_PER_LOG = 1.5  # Simulation chose this, on scores that are noise.
 
 
 def _is_best(objective: pl.Expr) -> pl.Expr:
@@ -138,6 +141,26 @@ def _squared_counts() -> Counts:
     return Counts(tp, fp, fn, rest(pl.col("squared_negatives") - fp, pl.col("tn")))
 
 
+def _without_flukes(
+    points: pl.LazyFrame, keys: list[str], limit: _Limit, uncertainty: Uncertainty
+) -> pl.LazyFrame:
+    """Keep the segments in which some point passes the limit by more than a search would find.
+
+    Precision and NPV can stay just short of a limit over many steps, each of which is another
+    chance to pass. Neighbours share most rows, so the chances grow with the log of the range of
+    sizes: from the fewest rows that could show the limit, to the most that seem to meet it.
+    """
+    own, risk = Evidence.read(f"{limit.rate} "), 1 - uncertainty.confidence
+    fewest = math.log(risk / 2) / math.log(limit.bound)
+    most = over(pl.when(limit.allows(own.value)).then(own.size).max(), keys)
+    chances = pl.min_horizontal(1 + _CHANCES_PER_LOG * (most / fewest).log(), "n_steps")
+    tested = with_binomial_test(
+        points.with_columns(**own._asdict()), pl.lit(limit.bound), uncertainty
+    )
+    is_clear = (chances <= 1) | (pl.col("p_value") * chances <= risk)
+    return tested.filter(over((limit.is_sure(own) & is_clear).any(), keys))
+
+
 def _sure_candidates(
     table: Table[Frame], rows: Rows, limits: list[_Limit], uncertainty: Uncertainty
 ) -> pl.LazyFrame:
@@ -145,15 +168,19 @@ def _sure_candidates(
     is_sampled, counts = uncertainty.is_sampled, Counts.read()
     segments = _candidates(table, rows, with_last_error=False, with_squares=is_sampled).cache()
     lists = ["points", "squared_points"] if is_sampled else ["points"]
-    points = with_counts(segments.explode(lists, empty_as_null=False))
-    # A point that misses a limit on these rows needs no interval.
-    points = points.filter(one.allows(rate(one.rate, counts)) for one in limits)
+    n_steps = pl.col("points").list.agg(field("tp").n_unique()) - 1
+    points = segments.with_columns(n_steps=n_steps).explode(lists, empty_as_null=False)
+    # A point that misses every limit on these rows needs no interval.
+    is_hopeful = pl.any_horizontal(one.allows(rate(one.rate, counts)) for one in limits)
+    points = with_counts(points).filter(is_hopeful)
     if is_sampled:
         points = points.with_columns(**_squared_counts().named("squared_"))
     means = {f"{one.rate} ": Sample.read().mean(CATALOG[one.rate], uncertainty) for one in limits}
-    sure = with_evidence(points, None, table.keys, [Figure({}, means, {})], uncertainty).filter(
-        one.is_sure(Evidence.read(f"{one.rate} ")) for one in limits
-    )
+    points = with_evidence(points, None, table.keys, [Figure({}, means, {})], uncertainty)
+    for one in limits:
+        if one.rate in ("ppv", "npv") and 0 < one.bound < 1:
+            points = _without_flukes(points, table.keys, one, uncertainty)
+    sure = points.filter(one.is_sure(Evidence.read(f"{one.rate} ")) for one in limits)
     listed = aggregate(sure, table.keys, points=pl.struct("threshold", *counts).implode())
     return joined(segments.drop(lists), listed, table.keys)
 
