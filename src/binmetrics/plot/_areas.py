@@ -6,7 +6,7 @@ import polars as pl
 
 from binmetrics._core.arithmetic import ratio
 from binmetrics.plot._estimates import Estimates
-from binmetrics.plot._shared import MOST_LINES, Segments, Source, collected, data_of
+from binmetrics.plot._shared import MOST_LINES, Families, Segments, Source, collected, data_of
 
 _AUC_TABLE = ["n", "positives", "roc_auc"]
 _WITH_AUCS = "auc_table, score_intervals or auc_interval"
@@ -46,12 +46,26 @@ def _label(value: float | None, low: float | None, high: float | None) -> str:
     return f"AUC {value:.3f}{limits}"
 
 
+def _span(aucs: pl.Series) -> str:
+    defined = [f"{auc:.3f}" for auc in aucs.drop_nulls().sort()] or ["undefined"]
+    return " to ".join(dict.fromkeys([defined[0], defined[-1]]))
+
+
+def _with_spans(families: Families, aucs: pl.Series) -> Families:
+    """Add to each family's name the lowest and highest AUC of its curves."""
+    of_curve = pl.Series(list(families.of_segment.values()))
+    spans = {name: _span(aucs.filter(of_curve == name)) for name in families.names}
+    labels = {curve: f"{name}: AUCs {spans[name]}" for curve, name in families.of_segment.items()}
+    return replace(families, of_segment=labels)
+
+
 def with_aucs(curves: Segments, areas: Source) -> tuple[Segments, str]:
     """Put the AUCs in the legend where there is one, and otherwise in a note."""
     aucs = _aucs(curves, collected(areas))
+    if curves.families:
+        return replace(curves, families=_with_spans(curves.families, aucs["value"])), ""
     if curves.is_crowd:
-        defined = [f"{auc:.3f}" for auc in aucs["value"].drop_nulls().sort()] or ["undefined"]
-        return curves, "AUC " + " to ".join(dict.fromkeys([defined[0], defined[-1]]))
+        return curves, f"AUC {_span(aucs['value'])}"
     labels = [_label(*auc) for auc in aucs.rows()]
     if not curves.title:
         return curves, labels[0]

@@ -23,6 +23,7 @@ from binmetrics.plot._shared import (
 MOST_ROWS, MOST_PANELS = 60, 12
 _KINDS = {"Cohort": COLOURS[0], "Small cohort": GREY, "Reference": "#000000"}
 _KINDS |= {"In the slice": COLOURS[0], "In all other rows": GREY}
+_KINDS |= {"Could be best": COLOURS[0], "Ruled out": GREY, "Not compared": "#000000"}
 
 
 def _proportion(metric: str) -> str:
@@ -51,13 +52,22 @@ def _forest(
     return alt.LayerChart(data=data_of(frame), layer=layers, width=380, height=alt.Step(24))
 
 
+def _leaderboard(estimates: Estimates) -> alt.LayerChart:
+    """Draw the models in the table's order, coloured by whether each could be the best."""
+    segments = estimates.segments(MOST_ROWS)
+    kinds = {True: "Could be best", False: "Ruled out", None: "Not compared"}
+    kind = estimates.rows["could_be_best"].replace_strict(kinds, return_dtype=pl.String)
+    chart = _forest(segments, segments.frame.with_columns(kind=kind), estimates.on(alt.X))
+    return captioned(chart, "Paired tests can rule out a model whose bar overlaps the best one's")
+
+
 def intervals(
     table: Source, metric: str | None = None, measure: Measure = "difference"
 ) -> alt.LayerChart:
     """Each segment's estimate as a dot, and its interval as a bar.
 
     A comparison shows its difference. A dashed line marks no difference, perfect calibration, or
-    an impact ratio of four fifths.
+    an impact ratio of four fifths. Of `compare_models`, colours show which models could be best.
 
     Args:
         table: Any table with intervals, or that of `score_drift`, from Polars or as a DuckDB
@@ -79,6 +89,8 @@ def intervals(
     if holds_only_auc(rows):
         metric = None  # Existing programs pass this table any metric, and expect its AUC.
     estimates = Estimates.of(rows, metric, measure)
+    if "could_be_best" in estimates.shape.marks:
+        return _leaderboard(estimates)
     segments = estimates.segments(MOST_ROWS)
     chart = _forest(segments, segments.frame, estimates.on(alt.X))
     if estimates.guide is None:

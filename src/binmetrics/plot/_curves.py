@@ -77,8 +77,10 @@ def pr(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
     chart = line_chart(points, x, y, interpolate="step-before")
     if areas is None:
         return chart
-    chance = alt.Chart(prevalences(segments, areas).rename({"prevalence": "precision"}))
-    chart.layer.append(chance.mark_rule(strokeDash=[4, 4]).encode(y=y, color=segments.colour))
+    chance = alt.Chart(
+        segments.coloured(prevalences(segments, areas)).rename({"prevalence": "precision"})
+    )
+    chart.layer.append(chance.mark_rule(strokeDash=[4, 4]).encode(y=y, **segments.channels))
     return segments.captioned(chart, "Dashed: the prevalence")
 
 

@@ -16,7 +16,6 @@ from binmetrics.plot._shared import (
     Segments,
     Source,
     collected,
-    data_of,
     guide,
     number_tooltips,
     title_of,
@@ -69,13 +68,13 @@ def line_chart(
     tooltips = segments.tooltip
     if "threshold" in segments.frame:
         tooltips.append(alt.Tooltip("threshold:N", title="Threshold"))
-    base = alt.Chart().encode(x=x, y=y, color=segments.colour)
+    base = alt.Chart().encode(x=x, y=y, **segments.channels)
     if segments.is_crowd:
         line |= {"opacity": 0.55, "strokeWidth": 1.25}
     opacity = line.get("opacity", 1) if dots else 0
     clip = line.get("clip", alt.Undefined)
     chart = alt.LayerChart(
-        data=data_of(segments.frame).with_row_index("order"),
+        data=segments.coloured(segments.frame).with_row_index("order"),
         width=SIZE,
         height=SIZE,
         layer=[

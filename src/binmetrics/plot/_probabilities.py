@@ -54,7 +54,7 @@ def calibration(table: Source) -> alt.LayerChart:
     chart.layer[1] = chart.layer[1].encode(size=_dot_sizes(segments.frame["n"]))
     if has_limits and not segments.is_crowd:
         # The axes do not follow the bands, as one small bin's would dwarf the rates of rare events.
-        base = alt.Chart().encode(x=x, color=segments.colour)
+        base = alt.Chart().encode(x=x, **segments.channels)
         chart.layer = [*bands(base, y, clip=True), *chart.layer]
     return with_diagonal(chart, top)
 
@@ -136,7 +136,7 @@ def decision_curve(table: Source) -> alt.LayerChart:
     on_all = (
         alt.Chart()
         .mark_line(strokeDash=[6, 3], strokeWidth=1.25, clip=True, point=dash)
-        .encode(x=x, y=y.field("act_on_all"), color=segments.colour, order="order:Q")
+        .encode(x=x, y=y.field("act_on_all"), order="order:Q", **segments.channels)
         # A renderer drops a dashed line that runs for millions of pixels, even out of view.
         .transform_calculate(act_on_all=f"max(datum.act_on_all, {bottom - 100 * (top - bottom)})")
     )

@@ -47,12 +47,45 @@ def as_text(values: Iterable[object]) -> str:
 
 
 @dataclass(frozen=True)
+class Families:
+    """Segments that share a colour, as the folds of one model do."""
+
+    title: str
+    of_segment: dict[str, str]
+
+    @classmethod
+    def of(cls, keys: pl.DataFrame, segments: pl.Series) -> "Families | None":
+        """If the segments outnumber the colours, group them by the first column that does not."""
+        fitting = [key for key in keys if 2 <= key.n_unique() <= len(COLOURS)]
+        if keys.height <= len(COLOURS) or not fitting:
+            return None
+        key = fitting[0].to_frame("key")
+        distinct = key.unique(maintain_order=True)
+        named = distinct.with_columns(name=_names_of(distinct))
+        names = key.join(named, "key", nulls_equal=True, maintain_order="left")["name"]
+        return cls(as_text([fitting[0].name]), dict(zip(segments, names, strict=True)))
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(self.of_segment.values()))
+
+
+def _names_of(distinct: pl.DataFrame) -> pl.Series:
+    """Name each row by its values. If two would read alike, all get a number."""
+    names = pl.Series("name", map(as_text, distinct.rows()))
+    if names.is_duplicated().any():
+        return names.to_frame().select(pl.format("{} [{}]", "name", pl.row_index() + 1))[:, 0]
+    return names
+
+
+@dataclass(frozen=True)
 class Segments:
     """A table's own columns, with its segment columns as one text column, `segment`."""
 
     frame: pl.DataFrame
     title: str
     names: list[str]
+    families: Families | None = None
 
     @classmethod
     def of(cls, table: pl.DataFrame, columns: Sequence[str], made_by: str, most: int) -> "Segments":
@@ -75,13 +108,12 @@ class Segments:
                 f"{distinct.height:,} segments are too many to read, and this chart draws {most}. "
                 "Filter the table, or use fewer by columns."
             )
-        names = pl.Series("name", map(as_text, distinct.rows()))
-        if names.is_duplicated().any():
-            names = names.to_frame().select(pl.format("{} [{}]", "name", pl.row_index() + 1))[:, 0]
+        names = _names_of(distinct)
+        families = Families.of(distinct, names)
         keys.columns = distinct.columns = [str(i) for i in range(keys.width)]
         named = distinct.with_columns(segment=names.cast(pl.Enum(names)))
         segment = keys.join(named, keys.columns, nulls_equal=True, maintain_order="left")["segment"]
-        return cls(table.select(*columns, segment), title, names.to_list())
+        return cls(table.select(*columns, segment), title, names.to_list(), families)
 
     @property
     def tooltip(self) -> list[alt.Tooltip]:
@@ -93,19 +125,31 @@ class Segments:
         return len(self.names) > len(COLOURS)
 
     @property
-    def colour(self) -> alt.Color:
-        colours = [MUTED] if self.is_crowd else COLOURS
-        legend = alt.Legend(title=self.title, labelLimit=320, symbolOpacity=1)
-        return alt.Color(
-            "segment:N",
-            scale=alt.Scale(domain=self.names, range=colours),
-            legend=legend if self.title and not self.is_crowd else None,
-        )
+    def channels(self) -> dict[str, Any]:
+        """The encodings that give each segment a line and a colour, in the rows of `coloured`."""
+        if self.families:
+            scale = alt.Scale(domain=self.families.names, range=COLOURS)
+            colour = alt.Color("family:N", scale=scale, legend=_legend(self.families.title))
+            return {"color": colour, "detail": "segment:N"}
+        scale = alt.Scale(domain=self.names, range=[MUTED] if self.is_crowd else COLOURS)
+        legend = _legend(self.title) if self.title and not self.is_crowd else None
+        return {"color": alt.Color("segment:N", scale=scale, legend=legend)}
+
+    def coloured(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Give a frame of these segments the columns that `channels` reads."""
+        if not self.families:
+            return data_of(frame)
+        family = pl.col("segment").replace_strict(self.families.of_segment)
+        return data_of(frame).with_columns(family=family)
 
     def captioned(self, chart: alt.LayerChart, *notes: str) -> alt.LayerChart:
         """With `notes` above it, and what a crowd's lines are."""
         lines = [f"{len(self.names)} lines, one for each {self.title}"] if self.is_crowd else []
         return captioned(chart, *lines, *notes)
+
+
+def _legend(title: str) -> alt.Legend:
+    return alt.Legend(title=title, labelLimit=320, symbolOpacity=1)
 
 
 def captioned(chart: alt.LayerChart, *notes: str) -> alt.LayerChart:

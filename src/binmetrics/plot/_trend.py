@@ -14,7 +14,6 @@ from binmetrics.plot._shared import (
     as_text,
     bands,
     collected,
-    data_of,
     guide,
     number_tooltips,
 )
@@ -84,7 +83,7 @@ def trend(
 
     if segments.frame.select("segment", "time").is_duplicated().any():
         raise ValueError("A segment has a time twice. Tell those rows apart by a column of text.")
-    y, base = estimates.on(alt.Y), alt.Chart().encode(x=x, color=segments.colour)
+    y, base = estimates.on(alt.Y), alt.Chart().encode(x=x, **segments.channels)
     numbers = number_tooltips(*segments.frame.drop("segment", "time").columns)
     tooltip = [*segments.tooltip, alt.Tooltip(x.shorthand, title=as_text([time])), *numbers]
     layers = [
@@ -93,7 +92,9 @@ def trend(
     ]
     if estimates.shape.limits:
         layers = [*bands(base, y), *layers]
-    chart = alt.LayerChart(data=data_of(segments.frame), layer=layers, width=480, height=240)
+    chart = alt.LayerChart(
+        data=segments.coloured(segments.frame), layer=layers, width=480, height=240
+    )
     if estimates.guide is None:
         return segments.captioned(chart)
     chart.layer.insert(0, guide(y=alt.datum(estimates.guide.at)))
