@@ -32,6 +32,7 @@ def report(
     time: Column | None = None,
     every: Literal["day", "week", "month", "quarter", "year"] | None = None,
     baseline: str | tuple[object, object] | None = None,
+    adjust_for: Names | None = None,
 ) -> "Report":
     """Audit a model over all rows, each `by` column and their intersection, as the command does.
 
@@ -48,7 +49,7 @@ def report(
         positive: The label that is positive, if labels are not Boolean or 0 and 1.
         flagged: The decisions that are a flag. The default is `positive`.
         reference: For some `by` columns, the cohort to compare with. The default is the largest.
-        cut: For numeric `by` columns, the rising edges between their bands.
+        cut: For numeric `by` and `adjust_for` columns, the rising edges between their bands.
         min_size: Figures on fewer rows are marked, and give no finding.
         flag_is: Whether being flagged harms or helps, so that findings can say who loses.
         search: Columns in which to look for where the model fails.
@@ -57,6 +58,8 @@ def report(
         time: Dates, times or text such as "2026-01-31", for changes and drift.
         every: The length of a period. The default is "month".
         baseline: The first and last day to compare with, as a pair or as "2026-01..2026-03".
+        adjust_for: Columns that may legitimately explain a gap. Each finding on a rate then also
+            says how much of its gap remains among rows that agree in them.
 
     Returns:
         A `Report`. A notebook shows its page, and `str` gives its text. It has the frames

@@ -9,6 +9,7 @@ from binmetrics._core.inputs import prediction
 from binmetrics._report.options import PERIODS, Options
 
 MOST_COHORTS, MOST_PERIODS = 10_000, 400
+_MANY_NUMBERS = 20  # Beyond this, a column is more likely a measurement than a set of codes.
 
 
 @dataclass
@@ -33,6 +34,32 @@ class Dataset:
         )
         self.put(pl.Series(key, names, pl.Enum(names)).gather(self.frame.select(band).to_series()))
         self.banded.add(key)
+
+    def many_numbers(self, role: str) -> int | None:
+        """Count a column's values, if they are so many numbers that bands may serve better."""
+        values = self.frame[role].unique().drop_nulls()
+        if not (values.dtype.is_numeric() or values.dtype in (pl.String, pl.Enum)):
+            return None
+        numbers = values.cast(pl.String).cast(pl.Float64, strict=False).count()
+        # Up to two values may be words, such as "unknown".
+        return values.len() if numbers > max(_MANY_NUMBERS, values.len() - 3) else None
+
+    def check_adjusting(self, options: Options) -> None:
+        """Refuse a column that a gap cannot be adjusted for. Bands must have been cut by now."""
+        option = options.spelled("adjust_for")
+        reasons = dict.fromkeys(options.keys, "Rows of two cohorts never agree in it.")
+        reasons |= dict.fromkeys(["label", options.output], "The rates are computed from it.")
+        for role in options.adjusting:
+            name = self.names[role]
+            for other, reason in reasons.items():
+                if self.names.get(other) == name:
+                    also = options.spelled(other.split()[0])
+                    raise ValueError(f"{option} and {also} both name {name!r}. {reason}")
+            if (count := self.frame[role].n_unique()) > MOST_COHORTS:
+                raise ValueError(
+                    f"{option} {name!r} has {count:,} values, more than {MOST_COHORTS:,}. "
+                    f"Band numbers with {options.spelled('cut')}."
+                )
 
     def put_periods(self, dates: pl.Series, options: Options) -> None:
         """Each period is named by its first day, and a week starts on Monday."""

@@ -40,6 +40,7 @@ class Options:
     time: str | None = None
     every: str | None = None
     baseline: str | None = None
+    adjust_for: tuple[str, ...] = ()
 
     needs_figures: ClassVar[bool] = True  # whether scores alone give nothing to work on
 
@@ -55,7 +56,7 @@ class Options:
         return ValueError(self.told(sentence))
 
     def __post_init__(self) -> None:
-        has_tests = self.cluster or self.search or self.challenger or self.time
+        has_tests = self.cluster or self.search or self.challenger or self.time or self.adjust_for
         for is_wrong, sentence in [
             ((self.score is None) == (self.pred is None), "Give either {score} or {pred}."),
             (
@@ -71,6 +72,10 @@ class Options:
             (
                 self.search and not (self.label and self.has_decisions),
                 "{search} needs {label}, and {threshold} or {pred}.",
+            ),
+            (
+                self.adjust_for and not (self.by and self.has_decisions),
+                "{adjust_for} needs {by}, and {threshold} or {pred}.",
             ),
             (self.every and self.time is None, "{every} needs {time}."),
             (self.baseline and self.time is None, "{baseline} needs {time}."),
@@ -125,6 +130,16 @@ class Options:
         return dict(zip(self.keys, self.by, strict=True))
 
     @property
+    def adjusting(self) -> dict[str, str]:
+        """The columns that may explain a gap, by their role."""
+        return {f"adjust_for {i}": name for i, name in enumerate(self.adjust_for)}
+
+    @property
+    def grouping(self) -> dict[str, str]:
+        """The columns whose values put rows into groups, and which `cut` may band."""
+        return self.named_keys | self.adjusting
+
+    @property
     def features(self) -> list[str]:
         return [f"search {i}" for i in range(len(self.search))]
 
@@ -133,4 +148,4 @@ class Options:
         """The columns to read, by their role. From here on, none has a name of the user's."""
         roles = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
         given = {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
-        return given | self.named_keys | dict(zip(self.features, self.search, strict=True))
+        return given | self.grouping | dict(zip(self.features, self.search, strict=True))

@@ -38,7 +38,7 @@ def _options(given: Mapping[str, Any]) -> Options:
         if name in _COLUMNS:
             column = as_column(value, name)
             options[name] = value if isinstance(value, str) else column.meta.output_name()
-        elif name in ("by", "search"):
+        elif name in ("by", "search", "adjust_for"):
             options[name] = tuple(as_names(value, name))
         elif name in _CHOICES:
             options[name] = one_of(value, name, list(_CHOICES[name]))
@@ -86,22 +86,23 @@ def _dates(column: pl.Series, name: str) -> pl.Series:
     return dates
 
 
-def _by_key(options: Options, argument: str, chosen: object) -> dict[str, Any]:
-    keys = {name: key for key, name in options.named_keys.items()}
+def _by_key(names: Mapping[str, str], argument: str, chosen: object) -> dict[str, Any]:
+    keys = {name: key for key, name in names.items()}
     if chosen is not None and not (isinstance(chosen, Mapping) and set(chosen) <= set(keys)):
-        raise ValueError(f"{argument} must be a dict whose keys are among by: {list(keys)}.")
+        raise ValueError(f"{argument} must be a dict whose keys are among {list(keys)}.")
     return {keys[name]: value for name, value in cast(Mapping[str, Any], chosen or {}).items()}
 
 
 def _name_cohorts(rows: Dataset, options: Options, cut: object, reference: object) -> None:
-    for key, edges in _by_key(options, "cut", cut).items():
+    for key, edges in _by_key(options.grouping, "cut", cut).items():
         rows.frame.select(passes(inputs.score(key, f"cut {rows.names[key]!r}").problem))
         rows.cut_into_bands(key, cast(list[float], as_bins(list(edges), least=2, most="1000")))
+    rows.check_adjusting(options)
     if options.keys and (count := rows.frame.n_unique(options.keys)) > MOST_COHORTS:
         raise ValueError(
             f"by gives {count:,} cohorts, more than {MOST_COHORTS:,}. Band numbers with cut."
         )
-    for key, value in _by_key(options, "reference", reference).items():
+    for key, value in _by_key(options.named_keys, "reference", reference).items():
         cohorts = rows.frame[key].unique().drop_nulls().to_list()
         found = [cohort for cohort in cohorts if value == cohort or str(value) == str(cohort)]
         if not found:

@@ -50,6 +50,12 @@ def sql(dbt: bool) -> None:
 
 @command.command(cls=Command, epilog=EXAMPLES)
 @with_inputs
+@click.option(
+    "--adjust-for",
+    metavar="COL",
+    multiple=True,
+    help="Also say how much of each gap remains among rows that agree in this column.",
+)
 @click.option("--search", metavar="COL", multiple=True, help="Look here for where the model fails.")
 @click.option("--challenger", metavar="COL", help="A second model's scores or decisions.")
 @click.option("--challenger-threshold", metavar="T", type=float, help="[default: --threshold]")
@@ -75,9 +81,10 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
     request, files = Request(**options), find_files(patterns)
     if html is not None:
         _check_page(html, files, request)
-    if form != "table" and html is None and (request.search or request.challenger or request.time):
+    needs_words = request.adjust_for or request.search or request.challenger or request.time
+    if form != "table" and html is None and needs_words:
         raise click.UsageError(
-            "--search, --challenger and --time show in --format table and --html."
+            "--adjust-for, --search, --challenger and --time show in --format table and --html."
         )
     progress = _progress(files)
     progress("Reading…")

@@ -47,7 +47,9 @@ _INPUTS = [
         type=click.Choice(["adverse", "favourable"]),
         help="Whether being flagged harms or helps, so findings can say who loses.",
     ),
-    click.option("--cut", metavar="COL=25,45", multiple=True, help="Band a numeric --by column."),
+    click.option(
+        "--cut", metavar="COL=25,45", multiple=True, help="Band a numeric column that groups rows."
+    ),
     click.option(
         "--cluster", metavar="COL", help="The person or case, where one has several rows."
     ),

@@ -104,14 +104,17 @@ class Request(Options):
                 ((keys[name], value) for name, value in splits if name in keys), (None, "")
             )
             if key is None or key in values:
-                raise Refusal(f"{option} {choice} must be {form}, once for a column of --by.")
+                owners = " or --adjust-for" if "adjust_for 0" in names else ""
+                raise Refusal(
+                    f"{option} {choice} must be {form}, once for a column of --by{owners}."
+                )
             values[key] = value
         return values
 
     @cached_property
     def edges(self) -> dict[str, list[float]]:
         edges = {}
-        for key, text in self.by_key("--cut", self.cut, "COL=25,45", self.named_keys).items():
+        for key, text in self.by_key("--cut", self.cut, "COL=25,45", self.grouping).items():
             try:
                 edges[key] = cast(
                     list[float], as_bins([*map(float, text.split(","))], least=2, most="1000")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import polars as pl
 
@@ -185,6 +186,10 @@ class Disadvantage:
 
     gaps: list[Gap]  # the weightiest first
     repeats: list[Gap]  # in its intersections
+
+    @property
+    def by_measure(self) -> list[list[Gap]]:
+        return [list(gaps) for _, gaps in groupby(self.gaps, lambda gap: gap.metric)]
 
 
 def disadvantages(gaps: list[Gap]) -> list[Disadvantage]:

@@ -83,7 +83,9 @@ class Contents(NamedTuple):
     def of(cls, audit: Audit) -> "Contents":
         periods = None if audit.options.time is None else Periods(Slice(audit, ["time"]))
         verdict = (
-            Verdict.of(audit, periods) if audit.options.has_intervals else Verdict([], [], [], [])
+            Verdict.of(audit, periods)
+            if audit.options.has_intervals
+            else Verdict([], [], [], [], {})
         )
         grids = [grid(part, verdict.involved(part)) for part in audit.slices]
         return cls(audit, list(_warnings(audit)), verdict, grids, list(_sections(audit, periods)))

@@ -1,13 +1,13 @@
 """What was found between cohorts, what was not, and what could not be looked at, in plain words."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 import polars as pl
 
 from binmetrics._core.arithmetic import ROUNDING
 from binmetrics._core.catalog import CATALOG
+from binmetrics._report.findings.adjusted import adjusted
 from binmetrics._report.findings.audit import Audit, Row, Slice, level
 from binmetrics._report.findings.gaps import (
     Comparison,
@@ -19,6 +19,7 @@ from binmetrics._report.findings.gaps import (
     measures,
 )
 from binmetrics._report.findings.periods import Periods
+from binmetrics._report.render.adjusted import about_adjusting, remainder
 from binmetrics._report.render.section import Finding
 from binmetrics._report.render.words import (
     count,
@@ -40,6 +41,9 @@ _WORDS = {
 }
 _SPARED = ("spared a flag", "were not flagged")
 _GAINS = {"fnr": "spared by mistake", "fpr": "favoured by mistake"}
+
+
+Remainders = dict[tuple[object, ...], str]  # the words on each adjusted gap, by its identity
 
 
 class Card(NamedTuple):
@@ -120,9 +124,25 @@ def _four_fifths(part: Slice) -> Iterator[tuple[Row, str]]:
         yield row, sentence
 
 
-def _card(finding: Disadvantage, further: str | None) -> Card:
+def _remainders(audit: Audit, found: list[Disadvantage]) -> Remainders:
+    """Adjust each finding against the first cohort that it names as better off."""
+    if not audit.options.adjust_for:
+        return {}
+    leading = [gaps[0] for one in found for gaps in one.by_measure]
+    rows = adjusted(leading)
+    return {
+        gap.identity: remainder(gap, rows[gap.identity]) for gap in leading if gap.identity in rows
+    }
+
+
+def _sentences(gaps: list[Gap], remainders: Remainders) -> list[str]:
+    """Tell the plain gaps of one measure, and then what remains of the first."""
+    return list(filter(None, [_sentence(gaps), remainders.get(gaps[0].identity)]))
+
+
+def _card(finding: Disadvantage, further: str | None, remainders: Remainders) -> Card:
     first = finding.gaps[0]
-    sentences = [_sentence(list(gaps)) for _, gaps in groupby(finding.gaps, lambda gap: gap.metric)]
+    sentences = [text for gaps in finding.by_measure for text in _sentences(gaps, remainders)]
     if further:
         sentences.append(f"It {further}")
     if finding.repeats:
@@ -209,6 +229,7 @@ class Verdict(NamedTuple):
     cards: list[Card]
     remarks: list[str]
     untested: list[str]
+    remainders: Remainders
 
     @classmethod
     def of(cls, audit: Audit, periods: Periods | None) -> "Verdict":
@@ -216,6 +237,7 @@ class Verdict(NamedTuple):
         gaps = distinct_gaps(compared)
         standing, passing = _standing(audit, gaps, periods)
         found = disadvantages(standing)
+        remainders = _remainders(audit, found)
         compared = [one for one in compared if not one.is_with_best]
         below = {
             (part.name, part.cohort(row)): text
@@ -226,7 +248,7 @@ class Verdict(NamedTuple):
             (one.gaps[0].part.name, one.gaps[0].part.cohort(one.gaps[0].worse)) for one in found
         ]
         cards = [
-            _card(finding, below.pop(cohort, None))
+            _card(finding, below.pop(cohort, None), remainders)
             for finding, cohort in zip(found, cohorts, strict=True)
         ]
         remarks = [f"By {part}, {name} {text}" for (part, name), text in list(below.items())[:5]]
@@ -239,15 +261,16 @@ class Verdict(NamedTuple):
             _no_gap(one) for one in compared if one.part.name not in with_gaps and one.table.height
         ]
         untested = dict.fromkeys(text for one in compared for text in _not_compared(one))
-        return cls(found, cards, [*passing, *remarks], list(untested))
+        remarks = [*about_adjusting(audit, bool(remainders)), *passing, *remarks]
+        return cls(found, cards, remarks, list(untested), remainders)
 
     def listed(self) -> Iterator[Finding]:
         """One for each measure on which a cohort is worse off, with its own figure."""
         for one in self.findings:
-            for _, of_metric in groupby(one.gaps, lambda gap: gap.metric):
-                gap, *_ = gaps = list(of_metric)
+            for gaps in one.by_measure:
+                gap, told = gaps[0], " ".join(_sentences(gaps, self.remainders))
                 cohort = f"{gap.part.cohort(gap.worse)} ({gap.part.name})"
-                text = f"{cohort}: {_headline(gap)}. {_sentence(gaps)}"
+                text = f"{cohort}: {_headline(gap)}. {told}"
                 yield Finding.of(text, gap.part, gap.worse)
 
     def gaps(self, part: Slice) -> list[Gap]:

@@ -103,6 +103,7 @@ def joined(items: Sequence[str], most: int = 8) -> str:
 def missing_values(rows: Dataset, options: Options) -> list[str]:
     groups = [*options.named_keys, *options.features, "time"]
     effects = dict.fromkeys(groups, "form a group of their own")
+    effects |= dict.fromkeys(options.adjusting, "match each other where gaps are adjusted")
     effects["challenger"] = "are left out of its comparison"
     sentences = (
         f"{rows.names[role]!r} is missing in {count:,} of {rows.frame.height:,} rows, which "

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
 import polars as pl
 
@@ -22,8 +21,6 @@ from binmetrics.cli.read.numbers import with_numbers
 from binmetrics.cli.read.paths import partitions
 from binmetrics.cli.read.times import as_dates
 from binmetrics.cli.request import Refusal, Request, listing, note
-
-_MANY_NUMBERS = 20
 
 
 def _refuse_further_headers(columns: Columns, role: str, chosen: Sequence[str]) -> None:
@@ -80,10 +77,12 @@ def _stacked(files: list[Path], request: Request) -> Dataset:
 
 def _name_cohorts(rows: Dataset, request: Request) -> None:
     keys = list(request.named_keys)
-    for key in keys:
+    for key, edges in request.edges.items():
+        rows.cut_into_bands(key, edges)
+    rows.check_adjusting(request)
+    for key in request.grouping:
         name = rows.names[key]
-        if key in request.edges:
-            rows.cut_into_bands(key, request.edges[key])
+        if key in rows.banded:
             continue
         cohorts, merged = as_cohorts(rows.frame[key], name)
         rows.put(cohorts)
@@ -91,10 +90,9 @@ def _name_cohorts(rows: Dataset, request: Request) -> None:
             rows.notes.append(
                 f"In {name!r}, spellings of one cohort were merged: {listing(merged)}."
             )
-        values = cast(pl.Enum, cohorts.dtype).categories
-        if values.cast(pl.Float64, strict=False).count() > max(_MANY_NUMBERS, values.len() - 3):
+        if key in keys and (numbers := rows.many_numbers(key)):
             rows.notes.append(
-                f"{name!r} makes a cohort of each of {values.len():,} numbers. "
+                f"{name!r} makes a cohort of each of {numbers:,} numbers. "
                 f"To band them, add --cut '{name}=A,B'."
             )
     if len(keys) > 1:
@@ -156,7 +154,12 @@ def _number_clusters(rows: Dataset) -> None:
 
 def read_rows(files: list[Path], request: Request) -> Dataset:
     rows = _stacked(files, request)
-    for option, roles in {"--by": [*request.named_keys], "--search": request.features}.items():
+    repeatable = {
+        "--by": [*request.named_keys],
+        "--adjust-for": [*request.adjusting],
+        "--search": request.features,
+    }
+    for option, roles in repeatable.items():
         if len({rows.names[role] for role in roles}) < len(roles):
             raise Refusal(f"{option} names a column twice: {listing(map(rows.names.get, roles))}.")
     _name_cohorts(rows, request)
