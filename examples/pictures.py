@@ -1,5 +1,7 @@
 """Draws the docs' pictures from the synthetic example file. Needs the test extra and Chromium."""
 
+import contextlib
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +20,14 @@ curves = plot.roc(bm.roc_curve(df, "label", "score", by="region"))
 gaps = plot.disparities(bm.disparities(df, "label", "score", threshold=0.5, by=["age", "region"]))
 both = curves.properties(width=216, height=216) | gaps.properties(width=300)
 plot.save(both.resolve_scale(color="independent"), here.parent / "docs" / "charts.png")
+
+# A guide's picture is the `chart` that its own examples make.
+for guide, picture in {"choosing.md": "choosing.png", "fairness.md": "alternatives.png"}.items():
+    docs, names = here.resolve().parent / "docs", {"pl": pl, "bm": bm, "df": df}
+    examples = re.findall(r"(?s)```python\n(.*?)```", (docs / guide).read_text(encoding="utf-8"))
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        exec("".join(examples), names)
+    plot.save(names["chart"], docs / picture)
 
 options = (
     "--label label --score score --threshold 0.5 --by age --cluster customer --flag-is adverse"

@@ -35,7 +35,7 @@ def finding(data, **options):
 
 
 def test_the_plain_finding_stays_at_berkeley(report):
-    """The published Mantel-Haenszel difference is 1.8 points in the women's favour."""
+    """Weighing each department by m·r / (m + r) gives 1.8 points in the women's favour."""
     plain = bm.report(BERKELEY, pred="hired", by="g").findings
     both = bm.report(BERKELEY, pred="hired", by="g", adjust_for="job").findings
     assert both.drop("text").equals(plain.drop("text"))
@@ -91,6 +91,12 @@ def test_the_figures_are_the_librarys_from_the_worse_side(design, reference):
         text = report.findings.filter(metric=metric, cohort=worse)["text"].item()
         assert f"{left:.1f} points. The data allows {low:.1f} to {high:.1f} points" in text
     assert prose(str(report)).count(JUDGEMENT) == 1
+
+
+def test_matched_rows_of_one_cluster_are_too_few():
+    data = applicants(a=[(600, 400)], b=[(20, 30), (400, 600)])
+    data = data.with_columns(id=pl.when(g="b", job=0).then(0).otherwise(pl.row_index() + 1))
+    assert "Too few clusters agree in job with any in a" in finding(data, cluster="id")
 
 
 def test_numbers_match_exactly_unless_they_are_cut(report):
