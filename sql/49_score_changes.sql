@@ -10,6 +10,7 @@ FROM query_table(labelled)
 GROUP BY segment;
 
 -- Each segment's `metric` for the scores `given`, less that for the scores `old`, in the columns of score_intervals.
+-- The last column is the standard error, `se`.
 CREATE OR REPLACE MACRO _bm_score_changes(models, metrics, weight_kind, confidence) AS TABLE
 WITH both_scores AS NOT MATERIALIZED (
     SELECT
@@ -24,7 +25,8 @@ WITH both_scores AS NOT MATERIALIZED (
 ),
 class_sizes AS (FROM _bm_smaller_classes('both_scores', weight_kind)),
 area_changes AS (
-    SELECT a.segment, 'roc_auc' AS metric, smaller_class AS n, difference AS value, low, high, n_missing, n_clusters
+    SELECT
+        a.segment, 'roc_auc' AS metric, smaller_class AS n, difference AS value, low, high, n_missing, n_clusters, se
     FROM compare_auc(
         'both_scores', label, first_score, second_score, "by" := ['segment'], weight := w,
         weight_kind := coalesce(weight_kind, 'frequency'), confidence := confidence, cluster := unit
@@ -56,7 +58,7 @@ mean_gaps AS (FROM _bm_row_means('row_gaps', weight_kind)),
 mean_changes AS (
     SELECT
         g.segment, metric, if(metric = 'average_precision', smaller_class, size) AS n, value,
-        value - critical * se AS low, value + critical * se AS high, n_missing, n_clusters
+        value - critical * se AS low, value + critical * se AS high, n_missing, n_clusters, se
     FROM _bm_with_critical('mean_gaps', confidence) AS g JOIN class_sizes AS c ON g.segment IS NOT DISTINCT FROM c.segment
 )
 -- DuckDB plans only the parts that are named.

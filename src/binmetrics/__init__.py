@@ -73,6 +73,7 @@ from binmetrics._metrics.ranking import auc_table, average_precision, eer, gini,
 from binmetrics._metrics.tally import tally
 from binmetrics._report import report
 from binmetrics._verdicts.limits import check_limits
+from binmetrics._verdicts.models import compare_models
 
 __version__ = _version("binmetrics")
 
@@ -92,6 +93,7 @@ __all__ = [
     "check_limits",
     "cohen_kappa",
     "compare_auc",
+    "compare_models",
     "compare_rates",
     "confusion_counts",
     "det_curve",

@@ -35,6 +35,7 @@ TABLES = {
     "compare_rates": (["y", "p", "p2"], FREQUENCY),
     "auc_interval": (["y", "s"], FREQUENCY),
     "compare_auc": (["y", "s", "s2"], FREQUENCY),
+    "compare_models": (["y"], {"scores": ["s2", "s"], **FREQUENCY}),
     "calibration_fit": (["y", "s"], FREQUENCY),
     "score_drift": (["s"], {"reference": "a", **FREQUENCY}),
     "disparities": (["y", "s"], {"threshold": 0.5, "min_size": 30, **FREQUENCY}),

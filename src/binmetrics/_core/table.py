@@ -170,10 +170,12 @@ class Table(Generic[Frame]):
         result = result.rename(names)
         return result.collect() if isinstance(self.data, pl.DataFrame) else result
 
-    def estimates(self, compute: Callable[[Self], pl.LazyFrame], *texts: str) -> Frame:
+    def estimates(
+        self, compute: Callable[[Self], pl.LazyFrame], *texts: str, **more: type[pl.DataType]
+    ) -> Frame:
         """The result of a function that must see the rows, and so runs once they are asked for.
 
-        It has the columns `texts`, then those that all tables of estimates share.
+        It has the columns `texts`, then those that all tables of estimates share, then `more`.
         """
         given = self.frame.collect_schema()
         schema = pl.Schema(
@@ -183,6 +185,7 @@ class Table(Generic[Frame]):
                 "n": pl.Float64 if "weight" in given else pl.Int64,
                 **dict.fromkeys(["value", "low", "high"], pl.Float64),
                 **dict.fromkeys(["n_missing", "n_clusters"], pl.Int64),
+                **more,
             }
         )
 
