@@ -10,6 +10,10 @@ CREATE OR REPLACE MACRO _bm_check_models(names) AS
         lambda repeats: _bm_refuse(len(repeats) > 0, 'scores names the column ''' || repeats[1] || ''' twice.')
     );
 
+-- The checked metric, as the list of one that the kernels take.
+CREATE OR REPLACE MACRO _bm_model_metric(metric) AS
+    CASE WHEN _bm_check_choice(metric, 'metric', ['roc_auc', 'average_precision'] || _bm_losses()) THEN [metric] END;
+
 CREATE OR REPLACE MACRO _bm_model_score(x, argument, metrics) AS
     CASE WHEN _bm_check_score(x, argument) THEN _bm_double(_bm_scores_for(metrics, x, argument)) END;
 
@@ -115,9 +119,8 @@ CREATE OR REPLACE MACRO compare_models(
 ) AS TABLE
 WITH board_rows AS MATERIALIZED (
     FROM _bm_model_rows(
-        data, y_true, _bm_cohort_names(scores), [metric], weight, "by",
+        data, y_true, _bm_cohort_names(scores), _bm_model_metric(metric), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_models(scores)
-        AND _bm_check_choice(metric, 'metric', ['roc_auc', 'average_precision'] || _bm_losses())
         AND _bm_check_names("by", 'by', [
             'model', 'metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters',
             'difference', 'difference_low', 'difference_high', 'could_be_best'
@@ -149,8 +152,8 @@ board_model_rows AS NOT MATERIALIZED (
 board_estimates AS (
     SELECT e.*, s.* EXCLUDE (id, n_missing)
     FROM score_intervals(
-        'board_model_rows', label, given, metrics := [metric], "by" := ['id'], weight := given_weight,
-        confidence := confidence, weight_kind := weight_kind, cluster := unit
+        'board_model_rows', label, given, metrics := _bm_model_metric(metric), "by" := ['id'],
+        weight := given_weight, confidence := confidence, weight_kind := weight_kind, cluster := unit
     ) AS s JOIN board_entries AS e USING (id)
 ),
 board_ranked AS MATERIALIZED (FROM _bm_ranked_models('board_estimates')),

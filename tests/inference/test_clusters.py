@@ -183,7 +183,8 @@ class TestEveryTable:
         options = {"by": ["g", "cohort"], "weight": "k"}
         plain = call(all_engines, name, data, **options)
         clustered = call(all_engines, name, data, cluster="id", **options)
-        assert_same_table(clustered.drop(UNCERTAIN), plain.drop(UNCERTAIN))
+        estimates = ~(UNCERTAIN | pl.selectors.matches("could_be_best"))
+        assert_same_table(clustered.select(estimates), plain.select(estimates))
         assert (plain["n_clusters"].count(), clustered["n_clusters"].null_count()) == (0, 0)
 
     def test_rows_that_are_their_own_clusters_are_independent(self, tables, name):
