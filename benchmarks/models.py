@@ -13,7 +13,7 @@ from benchmarks.data import Data
 from benchmarks.designs import Design
 from benchmarks.harness import measure, print_table
 
-TRIALS = 2000
+TRIALS = 1000
 METRICS = ["roc_auc", "average_precision", "brier_score", "log_loss"]
 
 
@@ -40,6 +40,7 @@ KEEPING = {
     "10 positives, three equal": Case(RARE, 3),
     "3 positives in 150 rows": Case(replace(RARE, units=150)),
     "the same, with rivals that understate it": Case(replace(RARE, units=150), bias=-0.3),
+    "3 positives, two equal": Case(replace(RARE, units=150), 2),
     "an AUC of 0.98 on 30 positives": Case(Design(500, prevalence=0.06, shift=3)),
     "ties, in about 6 grades": Case(Design(500, grade_width=1)),
     "one negative in ten kept": Case(Design(2000, prevalence=0.05, thinned="negatives")),
