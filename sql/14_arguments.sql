@@ -68,9 +68,11 @@ CREATE OR REPLACE MACRO _bm_check_names(names, argument, outputs) AS
         argument || ' names ''' || list_aggregate(list_intersect(_bm_lower_names(names), outputs), 'string_agg', ''' and ''')
         || ''', which is also an output column: rename it.'
     )
-    AND _bm_let(_bm_lower_names(names), lambda listed: _bm_refuse(
-        list_unique(listed) < len(listed),
-        concat(argument, ' names the column ''', list_mode(listed), ''' twice.')
+    AND _bm_let(_bm_names(names), lambda listed: _bm_refuse(
+        list_unique(_bm_lower_names(listed)) < len(listed),
+        concat(argument, ' names the column ''', listed[list_position(
+            _bm_lower_names(listed), list_mode(_bm_lower_names(listed))
+        )], ''' twice.')
     ));
 
 CREATE OR REPLACE MACRO _bm_check_apart(names, others, arguments) AS

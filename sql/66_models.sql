@@ -5,10 +5,7 @@ CREATE OR REPLACE MACRO _bm_check_models(names) AS
         len(_bm_names(names)) NOT BETWEEN 2 AND 20,
         'scores must name from 2 to 20 columns, not ' || len(_bm_names(names)) || '.'
     )
-    AND _bm_let(
-        list_filter(_bm_names(names), lambda name, i: list_position(_bm_lower_names(names), lower(name)) < i),
-        lambda repeats: _bm_refuse(len(repeats) > 0, 'scores names the column ''' || repeats[1] || ''' twice.')
-    );
+    AND _bm_check_names(names, 'scores', []);
 
 -- The checked metric, as the list of one that the kernels take.
 CREATE OR REPLACE MACRO _bm_model_metric(metric) AS

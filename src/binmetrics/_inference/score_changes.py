@@ -1,5 +1,7 @@
 """The difference between two models' aggregates over scores, paired on the rows that have both."""
 
+import math
+
 import polars as pl
 
 from binmetrics._core.inputs import Rows, paired_rows, probability, score
@@ -40,13 +42,14 @@ def score_changes(
         gap = Term(loss_a - loss_b, pl.lit(True))
         changes = row_mean(table, a, gap, uncertainty).with_columns(n="size")
     value, margin = pl.col("value"), pl.col("critical") * pl.col("se")
+    widest = 1 if metric == "roc_auc" else math.inf
     return changes.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))).select(
         *table.keys,
         pl.lit(metric).alias("metric"),
         "n",
         value,
-        (value - margin).alias("low"),
-        (value + margin).alias("high"),
+        (value - margin).clip(-widest).alias("low"),
+        (value + margin).clip(None, widest).alias("high"),
         "n_missing",
         n_clusters(uncertainty.is_clustered),
         "se",
