@@ -17,6 +17,7 @@ class Design(NamedTuple):
     scale: float = 1  # This multiplies every rate.
     clusters: int | None = None
     groups_split_clusters: bool = False
+    lopsided: bool = False  # The cohort has 5% of the first group, and 95% of the last.
     kept: float = 1  # This share of the rows without an event is kept, and weighted.
 
 
@@ -25,6 +26,7 @@ DESIGNS = [
     for design in [
         Design("6 groups"),
         Design("300 groups of about 4 rows", rows=1200, groups=300),
+        Design("2 lopsided groups", rows=2000, groups=2, scale=1.15, lopsided=True),
         Design("rates near 4%", rows=4000, scale=0.1),
         Design("one row in five without an event kept", rows=5000, scale=1.1, kept=0.2),
         Design("100 clusters, each in one group", rows=2000, clusters=100),
@@ -37,7 +39,7 @@ DESIGNS = [
 
 
 def sample(design: Design, trials: int, seed: int = 0) -> pl.DataFrame:
-    """The cohort `g` = 1 is commoner in the groups with low rates, so the plain gap misleads."""
+    """The cohort `g` = 1 is not spread evenly over the groups, so the plain gap misleads."""
     random, people = np.random.default_rng(seed), design.clusters or design.rows
     row = np.arange(trials * design.rows)
     person = row * people // design.rows
@@ -46,7 +48,8 @@ def sample(design: Design, trials: int, seed: int = 0) -> pl.DataFrame:
     if design.groups_split_clusters:
         level = random.integers(design.groups, size=len(row))
     ease = level / (design.groups - 1)
-    g = is_member < (0.35 if design.groups_split_clusters else 0.55 - 0.4 * ease)
+    share = 0.05 + 0.9 * ease if design.lopsided else 0.55 - 0.4 * ease
+    g = is_member < (0.35 if design.groups_split_clusters else share)
     chance = design.scale * (0.1 + 0.5 * ease) * (1 + design.gap * g)
     # In a cluster, four rows in ten share one draw.
     shared = random.random(trials * people)[person]

@@ -48,8 +48,28 @@ FROM (
     WINDOW same_group AS (PARTITION BY stratum, place, alike)
 );
 
--- Pool each cohort's groups. `chance` is the variance in the test of no gap.
+-- A group's own rate uses up one of its rows, of the weight that is typical of those with these sums.
+CREATE OR REPLACE MACRO _bm_unused(squares, total, group_total, is_sampled) AS
+    1 - if(is_sampled, squares / total / group_total, 1 / greatest(group_total, 2));
+
+-- A group's part in the variance of one side's rate: the squared distances of its rows from what the pooled gap
+-- predicts, from which the group's own gap has a `departure`.
+CREATE OR REPLACE MACRO _bm_side_spread(events, total, squares, factor, departure, group_total, is_sampled) AS
+    _bm_ratio(
+        factor ** 2 * squares * (events / total * (1 - events / total) + (factor * departure) ** 2),
+        _bm_unused(squares, total, group_total, is_sampled)
+    );
+
+-- Pool each cohort's groups. `chance` is the gap's variance if there is no gap, and `variances` those of the two rates.
 CREATE OR REPLACE MACRO _bm_pooled_groups(matched) AS TABLE
+WITH with_departures AS (
+    SELECT
+        *,
+        events / total - their_events / their_total AS gap,
+        gap - sum(factor * total * gap) OVER cohort / sum(factor * total) OVER cohort AS departure
+    FROM query_table(matched)
+    WINDOW cohort AS (PARTITION BY stratum, segment, place)
+)
 SELECT
     stratum,
     segment,
@@ -61,12 +81,15 @@ SELECT
     _bm_ratio(pooled_weight ** 2, sum(their_factor ** 2 * their_squares)) AS their_kish,
     _bm_ratio(sum(_bm_ratio(
         group_rate * (1 - group_rate) * (factor ** 2 * squares + their_factor ** 2 * their_squares),
-        -- A group's own rate uses up one of its rows.
-        1 - if(is_sampled, _bm_ratio(squares + their_squares, group_total ** 2), 1 / greatest(group_total, 2))
+        _bm_unused(squares + their_squares, group_total, group_total, is_sampled)
     )), pooled_weight ** 2) AS chance,
+    list_transform([
+        sum(_bm_side_spread(events, total, squares, factor, departure, group_total, is_sampled)),
+        sum(_bm_side_spread(their_events, their_total, their_squares, their_factor, departure, group_total, is_sampled))
+    ], lambda spread: _bm_ratio(spread, pooled_weight ** 2)) AS variances,
     [sum(if(factor IS NULL, 0, total)), sum(if(factor IS NULL, 0, squares))] AS matched_sums,
     [sum(if(factor IS NULL, total, 0)), sum(if(factor IS NULL, squares, 0))] AS unmatched_sums
-FROM query_table(matched)
+FROM with_departures
 GROUP BY stratum, segment, place;
 
 -- Each cluster's sums on both sides of each matched group.
@@ -126,8 +149,15 @@ SELECT
 FROM cluster_parts
 GROUP BY stratum, segment, place;
 
--- The columns of _bm_beside_reference_rates for the adjusted rates, from the units of _bm_group_counts.
--- `least_size` is what the smaller side is worth before it gains from the groups.
+-- How many times smaller the `variance` is than that of a rate without groups.
+-- Where the groups all but decide the outcome, a row may still go against its group.
+CREATE OR REPLACE MACRO _bm_gain(rate, one_row, variance) AS
+    _bm_let(rate * (1 - rate) * one_row, lambda without_groups: CASE
+        WHEN without_groups > 0 THEN without_groups / greatest(variance, least(without_groups, one_row ** 2))
+        ELSE 1
+    END);
+
+-- The columns of _bm_beside_reference_rates for the adjusted rates, and `z`, from the units of _bm_group_counts.
 CREATE OR REPLACE MACRO _bm_adjusted_rates(means, units, weight_kind, confidence) AS TABLE
 WITH plain_rates AS MATERIALIZED (
     SELECT *, max(if(is_reference, discount, NULL)) OVER (PARTITION BY stratum, place) AS their_discount
@@ -141,18 +171,12 @@ rate_units AS MATERIALIZED (FROM _bm_units_by_rate(units, 'plain_rates', weight_
 matched_groups AS MATERIALIZED (FROM _bm_matched_groups('rate_units')),
 pooled_groups AS MATERIALIZED (FROM _bm_pooled_groups('matched_groups')),
 cluster_pairs AS (FROM _bm_paired_clusters('rate_units', 'matched_groups')),
--- Both sizes are scaled alike, until they give the variance of the test.
-scaled AS (
+pooled_rates AS (
     SELECT
         r.* EXCLUDE (value),
         p.* EXCLUDE (stratum, segment, place),
         v.* EXCLUDE (stratum, segment, place),
-        (p.value * kish + their_value * their_kish) / (kish + their_kish) AS pooled_rate,
-        1 / kish + 1 / their_kish AS one_row,
-        pooled_rate * (1 - pooled_rate) * one_row AS without_groups,
-        -- Where the groups all but decide the outcome, a row may still go against its group.
-        coalesce(_bm_ratio(without_groups, greatest(chance, least(without_groups, one_row ** 2))), 1) AS gain,
-        p.value * (1 - p.value) / kish + their_value * (1 - their_value) / their_kish AS plain_variance
+        (p.value * kish + their_value * their_kish) / (kish + their_kish) AS pooled_rate
     FROM plain_rates AS r
     LEFT JOIN pooled_groups AS p
         ON r.stratum IS NOT DISTINCT FROM p.stratum AND r.segment IS NOT DISTINCT FROM p.segment AND r.place = p.place
@@ -164,24 +188,31 @@ both_sides AS (
     SELECT
         *,
         [value, their_value][side] AS rate,
+        rate * (1 - rate) AS row_variance,
         [kish, their_kish][side] AS side_kish,
-        side_kish * [discount, their_discount][side] AS before_gain,
-        _bm_clustered_size(
-            before_gain * gain,
-            rate * (1 - rate),
-            variance * _bm_ratio(rate * (1 - rate) / side_kish, plain_variance),
-            equal_clusters[side]
-        ) AS worth,
+        side_kish * [discount, their_discount][side] AS plain_size,
+        plain_size * _bm_gain(rate, 1 / side_kish, variances[side]) AS side_size,
+        plain_size * _bm_gain(pooled_rate, 1 / kish + 1 / their_kish, chance) AS size_in_test,
+        row_variance / side_size AS independent
+    FROM pooled_rates, (VALUES (1), (2)) AS sides(side)
+),
+-- The sizes of both sides shrink, until they give the variance that the clusters show.
+shrunk AS (
+    SELECT
+        *,
+        variance * _bm_ratio(independent, sum(independent) OVER (PARTITION BY stratum, segment, place)) AS clustered,
+        _bm_clustered_size(side_size, row_variance, clustered, equal_clusters[side]) AS worth,
+        _bm_clustered_size(size_in_test, row_variance, clustered, equal_clusters[side]) AS tested_size,
         _bm_freedom(unit, cluster_counts[side], equal_clusters[side]) AS freedom
-    FROM scaled, (VALUES (1), (2)) AS sides(side)
+    FROM both_sides
 ),
 with_limits AS (
     SELECT
         *,
         _bm_wilson(rate, _bm_ratio(critical * critical, worth)) AS estimate,
-        min(least(before_gain, worth)) OVER same_rate AS least_size,
-        last(struct_insert(estimate, worth := worth, freedom := freedom)) OVER same_rate AS theirs
-    FROM _bm_with_critical('both_sides', confidence)
+        min(least(plain_size, tested_size)) OVER same_rate AS fewest,
+        last(struct_insert(estimate, tested_size := tested_size, freedom := freedom)) OVER same_rate AS theirs
+    FROM _bm_with_critical('shrunk', confidence)
     WINDOW same_rate AS (
         PARTITION BY stratum, segment, place ORDER BY side ASC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
     )
@@ -191,6 +222,7 @@ SELECT
     their_value AS reference_value,
     if(is_reference, NULL, theirs) AS base,
     0::DOUBLE AS correlation,
+    _bm_pooled_z(value, tested_size, base['value'], base['tested_size'], 0, fewest) AS z,
     _bm_size(cast_to_type(coalesce(matched_sums[1], 0), size), matched_sums[2], weight_kind) AS n,
     _bm_size(cast_to_type(coalesce(unmatched_sums[1], 0), size), unmatched_sums[2], weight_kind) AS n_unmatched,
     _bm_n_clusters(unit, cluster_counts[1]) AS n_clusters

@@ -66,7 +66,10 @@ proportions AS NOT MATERIALIZED (
     FROM _bm_lone_proportions('marked', _bm_chosen(metrics, _bm_proportion_entries()), weight_kind)
 ),
 plain AS (
-    SELECT *, NULL AS least_size, cast_to_type(NULL, n) AS n_unmatched
+    SELECT
+        *,
+        _bm_pooled_z(value, worth, base['value'], base['worth'], correlation) AS z,
+        cast_to_type(NULL, n) AS n_unmatched
     FROM _bm_beside_reference_rates('proportions', 'units', 'marked', weight_kind, confidence)
 ),
 adjusted AS (FROM _bm_adjusted_rates('proportions', 'units', weight_kind, confidence)),
@@ -74,7 +77,6 @@ compared AS (
     SELECT
         *,
         _bm_ratio_limits(estimate, base, correlation) AS of_ratio,
-        _bm_pooled_z(value, worth, base['value'], base['worth'], correlation, least_size) AS z,
         _bm_lesser(freedom, base['freedom']) AS least_freedom
     FROM query_table(if(len(_bm_names(adjust_for)) = 0, 'plain', 'adjusted'))
 ),

@@ -44,6 +44,7 @@ all_points AS MATERIALIZED (
     SELECT
         *,
         sum(squared_positive) OVER (PARTITION BY segment ORDER BY place ASC ROWS UNBOUNDED PRECEDING) AS squared_tp,
+        row_number() OVER (PARTITION BY segment ORDER BY place ASC) AS step,
         count_if(positive > 0) OVER (PARTITION BY segment) AS n_steps
     FROM query_table(points)
 ),
@@ -51,7 +52,7 @@ all_points AS MATERIALIZED (
 point_sums AS NOT MATERIALIZED (
     SELECT
         p.segment AS stratum,
-        place AS segment,
+        step AS segment,
         _bm_unit({omitted: true}) AS unit,
         [tp, fp, fn, tn]::DOUBLE[] AS counts,
         [
@@ -76,15 +77,20 @@ with_limits AS (
     SELECT *, max(worth) OVER (PARTITION BY stratum, place) AS most, _bm_level_of_each(limits, confidence) AS level
     FROM _bm_with_evidence('point_means', 'no_clusters', _bm_level_of_each(limits, confidence), is_exact := true)
 ),
-passed AS (
+sure_runs AS (
+    SELECT *, segment - row_number() OVER (PARTITION BY stratum, place ORDER BY segment ASC) AS run
     FROM _bm_with_binomial_test('with_limits', own_limit['bound'])
     WHERE _bm_allows(own_limit, if(own_limit['is_upper'], estimate['high'], estimate['low']))
+),
+-- A run of sure points counts only if one of them is no fluke.
+passed AS (
+    FROM sure_runs
     QUALIFY bool_or(_bm_is_no_fluke(name, own_limit['bound'], p_value, most, n_steps, level))
-        OVER (PARTITION BY stratum, place)
+        OVER (PARTITION BY stratum, place, run)
 ),
 assurances AS (SELECT stratum, segment, count(*) = len(limits) AS is_sure FROM passed GROUP BY stratum, segment)
 SELECT p.* REPLACE (if(is_sure, objective, NULL) AS objective)
-FROM all_points AS p LEFT JOIN assurances AS a ON p.segment IS NOT DISTINCT FROM a.stratum AND p.place = a.segment;
+FROM all_points AS p LEFT JOIN assurances AS a ON p.segment IS NOT DISTINCT FROM a.stratum AND p.step = a.segment;
 
 -- FROM operating_point(scored, label, score, maximize := 'recall', max_fpr := 0.01);
 CREATE OR REPLACE MACRO operating_point(

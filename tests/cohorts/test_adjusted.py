@@ -77,6 +77,14 @@ def test_rows_without_a_match(all_engines):
     assert_same(c, {"n": 0, "n_unmatched": 4, **nothing})
 
 
+def test_the_small_side_of_each_group_decides_the_error(all_engines):
+    """Both groups show a gap of 0.29, each with a standard error of 0.065 from its 50 rows."""
+    cohorts = {"a": [(15, 35), (940, 10)], "b": [(10, 940), (35, 15)]}
+    row = gaps(all_engines, applicants(cohorts), reference="b").row(0, named=True)
+    width = row["difference_high"] - row["difference_low"]
+    assert width == pytest.approx(2 * 1.96 * 0.065 / 2**0.5, rel=0.05)
+
+
 def test_groups_that_decide_the_outcome_leave_some_doubt(all_engines):
     cohorts = {"a": [(40, 0), (0, 60)], "b": [(30, 0), (0, 20)]}
     row = gaps(all_engines, applicants(cohorts)).row(1, named=True)

@@ -1,6 +1,8 @@
 """`operating_point` with a `confidence`."""
 
 import math
+from functools import partial
+from itertools import groupby, pairwise
 
 import numpy as np
 import polars as pl
@@ -47,6 +49,8 @@ def is_sure(row, limit, bound, risk, exact=False):
 
 
 def best_by_definition(rows, maximize, limits, risk):
+    steps = (b for a, b in pairwise(rows) if b["tp"] > a["tp"] or b["fp"] > a["fp"] == 0)
+    rows = [rows[0], *steps]
     sure = [row for row in rows if all(is_sure(row, *one, risk) for one in limits.items())]
     for limit in limits.keys() & {"min_ppv", "min_npv"}:
         bound, name = limits[limit], limit[4:]
@@ -54,9 +58,12 @@ def best_by_definition(rows, maximize, limits, risk):
         sizes = [sum(row[cell] for cells in CELLS[name] for cell in cells) for row in hopeful]
         chances = 1 + 1.5 * math.log(max(sizes, default=1) / math.log(risk, bound))
         stricter = risk / max(min(chances, len({row["tp"] for row in rows}) - 1), 1)
-        passing = (row for row in hopeful if is_sure(row, limit, bound, risk))
-        if not any(is_sure(row, limit, bound, stricter, exact=True) for row in passing):
-            sure = []
+        trusted = []
+        for passes, run in groupby(rows, partial(is_sure, limit=limit, bound=bound, risk=risk)):
+            run = list(run)
+            if passes and any(is_sure(row, limit, bound, stricter, exact=True) for row in run):
+                trusted += run
+        sure = [row for row in sure if row in trusted]
     return max(sure, key=lambda row: row[maximize], default={"threshold": None, "tp": None})
 
 
@@ -220,7 +227,17 @@ def test_a_threshold_is_found_and_keeps_its_promise(data):
 @pytest.mark.parametrize("limit", [{"min_ppv": 0.301}, {"min_npv": 0.701}])
 def test_a_search_through_noise_finds_no_threshold(all_engines, limit):
     """Each threshold is another chance to pass, and some would in a fifth of the trials."""
-    random, trial = np.random.default_rng(0), np.repeat(range(300), 400)
+    random, trial = np.random.default_rng(0), np.repeat(range(1000), 400)
     data = {"trial": trial, "y": random.random(len(trial)) < 0.3, "s": random.random(len(trial))}
     options = {"by": "trial", "maximize": "f1", "confidence": 0.95} | limit
-    assert all_engines.table("operating_point", data, "y", "s", **options)["tp"].count() <= 21
+    assert all_engines.table("operating_point", data, "y", "s", **options)["tp"].count() <= 70
+
+
+def test_a_sure_head_does_not_vouch_for_a_flat_tail(all_engines):
+    """The top 1% are positives and the rest 59% so, which gives 60% down to the top 41%."""
+    random, trial = np.random.default_rng(0), np.repeat(range(300), 2000)
+    rank = random.random(len(trial))
+    data = {"trial": trial, "y": (rank < 0.01) | (random.random(len(trial)) < 0.59), "s": -rank}
+    options = {"by": "trial", "maximize": "tpr", "confidence": 0.95, "min_ppv": 0.6}
+    found = all_engines.table("operating_point", data, "y", "s", **options)["threshold"]
+    assert (found.count() > 280, (found < -0.41).sum() <= 21) == (True, True)

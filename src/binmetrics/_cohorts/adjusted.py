@@ -16,7 +16,7 @@ from binmetrics._core.counts import Counts
 from binmetrics._core.inputs import predicted_rows
 from binmetrics._core.table import Frame, Table, joined, prefixed, stacked
 from binmetrics._inference.clusters import Part, per_cluster
-from binmetrics._inference.formulas import Uncertainty, wilson
+from binmetrics._inference.formulas import Uncertainty, pooled_z, wilson
 from binmetrics._inference.means import Evidence, clustered_size
 from binmetrics._kernels.segment_counts import segment_counts
 
@@ -52,42 +52,60 @@ def _of_the_reference(
 
 
 def _pooled(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
-    """The aggregates over a cohort's groups. `chance` is the variance in the test of no gap."""
-    total, squares, factor = _both("total"), _both("squares"), _both("factor")
-    whole, rate, is_matched = total[0] + total[1], pl.col("group_rate"), total[1].is_not_null()
-    # A group's own rate uses up one of its rows.
-    used = (squares[0] + squares[1]) / whole**2 if uncertainty.is_sampled else 1 / whole.clip(2)
+    """Sum over a cohort's groups.
+
+    `chance` is the gap's variance if there is no gap, and `variance` that of each side's rate.
+    """
+    events, total, squares, factor = map(_both, [*_SUMS, "factor"])
+    whole, rate, is_matched = pl.col("group_total"), pl.col("group_rate"), total[1].is_not_null()
+
+    def unused(squares: pl.Expr, total: pl.Expr) -> pl.Expr:
+        """A group's own rate uses up one of its rows, of the weight that is typical of these."""
+        return 1 - (squares / total / whole if uncertainty.is_sampled else 1 / whole.clip(2))
+
     weight = (factor[0] * total[0]).sum()
     spread = [one * one * own for one, own in zip(factor, squares, strict=True)]
-    sums = {
-        "weight": weight,
-        "chance": ratio(ratio(rate * (1 - rate) * sum(spread), 1 - used).sum(), weight**2),
-    }
+    by_chance = ratio(rate * (1 - rate) * sum(spread), unused(squares[0] + squares[1], whole))
+    sums = {"weight": weight, "chance": ratio(by_chance.sum(), weight**2)}
+    rates = events[0] / total[0], events[1] / total[1]
+    gap = rates[0] - rates[1]
+    departure = gap - (factor[0] * total[0] * gap).sum() / weight
     for side, prefix in enumerate(_SIDES):
-        events = (factor[side] * pl.col(prefix + "events")).sum()
-        others = (factor[side] * (total[side] - pl.col(prefix + "events"))).sum()
+        found, others = (
+            (factor[side] * n).sum() for n in (events[side], total[side] - events[side])
+        )
+        # This is the mean squared distance of the side's rows from what the pooled gap predicts.
+        distance = rates[side] * (1 - rates[side]) + (factor[side] * departure) ** 2
+        variance = ratio(spread[side] * distance, unused(squares[side], total[side])).sum()
         sums |= prefixed(
-            prefix, value=ratio(events, events + others), kish=ratio(weight**2, spread[side].sum())
+            prefix,
+            value=ratio(found, found + others),
+            kish=ratio(weight**2, spread[side].sum()),
+            variance=ratio(variance, weight**2),
         )
     for name, where in {"n": is_matched, "n_unmatched": ~is_matched}.items():
         sums[name] = uncertainty.size((total[0] * where).sum(), (squares[0] * where).sum())
     return sums
 
 
-def _with_sizes(pooled: pl.LazyFrame) -> pl.LazyFrame:
-    """Add the rows that each rate is worth, scaled so that they give the variance of the test."""
-    value, kish = _both("value"), _both("kish")
-    rate = (value[0] * kish[0] + value[1] * kish[1]) / (kish[0] + kish[1])
-    one_row = 1 / kish[0] + 1 / kish[1]
+def _gain(rate: pl.Expr, one_row: pl.Expr, variance: pl.Expr) -> pl.Expr:
+    """How many times smaller the `variance` is than that of a rate without groups."""
     without_groups = rate * (1 - rate) * one_row
     # Where the groups all but decide the outcome, a row may still go against its group.
-    with_groups = pl.max_horizontal("chance", pl.min_horizontal(without_groups, one_row**2))
-    return pooled.with_columns(gain=ratio(without_groups, with_groups).fill_null(1)).with_columns(
-        (pl.col(prefix + "kish") * pl.col(prefix + "discount") * pl.col("gain")).alias(
-            prefix + "size"
-        )
-        for prefix in _SIDES
-    )
+    with_groups = pl.max_horizontal(variance, pl.min_horizontal(without_groups, one_row**2))
+    return pl.when(without_groups > 0).then(without_groups / with_groups).otherwise(1)
+
+
+def _with_sizes(pooled: pl.LazyFrame) -> pl.LazyFrame:
+    """Add the rows that each rate is worth: its `size` for the limits, and its `tested_size`."""
+    value, kish, variance, discount = map(_both, ["value", "kish", "variance", "discount"])
+    rate = (value[0] * kish[0] + value[1] * kish[1]) / (kish[0] + kish[1])
+    in_the_test = _gain(rate, 1 / kish[0] + 1 / kish[1], pl.col("chance"))
+    sizes: dict[str, pl.Expr] = {}
+    for side, prefix in enumerate(_SIDES):
+        rows, gain = kish[side] * discount[side], _gain(value[side], 1 / kish[side], variance[side])
+        sizes |= prefixed(prefix, plain_size=rows, size=rows * gain, tested_size=rows * in_the_test)
+    return pooled.with_columns(**sizes)
 
 
 def _cluster_parts(pairs: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
@@ -109,23 +127,23 @@ def _cluster_parts(pairs: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
 
 
 def _with_clusters(pooled: pl.LazyFrame, parts: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
-    """Shrink both sizes alike, until they give the variance that the clusters show for the gap."""
-    sums = {"variance": Part(pl.col("contribution"), pl.col("joint_share")).variance}
+    """Shrink the sizes of both sides, until they give the variance that the clusters show."""
+    sums = {"gap_variance": Part(pl.col("contribution"), pl.col("joint_share")).variance}
     for prefix in _SIDES:
         part = Part(pl.col("contribution"), pl.col(prefix + "share"))
         sums |= prefixed(prefix, n_clusters=part.n_clusters, worth=part.worth)
     rates = joined(pooled, parts.with_columns(copies=1).group_by(keys).agg(**sums), keys)
     spreads = [value * (1 - value) for value in _both("value")]
-    plain = [spread / kish for spread, kish in zip(spreads, _both("kish"), strict=True)]
+    independent = [spread / size for spread, size in zip(spreads, _both("size"), strict=True)]
     columns: dict[str, pl.Expr] = {}
     for side, prefix in enumerate(_SIDES):
-        size, worth, count = (pl.col(prefix + name) for name in ("size", "worth", "n_clusters"))
-        variance = pl.col("variance") * ratio(plain[side], plain[0] + plain[1])
-        columns |= prefixed(
-            prefix,
-            size=clustered_size(size, spreads[side], variance, worth),
-            freedom=pl.when(count >= 2).then(worth - 1),
+        worth, count = pl.col(prefix + "worth"), pl.col(prefix + "n_clusters")
+        variance = pl.col("gap_variance") * ratio(
+            independent[side], independent[0] + independent[1]
         )
+        columns[prefix + "freedom"] = pl.when(count >= 2).then(worth - 1)
+        for name in (prefix + "size", prefix + "tested_size"):
+            columns[name] = clustered_size(pl.col(name), spreads[side], variance, worth)
     return rates.with_columns(**columns)
 
 
@@ -152,10 +170,7 @@ def adjusted_rates(
     names: list[str],
     uncertainty: Uncertainty,
 ) -> pl.LazyFrame:
-    """Give the rows of `plain`, which takes rows as independent, their adjusted `Evidence`.
-
-    `least_size` is what the smaller side is worth before it gains from the groups.
-    """
+    """Give each row of `plain`, which takes rows as independent, its adjusted evidence and `z`."""
     keys = [*table.keys, "place"]
     same: list[str] = [*table.within, *group_keys, "place"]
     by_group, plain = replace(table, by=table.by + group_keys), plain.cache()
@@ -200,9 +215,10 @@ def adjusted_rates(
         critical = uncertainty.critical_value(side.freedom).alias(prefix + "critical")
         limits = wilson(side.value, side.size, side.critical).named(prefix)
         rates = rates.with_columns(critical).with_columns(**limits)
-    before_gain = (pl.col(side + "kish") * pl.col(side + "discount") for side in _SIDES)
+    value, size = _both("value"), _both("tested_size")
+    fewest = pl.min_horizontal(*_both("plain_size"), *size)
     return rates.with_columns(
         pl.col("n", "n_unmatched").fill_null(0).cast(plain.collect_schema()["n"]),
-        least_size=pl.min_horizontal(*before_gain, *_both("size")),
+        z=pooled_z(value[0], size[0], value[1], size[1], 0, fewest),
         correlation=0.0,
     )

@@ -134,20 +134,19 @@ def disparities(
     columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
     table: Table[Frame]
     table, group_keys = _table(data, by, within, adjust_for, cluster=cluster, **columns)
+    family, when_other = [*table.within, "place"], pl.when(~pl.col("is_reference"))
+    own, base, correlation = Evidence.read(""), Evidence.read("reference_"), pl.col("correlation")
     if group_keys:
         independent = replace(uncertainty, is_clustered=False)
         plain = beside_reference_rates(table, names, reference, independent)
         rates = adjusted_rates(table, group_keys, plain, names, uncertainty)
     else:
         rates = beside_reference_rates(table, names, reference, uncertainty).with_columns(
-            least_size=pl.min_horizontal("size", "reference_size"),
+            z=pooled_z(own.value, own.size, base.value, base.size, correlation),
             n_unmatched=pl.when(False).then("n"),
         )
-    family, when_other = [*table.within, "place"], pl.when(~pl.col("is_reference"))
-    own, base, correlation = Evidence.read(""), Evidence.read("reference_"), pl.col("correlation")
-    z = pooled_z(own.value, own.size, base.value, base.size, correlation, pl.col("least_size"))
     compared = rates.with_columns(
-        freedom=lesser(own.freedom, base.freedom), z=when_other.then(z)
+        freedom=lesser(own.freedom, base.freedom), z=when_other.then("z")
     ).with_columns(p_value=uncertainty.p_value(pl.col("z"), pl.col("freedom")))
     difference = newcombe(own.estimate, base.estimate, correlation)
     quotient = mover_ratio(own.estimate, base.estimate, correlation)

@@ -141,10 +141,10 @@ def _squared_counts() -> Counts:
     return Counts(tp, fp, fn, rest(pl.col("squared_negatives") - fp, pl.col("tn")))
 
 
-def _without_flukes(
+def _with_flukes(
     points: pl.LazyFrame, keys: list[str], limit: _Limit, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """Keep the segments in which some point passes the limit by more than a search would find.
+    """Mark as `is_fluke` each run of sure points in which none passes by more than luck would.
 
     Precision and NPV can stay just short of a limit over many steps, each of which is another
     chance to pass. Neighbours share most rows, so the chances grow with the log of the range of
@@ -158,7 +158,11 @@ def _without_flukes(
         points.with_columns(**own._asdict()), pl.lit(limit.bound), uncertainty
     )
     is_clear = (chances <= 1) | (pl.col("p_value") * chances <= risk)
-    return tested.filter(over((limit.is_sure(own) & is_clear).any(), keys))
+    sure_step = pl.when(limit.is_sure(own)).then("step").cast(pl.Int64)
+    run = sure_step - over(sure_step.rank("dense"), keys)
+    return tested.with_columns(run=run, is_clear=is_clear).with_columns(
+        is_fluke=pl.col("is_fluke") | ~pl.col("is_clear").any().over(*keys, "run")
+    )
 
 
 def _sure_candidates(
@@ -172,15 +176,17 @@ def _sure_candidates(
     points = segments.with_columns(n_steps=n_steps).explode(lists, empty_as_null=False)
     # A point that misses every limit on these rows needs no interval.
     is_hopeful = pl.any_horizontal(one.allows(rate(one.rate, counts)) for one in limits)
-    points = with_counts(points).filter(is_hopeful)
+    step = over(counts.selected.rank("dense"), table.keys)
+    points = with_counts(points).with_columns(step=step, is_fluke=False).filter(is_hopeful)
     if is_sampled:
         points = points.with_columns(**_squared_counts().named("squared_"))
     means = {f"{one.rate} ": Sample.read().mean(CATALOG[one.rate], uncertainty) for one in limits}
     points = with_evidence(points, None, table.keys, [Figure({}, means, {})], uncertainty)
     for one in limits:
         if one.rate in ("ppv", "npv") and 0 < one.bound < 1:
-            points = _without_flukes(points, table.keys, one, uncertainty)
-    sure = points.filter(one.is_sure(Evidence.read(f"{one.rate} ")) for one in limits)
+            points = _with_flukes(points, table.keys, one, uncertainty)
+    is_sure = (one.is_sure(Evidence.read(f"{one.rate} ")) for one in limits)
+    sure = points.filter(~pl.col("is_fluke"), *is_sure)
     listed = aggregate(sure, table.keys, points=pl.struct("threshold", *counts).implode())
     return joined(segments.drop(lists), listed, table.keys)
 

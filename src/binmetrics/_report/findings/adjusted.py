@@ -7,14 +7,14 @@ from binmetrics._report.findings.audit import Row
 from binmetrics._report.findings.gaps import Gap, measures
 
 
-def _against_the_better(gap: Gap) -> dict[tuple[object, ...], Row]:
-    """Compare every cohort of the gap's slice with its better side, on every rate."""
+def _against(gap: Gap, side: Row) -> dict[tuple[object, ...], Row]:
+    """Compare every cohort of the gap's slice with one of its sides, on every rate."""
     part, audit = gap.part, gap.part.audit
     table: pl.DataFrame = part.call(
         bm.disparities,
         "label",
         audit.decision,
-        reference={key: gap.better[key] for key in part.keys},
+        reference={key: side[key] for key in part.keys},
         min_size=audit.options.min_size,
         metrics=[metric for metric in measures(audit) if metric != "roc_auc"],
         adjust_for=list(audit.options.adjusting),
@@ -23,13 +23,20 @@ def _against_the_better(gap: Gap) -> dict[tuple[object, ...], Row]:
 
 
 def adjusted(gaps: list[Gap]) -> dict[tuple[object, ...], Row]:
-    """Give the row of `disparities` for each gap in a rate, by the gap's identity."""
-    tables, rows = {}, {}
-    for gap in gaps:
-        if gap.metric == "roc_auc":
-            continue
-        better = (*gap.part.keys, gap.part.key(gap.better))
-        if better not in tables:
-            tables[better] = _against_the_better(gap)
-        rows[gap.identity] = tables[better][(*gap.part.key(gap.worse), gap.metric)]
-    return rows
+    """Give the row of `disparities` for each gap in a rate, by the gap's identity.
+
+    Its field `other` is the row of the better side against the worse, which counts its matches.
+    """
+    tables = {}
+
+    def row(gap: Gap, own: Row, reference: Row) -> Row:
+        key = (*gap.part.keys, gap.part.key(reference))
+        if key not in tables:
+            tables[key] = _against(gap, reference)
+        return tables[key][(*gap.part.key(own), gap.metric)]
+
+    return {
+        gap.identity: row(gap, gap.worse, gap.better) | {"other": row(gap, gap.better, gap.worse)}
+        for gap in gaps
+        if gap.metric != "roc_auc"
+    }
