@@ -23,10 +23,23 @@ def _auc_table(data: Data) -> Work:
     return bm.auc_table(pl.scan_parquet(data.files), "y", "s", by=BY).collect
 
 
-def _report(data: Data, *options: str) -> Work:
-    command = [sys.executable, "-m", "binmetrics", "report", data.files, *options]
+def _run(*arguments: str) -> Work:
+    command = [sys.executable, "-m", "binmetrics", "report", *arguments]
     command += ["--label=y", "--score=s", "--threshold=0.5", *(f"--by={name}" for name in BY)]
     return lambda: subprocess.run(command, check=True, capture_output=True)
+
+
+def _report(data: Data, *options: str) -> Work:
+    return _run(data.files, *options)
+
+
+def _write_database(file: Path) -> None:
+    with duckdb.connect(file) as con:
+        con.execute(f"CREATE TABLE t AS FROM read_parquet($${Data().files}$$)")
+
+
+def _query_report(_: Data, database: Path) -> Work:
+    return _run(str(database), "--query=FROM t", "--format=csv")
 
 
 def _write_csv(file: Path, rows: int, unused: int) -> None:
@@ -82,6 +95,10 @@ def _files() -> Iterator[list[object]]:
 def run() -> None:
     base = measure(_auc_table, Data())
     results = {"`--format csv`": measure(_report, Data(), "--format=csv")}
+    database = CACHE / "rows.duckdb"
+    if not database.exists():
+        in_new_process(_write_database, database)
+    results["the same, from `--query` over a table"] = measure(_query_report, Data(), database)
     results["`--html`"] = measure(_report, Data(), f"--html={PAGE}")
     rows = ([job, one, f"{one.seconds / base.seconds:.1f}×"] for job, one in results.items())
     print_table("The command", ["Job", "Takes", "Against `auc_table`"], rows)

@@ -448,7 +448,7 @@ IDS = "y,s,g\n" + "".join(f"1,0.5,{i}\n" for i in range(10_001))
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "", "truncated"),
         ("a.parquet", b"PAR1" + bytes(40), "", "truncated"),
         ("a.parquet", b"", "", "empty"),
-        ("a.csv.bz2", b"BZh9\x81", "", ".bz2 is not read. Give Parquet"),
+        ("a.csv.bz2", b"BZh9\x81", "", "packed with bzip2, which is not read. Unpack it"),
         ("a.xlsx", b"PK\x03\x04", "", "truncated"),
         ("a.jsonl", ROWS.write_ndjson()[:-5], "", "truncated"),
         ("a.jsonl", '{"y": 1, "s": [1], "g": "a"}', "", "not single values"),

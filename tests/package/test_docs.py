@@ -89,6 +89,12 @@ def test_commands(page, cli):
     assert "18-29 (age): wrongly flagged 2.3 times as often as 30-59" in cli(arguments).out
 
 
+def test_the_query(cli):
+    shutil.copytree(ROOT / "examples", "examples")
+    text = (ROOT / "docs" / "files.md").read_text(encoding="utf-8").replace("\\\n", "")
+    assert "1 holding" in cli(re.search(r"binmetrics (check --query.*)", text)[1]).out
+
+
 def test_the_check(cli):
     shutil.copytree(ROOT / "examples", "examples")
     text = (ROOT / "docs" / "check.md").read_text(encoding="utf-8").replace("\\\n", "")

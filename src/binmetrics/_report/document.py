@@ -33,10 +33,12 @@ class Report:
         title: str,
         command: str = "",
         progress: Callable[[str], None] = lambda message: None,
+        query: str | None = None,
     ) -> None:
         if options.label and options.score and options.keys:
             rows.frame = rows.frame.sort("score")  # One sort here speeds up that of every slice.
         self._audit, self._title, self._command = Audit(rows, options, progress), title, command
+        self._query = query
 
     @cached_property
     def _contents(self) -> Contents:
@@ -58,7 +60,7 @@ class Report:
                 )
             )
         self._audit.progress("Drawing the page…")
-        return as_page(self._contents, self._title, self._command)
+        return as_page(self._contents, self._title, self._command, self._query)
 
     @property
     def findings(self) -> pl.DataFrame:
@@ -80,6 +82,8 @@ class Report:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
+        except OSError as error:  # It would name the draft, or no file at all.
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         finally:
             draft.unlink(missing_ok=True)
 

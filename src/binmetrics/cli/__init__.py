@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,9 @@ from binmetrics._report.render.data import as_csv, as_json
 from binmetrics._report.render.words import missing_values
 from binmetrics.cli import gate
 from binmetrics.cli.options import Command, with_inputs
-from binmetrics.cli.read.paths import find_files
+from binmetrics.cli.read.paths import STANDARD_INPUT, find_files
 from binmetrics.cli.read.rows import read_rows
-from binmetrics.cli.request import GateRequest, Refusal, Request, note
+from binmetrics.cli.request import GateRequest, QueryError, Refusal, Request, note
 
 LONG_WORK_BYTES = 20_000_000
 EXAMPLES = """\b
@@ -31,6 +32,8 @@ Examples:
       --by age --by sex --reference sex=M --flag-is adverse --html audit.html
   binmetrics report applicants.xlsx --pred hired --by sex --format csv
   binmetrics check scored.csv --label fraud --pred flag --by age --require 'fpr_ratio<=1.25'
+  binmetrics report --query "FROM 'scores.csv' FULL JOIN 'labels.csv' USING (id)" \\
+      --label fraud --score p
   binmetrics sql > binmetrics.sql
 """
 
@@ -73,12 +76,13 @@ def sql(dbt: bool) -> None:
 )
 @click.option("--html", metavar="PATH", type=Path, help="Also write a self-contained page.")
 def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: Any) -> None:
-    """Report on predictions in Parquet, delimited text, JSON or xlsx files.
+    """Report on predictions in Parquet, Arrow, delimited text, JSON or xlsx files, or in a query.
 
     FILE can be a folder, or - for standard input.
     The report covers all rows, each --by column alone, and their intersection.
     """
-    request, files = Request(**options), find_files(patterns)
+    request = Request(**options)
+    files = _files(patterns, request)
     if html is not None:
         _check_page(html, files, request)
     needs_words = request.adjust_for or request.search or request.challenger or request.time
@@ -88,9 +92,11 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
         )
     progress = _progress(files)
     progress("Reading…")
-    title = f"{files[0].name} and {len(files) - 1} more" if files[1:] else files[0].name
+    title = files[0].name if files else "a query"
+    if files[1:]:
+        title += f" and {len(files) - 1} more"
     made_with = shlex.join(["binmetrics", *sys.argv[1:]])
-    audited = Report(read_rows(files, request), request, title, made_with, progress)
+    audited = Report(read_rows(files, request), request, title, made_with, progress, request.query)
     if form == "table":
         text = str(audited)
     else:
@@ -146,7 +152,7 @@ def check(
     source = click.get_current_context().get_parameter_source("min_size")
     least_size = None if source == click.core.ParameterSource.DEFAULT else options["min_size"]
     request = GateRequest(**options, least_size=least_size)
-    requirements, files = gate.parsed(require, request), find_files(patterns)
+    requirements, files = gate.parsed(require, request), _files(patterns, request)
     _progress(files)("Reading…")
     rows = read_rows(files, request)
     verdicts, confidence = gate.judge(rows, request, requirements)
@@ -168,6 +174,23 @@ def check(
         sys.exit(3)
 
 
+def _files(patterns: tuple[str, ...], request: Request) -> list[Path]:
+    if not patterns and request.query is None:
+        raise click.UsageError("Give a FILE or --query.")
+    return find_files(patterns)
+
+
+def _is_input(path: Path, inputs: list[Path], request: Request) -> bool:
+    """We cannot tell which files a query reads, but a page is not among them."""
+    if request.query is not None and path.suffix.lower() not in (".html", ".htm"):
+        return True
+    facts = [file.stat() for file in inputs if file.exists()]
+    if STANDARD_INPUT in inputs:
+        with suppress(OSError):
+            facts.append(os.fstat(sys.stdin.fileno()))
+    return any(os.path.samestat(path.stat(), one) for one in facts)
+
+
 def _progress(files: list[Path]) -> Callable[[str], None]:
     is_long = sum(file.stat().st_size for file in files if file.is_file()) > LONG_WORK_BYTES
     return note if is_long else lambda message: None
@@ -175,8 +198,9 @@ def _progress(files: list[Path]) -> Callable[[str], None]:
 
 def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
     """Everything that would stop the page from being written, before the long work."""
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-        raise Refusal(f"--html {path} would overwrite an input.")
+    if path.exists() and _is_input(path, inputs, request):
+        what = "an input" if request.query is None else "a file that the query may read"
+        raise Refusal(f"--html {path} would overwrite {what}.")
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise Refusal(f"--html {path} must be a file in a folder that exists.")
     if not request.has_intervals:
@@ -184,11 +208,15 @@ def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
 
 
 def main() -> None:
-    """Every failure that the user can mend is one line on stderr."""
+    """A failure that the user can mend is one line on stderr, or DuckDB's message on a query."""
     try:
         sys.exit(command(sys.argv[1:] or ["--help"], "binmetrics", standalone_mode=False))
     except click.Abort:
         sys.exit(130)
+    except QueryError as error:
+        for line in f"Error: {error.message}".expandtabs(1).splitlines():
+            note(line)
+        sys.exit(1)
     except click.ClickException as error:
         note(f"Error: {error.format_message()}")
         sys.exit(error.exit_code)
@@ -196,7 +224,7 @@ def main() -> None:
         note("Error: out of memory. The columns in use must fit: try fewer rows, or Parquet.")
         sys.exit(1)
     except pl.exceptions.PanicException as error:
-        note(f"Error: Polars failed, perhaps for lack of memory: {str(error).splitlines()[0]}")
+        note(f"Error: Polars failed: {str(error).splitlines()[0]}")
         sys.exit(1)
     except (
         OSError,

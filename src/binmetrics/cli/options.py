@@ -6,7 +6,12 @@ from functools import reduce
 import click
 
 _INPUTS = [
-    click.argument("patterns", metavar="FILE...", nargs=-1, required=True),
+    click.argument("patterns", metavar="[FILE]...", nargs=-1),
+    click.option(
+        "--query",
+        metavar="SQL",
+        help="Take the rows from DuckDB. FILE is then optional: a database, opened read-only.",
+    ),
     click.option("--label", metavar="COL", help="True outcomes. Without them: impact ratios."),
     click.option("--score", metavar="COL", help="The model's scores; higher is more positive."),
     click.option("--threshold", metavar="T", type=float, help="Flag scores of at least T."),
@@ -24,6 +29,10 @@ _INPUTS = [
     click.option(
         "--flagged", metavar="VALUE", multiple=True, help="A decision that counts as a flag."
     ),
+    click.option(
+        "--missing", metavar="VALUE", multiple=True, help="This value is missing, in any column."
+    ),
+    click.option("--date-format", metavar="FORMAT", help="How --time is written, as in %d/%m/%Y."),
     click.option("--no-header", is_flag=True, help="The first line is data. Columns count from 1."),
     click.option(
         "--encoding", metavar="NAME", help="Of text that is neither UTF-8 nor Windows-1252."

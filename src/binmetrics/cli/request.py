@@ -18,6 +18,18 @@ class Refusal(click.ClickException):
     """Something that the user can mend, said in one line."""
 
 
+class ShapeRefusal(Refusal):
+    """A column is absent or nested, which a query may cure."""
+
+
+class QueryError(click.ClickException):
+    """DuckDB's own message about the user's query, which can have several lines."""
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
 def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().casefold()
 
@@ -48,6 +60,9 @@ class Request(Options):
     flagged: tuple[str, ...] = ()
     no_header: bool = False
     encoding: str | None = None
+    missing: tuple[str, ...] = ()
+    date_format: str | None = None
+    query: str | None = None
     reference: tuple[str, ...] = ()
     cut: tuple[str, ...] = ()
 
@@ -68,6 +83,11 @@ class Request(Options):
             (
                 self.flagged and self.positive and not self.label,
                 "Without --label, give --flagged alone.",
+            ),
+            (self.date_format and self.time is None, "--date-format needs --time."),
+            (
+                self.query is not None and (self.no_header or self.encoding),
+                "--no-header and --encoding are for files. In --query, pass them to read_csv.",
             ),
             (
                 not _is_encoding(self.encoding),

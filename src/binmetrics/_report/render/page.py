@@ -44,7 +44,7 @@ def _resource(name: str) -> str:
     return (files(__package__) / name).read_text(encoding="utf-8")
 
 
-def as_page(report: Contents, title: str, command: str) -> str:
+def as_page(report: Contents, title: str, command: str, query: str | None) -> str:
     """With as many findings, and cohorts of each slice, as there is room for."""
     audit, drawn = report.audit, _curves(report)
     environment = jinja2.Environment(
@@ -64,7 +64,8 @@ def as_page(report: Contents, title: str, command: str) -> str:
         "untested": report.untested,
         "sections": [(one, one.figures()) for one in report.sections],
         "most_lines": MOST_LINES,
-        "command": printable(command),
+        "command": printable(command, keep="\n\t"),
+        "query": printable(query or "", keep="\r\n\t"),
         "version": bm.__version__,
     }
     most = MOST_ROWS

@@ -43,6 +43,7 @@ def _paragraphs(*blocks: RenderableType) -> str:
     text = io.StringIO()
     console = Console(
         force_jupyter=False,
+        force_terminal=False,
         file=text,
         width=WIDTH,
         markup=False,

@@ -3,20 +3,9 @@
 import polars as pl
 
 from binmetrics._report.dataset import MOST_COHORTS
-from binmetrics.cli.read.numbers import MISSING
+from binmetrics.cli.read.cells import as_text, trimmed
+from binmetrics.cli.read.missing import is_missing
 from binmetrics.cli.request import Refusal, listing
-
-
-def as_text(values: pl.Series) -> pl.Series:
-    """A whole number reads the same whether it was stored as an integer or as a float."""
-    if values.dtype == pl.Duration:
-        return values.dt.to_string("polars")
-    text = values.cast(pl.String)
-    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
-
-
-def trimmed(values: pl.Series) -> pl.Series:
-    return as_text(values).str.normalize("NFC").str.strip_chars()
 
 
 def refuse_many_cohorts(count: int, names: list[str]) -> None:
@@ -62,7 +51,7 @@ def as_feature(column: pl.Series, name: str) -> pl.Series:
     if column.dtype.is_numeric():
         return column
     text = as_text(column).str.strip_chars()
-    text = text.set(text.str.to_lowercase().is_in(MISSING), None)
+    text = text.set(is_missing(text, holds_names=True), None)
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     could_be_thousands = (
         text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").sum() == text.str.contains(",").sum() > 0

@@ -152,6 +152,5 @@ def read_delimited(text: Text, wanted: Wanted, scratch: Path) -> Columns:
     readings = {separator: list(_rows(lines, separator)) for separator in _SEPARATORS}
     header = find_header(readings, wanted)
     table = _Table(text, _with_row_names(header, readings[header.reading], lines, wanted), scratch)
-    return select(table.header.names, wanted, table.fetch)._replace(
-        locate=table.locate, notes=text.notes + table.notes, has_semicolons=header.reading == ";"
-    )
+    columns = select(table.header.names, wanted, table.fetch).with_notes(*text.notes, *table.notes)
+    return columns._replace(locate=table.locate, has_semicolons=header.reading == ";")

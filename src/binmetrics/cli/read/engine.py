@@ -1,21 +1,63 @@
-"""DuckDB as a reader of one file."""
+"""DuckDB as a reader, and the temporary folder that reading needs."""
 
 import glob
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
 
-def query(sql: str, file: Path, **parameters: object) -> pl.DataFrame:
-    with duckdb.connect(
-        config={"temp_directory": "", "autoinstall_known_extensions": False}
-    ) as con:
-        con.execute("SET enable_progress_bar = false; SET arrow_output_version = '1.4'")
-        con.execute("SET produce_arrow_string_view = true")  # which Polars takes without a copy
-        parameters["file"] = glob.escape(str(file.resolve()))
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, which also goes if the user or the system stops the process."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def stop(number: int, _: object) -> None:
+            # The engines would turn an exception into one of their own.
+            shutil.rmtree(folder, ignore_errors=True)
+            os._exit(128 + number)
+
+        earlier = {one: signal.signal(one, stop) for one in (signal.SIGINT, signal.SIGTERM)}
         try:
-            return pl.DataFrame(con.sql(sql, params=parameters))
-        except pl.exceptions.ComputeError as error:  # Late errors come through the stream, as text.
-            kind = MemoryError if "Out of Memory" in str(error) else duckdb.InvalidInputException
-            raise kind(str(error)) from error
+            yield Path(folder)
+        finally:
+            for one, handler in earlier.items():
+                signal.signal(one, handler)
+
+
+def connect(database: Path | None = None, **settings: str | bool) -> duckdb.DuckDBPyConnection:
+    """Unless the `settings` allow it, DuckDB then writes no file and downloads nothing."""
+    defaults: dict[str, str | bool] = {
+        "temp_directory": "",
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,
+    }
+    path = database.resolve() if database else ":memory:"
+    con = duckdb.connect(path, read_only=database is not None, config={**defaults, **settings})
+    con.execute("SET enable_progress_bar = false; SET arrow_output_version = '1.4'")
+    return con.execute("SET produce_arrow_string_view = true")  # Polars takes these without a copy.
+
+
+def fetched(rows: duckdb.DuckDBPyRelation) -> pl.DataFrame:
+    try:
+        return pl.DataFrame(rows)
+    except pl.exceptions.ComputeError as error:  # Late errors come through the stream, as text.
+        kind = MemoryError if "Out of Memory" in str(error) else duckdb.InvalidInputException
+        raise kind(str(error)) from error
+
+
+def query(sql: str, file: Path, **parameters: object) -> pl.DataFrame:
+    with connect() as con:
+        return fetched(
+            con.sql(sql, params={"file": glob.escape(str(file.resolve())), **parameters})
+        )
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

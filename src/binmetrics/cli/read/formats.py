@@ -3,90 +3,18 @@
 import gzip
 import re
 import zlib
-from functools import partial
 from pathlib import Path
 
-import duckdb
 import polars as pl
 
+from binmetrics.cli.read.columnar import read_columnar
 from binmetrics.cli.read.delimited import read_delimited
-from binmetrics.cli.read.engine import query
-from binmetrics.cli.read.header import Columns, Wanted, select
+from binmetrics.cli.read.foreign import refuse_foreign
+from binmetrics.cli.read.header import Columns, Wanted
+from binmetrics.cli.read.records import read_records
 from binmetrics.cli.read.text import UNDECODABLE, Text, first_bytes, unpacked
 from binmetrics.cli.read.workbook import read_workbook
-from binmetrics.cli.request import Refusal
-
-_UNREAD = (".7z", ".arrow", ".bz2", ".feather", ".npy", ".pkl", ".rds", ".xz", ".zip", ".zst")
-_LARGEST_OBJECT = 100_000_000
-_RECORDS = f"""
-    read_json_objects(
-        $file, format = $format, maximum_object_size = {_LARGEST_OBJECT},
-        compression = 'uncompressed', hive_partitioning = false
-    )
-"""
-# From one object of columns, each a list or an object of cells. A join would copy it for each cell.
-_TRANSPOSED = f"""(
-    WITH columns AS (
-        SELECT unnest($names) AS name, unnest(json_extract(json, $paths)) AS "column"
-        FROM {_RECORDS}
-    ), lists AS (
-        SELECT name, json_keys("column") AS keys,
-            json_extract("column", '$.*') || json_extract("column", '$[*]') AS cells
-        FROM columns
-    )
-    SELECT json_group_object(name, cell) AS json
-    FROM (
-        SELECT name, unnest(keys) AS key, unnest(cells) AS cell, unnest(range(len(cells))) AS place
-        FROM lists
-    )
-    GROUP BY coalesce(key, place::VARCHAR) ORDER BY min(place)
-)"""
-# As text, and a whole number without its fraction.
-_TEXTS = """
-    list_transform(json_extract(json, $paths), lambda cell: CASE json_type(cell)
-        WHEN 'ARRAY' THEN error('binmetrics: nested') WHEN 'OBJECT' THEN error('binmetrics: nested')
-        WHEN 'DOUBLE' THEN regexp_replace(cell ->> '$', '\\.0$', '') ELSE cell ->> '$'
-    END)
-"""
-
-
-def _reason(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200]
-
-
-def _parquet(file: Path, wanted: Wanted) -> Columns:
-    frame = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
-    names = frame.collect_schema().names()
-    return select(names, wanted, lambda places: frame.select(pl.nth(places)).collect())
-
-
-def _json(text: Text, wanted: Wanted, scratch: Path) -> Columns:
-    """Objects one after another or in a list, or as pandas writes them: one object of columns."""
-    file = text.rewritten(scratch / "tidy").file
-    is_list = first_bytes(file).lstrip().startswith(b"[")
-    run = partial(query, file=file, format="array" if is_list else "unstructured")
-    fields = run(f"""
-        SELECT key, count(*) AS records, bool_and(kind IN ('OBJECT', 'ARRAY')) AS is_nested
-        FROM (
-            SELECT unnest(json_keys(json)) AS key, unnest(json_type(json, '$.*')) AS kind
-            FROM {_RECORDS}
-        )
-        GROUP BY key ORDER BY key
-    """)
-    if fields.is_empty():
-        raise Refusal("the file is empty, or holds no JSON objects.")
-    names = fields["key"].to_list()
-    has_columns = fields["is_nested"].all() and fields["records"].max() == 1
-
-    def fetch(places: list[int]) -> pl.DataFrame:
-        chosen = [names[place] for place in places]
-        paths = ["/" + name.replace("~", "~0").replace("/", "~1") for name in chosen]
-        records = _TRANSPOSED if has_columns else _RECORDS
-        cells = ", ".join(f"texts[{number}] AS c{number}" for number in range(1, len(paths) + 1))
-        sql = f"SELECT {cells} FROM (SELECT {_TEXTS} AS texts FROM {records})"
-        return run(sql, paths=paths, names=chosen) if has_columns else run(sql, paths=paths)
-
-    return select(names, wanted, fetch)._replace(notes=text.notes)
+from binmetrics.cli.request import Refusal, first_line
 
 
 def _read(name: Path, wanted: Wanted, scratch: Path) -> Columns:
@@ -94,24 +22,19 @@ def _read(name: Path, wanted: Wanted, scratch: Path) -> Columns:
     suffix, start = Path(name.name.lower().removesuffix(".gz")).suffix, first_bytes(file)
     if not start:
         raise Refusal("the file is empty.")
-    if suffix in _UNREAD:
-        raise Refusal(f"{suffix} is not read. Give Parquet, xlsx, JSON or text, plain or gzipped.")
+    refuse_foreign(file, suffix, start, wanted)
     if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
-        return _parquet(file, wanted)
+        return read_columnar(file, wanted, "parquet")
+    if start.startswith(b"\xff\xff\xff\xff"):
+        return read_columnar(file, wanted, "arrow stream")
+    if suffix in (".arrow", ".feather", ".ipc") or start.startswith(b"ARROW1\0"):
+        return read_columnar(file, wanted, "arrow")
     if suffix == ".xlsx" or start.startswith(b"PK\x03\x04"):
         return read_workbook(file, wanted)
     text = Text.of(file, wanted.encoding)
-    if suffix not in (".jsonl", ".ndjson", ".json") and not re.match(rb'[\s\[]*{\s*"', start):
-        return read_delimited(text, wanted, scratch)
-    try:
-        return _json(text, wanted, scratch)
-    except duckdb.InvalidInputException as error:
-        if "binmetrics: nested" in str(error):
-            raise Refusal(
-                "a field that was asked for holds lists or objects, not single values."
-            ) from error
-        reason = re.sub(r' (in|while reading) file "[^"]*"', "", _reason(error))
-        raise Refusal(f"this is not JSON, or it is truncated ({reason}).") from error
+    if suffix in (".jsonl", ".ndjson", ".json") or re.match(rb'[\s\[]*{\s*"', start):
+        return read_records(text, wanted, scratch)
+    return read_delimited(text, wanted, scratch)
 
 
 def read_columns(file: Path, wanted: Wanted, scratch: Path) -> Columns:
@@ -125,4 +48,4 @@ def read_columns(file: Path, wanted: Wanted, scratch: Path) -> Columns:
         )
         raise Refusal(f"it is not valid {encoding}. {UNDECODABLE}") from error
     except (pl.exceptions.PolarsError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise Refusal(f"it is empty, truncated or damaged ({_reason(error)}).") from error
+        raise Refusal(f"it is empty, truncated or damaged ({first_line(error)}).") from error

@@ -7,10 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics.cli.request import Refusal, folded, listing
+from binmetrics.cli.request import Refusal, ShapeRefusal, folded, listing
 
 SEARCHED_ROWS, MOST_COLUMNS = 50, 50_000
 _NO_HEADER = "There seems to be no header: pass --no-header, and give columns by number, from 1."
+_TALLY = {"y_true", "y_score", "weight"}
+_IS_TALLY = (
+    "it has the columns of a tally, and each of its rows counts once here. "
+    "If it is one, add --weight weight --weight-kind frequency."
+)
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?\s*", re.IGNORECASE)
 
 
@@ -29,12 +34,18 @@ class Columns(NamedTuple):
     locate: Callable[[int, str], str]  # the line or row in which a place first has a value
     notes: tuple[str, ...] = ()
     has_semicolons: bool = False
+    has_typed_numbers: bool = False  # A workbook's points are never those of thousands.
 
-    def refusal(self, role: str, cells: pl.Series, reason: str) -> Refusal:
+    def with_notes(self, *notes: str) -> "Columns":
+        return self._replace(notes=self.notes + notes)
+
+    def refusal(
+        self, role: str, cells: pl.Series, reason: str, kind: type[Refusal] = Refusal
+    ) -> Refusal:
         """For the first of some cells of a column."""
         value = cells.head(1).cast(pl.String).item()
         where = self.locate(self.places[role], value)
-        return Refusal(
+        return kind(
             f"in {where}, column {self.names[role]!r} holds {listing([value])}, which {reason}."
         )
 
@@ -182,7 +193,7 @@ def select(
             hint = " For columns by number, pass --no-header." * (
                 name.isdecimal() and wanted.has_header
             )
-            raise Refusal(
+            raise ShapeRefusal(
                 f"no column {name!r}. Its columns are {listing(filter(None, every), 100)}.{hint}"
             )
     own = sorted(
@@ -209,4 +220,5 @@ def select(
         {role: every[place].strip() for role, place in places.items()},
         places,
         locate,
+        (_IS_TALLY,) if {*every} >= _TALLY and "weight" not in places else (),
     )

@@ -4,20 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from binmetrics.cli.read.cohorts import trimmed
-from binmetrics.cli.read.numbers import MISSING
+from binmetrics.cli.read.cells import spelling, trimmed
+from binmetrics.cli.read.missing import is_missing
 from binmetrics.cli.request import Refusal, listing
 
 YES, NO = ["1", "true", "yes"], ["0", "false", "no"]
-
-
-def _spelling(values: pl.Series) -> pl.Series:
-    """One spelling for each label, so that `1,0`, ` +1` and `1.000e+00` are equal."""
-    text = trimmed(values).str.to_lowercase()
-    number = text.str.replace(r",0+$", "").cast(pl.Float64, strict=False)
-    number = number.set(text.str.contains(r"^0\d"), None)  # 01 is a code
-    whole = number.cast(pl.Int32, strict=False)
-    return whole.cast(pl.String).zip_with((whole == number).fill_null(False), text)
 
 
 class Labels:
@@ -26,8 +17,8 @@ class Labels:
     def __init__(self, column: pl.Series, name: str) -> None:
         self.column, self.name = column, name
         values = column.to_frame().lazy().unique().drop_nulls().collect().to_series()
-        self.values = values.filter(~_spelling(values).is_in(MISSING))
-        self.spellings = _spelling(self.values)
+        self.values = values.filter(~is_missing(trimmed(values), holds_names=True))
+        self.spellings = spelling(self.values)
         self.is_yes_or_no = self.spellings.is_in(YES + NO)
 
     def __str__(self) -> str:
@@ -45,7 +36,7 @@ class Labels:
     def misfit(self, chosen: Sequence[str]) -> tuple[pl.Series, str] | None:
         """Values that no choice of a positive would mend, and why."""
         if (is_nan := self.spellings == "nan").any():
-            advice = "If it is missing, leave the cell empty or write NA"
+            advice = "If it is missing, pass it to --missing"
             return self.values.filter(is_nan), f"is not a label. {advice}"
         if self.spellings.n_unique() < 3:
             return None
@@ -59,7 +50,7 @@ class Labels:
         if (is_chosen & ~self.is_yes_or_no).any():
             return None
         n_yes = self.column.is_in(self.values.filter(self.matching([])).implode()).sum()
-        if _spelling(odd).item() == str(n_yes) and self.column.drop_nulls()[-1] == odd.item():
+        if spelling(odd).item() == str(n_yes) and self.column.drop_nulls()[-1] == odd.item():
             return odd, "is the sum of those above it. Remove that total"
         if not chosen:
             return odd, "alone is neither yes nor no. Correct it, or remove it if it is no row"
@@ -67,7 +58,7 @@ class Labels:
 
     def matching(self, chosen: Sequence[str]) -> pl.Series:
         """For each value, whether it is one of these, or without any whether it says yes."""
-        spellings = set(_spelling(pl.Series(chosen, dtype=pl.String))) or {*YES}
+        spellings = set(spelling(pl.Series(chosen, dtype=pl.String))) or {*YES}
         synonyms = [word for same in (YES, NO) if spellings & {*same} for word in same]
         return self.spellings.is_in([*spellings, *synonyms])
 
@@ -99,7 +90,10 @@ def positive_values(labels: Labels, positive: str | None) -> list[str]:
     if labels.look_like_scores:
         raise Refusal(f"{labels}, which look like scores. --label takes the true outcomes.")
     if not labels.is_yes_or_no.all():
-        raise Refusal(f"{labels}. Say which is positive with --positive; all others are negative.")
+        raise Refusal(
+            f"{labels}. Say which is positive with --positive; all others are negative, "
+            "unless you pass them to --missing."
+        )
     return []
 
 
@@ -117,7 +111,7 @@ def flagged_values(
         if is_shared.all() or pl.concat([pred.spellings, labels.spellings]).n_unique() <= 2:
             return [positive]
     if pred.is_yes_or_no.all() and (
-        positive is None or _spelling(pl.Series([positive]))[0] not in NO
+        positive is None or spelling(pl.Series([positive]))[0] not in NO
     ):
         return []
     if pred.look_like_scores:

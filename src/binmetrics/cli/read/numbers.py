@@ -4,9 +4,11 @@ import polars as pl
 
 from binmetrics._core.inputs import LARGEST_WEIGHT
 from binmetrics.cli.read.header import Columns
+from binmetrics.cli.read.missing import is_missing
+from binmetrics.cli.request import ShapeRefusal
 
-MISSING = ["", "na", "n/a", "#n/a", "null"]
-_IF_MISSING = "is not a number. If it is missing, leave the cell empty or write NA"
+_IF_MISSING = "is not a number. If it is missing, pass it to --missing"
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[,.]\d{3}$"
 
 
 def _refuse_any(columns: Columns, role: str, is_bad: pl.Series, reason: str) -> None:
@@ -15,12 +17,15 @@ def _refuse_any(columns: Columns, role: str, is_bad: pl.Series, reason: str) -> 
 
 
 def _has_clear_commas(columns: Columns, roles: list[str]) -> bool:
-    """A file's decimal mark is either a point or a comma, and 1,234 may be thousands."""
+    """Whether the commas are decimal marks. In 1,234 or 1.234, the mark may part thousands."""
     every = pl.concat(columns.frame[role] for role in roles).str.strip_chars()
-    with_comma = every.filter(every.str.contains(",", literal=True))
-    could_be_thousands = with_comma.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$").all()
-    has_point = every.str.contains(".", literal=True).any()
-    return not has_point and (columns.has_semicolons or not could_be_thousands)
+    commas, points = (
+        every.filter(every.str.contains(mark, literal=True)).str.contains(_THOUSANDS)
+        for mark in ",."
+    )
+    if points.is_empty():
+        return columns.has_semicolons or not commas.all()
+    return not commas.any() and (columns.has_typed_numbers or not points.any())
 
 
 def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Series, bool]:
@@ -30,7 +35,10 @@ def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Seri
     if numbers.null_count() == cells.null_count():
         return numbers, False
     text = cells.str.strip_chars()
-    text = text.set(text.str.to_lowercase().is_in([*MISSING, "none"]), None)
+    text = text.set(is_missing(text), None)
+    if (is_list := text.str.starts_with("[")).any():
+        reason = "is a list, not a single value"
+        raise columns.refusal(role, cells.filter(is_list), reason, ShapeRefusal)
     # An exponent keeps 35% the very number that 0.35 is.
     plain = text.str.replace(",", ".", literal=True).str.replace(r"\s*%$", "e-2")
     numbers = plain.cast(pl.Float64, strict=False)

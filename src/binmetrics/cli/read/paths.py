@@ -2,27 +2,45 @@
 
 import glob
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
+from binmetrics.cli.read.cures import as_option
+from binmetrics.cli.read.engine import literal
 from binmetrics.cli.request import Refusal
 
 STANDARD_INPUT = Path("-")
 _MARKER = re.compile(r"_(SUCCESS|temporary|committed_\d+|started_\d+|(common_)?metadata)")
 _EMPTY_GZIP_BYTES = 20
+_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")  # DuckDB 1.4 writes the second.
 
 
 def _glob(pattern: str) -> list[Path]:
     return [*map(Path, sorted(glob.glob(pattern, recursive=True)))]  # noqa: PTH207
 
 
+def _refuse_versioned(folder: Path) -> None:
+    """These tables keep the files of rows that were overwritten or deleted."""
+    snapshots = sorted(
+        folder.glob("metadata/*.metadata.json"), key=lambda file: file.stat().st_mtime
+    )
+    if (folder / "_delta_log").exists():
+        kind, cure = "a Delta", as_option(f"FROM delta_scan({literal(folder)})")
+    elif snapshots:
+        kind, cure = "an Iceberg", as_option(f"FROM iceberg_scan({literal(snapshots[-1])})")
+    elif (folder / ".hoodie").exists():
+        kind, cure = "a Hudi", "a Parquet export, made with Spark."
+    else:
+        return
+    raise Refusal(
+        f"{folder} is {kind} table, whose files include deleted rows. In its place, give {cure}"
+    )
+
+
 def _in_folder(folder: Path) -> list[Path]:
     """Without what Spark and Hive hide, and without their empty parts."""
     paths = _glob(f"{glob.escape(str(folder))}/**")
-    for table in (*paths, *folder.resolve().parents):
-        if table.is_dir() and (table / "_delta_log").exists():
-            raise Refusal(f"{table} is a Delta table, whose files include deleted rows. Export it.")
     return [
         file
         for file in paths
@@ -32,7 +50,7 @@ def _in_folder(folder: Path) -> list[Path]:
     ]
 
 
-def find_files(patterns: Iterable[str]) -> list[Path]:
+def find_files(patterns: Sequence[str]) -> list[Path]:
     files: dict[Path, Path] = {}
     for pattern in patterns:
         paths = [Path(pattern)]
@@ -46,6 +64,10 @@ def find_files(patterns: Iterable[str]) -> list[Path]:
         if not found:
             raise Refusal(f"No file matches {pattern}.")
         files |= {file.resolve(): file for file in found}
+    # One file alone, named as such, holds no two versions of a row.
+    if len(files) > 1 or any(one != "-" and not Path(one).is_file() for one in patterns):
+        for folder in sorted({folder for file in files for folder in file.parents}):
+            _refuse_versioned(folder)
     return list(files.values())
 
 
@@ -53,6 +75,6 @@ def partitions(file: Path) -> dict[str, str | None]:
     """The columns that folders such as `region=south` give to all of a file's rows."""
     pairs = (part.split("=", 1) for part in file.parent.parts if "=" in part)
     return {
-        unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        unquote(name): None if value in _NULL_PARTITIONS else unquote(value)
         for name, value in pairs
     }

@@ -1,26 +1,24 @@
 """All files as one clean frame, with a column for each role."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from binmetrics._report.dataset import Dataset
-from binmetrics.cli.read.cohorts import (
-    as_cohorts,
-    as_feature,
-    as_text,
-    cohort_key,
-    refuse_many_cohorts,
-)
+from binmetrics.cli.read.cells import as_text
+from binmetrics.cli.read.cohorts import as_cohorts, as_feature, cohort_key, refuse_many_cohorts
+from binmetrics.cli.read.cures import suggestion
+from binmetrics.cli.read.engine import scratch_folder
 from binmetrics.cli.read.formats import read_columns
 from binmetrics.cli.read.header import Columns, Wanted
 from binmetrics.cli.read.labels import Labels, flagged_values, positive_values
+from binmetrics.cli.read.missing import is_missing, without_given
 from binmetrics.cli.read.numbers import with_numbers
 from binmetrics.cli.read.paths import partitions
+from binmetrics.cli.read.query import read_query
 from binmetrics.cli.read.times import as_dates
-from binmetrics.cli.request import Refusal, Request, listing, note
+from binmetrics.cli.request import Refusal, Request, ShapeRefusal, listing, note
 
 
 def _refuse_further_headers(columns: Columns, role: str, chosen: Sequence[str]) -> None:
@@ -31,11 +29,20 @@ def _refuse_further_headers(columns: Columns, role: str, chosen: Sequence[str]) 
         raise columns.refusal(role, headers[role], "repeats the header. Remove that row")
 
 
-def _check_values(columns: Columns, request: Request) -> None:
-    """File by file, where a line can still be named."""
+def _single_values(columns: Columns, request: Request) -> Columns:
+    """Refuse lists and objects, and make null what `--missing` names."""
     for role, dtype in columns.frame.schema.items():
         if dtype.is_nested() or dtype == pl.Binary:
-            raise Refusal(f"column {columns.names[role]!r} holds {dtype}, not single values.")
+            raise ShapeRefusal(f"column {columns.names[role]!r} holds {dtype}, not single values.")
+    if not request.missing:
+        return columns
+    return columns._replace(
+        frame=pl.DataFrame([without_given(one, request.missing) for one in columns.frame])
+    )
+
+
+def _check_labels(columns: Columns, request: Request) -> None:
+    """File by file, where a line can still be named."""
     positive = [request.positive] if request.positive is not None else []
     for role, chosen in [("label", positive), ("pred", request.flagged or positive)]:
         if role in columns.frame:
@@ -46,28 +53,41 @@ def _check_values(columns: Columns, request: Request) -> None:
                 raise columns.refusal(role, *misfit)
 
 
-def _read(file: Path, request: Request) -> Columns:
+def _read(file: Path | None, request: Request, every_file: list[Path]) -> Columns:
+    """Read one file, or else the query."""
+    in_path = {} if file is None else partitions(file)
     wanted = Wanted(
-        request.columns, request.numbers, not request.no_header, request.encoding, partitions(file)
+        request.columns, request.numbers, not request.no_header, request.encoding, in_path
     )
+    source = file or "--query"
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            columns = read_columns(file, wanted, Path(scratch))
-            _check_values(columns, request)
+        with scratch_folder() as scratch:
+            if file is None:
+                columns = read_query(request.query or "", every_file, wanted, scratch)
+            else:
+                columns = read_columns(file, wanted, scratch)
+            columns = _single_values(columns, request)
+            _check_labels(columns, request)
             columns = with_numbers(columns, wanted.numbers)
     except Refusal as refusal:
-        raise Refusal(f"{file}: {refusal.message}") from refusal
-    return columns._replace(notes=tuple(f"{file}: {message}" for message in columns.notes))
+        may_have_cure = file and wanted.has_header and isinstance(refusal, ShapeRefusal)
+        cure = suggestion(every_file, wanted) if may_have_cure else None
+        raise Refusal(f"{source}: {refusal.message} {cure or ''}".rstrip()) from refusal
+    return columns._replace(notes=tuple(f"{source}: {message}" for message in columns.notes))
 
 
 def _stacked(files: list[Path], request: Request) -> Dataset:
     """Where files differ in a column's type, its text is what they have in common."""
-    read = [_read(file, request) for file in files]
+    read = [_read(file, request, files) for file in (files if request.query is None else [None])]
     frames = [columns.frame for columns in read]
     mixed = [role for role in frames[0].columns if len({f.schema[role] for f in frames}) > 1]
     frame = pl.concat(f.with_columns(as_text(f[role]) for role in mixed) for f in frames)
     if frame.is_empty():
-        raise Refusal(f"{files[0]}: the file has a header and no rows.")
+        raise Refusal(
+            "--query gives no rows."
+            if request.query is not None
+            else f"{files[0]}: the file has a header and no rows."
+        )
     return Dataset(
         frame.cast({role: pl.Float64 for role in mixed if role in request.numbers}),
         read[0].names,
@@ -133,15 +153,19 @@ def _name_positives(rows: Dataset, request: Request) -> None:
         if column.spellings.n_unique() > 2 and chosen:
             others = listing(column.shown(~column.matching(chosen)), 10)
             meaning = "negative" if role == "label" else "not flagged"
-            rows.notes.append(f"In {column.name!r}, these count as {meaning}: {others}.")
+            rows.notes.append(
+                f"In {column.name!r}, these count as {meaning}: {others}. "
+                "Pass any that is unknown to --missing."
+            )
 
 
 def _number_clusters(rows: Dataset) -> None:
     """Every row needs one. Text is hashed, as numbers are grouped faster."""
     clusters = rows.frame["cluster"]
-    if clusters.dtype == pl.String:
-        text = clusters.str.strip_chars()
-        clusters = text.hash().set(text.is_in(["", "NA"]).fill_null(True), None)
+    if clusters.dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = clusters.cast(pl.String).str.strip_chars()
+        is_absent = is_missing(text) | text.is_in(["nan", "NaN"])
+        clusters = text.hash().set(is_absent.fill_null(True), None)
     elif clusters.dtype.is_float():
         clusters = clusters.fill_nan(None)
     if clusters.has_nulls():
@@ -167,7 +191,9 @@ def read_rows(files: list[Path], request: Request) -> Dataset:
     for role in request.features:
         rows.put(as_feature(rows.frame[role], rows.names[role]))
     if request.time is not None:
-        rows.put_periods(as_dates(rows.frame["time"], rows.names["time"]), request)
+        dates, notes = as_dates(rows.frame["time"], rows.names["time"], request.date_format)
+        rows.put_periods(dates, request)
+        rows.notes += notes
     _find_references(rows, request)
     if request.cluster is not None:
         _number_clusters(rows)

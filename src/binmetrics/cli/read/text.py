@@ -93,7 +93,9 @@ class Text:
             lines = list(islice(iter(lambda: text.readline(LONGEST_LINE + 1), ""), count))
         for number, line in enumerate(lines, 1):
             if "\0" in line:
-                raise Refusal(f"this is not text, Parquet or xlsx, or it is UTF-16. {UNDECODABLE}")
+                raise Refusal(
+                    f"this is not text, Parquet, Arrow or xlsx, or it is UTF-16. {UNDECODABLE}"
+                )
             if len(line) > LONGEST_LINE:
                 raise Refusal(f"line {number} {TOO_LONG}")
         return lines

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from binmetrics.cli.read.cohorts import as_text
-from binmetrics.cli.read.numbers import MISSING
+from binmetrics.cli.read.cells import as_text
+from binmetrics.cli.read.missing import is_missing
 from binmetrics.cli.request import Refusal, listing
 
-_TIME_OF_DAY = r"(?:T|,? +)\d{1,2}:\d\d.*$"
+_TIME_OF_DAY = r"(?:(?:T|:|,? +)\d{1,2}:\d\d.*|T\d{4,6}\b.*|T\d{4,6}Z)$"
 # Each spelling's shape, once its parts are joined by hyphens, and the ways to read it.
 _SPELLINGS = {
     r"\d{4}-\d\d?-\d\d?": ["%Y-%m-%d"],
@@ -17,13 +17,53 @@ _SPELLINGS = {
     r"\d\d?-\pL+-\d\d": ["%d-%B-%y"],
     r"\pL+-\d\d?-\d{4}": ["%B-%d-%Y"],
 }
-_ADVICE = "Write dates as 2026-01-31."
+# What a number of so many digits may be, if it starts with a year.
+_CALENDAR = {4: "years", 6: "years and months", **dict.fromkeys([10, 12, 14], "dates and times")}
+# Counts of these units since 1970 fall between 1973 and 2286 when they have 9 or 10 more digits.
+_EPOCH_DIGITS = {"seconds": 0, "milliseconds": 3, "microseconds": 6, "nanoseconds": 9}
+_ADVICE = "Say how it is written with --date-format, such as %d/%m/%Y."
+
+
+def _by_format(values: pl.Series, name: str, form: str) -> pl.Series:
+    """A format may end before the time of day, and may lack the day or the month."""
+    lacks_day = not any(f"%{sign}" in form.replace("%-", "%") for sign in "dejFDxsuwa+")
+    lacks_month = lacks_day and not any(f"%{sign}" in form.replace("%-", "%") for sign in "mbBh")
+    more = " %d" * lacks_day + " %m" * lacks_month
+    ones = " 1" * (lacks_day + lacks_month)
+    whole, day_alone = (
+        (text + ones).str.to_date(form + more, strict=False)
+        for text in (values, values.str.replace(_TIME_OF_DAY, ""))
+    )
+    dates = whole.fill_null(day_alone)
+    # %Y would take the 26 of 01/03/26 for the year 26.
+    if (is_odd := (dates.dt.year() < 100).fill_null(True)).any():
+        odd = listing(values.filter(is_odd).head(1))
+        raise Refusal(f"--time {name!r} holds {odd}, which does not fit --date-format {form}.")
+    return dates
+
+
+def _from_numbers(values: pl.Series) -> tuple[pl.Series, str] | None:
+    """Read numbers as dates, and say in which unit. Eight digits need no such guess."""
+    numbers = values.cast(pl.Float64, strict=False)
+    if numbers.is_empty() or numbers.has_nulls():
+        return None
+    lengths = values.str.len_bytes().unique()
+    if len(lengths) == 1 and lengths[0] in _CALENDAR and values.str.contains(r"^(19|20)\d+$").all():
+        dates = (values + "0101").str.head(8).str.to_date("%Y%m%d", strict=False)
+        if not dates.has_nulls():
+            return dates, _CALENDAR[lengths[0]]
+    for unit, digits in _EPOCH_DIGITS.items():
+        seconds = numbers / 10**digits
+        if seconds.is_between(1e8, 1e10).all():
+            return (seconds // 86_400).cast(pl.Int32).cast(pl.Date), f"{unit} since 1970, in UTC"
+    return None
 
 
 def _dates(values: pl.Series, name: str) -> pl.Series:
     """Of distinct texts. All have one spelling, and all its readings that fit them must agree."""
-    parts = values.str.replace(_TIME_OF_DAY, "").str.replace_all(r"[-/., ]+", "-")
-    parts = parts.str.replace(r"^(\d{4}-\d\d?)$", "$1-01")
+    days = values.str.replace(_TIME_OF_DAY, "")
+    parts = days.str.replace_all(r"[-/., ]+", "-").str.replace(r"^(\d{4}-\d\d?)$", "$1-01")
+    parts = parts.str.replace(r"^(\d+)(\pL+)(\d+)$", "$1-$2-$3")
     shape = next(
         (shape for shape in _SPELLINGS if parts.head(1).str.contains(f"^{shape}$").all()), ""
     )
@@ -34,6 +74,8 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
         odd = listing(values.filter(best.is_null()).head(1))
         fault = "no date like the others" if best.count() else "not written as a date"
         raise Refusal(f"--time {name!r} holds {odd}, which is {fault}. {_ADVICE}")
+    if days.str.contains(".", literal=True).all():
+        return best  # Those who write dots put the day first, and that reading wins among equals.
     for other in readings:
         if not other.has_nulls() and (other != best).any():
             unclear = listing(values.filter(other != best).head(1))
@@ -43,11 +85,18 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
     return best
 
 
-def as_dates(column: pl.Series, name: str) -> pl.Series:
-    """A time counts on the date that it shows."""
+def as_dates(column: pl.Series, name: str, form: str | None) -> tuple[pl.Series, list[str]]:
+    """Give the dates, and a note if their unit was inferred. A time counts on the date it shows."""
     if column.dtype in (pl.Date, pl.Datetime):
-        return column.dt.date()
-    text = as_text(column).str.strip_chars()
+        return column.dt.date(), []
+    text = as_text(column.fill_nan(None) if column.dtype.is_float() else column).str.strip_chars()
     values = text.unique(maintain_order=True).drop_nulls()
-    values = values.filter(~values.str.to_lowercase().is_in([*MISSING, "nat"]))
-    return text.replace_strict(values, _dates(values, name), default=None, return_dtype=pl.Date)
+    values, notes = values.filter(~is_missing(values)), []
+    if form is not None:
+        dates = _by_format(values, name, form)
+    elif guess := _from_numbers(values):
+        dates, unit = guess
+        notes.append(f"{name!r} was read as {unit}, so {values[0]} is {dates[0]}.")
+    else:
+        dates = _dates(values, name)
+    return text.replace_strict(values, dates, default=None, return_dtype=pl.Date), notes

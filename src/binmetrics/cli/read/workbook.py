@@ -1,7 +1,11 @@
 """The one sheet of a workbook that has the wanted columns."""
 
+import logging
+import re
+import zipfile
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 import polars as pl
 
@@ -23,15 +27,57 @@ def _first_rows(cells: pl.DataFrame) -> list[Row]:
     return [Row(number + 1, list(cells[number].fill_null("").row(0))) for number in numbers]
 
 
+def _sheet_xml(book: zipfile.ZipFile, name: str) -> bytes:
+    """The workbook names each sheet's relationship, and that names its file."""
+    sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    own = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
+    link = next(value for key, value in own.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
+    path = next(one.attrib["Target"] for one in links if one.get("Id") == link)
+    return book.read(path[1:] if path.startswith("/") else f"xl/{path}")
+
+
+def _merged_rows(file: Path, sheet: str) -> pl.DataFrame:
+    """Each `row` of a `column` that is merged with a `first` row. fastexcel does not tell."""
+    with zipfile.ZipFile(file) as book:
+        xml = _sheet_xml(book, sheet) if "xl/workbook.xml" in book.namelist() else b""
+    after_cells = xml.rpartition(b"sheetData>")[2].decode()
+    ranges = re.findall(r"mergeCell\s+ref=.([A-Z]+)(\d+):[A-Z]+(\d+)", after_cells)
+    merges = pl.DataFrame(ranges, dict.fromkeys(["letters", "top", "end"], pl.String), orient="row")
+    digits = (
+        pl.col("letters")
+        .str.split("")
+        .list.eval(
+            (pl.element().str.to_integer(base=36) - 9) * 26 ** pl.int_range(pl.len()).reverse()
+        )
+    )
+    top, end = pl.col("top").cast(pl.Int64), pl.col("end").cast(pl.Int64)
+    rows = merges.select(column=digits.list.sum() - 1, first=top - 1, row=pl.int_ranges(top, end))
+    return rows.explode("row", empty_as_null=False)
+
+
+def _unmerged(cells: pl.DataFrame, merged: pl.DataFrame) -> pl.DataFrame:
+    """Only the first of merged cells holds their value, so copy it down to the others."""
+    inside = merged.filter(pl.col("row") < cells.height, pl.col("column") < cells.width)
+    columns = ((cells[:, at], rows) for (at,), rows in inside.group_by("column"))
+    return cells.with_columns(
+        own.clone().scatter(rows["row"], own.gather(rows["first"])) for own, rows in columns
+    )
+
+
 def read_workbook(file: Path, wanted: Wanted) -> Columns:
     import fastexcel
 
+    logging.getLogger("calamine").setLevel(logging.ERROR)  # It warns of a sheet that is a chart.
     try:
         book = fastexcel.read_excel(file.read_bytes())
         load = partial(book.load_sheet, header_row=None, skip_rows=0)
         sheets = {name: load(name, dtypes="string") for name in book.sheet_names}
     except fastexcel.FastExcelError as error:
-        raise Refusal("this is no workbook that can be opened. It may be truncated.") from error
+        raise Refusal(
+            "this is no workbook that can be opened. It may be truncated. "
+            "If it is a zip archive, unpack it first."
+        ) from error
     readings = {name: _first_rows(sheet.to_polars()) for name, sheet in sheets.items()}
     fitting = [
         name
@@ -44,7 +90,8 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
     if len(fitting) > 1:
         raise Refusal(f"the sheets {listing(fitting)} all have these columns. Keep one.")
     header = find_header(readings, wanted)
-    if not wanted.has_header and sheets[header.reading].selected_columns[0].absolute_index:
+    first_column = sheets[header.reading].selected_columns[0].absolute_index
+    if not wanted.has_header and first_column:
         raise Refusal("its first column is empty, so numbers are ambiguous. Delete that column.")
     batch, errors = sheets[header.reading].to_arrow_with_errors()
     cells = pl.DataFrame(batch)
@@ -52,11 +99,14 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
     is_row = is_filled(cells).scatter([row for row, _ in faults], True) & (
         cells.select(pl.row_index()).to_series() >= header.line
     )
+    merged = _merged_rows(file, header.reading).with_columns(pl.col("column") - first_column)
+    merged = merged.filter(pl.col("first") >= header.line, pl.col("column") >= 0)
+    cells = _unmerged(cells, merged)
 
     selected = select(header.names, wanted, lambda places: cells[:, places].filter(is_row))
     # As text, the reader rounds a number to nine decimals.
-    numbers, frame = load(header.reading, dtypes="float").to_polars().filter(is_row), selected.frame
-    notes = list(header.notes)
+    numbers = _unmerged(load(header.reading, dtypes="float").to_polars(), merged).filter(is_row)
+    frame, notes = selected.frame, list(header.notes)
     for role, place in selected.places.items():
         if role in wanted.numbers and place < cells.width:
             is_number = frame[role].cast(pl.Float64, strict=False).is_not_null()
@@ -75,4 +125,4 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
             (f"row {n + 1}" for n in (is_row & (cells[:, place] == value)).arg_true()), "a row"
         )
 
-    return selected._replace(frame=frame, notes=tuple(notes), locate=locate)
+    return selected.with_notes(*notes)._replace(frame=frame, locate=locate, has_typed_numbers=True)

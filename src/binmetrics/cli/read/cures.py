@@ -1,0 +1,162 @@
+"""The `--query` that would read files which the command cannot use as they are."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+
+from binmetrics.cli.read.engine import connect, literal
+from binmetrics.cli.read.header import Wanted, count_found, matches
+from binmetrics.cli.request import folded
+
+_READERS = {
+    **dict.fromkeys([".csv", ".tsv"], "read_csv"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "read_json"),
+    ".parquet": "read_parquet",
+}
+_LARGEST_OBJECT = 2**24  # DuckDB reads no larger JSON object unless it is told to.
+_FRACTIONS = ("double", "float", "decimal")
+
+
+@cache
+def _keywords() -> set[str]:
+    with connect() as con:
+        words = con.execute("FROM duckdb_keywords()").fetchall()
+    return {word for word, category in words if category in ("reserved", "type_function")}
+
+
+def identifier(name: str) -> str:
+    is_bare = re.fullmatch(r"[A-Za-z_]\w*", name) and name.lower() not in _keywords()
+    return name if is_bare else '"' + name.replace('"', '""') + '"'
+
+
+def as_option(sql: str) -> str:
+    """Quote it for a shell, in which these four signs are special between double quotes."""
+    return '--query "' + re.sub(r'["$`\\]', r"\\\g<0>", sql) + '"'
+
+
+def _source(files: list[Path]) -> str:
+    """Name the files for a FROM clause, by one pattern if that finds just these."""
+    first, names = files[0], [glob.escape(str(file)) for file in files]
+    suffix = Path(first.name.removesuffix(".gz")).suffix
+    reader = _READERS.get(suffix, "read_parquet" if suffix == ".pq" else "read_csv")
+    if files[1:]:
+        folder = glob.escape(os.path.commonpath([file.absolute() for file in files]))
+        pattern = f"{folder}/**/*{first.suffix}"
+        found = {*map(Path, glob.glob(pattern, recursive=True))}  # noqa: PTH207
+        names = [pattern] if found == {file.absolute() for file in files} else names
+    paths = f"[{', '.join(map(literal, names))}]" if names[1:] else literal(names[0])
+    if suffix == ".json" and (size := max(f.stat().st_size for f in files)) > _LARGEST_OBJECT:
+        return f"{reader}({paths}, maximum_object_size = {size})"
+    return paths if suffix in _READERS and not names[1:] else f"{reader}({paths})"
+
+
+def _is_key(con: duckdb.DuckDBPyConnection, source: str, keys: list[str]) -> bool:
+    repeats = f"SELECT 1 FROM {source} GROUP BY {', '.join(keys)} HAVING count(*) > 1 LIMIT 1"
+    return not con.execute(repeats).fetchall()
+
+
+def _combining(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted) -> str | None:
+    """Stack files that all hold the model's output, and join any others."""
+    kinds: dict[frozenset[str], list[Path]] = {}
+    for file in files:
+        kinds.setdefault(frozenset(con.sql(f"FROM {_source([file])}").columns), []).append(file)
+    if len(kinds) < 2 or count_found([*frozenset().union(*kinds)], wanted) < len(wanted.names):
+        return None
+    first, *others = sources = [_source(paths) for paths in kinds.values()]
+    output = wanted.names.get("score") or wanted.names["pred"]
+    if all(matches([*columns], output) for columns in kinds):
+        stacked = " UNION ALL BY NAME ".join(f"FROM {source}" for source in sources)
+        return f"To stack them, with missing values where a column is absent, {_give(stacked)}"
+    shared = [*map(identifier, sorted(frozenset.intersection(*kinds)))]
+    if not shared:
+        beside = " POSITIONAL JOIN ".join(sources)
+        return f"If their rows are in the same order, {_give(f'FROM {beside}')}"
+    # One file may repeat a key, as its rows then look their values up in the others.
+    for keys in [*([name] for name in shared), shared]:
+        if sum(not _is_key(con, source, keys) for source in sources) <= 1:
+            # A full join keeps the rows that lack a label or a score, so that they are counted.
+            joins = (f"FULL JOIN {source} USING ({', '.join(keys)})" for source in others)
+            return f"To join them, {_give(' '.join([f'FROM {first}', *joins]))}"
+    return None
+
+
+def _give(sql: str) -> str:
+    return f"give this in place of FILE: {as_option(sql)}"
+
+
+class _Leaf(NamedTuple):
+    """A single value inside a column."""
+
+    path: tuple[str, ...]
+    sql: str
+    kind: str
+    is_last_item: bool = False
+
+
+def _leaves(leaf: _Leaf, dtype: Any, is_one_record: bool) -> Iterator[_Leaf]:
+    """A list holds rows if it holds objects, or if the file has no other rows."""
+    if dtype.id == "struct":
+        for name, inner in dtype.children:
+            field = leaf._replace(path=(*leaf.path, name), sql=f"{leaf.sql}[{literal(name)}]")
+            yield from _leaves(field, inner, is_one_record)
+    elif dtype.id in ("list", "array"):
+        inner = dtype.children[0][1]
+        if is_one_record or (inner.id == "struct" and "unnest(" not in leaf.sql):
+            yield from _leaves(leaf._replace(sql=f"unnest({leaf.sql})"), inner, False)
+        else:
+            yield from _leaves(
+                leaf._replace(sql=f"{leaf.sql}[-1]", is_last_item=True), inner, False
+            )
+    else:
+        yield leaf._replace(kind=dtype.id)
+
+
+def _all_leaves(rows: duckdb.DuckDBPyRelation) -> Iterator[_Leaf]:
+    texts = rows.project("COLUMNS(*)::VARCHAR").limit(2).fetchall()
+    for name, dtype, first in zip(rows.columns, rows.types, texts[0], strict=True):
+        column = _Leaf((name,), identifier(name), dtype.id)
+        if dtype.id == "varchar" and (first or "").startswith("["):
+            items = f"regexp_extract_all({column.sql}, '[-+.0-9e]+')"
+            yield _Leaf((name,), f"{items}[-1]", "double", is_last_item=True)
+        else:
+            yield from _leaves(column, dtype, len(texts) == 1)
+    if len(texts) == 1 and {"columns", "data"} <= set(rows.columns):  # pandas calls this "split".
+        for place, name in enumerate(rows.project('"columns"').fetchall()[0][0], 1):
+            yield _Leaf((str(name),), f"trim(unnest(data)[{place}]::VARCHAR, chr(34))", "double")
+
+
+def _unnesting(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted) -> str | None:
+    """Pick a value for each wanted name: the one that is so called, or else one inside it."""
+    leaves, chosen = list(_all_leaves(con.sql(f"FROM {_source(files)}"))), dict[str, _Leaf]()
+    for role, name in wanted.names.items():
+        key = folded(name)
+        named = [one for one in leaves if key in map(folded, (one.path[-1], ".".join(one.path)))]
+        inside = [one for one in leaves if folded(one.path[0]) == key]
+        fitting = [one for one in inside if (one.kind in _FRACTIONS) == (role in wanted.numbers)]
+        if not named and not inside:
+            return None
+        chosen[name] = min(named or fitting[::-1] or inside, key=lambda one: len(one.path))
+    columns = [
+        one.sql if one.sql == identifier(name) else f"{one.sql} AS {identifier(name)}"
+        for name, one in chosen.items()
+    ]
+    sql = f"SELECT {', '.join(columns)} FROM {_source(files)}"
+    con.sql(sql).limit(1).fetchall()  # A query that fails is never shown.
+    if any(one.is_last_item for one in chosen.values()):
+        return f"If the last item of each list is the positive class's, {_give(sql)}"
+    return f"To pick the values out, {_give(sql)}"
+
+
+def suggestion(files: list[Path], wanted: Wanted) -> str | None:
+    """A sentence with a query that has all wanted columns, if we can find one."""
+    if all(file.is_file() for file in files):
+        with suppress(duckdb.Error, IndexError), connect() as con:
+            return _combining(con, files, wanted) or _unnesting(con, files, wanted)
+    return None
