@@ -97,6 +97,7 @@ JANUARY_15, FEBRUARY_1 = date(2026, 1, 15), date(2026, 2, 1)
         (202602, FEBRUARY_1, "years and months, so 202602 is 2026-02-01"),
         (2024, date(2024, 1, 1), "read as years"),
         (202601151030, JANUARY_15, "dates and times"),
+        (46037.75, JANUARY_15, "a spreadsheet's days"),
         ("15JAN2026", JANUARY_15, ""),
         ("15JAN26:10:00:00", JANUARY_15, ""),
         ("20260201T100000Z", FEBRUARY_1, ""),

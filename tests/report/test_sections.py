@@ -174,7 +174,7 @@ def test_the_dates_of_a_workbook(cli):
         (["01/02/2026", "03/04/2026"], "ambiguous: in '01/02/2026', the parts could swap"),
         (["13/02/2026", "02/13/2026"], "which is no date like the others"),
         (["2026-02-01", "2026-02-30"], "'2026-02-30', which is no date"),
-        ([46023, 46024], "which is not written as a date. Say how it is written with --date-f"),
+        ([20468, 20469], "which is not written as a date. Say how it is written with --date-f"),
         (pl.date_range(date(2025, 1, 1), date(2026, 12, 31), eager=True), "730 days"),
     ],
 )

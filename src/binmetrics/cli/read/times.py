@@ -21,6 +21,8 @@ _SPELLINGS = {
 _CALENDAR = {4: "years", 6: "years and months", **dict.fromkeys([10, 12, 14], "dates and times")}
 # Counts of these units since 1970 fall between 1973 and 2286 when they have 9 or 10 more digits.
 _EPOCH_DIGITS = {"seconds": 0, "milliseconds": 3, "microseconds": 6, "nanoseconds": 9}
+# A spreadsheet counts days from 1900. These are the years 2000 to 2050.
+_SERIAL_DAYS, _SERIAL_OF_1970 = (36_526, 55_153), 25_569
 _ADVICE = "Say how it is written with --date-format, such as %d/%m/%Y."
 
 
@@ -52,6 +54,9 @@ def _from_numbers(values: pl.Series) -> tuple[pl.Series, str] | None:
         dates = (values + "0101").str.head(8).str.to_date("%Y%m%d", strict=False)
         if not dates.has_nulls():
             return dates, _CALENDAR[lengths[0]]
+    if numbers.is_between(*_SERIAL_DAYS).all():
+        days = numbers.floor().cast(pl.Int32) - _SERIAL_OF_1970
+        return days.cast(pl.Date), "a spreadsheet's days"
     for unit, digits in _EPOCH_DIGITS.items():
         seconds = numbers / 10**digits
         if seconds.is_between(1e8, 1e10).all():
