@@ -141,6 +141,14 @@ SPARK = VECTORS.with_columns(
 SHAPES = {
     "split": ({"a.csv": ROWS["id", "p"], "b.csv": ROWS["id", "y"].reverse()}, "p"),
     "split formats": ({"it's.parquet": ROWS["id", "p"], "[b].csv": ROWS["id", "y"]}, "p"),
+    "pandas' row numbers": (
+        {
+            "a.csv": ROWS["id", "p"].to_pandas().to_csv(),
+            "b.csv": ROWS.select("y", ID="id").reverse().to_pandas().to_csv(),
+        },
+        "p",
+    ),
+    "exponents": ({"a.csv": 'y,p\n1,"[0,0.9]"\n1,"[0,4E-4]"\n0,"[0,0.6]"\n0,"[0,9E-5]"'}, "p"),
     "side by side": ({"a.csv": ROWS[["p"]], "b.csv": ROWS[["y"]]}, "p"),
     "a column added later": ({"a.csv": ROWS[["p"]], "b.csv": ROWS}, "p"),
     "a field": ({"a.jsonl": NESTED}, "p"),
@@ -184,6 +192,27 @@ def test_no_query_is_shown_where_none_would_do(cli):
     for files in ("scores.csv labels.csv", "scores.csv"):
         run = cli(f"report {files} {OPTIONS}")
         assert ("no column 'y'" in run.err, "--query" in run.err) == (True, False)
+
+
+def test_a_choice_among_nested_values_is_named(cli):
+    Path("two.jsonl").write_text(2 * (lines({"y": 1, "old": {"p": 1}, "new": {"p": 0}}) + "\n"))
+    assert "If you mean none of 'new.p', give" in cli(f"report two.jsonl {OPTIONS}").err
+    Path("each.jsonl").write_text(2 * (lines({"y": 1, "out": [{"p": 1}, {"p": 0}]}) + "\n"))
+    assert "--query" not in cli(f"report each.jsonl {OPTIONS}").err
+
+
+def test_duckdb_guesses_no_date_in_a_suggested_join(cli):
+    ROWS.select("id", "p", t=pl.format("0{}/01/2026", "id")).write_csv("a.csv")
+    ROWS["id", "y"].write_csv("b.csv")
+    options = f"{OPTIONS} --time t --require roc_auc>=0 --all"
+    option = suggested(cli(f"check a.csv b.csv {options}"))
+    assert "could swap" in cli(f"check {option} {options}").err
+    assert '"2026-04-01"' in cli(f"check {option} {options} --date-format %m/%d/%Y").out
+
+
+def test_the_time_zone_of_a_query_is_told(cli):
+    sql = "SELECT 1 AS y, 1 AS p, TIMESTAMPTZ '2026-03-01 02:00+09' AS t"
+    assert "time zone" in cli(f"report {query(sql)} --label y --score p --time t").err
 
 
 def test_sqlite(cli):

@@ -44,7 +44,7 @@ def test_each_spelling_is_missing_in_each_role(cli, word):
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
 def test_clusters_that_python_left_empty(report, dtype):
-    data = ROWS.with_columns(c=pl.Series(["a", "None", "nan", "null"], dtype=dtype))
+    data = ROWS.with_columns(c=pl.Series(["Nat", "None", "nan", "null"], dtype=dtype))
     assert "'c' is missing in 3 rows" in report(data, f"{OPTIONS} --cluster c").err
 
 
@@ -102,7 +102,7 @@ JANUARY_15, FEBRUARY_1 = date(2026, 1, 15), date(2026, 2, 1)
         ("15JAN26:10:00:00", JANUARY_15, ""),
         ("20260201T100000Z", FEBRUARY_1, ""),
         ("01.02.2026", FEBRUARY_1, ""),
-        ("01.02.26 10:00", FEBRUARY_1, ""),
+        ("01.02.2026 10:00", FEBRUARY_1, ""),
         ("01.15.2026", JANUARY_15, ""),
     ],
 )
@@ -119,6 +119,7 @@ def test_dates(report, value, expected, note):
         ("02/01/2026 10:30", "%m/%d/%Y", FEBRUARY_1),
         ("02/01/2026 10:30", "%m/%d/%Y %H:%M", FEBRUARY_1),
         ("02.01.2026", "%m.%d.%Y", FEBRUARY_1),
+        ("2026-W03", "%G-W%V", date(2026, 1, 12)),
         ("Feb-26", "%b-%y", FEBRUARY_1),
         (260115, "%y%m%d", JANUARY_15),
     ],
@@ -132,6 +133,8 @@ def test_a_date_format(report, value, form, expected):
     ("value", "option", "message"),
     [
         ("01/03/2026", "", "could swap. Say how it is written with --date-format"),
+        ("26.03.01", "", "could swap"),
+        (FEBRUARY_1, "--date-format %d/%m/%Y", "was already read as dates"),
         ("01/13/2026", "--date-format %d/%m/%Y", "'01/13/2026', which does not fit"),
         ("01/03/26", "--date-format %d/%m/%Y", "'01/03/26', which does not fit"),
     ],

@@ -13,7 +13,7 @@ import duckdb
 
 from binmetrics.cli.read.engine import connect, literal
 from binmetrics.cli.read.header import Wanted, count_found, matches
-from binmetrics.cli.request import folded
+from binmetrics.cli.request import folded, listing
 
 _READERS = {
     **dict.fromkeys([".csv", ".tsv"], "read_csv"),
@@ -21,6 +21,9 @@ _READERS = {
     ".parquet": "read_parquet",
 }
 _LARGEST_OBJECT = 2**24  # DuckDB reads no larger JSON object unless it is told to.
+# pandas writes each file's own row numbers under such names, and they join nothing.
+_ROW_NUMBERS = re.compile(r"column\d+|unnamed: \d+|index|__index_level_\d+__")
+_MODEL = {"label", "score", "pred"}
 _FRACTIONS = ("double", "float", "decimal")
 
 
@@ -41,7 +44,7 @@ def as_option(sql: str) -> str:
     return '--query "' + re.sub(r'["$`\\]', r"\\\g<0>", sql) + '"'
 
 
-def _source(files: list[Path]) -> str:
+def _source(files: list[Path], wanted: Wanted) -> str:
     """Name the files for a FROM clause, by one pattern if that finds just these."""
     first, names = files[0], [glob.escape(str(file)) for file in files]
     suffix = Path(first.name.removesuffix(".gz")).suffix
@@ -54,6 +57,8 @@ def _source(files: list[Path]) -> str:
     paths = f"[{', '.join(map(literal, names))}]" if names[1:] else literal(names[0])
     if suffix == ".json" and (size := max(f.stat().st_size for f in files)) > _LARGEST_OBJECT:
         return f"{reader}({paths}, maximum_object_size = {size})"
+    if reader == "read_csv" and "time" in wanted.names:  # DuckDB would guess the order of a date.
+        return f"{reader}({paths}, all_varchar = true)"
     return paths if suffix in _READERS and not names[1:] else f"{reader}({paths})"
 
 
@@ -66,20 +71,23 @@ def _combining(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted
     """Stack files that all hold the model's output, and join any others."""
     kinds: dict[frozenset[str], list[Path]] = {}
     for file in files:
-        kinds.setdefault(frozenset(con.sql(f"FROM {_source([file])}").columns), []).append(file)
+        columns = con.sql(f"FROM {_source([file], wanted)}").columns
+        kinds.setdefault(frozenset(map(str.lower, columns)), []).append(file)
     if len(kinds) < 2 or count_found([*frozenset().union(*kinds)], wanted) < len(wanted.names):
         return None
-    first, *others = sources = [_source(paths) for paths in kinds.values()]
+    first, *others = sources = [_source(paths, wanted) for paths in kinds.values()]
     output = wanted.names.get("score") or wanted.names["pred"]
     if all(matches([*columns], output) for columns in kinds):
         stacked = " UNION ALL BY NAME ".join(f"FROM {source}" for source in sources)
         return f"To stack them, with missing values where a column is absent, {_give(stacked)}"
-    shared = [*map(identifier, sorted(frozenset.intersection(*kinds)))]
+    common = sorted(frozenset.intersection(*kinds))
+    shared = [identifier(name) for name in common if not _ROW_NUMBERS.fullmatch(name)]
     if not shared:
         beside = " POSITIONAL JOIN ".join(sources)
         return f"If their rows are in the same order, {_give(f'FROM {beside}')}"
     # One file may repeat a key, as its rows then look their values up in the others.
-    for keys in [*([name] for name in shared), shared]:
+    ids = [name for name in shared if re.search(r"(\b|_)(id|key)\b", name)]
+    for keys in filter(None, [ids, shared]):
         if sum(not _is_key(con, source, keys) for source in sources) <= 1:
             # A full join keeps the rows that lack a label or a score, so that they are counted.
             joins = (f"FULL JOIN {source} USING ({', '.join(keys)})" for source in others)
@@ -123,7 +131,7 @@ def _all_leaves(rows: duckdb.DuckDBPyRelation) -> Iterator[_Leaf]:
     for name, dtype, first in zip(rows.columns, rows.types, texts[0], strict=True):
         column = _Leaf((name,), identifier(name), dtype.id)
         if dtype.id == "varchar" and (first or "").startswith("["):
-            items = f"regexp_extract_all({column.sql}, '[-+.0-9e]+')"
+            items = f"regexp_extract_all({column.sql}, '[-+.0-9eE]+')"
             yield _Leaf((name,), f"{items}[-1]", "double", is_last_item=True)
         else:
             yield from _leaves(column, dtype, len(texts) == 1)
@@ -134,28 +142,37 @@ def _all_leaves(rows: duckdb.DuckDBPyRelation) -> Iterator[_Leaf]:
 
 def _unnesting(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted) -> str | None:
     """Pick a value for each wanted name: the one that is so called, or else one inside it."""
-    leaves, chosen = list(_all_leaves(con.sql(f"FROM {_source(files)}"))), dict[str, _Leaf]()
+    leaves = list(_all_leaves(con.sql(f"FROM {_source(files, wanted)}")))
+    chosen, rivals = dict[str, _Leaf](), list[str]()
     for role, name in wanted.names.items():
         key = folded(name)
-        named = [one for one in leaves if key in map(folded, (one.path[-1], ".".join(one.path)))]
-        inside = [one for one in leaves if folded(one.path[0]) == key]
+        exact = [one for one in leaves if key == folded(".".join(one.path))]
+        named = [one for one in leaves if key == folded(one.path[-1])]
+        inside = [one for one in leaves if key == folded(one.path[0])]
         fitting = [one for one in inside if (one.kind in _FRACTIONS) == (role in wanted.numbers)]
-        if not named and not inside:
+        if not (candidates := exact[-1:] or named or fitting or inside):
             return None
-        chosen[name] = min(named or fitting[::-1] or inside, key=lambda one: len(one.path))
+        chosen[name] = candidates[0]
+        rivals += (".".join(one.path) for one in candidates[1:])
+    # Rows that are unnested beside a single label would repeat it, as for a list of each class.
+    is_in_list = ("unnest(" in chosen[wanted.names[role]].sql for role in _MODEL & {*wanted.names})
+    if len(set(is_in_list)) > 1:
+        return None
     columns = [
         one.sql if one.sql == identifier(name) else f"{one.sql} AS {identifier(name)}"
         for name, one in chosen.items()
     ]
-    sql = f"SELECT {', '.join(columns)} FROM {_source(files)}"
+    sql = f"SELECT {', '.join(columns)} FROM {_source(files, wanted)}"
     con.sql(sql).limit(1).fetchall()  # A query that fails is never shown.
+    if rivals:
+        return f"If you mean none of {listing(rivals, 5)}, {_give(sql)}"
     if any(one.is_last_item for one in chosen.values()):
         return f"If the last item of each list is the positive class's, {_give(sql)}"
     return f"To pick the values out, {_give(sql)}"
 
 
 def suggestion(files: list[Path], wanted: Wanted) -> str | None:
-    """A sentence with a query that has all wanted columns, if we can find one."""
+    """Give a sentence with a query that has all wanted columns, if we can find one."""
     if all(file.is_file() for file in files):
         with suppress(duckdb.Error, IndexError), connect() as con:
             return _combining(con, files, wanted) or _unnesting(con, files, wanted)

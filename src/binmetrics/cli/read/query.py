@@ -30,7 +30,13 @@ def _read(con: duckdb.DuckDBPyConnection, sql: str, wanted: Wanted) -> Columns:
         columns = (f"#{at + 1}{cast} AS c{at}" for at, cast in zip(places, casts, strict=True))
         return plain(fetched(rows.project(", ".join(columns))))
 
-    return select(names, wanted, fetch)
+    columns = select(names, wanted, fetch)
+    if zone := getattr(columns.frame.schema.get("time"), "time_zone", None):
+        return columns.with_notes(
+            f"DuckDB gives {columns.names['time']!r} in this machine's time zone, {zone}. "
+            "For another, use AT TIME ZONE."
+        )
+    return columns
 
 
 def read_query(sql: str, files: list[Path], wanted: Wanted, scratch: Path) -> Columns:

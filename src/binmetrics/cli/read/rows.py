@@ -164,7 +164,7 @@ def _number_clusters(rows: Dataset) -> None:
     clusters = rows.frame["cluster"]
     if clusters.dtype in (pl.String, pl.Categorical, pl.Enum):
         text = clusters.cast(pl.String).str.strip_chars()
-        is_absent = is_missing(text) | text.is_in(["nan", "NaN"])
+        is_absent = is_missing(text, holds_names=True) | text.is_in(["None", "NaT", "nan", "NaN"])
         clusters = text.hash().set(is_absent.fill_null(True), None)
     elif clusters.dtype.is_float():
         clusters = clusters.fill_nan(None)

@@ -1,5 +1,7 @@
 """Dates in their many spellings."""
 
+import re
+
 import polars as pl
 
 from binmetrics.cli.read.cells import as_text
@@ -28,10 +30,10 @@ _ADVICE = "Say how it is written with --date-format, such as %d/%m/%Y."
 
 def _by_format(values: pl.Series, name: str, form: str) -> pl.Series:
     """A format may end before the time of day, and may lack the day or the month."""
-    lacks_day = not any(f"%{sign}" in form.replace("%-", "%") for sign in "dejFDxsuwa+")
-    lacks_month = lacks_day and not any(f"%{sign}" in form.replace("%-", "%") for sign in "mbBh")
-    more = " %d" * lacks_day + " %m" * lacks_month
-    ones = " 1" * (lacks_day + lacks_month)
+    signs = set(re.findall(r"%[-_0]?(.)", form))
+    lacking = {"d"} if signs & set("mbBh") else {"u"} if signs & set("VWU") else {"d", "m"}
+    added = [] if signs & set("dejFDxsuwaA+") else sorted(lacking)
+    more, ones = "".join(f" %{sign}" for sign in added), " 1" * len(added)
     whole, day_alone = (
         (text + ones).str.to_date(form + more, strict=False)
         for text in (values, values.str.replace(_TIME_OF_DAY, ""))
@@ -79,7 +81,7 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
         odd = listing(values.filter(best.is_null()).head(1))
         fault = "no date like the others" if best.count() else "not written as a date"
         raise Refusal(f"--time {name!r} holds {odd}, which is {fault}. {_ADVICE}")
-    if days.str.contains(".", literal=True).all():
+    if days.str.contains(r"^\d+\. ?\d+\. ?\d{4}").all():
         return best  # Those who write dots put the day first, and that reading wins among equals.
     for other in readings:
         if not other.has_nulls() and (other != best).any():
@@ -93,6 +95,11 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
 def as_dates(column: pl.Series, name: str, form: str | None) -> tuple[pl.Series, list[str]]:
     """Give the dates, and a note if their unit was inferred. A time counts on the date it shows."""
     if column.dtype in (pl.Date, pl.Datetime):
+        if form is not None:
+            raise Refusal(
+                f"--date-format is for text, and --time {name!r} was already read as dates. "
+                "If a query reads it from a CSV, pass all_varchar = true to read_csv."
+            )
         return column.dt.date(), []
     text = as_text(column.fill_nan(None) if column.dtype.is_float() else column).str.strip_chars()
     values = text.unique(maintain_order=True).drop_nulls()
