@@ -211,7 +211,7 @@ def test_duckdb_guesses_no_date_in_a_suggested_join(cli):
 
 
 def test_the_time_zone_of_a_query_is_told(cli):
-    sql = "SELECT 1 AS y, 1 AS p, TIMESTAMPTZ '2026-03-01 02:00+09' AS t"
+    sql = "SELECT 1 AS y, 1 AS p, TIMESTAMPTZ '2026-03-01 02:00:00+09' AS t"
     assert "time zone" in cli(f"report {query(sql)} --label y --score p --time t").err
 
 

@@ -75,7 +75,9 @@ def _combining(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted
         kinds.setdefault(frozenset(map(str.lower, columns)), []).append(file)
     if len(kinds) < 2 or count_found([*frozenset().union(*kinds)], wanted) < len(wanted.names):
         return None
-    first, *others = sources = [_source(paths, wanted) for paths in kinds.values()]
+    first, *others = sources = [
+        f"{_source(paths, wanted)} AS t{number}" for number, paths in enumerate(kinds.values(), 1)
+    ]
     output = wanted.names.get("score") or wanted.names["pred"]
     if all(matches([*columns], output) for columns in kinds):
         stacked = " UNION ALL BY NAME ".join(f"FROM {source}" for source in sources)
