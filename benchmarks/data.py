@@ -1,4 +1,4 @@
-"""Synthetic rows: 20% positives, scores that rank them fairly well, and equal-sized segments."""
+"""Synthetic rows: 20% or 1% positives, scores that rank them fairly well, and equal-sized segments."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,9 +22,9 @@ def write_rows(rows: int) -> None:
         segments = {f"g{k}": random.integers(0, k, n) for k in SEGMENTS}
         w = random.lognormal(size=n).round(2) + 0.01
         scores = {"s": s, "s3": s.round(3), "s2": s + random.random(n)}
-        return pl.DataFrame({"y": y.astype("int8"), **scores, "w": w, **segments}).with_columns(
-            c=random.integers(0, rows // 10, n)
-        )
+        clusters = random.integers(0, rows // 10, n)
+        labels = {"y": y.astype("int8"), "y1": (y & (random.random(n) < 0.05)).astype("int8")}
+        return pl.DataFrame({**labels, **scores, "w": w, **segments, "c": clusters})
 
     folder = CACHE / str(rows)
     folder.mkdir(parents=True, exist_ok=True)
@@ -44,6 +44,7 @@ class Data:
     weighted: bool = False
     rows: int = 10_000_000
     windowed: bool = False  # each row gets its segment's value
+    rare: bool = False  # with 1% positives
     paired: bool = False  # with a second score, `s2`
     clustered: bool = False  # with `c`, a cluster of about ten rows that spans segments
 
@@ -66,7 +67,11 @@ class Data:
 
     @property
     def _columns(self) -> dict[str, str]:
-        columns = {"y": "y", "s": "s3" if self.rounded else "s", "w": self.weight}
+        columns = {
+            "y": "y1" if self.rare else "y",
+            "s": "s3" if self.rounded else "s",
+            "w": self.weight,
+        }
         columns["g"] = f"g{self.segments}" if self.by else None
         columns["c"] = "c" if self.clustered else None
         columns["s2"] = "s2" if self.paired else None
