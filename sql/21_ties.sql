@@ -5,8 +5,20 @@
 CREATE OR REPLACE MACRO _bm_tally_pays(held) AS TABLE
 SELECT count(*) >= 20000 AND count(*) > 8 * approx_count_distinct(hash(segment, score)) AS pays FROM query_table(held);
 
--- The weight of each class at each score. Unusable rows gather under a NULL score, which keeps every segment.
-CREATE OR REPLACE MACRO _bm_by_score(scored) AS TABLE
+-- The rows of _bm_scored_rows if they have no weights, and else none. These are held until the choice is made.
+CREATE OR REPLACE MACRO _bm_unweighted(scored) AS TABLE
+SELECT segment, label, score, is_missing FROM query_table(scored) WHERE NOT _bm_is_weighted(w);
+
+-- The `held` rows, unless the `choice` is to tally them. Without `by`, the key is made a constant again, which spares
+-- a sort its partitions.
+CREATE OR REPLACE MACRO _bm_to_rank(held, choice, scored) AS TABLE
+SELECT h.* REPLACE (_bm_pick(_bm_has_keys(shape), h.segment, true) AS segment)
+FROM query_table(held) AS h LEFT JOIN _bm_types(scored) ON true
+WHERE NOT (FROM query_table(choice));
+
+-- The tally of all other rows: the weight of each class at each score. Unusable rows gather under a NULL score, which
+-- keeps every segment. One of the two branches is empty by a constant condition, so `scored` is read once.
+CREATE OR REPLACE MACRO _bm_to_sum(held, choice, scored) AS TABLE
 SELECT
     segment,
     score,
@@ -15,5 +27,9 @@ SELECT
     sum(label::DOUBLE * w * w) AS positive_squares,
     sum((NOT label)::DOUBLE * w * w) AS negative_squares,
     count(nullif(is_missing, false)) AS n_missing
-FROM query_table(scored)
+FROM (
+    SELECT segment, label, score, is_missing, w FROM query_table(scored) WHERE _bm_is_weighted(w)
+    UNION ALL
+    SELECT *, 1 FROM query_table(held) WHERE (FROM query_table(choice))
+)
 GROUP BY segment, score;

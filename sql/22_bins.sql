@@ -45,4 +45,4 @@ WITH ranked AS (
 ),
 in_bins AS (SELECT *, _bm_equal_bin(share_above, bins) AS bin FROM ranked)
 SELECT segment, positive, negative, unnest(extras)
-FROM _bm_bin_totals('in_bins', {score: min(score), n_missing: count_if(is_missing IS true)::BIGINT});
+FROM _bm_bin_totals('in_bins', {score: min(score)});

@@ -26,9 +26,7 @@ binned AS (
 filled AS MATERIALIZED (FROM _bm_bin_totals('binned')),
 -- Every bin, empty or not, as a tally whose scores are the bins' numbers.
 tallied AS (
-    SELECT
-        e.segment, e.bin AS score, coalesce(positive, 0) AS positive, coalesce(negative, 0) AS negative,
-        NULL::DOUBLE AS positive_squares, NULL::DOUBLE AS negative_squares
+    SELECT e.segment, e.bin AS score, coalesce(positive, 0) AS positive, coalesce(negative, 0) AS negative
     FROM (SELECT segment, unnest(range(len(_bm_rising(thresholds)) + 1)) AS bin FROM (SELECT DISTINCT segment FROM filled)) AS e
     LEFT JOIN filled AS f ON e.segment IS NOT DISTINCT FROM f.segment AND e.bin = f.bin
 )
@@ -40,7 +38,7 @@ SELECT
     _bm_count(p.fp) AS fp,
     _bm_count(max(p.tp) OVER (PARTITION BY segment) - p.tp) AS fn,
     _bm_count(max(p.fp) OVER (PARTITION BY segment) - p.fp) AS tn
-FROM _bm_points_by_sum('tallied', only_steps := false, with_first_error := false) AS p
+FROM _bm_points_by_sum('tallied') AS p
 QUALIFY score > 0;
 
 -- A segment without usable rows has no points.

@@ -1,5 +1,18 @@
 -- What acting on the highest scores first gains, bin by bin.
 
+-- From _bm_scored_rows, at least those points of a sweep that end one of so many bins of equal weight.
+CREATE OR REPLACE MACRO _bm_bin_points(scored, bins) AS TABLE
+WITH held AS MATERIALIZED (FROM _bm_unweighted(scored)),
+choice AS MATERIALIZED (FROM _bm_tally_pays('held')),
+to_bin AS NOT MATERIALIZED (FROM _bm_to_rank('held', 'choice', scored)),
+tallied AS MATERIALIZED (
+    FROM _bm_to_sum('held', 'choice', scored) UNION ALL BY NAME FROM _bm_by_equal_bin('to_bin', bins)
+),
+totals AS MATERIALIZED (FROM _bm_tally_totals('tallied')),
+summed_points AS (FROM _bm_points_by_sum('tallied')),
+points AS (FROM _bm_up_to_totals('summed_points', 'totals'))
+FROM _bm_after_opening_row('points', 'totals', scored) WHERE place > 0;
+
 -- FROM gains_table(scored, label, score, by := ['region'], bins := 20);
 CREATE OR REPLACE MACRO gains_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10) AS TABLE
 WITH checked AS NOT MATERIALIZED (
@@ -13,8 +26,7 @@ WITH checked AS NOT MATERIALIZED (
 ),
 binned AS (
     SELECT *, _bm_equal_bin(_bm_ratio(tp + fp - positive - negative, positives + negatives), _bm_double(bins)) AS bin
-    FROM _bm_sweep('checked', bins := _bm_double(bins))
-    WHERE place > 0
+    FROM _bm_bin_points('checked', _bm_double(bins))
 ),
 bin_ends AS (
     SELECT segment, bin, positive + negative AS n, positive AS found, unnest(extras)

@@ -11,6 +11,34 @@ CREATE OR REPLACE MACRO _bm_relative_cost(fp, fn, positives, fp_cost, fn_cost) A
 
 CREATE OR REPLACE MACRO _bm_is_within(x, bound) AS bound IS NULL OR _bm_reaches(bound, x);
 
+-- A score that only negatives have is no better than the one above it, unless a rate is undefined until then.
+-- So the points that can win are the steps, and the first error: the highest score of a negative.
+CREATE OR REPLACE MACRO _bm_possible_winners(scored) AS TABLE
+WITH step_points AS MATERIALIZED (FROM _bm_step_points(scored)),
+extremes AS (
+    SELECT segment, max(score) AS highest, min(score) AS lowest FROM query_table(scored) WHERE NOT label GROUP BY segment
+),
+first_errors AS (
+    SELECT e.*, sum(w) AS errors, sum(w::DOUBLE * w) AS squared_errors
+    FROM query_table(scored) AS r JOIN extremes AS e ON r.segment IS NOT DISTINCT FROM e.segment AND score = highest
+    WHERE NOT label
+    GROUP BY e.segment, highest, lowest
+)
+FROM step_points
+UNION ALL BY NAME
+-- The first error follows the last step above it, unless it has the score of a step.
+SELECT p.* REPLACE (
+    p.place + 0.5::DOUBLE AS place,
+    highest AS threshold,
+    0 AS positive,
+    0 AS squared_positive,
+    squared_errors AS squared_fp,
+    cast_to_type(if(highest = lowest, negatives, errors), fp) AS fp,
+    cast_to_type(if(highest = lowest, 0, greatest(negatives - errors, 0)), tn) AS tn
+)
+FROM step_points AS p JOIN first_errors AS e ON p.segment IS NOT DISTINCT FROM e.segment AND p.threshold >= highest
+QUALIFY p.place = max(p.place) OVER (PARTITION BY p.segment) AND (p.place = 0 OR p.threshold > highest);
+
 -- The level of each limit's interval. The limits that can fail share the risk, and each reads one end of an interval,
 -- which has half its risk. A one-sided confidence under one half counts as one half, where the level is just above 0:
 -- at 0, Wilson's formula would divide 0 by 0.
@@ -127,9 +155,11 @@ WITH checked AS NOT MATERIALIZED (
         )
     )
 ),
--- With a confidence, the rows are read twice.
-kept_rows AS MATERIALIZED (FROM checked WHERE confidence IS NOT NULL AND _bm_check_kind_given(w, weight_kind)),
--- A score that only negatives have is no better than the one above it, unless a rate is undefined until then.
+kept_rows AS MATERIALIZED (
+    SELECT segment, shape, label, score, w, is_missing
+    FROM checked
+    WHERE confidence IS NULL OR _bm_check_kind_given(w, weight_kind)
+),
 candidates AS NOT MATERIALIZED (
     SELECT
         *,
@@ -146,7 +176,7 @@ candidates AS NOT MATERIALIZED (
             struct_extract(_bm_rates(tp, fp, fn, tn), coalesce(_bm_first_name(maximize::VARCHAR), 'youden_j')),
             -_bm_relative_cost(fp, fn, positives, _bm_double(fp_cost), _bm_double(fn_cost))
         ) END AS objective
-    FROM _bm_sweep(if(confidence IS NULL, 'checked', 'kept_rows'), only_steps := true, with_first_error := true)
+    FROM _bm_possible_winners('kept_rows')
 ),
 sure_candidates AS NOT MATERIALIZED (
     FROM _bm_sure_points(
