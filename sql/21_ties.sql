@@ -16,9 +16,8 @@ SELECT h.* REPLACE (_bm_pick(_bm_has_keys(shape), h.segment, true) AS segment)
 FROM query_table(held) AS h LEFT JOIN _bm_types(scored) ON true
 WHERE NOT (FROM query_table(choice));
 
--- The tally of all other rows: the weight of each class at each score. Unusable rows gather under a NULL score, which
--- keeps every segment. One of the two branches is empty by a constant condition, so `scored` is read once.
-CREATE OR REPLACE MACRO _bm_to_sum(held, choice, scored) AS TABLE
+-- The weight of each class at each score. Unusable rows gather under a NULL score, which keeps every segment.
+CREATE OR REPLACE MACRO _bm_by_score(weighted) AS TABLE
 SELECT
     segment,
     score,
@@ -27,9 +26,15 @@ SELECT
     sum(label::DOUBLE * w * w) AS positive_squares,
     sum((NOT label)::DOUBLE * w * w) AS negative_squares,
     count(nullif(is_missing, false)) AS n_missing
-FROM (
+FROM query_table(weighted)
+GROUP BY segment, score;
+
+-- The tally of weighted rows, or of the `held` ones if that is the `choice`. One of the two branches is empty by a
+-- constant condition, so `scored` is read once.
+CREATE OR REPLACE MACRO _bm_to_sum(held, choice, scored) AS TABLE
+WITH to_tally AS NOT MATERIALIZED (
     SELECT segment, label, score, is_missing, w FROM query_table(scored) WHERE _bm_is_weighted(w)
     UNION ALL
     SELECT *, 1 FROM query_table(held) WHERE (FROM query_table(choice))
 )
-GROUP BY segment, score;
+FROM _bm_by_score('to_tally');

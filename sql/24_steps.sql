@@ -26,45 +26,69 @@ SELECT
     fp - (above - own_above) AS negative
 FROM among_positives AS p JOIN query_table(totals) AS t ON p.segment IS NOT DISTINCT FROM t.segment;
 
--- The steps of a tally. Each score that no positive has is added to the step below it, so that the running sums cover
--- the positives' scores alone.
-CREATE OR REPLACE MACRO _bm_steps_by_sum(tallied) AS TABLE
-WITH rising AS NOT MATERIALIZED (FROM query_table(tallied) WHERE positive > 0),
+-- The steps of weighted rows, which have the columns of a tally but may repeat a score. Each negative is added to the
+-- step at or below it, so that the running sums cover the positives' scores alone.
+CREATE OR REPLACE MACRO _bm_steps_by_sum(amounts) AS TABLE
+WITH rising AS MATERIALIZED (
+    SELECT
+        segment, score, sum(positive) AS positive, sum(positive_squares) AS squared_positive,
+        sum(negative) AS own, sum(negative_squares) AS own_squares
+    FROM query_table(amounts)
+    WHERE positive > 0
+    GROUP BY segment, score
+),
 -- If DuckDB expects under 64 rows here, it compares each with every step, which on millions would never end.
 -- A thousand rows that weigh nothing keep its estimate above that.
 others AS NOT MATERIALIZED (
-    SELECT segment, score, negative, negative_squares FROM query_table(tallied) WHERE positive = 0
+    SELECT segment, score, negative, negative_squares FROM query_table(amounts) WHERE positive = 0
     UNION ALL BY NAME
     SELECT -range::DOUBLE AS score, 0 AS negative FROM range(1000)
 ),
-between_steps AS (
-    SELECT n.segment, s.score, sum(n.negative) AS passed, sum(n.negative_squares) AS passed_squares
-    FROM others AS n ASOF JOIN rising AS s ON n.segment IS NOT DISTINCT FROM s.segment AND n.score > s.score
+landed AS (
+    SELECT
+        n.segment,
+        s.score,
+        sum(negative) AS passed,
+        sum(if(n.score = s.score, negative, 0)) AS tied,
+        sum(negative_squares) AS passed_squares,
+        sum(if(n.score = s.score, negative_squares, 0)) AS tied_squares
+    FROM others AS n ASOF JOIN rising AS s ON n.segment IS NOT DISTINCT FROM s.segment AND n.score >= s.score
     GROUP BY n.segment, s.score
 )
 SELECT
-    s.segment,
-    s.score,
-    positive,
-    negative,
+    s.* EXCLUDE (own, own_squares),
+    own + coalesce(tied, 0) AS negative,
+    own_squares + coalesce(tied_squares, 0) AS squared_negative,
     row_number() OVER downwards AS place,
     sum(positive) OVER downwards AS tp,
-    sum(negative + coalesce(passed, 0)) OVER downwards AS fp,
-    positive_squares AS squared_positive,
-    negative_squares AS squared_negative,
-    sum(negative_squares + coalesce(passed_squares, 0)) OVER downwards AS squared_fp
-FROM rising AS s LEFT JOIN between_steps AS b ON s.segment IS NOT DISTINCT FROM b.segment AND s.score = b.score
+    sum(own + coalesce(passed, 0)) OVER downwards AS fp,
+    sum(own_squares + coalesce(passed_squares, 0)) OVER downwards AS squared_fp
+FROM rising AS s LEFT JOIN landed AS n ON s.segment IS NOT DISTINCT FROM n.segment AND s.score = n.score
 WINDOW downwards AS (PARTITION BY s.segment ORDER BY s.score DESC ROWS UNBOUNDED PRECEDING);
 
 -- From _bm_scored_rows, the opening row of _bm_sweep and those of its points whose score a positive has.
 -- With a weight, the columns `squared_...` and `..._squares` hold counts once more for squared weights.
 CREATE OR REPLACE MACRO _bm_step_points(scored) AS TABLE
-WITH held AS MATERIALIZED (FROM _bm_unweighted(scored)),
+WITH held AS MATERIALIZED (
+    -- Without a weight, a byte stands in for it.
+    SELECT segment, label, score, is_missing, _bm_pick(_bm_is_weighted(w), w, 1::TINYINT) AS w FROM query_table(scored)
+),
 choice AS MATERIALIZED (FROM _bm_tally_pays('held')),
-to_rank AS NOT MATERIALIZED (FROM _bm_to_rank('held', 'choice', scored)),
-tallied AS MATERIALIZED (FROM _bm_to_sum('held', 'choice', scored)),
-totals AS MATERIALIZED (FROM _bm_row_totals('to_rank') UNION ALL BY NAME FROM _bm_tally_totals('tallied')),
-summed_steps AS (FROM _bm_steps_by_sum('tallied')),
+untallied AS NOT MATERIALIZED (FROM _bm_to_rank('held', 'choice', scored)),
+to_rank AS NOT MATERIALIZED (FROM untallied WHERE NOT _bm_is_weighted(w)),
+to_tally AS NOT MATERIALIZED (FROM held WHERE (FROM choice)),
+tallied AS MATERIALIZED (FROM _bm_by_score('to_tally')),
+amounts AS NOT MATERIALIZED (
+    FROM tallied
+    UNION ALL
+    SELECT
+        segment, score, if(label, w, 0) AS positive, if(NOT label, w, 0) AS negative, positive * w, negative * w,
+        (is_missing IS true)::BIGINT
+    FROM untallied
+    WHERE _bm_is_weighted(w)
+),
+totals AS MATERIALIZED (FROM _bm_row_totals('to_rank') UNION ALL BY NAME FROM _bm_tally_totals('amounts')),
+summed_steps AS (FROM _bm_steps_by_sum('amounts')),
 points AS (
     FROM _bm_steps_by_rank('to_rank', 'totals') UNION ALL BY NAME FROM _bm_up_to_totals('summed_steps', 'totals')
 )

@@ -117,6 +117,46 @@ FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE det_curve IS
     'binmetrics: threshold, far and frr at each distinct score, after an opening row at +inf.';
 
+-- The points of a PR curve that thinning keeps. Precision falls by all that it does not rise, and it rises only at the
+-- steps. So the length up to a point follows from its recall, its precision and a running sum over the steps alone.
+CREATE OR REPLACE MACRO _bm_thinned_pr(points, max_points) AS TABLE
+WITH climbs AS MATERIALIZED (
+    SELECT segment, recall, sum(sum(greatest(ppv - ppv_before, 0))) OVER upwards AS climbed
+    FROM query_table(points)
+    WHERE gain > 0
+    GROUP BY segment, recall
+    WINDOW upwards AS (PARTITION BY segment ORDER BY recall ASC ROWS UNBOUNDED PRECEDING)
+),
+ends AS (
+    SELECT
+        segment,
+        max(place) AS n_points,
+        arg_min(recall - ppv, place) AS first_way,
+        arg_max(recall - ppv, place) AS last_way
+    FROM query_table(points)
+    GROUP BY segment
+),
+lengths AS (
+    SELECT e.*, last_way - first_way + 2 * highest AS length
+    FROM ends AS e LEFT JOIN (SELECT segment, max(climbed) AS highest FROM climbs GROUP BY segment) AS c
+        ON e.segment IS NOT DISTINCT FROM c.segment
+),
+measured AS (
+    SELECT
+        p.*,
+        n_points,
+        length,
+        p.recall - ppv - first_way + 2 * coalesce(climbed, 0) AS distance,
+        gain + abs(ppv - ppv_before) AS stride
+    FROM query_table(points) AS p
+    JOIN lengths AS l ON p.segment IS NOT DISTINCT FROM l.segment
+    LEFT JOIN climbs AS c ON p.segment IS NOT DISTINCT FROM c.segment AND p.recall = c.recall
+)
+SELECT segment, place, threshold, recall, ppv
+FROM measured
+WHERE n_points <= max_points OR place IN (1, n_points)
+    OR _bm_starts_stretch(_bm_ratio(distance - stride, length), _bm_ratio(distance, length), max_points);
+
 -- FROM pr_curve(scored, label, score, by := ['region']);
 CREATE OR REPLACE MACRO pr_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
@@ -124,32 +164,20 @@ CREATE OR REPLACE MACRO pr_curve(
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, ['recall', 'precision'])
 ),
-points AS (
-    SELECT *, _bm_tpr(tp, fp, fn, tn) AS recall, _bm_ppv(tp, fp, fn, tn) AS ppv
+points AS MATERIALIZED (
+    SELECT
+        segment, place, threshold, _bm_tpr(tp, fp, fn, tn) AS recall, _bm_ppv(tp, fp, fn, tn) AS ppv,
+        -- Only thinning needs these: the precision of the point before, and the rise in recall since then.
+        if(max_points IS NULL, NULL, coalesce(_bm_share(tp - positive, fp - negative), ppv)) AS ppv_before,
+        if(max_points IS NULL, NULL, _bm_ratio(positive, positives)) AS gain
     FROM _bm_curve_points('checked', thresholds)
     WHERE place <> 0
 ),
--- The way from the point before: its rise in recall, and its change in precision.
-strides AS (
-    SELECT *, if(place = 1, 0, coalesce(_bm_ratio(positive, positives) + abs(ppv - _bm_share(tp - positive, fp - negative)), 0)) AS stride
-    FROM points
-),
-measured AS (
-    SELECT
-        *,
-        if(max_points IS NULL, NULL, sum(stride) OVER falling) AS distance,
-        if(max_points IS NULL, NULL, sum(stride) OVER whole) AS length,
-        if(max_points IS NULL, NULL, count(*) OVER whole) AS n_points
-    FROM strides
-    WINDOW
-        falling AS (PARTITION BY segment ORDER BY place ASC),
-        whole AS (falling ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
-),
+to_thin AS NOT MATERIALIZED (FROM points WHERE max_points IS NOT NULL),
 results AS (
-    SELECT segment, place, threshold, recall, ppv AS "precision"
-    FROM measured
-    WHERE max_points IS NULL OR n_points <= max_points OR place IN (1, n_points)
-        OR _bm_starts_stretch(_bm_ratio(distance - stride, length), _bm_ratio(distance, length), max_points)
+    SELECT segment, place, threshold, recall, ppv AS "precision" FROM points WHERE max_points IS NULL
+    UNION ALL
+    FROM _bm_thinned_pr('to_thin', max_points)
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE pr_curve IS 'binmetrics: threshold, recall and precision at each distinct score.';
