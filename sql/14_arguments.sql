@@ -63,22 +63,22 @@ CREATE OR REPLACE MACRO _bm_names(names) AS
 CREATE OR REPLACE MACRO _bm_lower_names(names) AS list_transform(_bm_names(names), lambda name: lower(name));
 
 CREATE OR REPLACE MACRO _bm_check_names(names, argument, outputs) AS
-    _bm_refuse(
-        list_has_any(_bm_lower_names(names), outputs),
-        argument || ' names ''' || list_aggregate(list_intersect(_bm_lower_names(names), outputs), 'string_agg', ''' and ''')
-        || ''', which is also an output column: rename it.'
-    )
-    AND _bm_let(_bm_names(names), lambda listed: _bm_refuse(
-        list_unique(_bm_lower_names(listed)) < len(listed),
-        concat(argument, ' names the column ''', listed[list_position(
-            _bm_lower_names(listed), list_mode(_bm_lower_names(listed))
-        )], ''' twice.')
+    _bm_let(_bm_lower_names(names), lambda given: _bm_let(list_intersect(given, outputs), lambda taken:
+        _bm_refuse(
+            len(taken) > 0,
+            argument || ' names ''' || list_aggregate(taken, 'string_agg', ''' and ''')
+            || ''', which is also an output column: rename it.'
+        )
+        AND _bm_refuse(
+            list_unique(given) < len(given),
+            argument || ' names the column ''' || _bm_names(names)[list_position(given, list_mode(given))] || ''' twice.'
+        )
     ));
 
 CREATE OR REPLACE MACRO _bm_check_apart(names, others, arguments) AS
-    _bm_refuse(
-        list_has_any(_bm_lower_names(names), _bm_lower_names(others)),
-        arguments || ' both name ''' || list_intersect(_bm_lower_names(names), _bm_lower_names(others))[1] || '''.'
+    _bm_let(
+        list_intersect(_bm_lower_names(names), _bm_lower_names(others))[1],
+        lambda shared: _bm_refuse(shared IS NOT NULL, arguments || ' both name ''' || shared || '''.')
     );
 
 CREATE OR REPLACE MACRO _bm_check_keys("by", "within", by_outputs, within_outputs) AS

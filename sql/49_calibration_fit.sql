@@ -36,7 +36,19 @@ first_guesses AS (
     UNION ALL
     SELECT id, true, reach, _bm_inner_logit(fit_prevalence), 0 FROM query_table(totals) WHERE classes_overlap
 ),
-converged AS MATERIALIZED (FROM _bm_logistic_fits('inside', 'first_guesses'))
+-- A long segment is first fitted on its rows pooled by class and by nearly one x. That comes so close that one pass
+-- over the rows often ends the fit.
+pooled AS MATERIALIZED (
+    SELECT id, label, sum(w * x) / sum(w) AS x, sum(w)::DOUBLE AS w
+    FROM inside AS r
+    WHERE id IN (SELECT id FROM query_table(totals) WHERE n_rows > 50000)
+    GROUP BY id, label, floor(r.x * 256)::INTEGER
+),
+close_guesses AS (
+    SELECT id, is_free, reach, coalesce(c.level, g.level) AS level, coalesce(c.slope, g.slope) AS slope
+    FROM first_guesses AS g LEFT JOIN _bm_logistic_fits('pooled', 'first_guesses') AS c USING (id, is_free)
+),
+converged AS MATERIALIZED (FROM _bm_logistic_fits('inside', 'close_guesses'))
 FROM query_table(totals)
 LEFT JOIN (SELECT id, level AS offset_level FROM converged WHERE NOT is_free) USING (id)
 LEFT JOIN (SELECT id, level, slope, "pivot" FROM converged WHERE is_free) USING (id);
