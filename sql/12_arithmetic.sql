@@ -2,7 +2,8 @@
 
 -- NULL, not NaN or infinity, where the denominator is 0. A bare / is safe only on a DOUBLE that is not 0:
 -- under the integer_division setting, it drops the fraction of integers and raises on 0.
-CREATE OR REPLACE MACRO _bm_ratio(numerator, denominator) AS numerator::DOUBLE / nullif(denominator, 0);
+CREATE OR REPLACE MACRO _bm_ratio(numerator, denominator) AS
+    numerator::DOUBLE / CASE WHEN denominator <> 0 THEN denominator END;
 
 CREATE OR REPLACE MACRO _bm_share(part, rest) AS _bm_ratio(part, part + rest);
 

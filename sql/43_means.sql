@@ -70,16 +70,13 @@ CREATE OR REPLACE MACRO _bm_cell_contributions(events, among, counts) AS
 
 -- The rows that a mean is worth if they are independent.
 CREATE OR REPLACE MACRO _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind) AS
-    if(
+    _bm_let(_bm_dot(among, counts), lambda all_rows: if(
         _bm_is_sampled(size, weight_kind),
-        _bm_rows_worth(
-            _bm_weights(counts, squares, n_rows),
-            _bm_cell_contributions(events, among, counts),
-            _bm_dot(among, counts),
-            _bm_kish(_bm_dot(among, counts), _bm_dot(among, squares))
-        ),
-        _bm_dot(among, counts)
-    );
+        _bm_let(_bm_kish(all_rows, _bm_dot(among, squares)), lambda kish_size: _bm_rows_worth(
+            _bm_weights(counts, squares, n_rows), _bm_cell_contributions(events, among, counts), all_rows, kish_size
+        )),
+        all_rows
+    ));
 
 -- Each segment of _bm_summed_counts once for each proportion in `names`, as a mean for _bm_with_evidence that has no
 -- partner. A weight without its kind leaves the sizes NULL.
