@@ -199,9 +199,7 @@ def test_bands_of_a_number(report):
     assert table.index("25 to under") < table.index("45 and over")
 
 
-@pytest.mark.parametrize("most_rows", [10**6, 0], ids=["rows", "pooled"])
-def test_calibration_where_scores_are_probabilities(report, monkeypatch, most_rows):
-    monkeypatch.setattr("binmetrics._report.findings.calibration.MOST_FITTED_ROWS", most_rows)
+def test_calibration_where_scores_are_probabilities(report):
     random = np.random.default_rng(0)
     chance = random.uniform(0.05, 0.6, 6000)
     data = pl.DataFrame({"y": random.random(6000) < chance, "s": chance, "g": ["a", "b"] * 3000})
@@ -219,15 +217,6 @@ def test_calibration_where_scores_are_probabilities(report, monkeypatch, most_ro
     assert [cell[:4] for cell in row] == ["b", f"{y.sum() / s.sum():.2f}", f"{slope:.2f}"]
     points = report(data.with_columns(s=pl.col("s") * 9), "--label y --score s").out
     assert "Calibration was not tested, as scores run from" in prose(points)
-
-
-def test_pooled_rows_give_the_same_calibration(report, monkeypatch):
-    data = DATA.with_columns(s=pl.when(pl.col("g") != "c").then("s2"))
-    report(data, "--label y --score s --by g --html page.html")
-    exact = cells(under("Calibration").table)
-    monkeypatch.setattr("binmetrics._report.findings.calibration.MOST_FITTED_ROWS", 0)
-    report(data, "--label y --score s --by g --html page.html")
-    assert cells(under("Calibration").table) == exact
 
 
 @pytest.mark.thorough

@@ -1,13 +1,12 @@
 """Whether the scores are right as probabilities: in their level, their slope and each bin."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 import binmetrics as bm
 from binmetrics._report.findings.audit import Audit, Slice, level
 
-MOST_FITTED_ROWS, _CELLS_PER_LOGIT = 1_000_000, 64
 _BINS, _SAMPLED_SCORES = 10, 100_000
 
 
@@ -29,17 +28,6 @@ def _edges(audit: Audit) -> list[float]:
     return sorted({0.0, *edges})
 
 
-def _rows(part: Slice) -> tuple[pl.LazyFrame, dict[str, Any]]:
-    """Many plain rows are pooled where scores all but tie, which moves a slope by under 0.001."""
-    audit, score = part.audit, pl.col("score").cast(pl.Float64)
-    is_plain = not (audit.design["weight"] or audit.design["cluster"])
-    if audit.rows.frame.height <= MOST_FITTED_ROWS or not is_plain:
-        return audit.frame, audit.design
-    cell = ((score / (1 - score)).log() * _CELLS_PER_LOGIT).floor()
-    pooled = audit.frame.group_by(*part.keys, "label", cell=cell).agg(score.mean(), pl.len())
-    return pooled.collect().lazy(), {"weight": "len", "weight_kind": "frequency"}
-
-
 def calibrations(audit: Audit) -> list[Calibration]:
     """Each cohort has three tests, of which one is that of all its bins together."""
     parts, edges = [part for part in audit.slices if len(part.keys) == 1], _edges(audit)
@@ -47,7 +35,7 @@ def calibrations(audit: Audit) -> list[Calibration]:
     is_tested = pl.col("low").is_not_null() & ~audit.is_small
 
     def of(part: Slice) -> Calibration:
-        rows, design = _rows(part)
+        rows, design = audit.frame, audit.design
         fits = bm.calibration_fit(
             rows, "label", "score", by=part.keys, confidence=confidence, **design
         )
