@@ -27,9 +27,15 @@ def _raise_first(problems: pl.Series) -> pl.Series:
     return problems.is_null()
 
 
+def first_problem(*problems: pl.Expr) -> pl.Expr:
+    """The first message, if any. Rules that cannot fail are left out, as each costs time."""
+    possible = [problem for problem in problems if problem is not NO_PROBLEM] or [NO_PROBLEM]
+    return possible[0] if len(possible) == 1 else pl.coalesce(possible)
+
+
 def passes(*problems: pl.Expr) -> pl.Expr:
     """True, or an error when it is computed. Python sees all groups' messages in one call."""
-    return pl.coalesce(problems).map_batches(_raise_first, pl.Boolean, is_elementwise=True)
+    return first_problem(*problems).map_batches(_raise_first, pl.Boolean, is_elementwise=True)
 
 
 def problem_if(is_bad: pl.Expr, message: str) -> pl.Expr:

@@ -6,7 +6,7 @@ import polars as pl
 import polars.selectors as cs
 
 from binmetrics._core.arguments import Column, Threshold, as_column, as_number
-from binmetrics._core.checks import Checked, passes, problem_if, unsteady
+from binmetrics._core.checks import NO_PROBLEM, Checked, first_problem, passes, problem_if, unsteady
 from binmetrics._core.dtypes import NUMERIC, as_float, has_type, in_precision_of
 
 LARGEST_WEIGHT = 1e290  # leaves room for their sum
@@ -37,7 +37,7 @@ def label(column: Column, argument: str, *, hint: str = "") -> Checked:
         pl.when(is_boolean)
         .then(pl.when(is_boolean).then(raw).to_physical().cast(pl.Boolean))
         .otherwise(number == 1),
-        pl.coalesce(not_a_label, unsteady(raw, argument, types)),
+        first_problem(not_a_label, unsteady(raw, argument, types)),
     )
 
 
@@ -54,7 +54,7 @@ def score(column: Column, argument: str) -> Checked:
         number.value.is_nan().any(),
         f"{argument} contains NaN. To leave those rows out, make them null with .fill_nan(None).",
     )
-    return Checked(number.value, pl.coalesce(number.problem, has_nan, varies))
+    return Checked(number.value, first_problem(number.problem, has_nan, varies))
 
 
 def probability(column: Column, argument: str) -> Checked:
@@ -62,7 +62,7 @@ def probability(column: Column, argument: str) -> Checked:
     out_of_range = problem_if(
         (~scores.value.is_between(0, 1)).any(), f"{argument} must hold probabilities, from 0 to 1."
     )
-    return Checked(scores.value, pl.coalesce(scores.problem, out_of_range))
+    return Checked(scores.value, first_problem(scores.problem, out_of_range))
 
 
 def amount(column: Column, argument: str, *, each_row: bool = False) -> Checked:
@@ -73,7 +73,7 @@ def amount(column: Column, argument: str, *, each_row: bool = False) -> Checked:
         is_bad if each_row else is_bad.any(),
         f"{argument} must not be negative, NaN or infinite, nor above 1e290.",
     )
-    return Checked(number.value, pl.coalesce(number.problem, out_of_range))
+    return Checked(number.value, first_problem(number.problem, out_of_range))
 
 
 def prediction(
@@ -84,12 +84,14 @@ def prediction(
 ) -> Checked:
     if threshold is None:
         return label(column, argument, hint=f" If it holds scores, pass a {threshold_argument}.")
-    if not isinstance(threshold, str | pl.Expr):
-        threshold = pl.lit(as_number(threshold, threshold_argument), pl.Float64)
-    scores, cut = score(column, argument), score(threshold, threshold_argument)
+    if isinstance(threshold, str | pl.Expr):
+        cut = score(threshold, threshold_argument)
+    else:
+        cut = Checked(pl.lit(as_number(threshold, threshold_argument), pl.Float64), NO_PROBLEM)
+    scores = score(column, argument)
     return Checked(
         scores.value >= in_precision_of(as_column(column, argument), cut.value),
-        pl.coalesce(scores.problem, cut.problem),
+        first_problem(scores.problem, cut.problem),
     )
 
 
@@ -101,11 +103,12 @@ class Rows:
     output: pl.Expr
     weight: pl.Expr | None
     problem: pl.Expr
+    is_long: bool = False  # whether they are known to be many rows of a single segment
 
     @classmethod
     def of(cls, y_true: Column, output: Checked, weight: Column | None) -> "Rows":
         truth = label(y_true, "y_true")
-        problem = pl.coalesce(truth.problem, output.problem)
+        problem = first_problem(truth.problem, output.problem)
         if weight is None:
             return cls(for_each_row(truth.value, output.value), output.value, None, problem)
         weights = amount(weight, "weight")
@@ -114,7 +117,7 @@ class Rows:
             for_each_row(truth.value, output.value, weights.value),
             output.value,
             weights.value,
-            pl.coalesce(problem, weights.problem, varies),
+            first_problem(problem, weights.problem, varies),
         )
 
     @property
@@ -147,7 +150,7 @@ class Rows:
 
 def paired_rows(y_true: Column, a: Checked, b: Checked, weight: Column | None) -> tuple[Rows, Rows]:
     """The rows of two models, each usable only where the other is."""
-    problem = pl.coalesce(a.problem, b.problem)
+    problem = first_problem(a.problem, b.problem)
     is_paired = a.value.is_not_null() & b.value.is_not_null()
     first, second = (Checked(pl.when(is_paired).then(one.value), problem) for one in (a, b))
     return Rows.of(y_true, first, weight), Rows.of(y_true, second, weight)

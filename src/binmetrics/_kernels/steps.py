@@ -12,6 +12,7 @@ import polars as pl
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.inputs import Rows
 from binmetrics._core.table import as_struct, field
+from binmetrics._kernels.pairs import falling_pairs
 
 
 def falling(rows: Rows, in_class: pl.Expr, *, with_squares: bool = False) -> pl.Expr:
@@ -20,6 +21,11 @@ def falling(rows: Rows, in_class: pl.Expr, *, with_squares: bool = False) -> pl.
     if rows.weight is None:
         return rows.output.filter(keep).sort(descending=True).implode()
     keep &= rows.weight > 0
+    if rows.is_long:  # Segment by segment, packing costs more than it saves.
+        pairs = falling_pairs(rows.output.filter(keep), rows.weight.filter(keep))
+        weight = field("weight")
+        squared = pl.struct(field("score"), weight, square=weight * weight)
+        return pairs.list.eval(squared) if with_squares else pairs
     fields = {"score": rows.output, "weight": rows.weight}
     if with_squares and rows.squared.weight is not None:
         fields["square"] = rows.squared.weight

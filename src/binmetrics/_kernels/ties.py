@@ -5,7 +5,7 @@ that counting them first is faster. The choice may cost time, but never changes 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -13,7 +13,6 @@ import polars as pl
 from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.inputs import Rows
 from binmetrics._core.table import Frame, Table, aggregate, as_struct, field, ordered
-from binmetrics._core.unstable import when_collected
 
 _FEWEST_ROWS = 20_000  # below which any way is fast
 _SAMPLE_SIZE = 50_000
@@ -79,6 +78,23 @@ def _tally(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.LazyFra
     return pl.concat(classes), _Tallied(rows.label, rows.output, pl.col("weight"), NO_PROBLEM)
 
 
+def _of_all_rows(
+    frame: pl.LazyFrame, function: Callable[[pl.LazyFrame], pl.DataFrame], schema: pl.Schema
+) -> pl.LazyFrame:
+    """Call `function` on the whole frame, as a step of its query, which other queries can share.
+
+    The rows travel as one list, as an aggregate's do. `when_collected` would hide their query.
+    """
+
+    def of_list(listed: pl.Series) -> pl.Series:
+        rows = listed.explode(empty_as_null=False).struct.unnest()
+        return function(rows.lazy()).to_struct().implode()
+
+    dtype = pl.List(pl.Struct(schema))
+    result = pl.struct(pl.all()).implode().map_batches(of_list, dtype, is_elementwise=True)
+    return frame.select(result=result).explode("result", empty_as_null=False).unnest("result")
+
+
 def on_rows_or_tally(
     table: Table[Frame], rows: Rows, compute: Callable[[Table[Frame], Rows], pl.LazyFrame]
 ) -> pl.LazyFrame:
@@ -86,6 +102,7 @@ def on_rows_or_tally(
 
     def choose(given: pl.LazyFrame) -> pl.DataFrame:
         frame, clean = _clean(given, table.keys, rows), _rows_in(pl.col, rows.weight is not None)
+        clean = replace(clean, is_long=not table.keys and frame.height >= _FEWEST_ROWS)
         query = compute(table.with_frame(frame.lazy()), clean)
         schema = query.collect_schema()
         if tally_pays(frame, table.keys):
@@ -98,7 +115,7 @@ def on_rows_or_tally(
 
     if isinstance(table.data, pl.DataFrame):
         return choose(table.frame).lazy()
-    return when_collected(table.frame, choose, compute(table, rows).collect_schema())
+    return _of_all_rows(table.frame, choose, compute(table, rows).collect_schema())
 
 
 def _each_group(
@@ -115,7 +132,7 @@ def _each_group(
             tally, tallied = _tally(frame.lazy(), keys, rows)
             return ordered(aggregate(tally, keys, value=value(tallied)), keys).collect()["value"]
         if groups.len() == 1:  # Outside a list, both classes are sorted at the same time.
-            return frame.select(value(rows)).to_series()
+            return frame.select(value(replace(rows, is_long=True))).to_series()
     return lists.select(pl.col("rows").list.agg(value(_rows_in(field, is_weighted)))).to_series()
 
 

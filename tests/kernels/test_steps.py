@@ -1,0 +1,52 @@
+"""Weighted rows give the same areas and curves whether they are sorted packed or as structs."""
+
+import numpy as np
+import polars as pl
+import pytest
+from engines import assert_same_table
+from samples import synthetic
+from scipy.stats import rankdata
+from sklearn import metrics
+
+import binmetrics as bm
+from binmetrics._kernels import ties
+
+
+@pytest.fixture(params=[0, 10**9], ids=["packed", "as structs"])
+def _each_way(request, monkeypatch):
+    monkeypatch.setattr(ties, "tally_pays", lambda frame, keys: False)
+    monkeypatch.setattr(ties, "_FEWEST_ROWS", request.param)
+
+
+@pytest.mark.usefixtures("_each_way")
+@pytest.mark.parametrize("prevalence", [0.05, 0.9])
+@pytest.mark.parametrize("scale", [1e-280, 1, 1e280])
+def test_awkward_rows_agree_with_scikit_learn(prevalence, scale):
+    random = np.random.default_rng(0)
+    s = random.choice([-np.inf, -0.0, 0.0, np.inf, *random.normal(size=20)], 400)
+    y, w = random.random(400) < prevalence, random.choice([0, 1e-9, 0.5, 3], 400)
+    incomplete = pl.DataFrame({"y": [None, True, False], "s": [1, None, 1], "w": [1, 1, None]})
+    data = pl.DataFrame({"y": y, "s": s, "w": w * scale})
+    data = pl.concat([data, incomplete], how="vertical_relaxed")
+    ranks = rankdata(s)  # scikit-learn refuses infinite scores.
+    expected = [
+        area(y, ranks, sample_weight=w)
+        for area in (metrics.roc_auc_score, metrics.average_precision_score)
+    ]
+    areas = data.select(area("y", "s", weight="w") for area in (bm.roc_auc, bm.average_precision))
+    table = bm.auc_table(data.lazy(), "y", "s", weight="w").collect()
+    assert areas.row(0) == pytest.approx(expected)
+    assert table.select(areas.columns).row(0) == pytest.approx(expected)
+    assert table["n_missing"].item() == 3
+    fpr, tpr, _ = metrics.roc_curve(y, ranks, sample_weight=w, drop_intermediate=False)
+    curve = bm.roc_curve(data, "y", "s", weight="w")
+    np.testing.assert_allclose(curve.select("fpr", "tpr").to_numpy(), np.c_[fpr, tpr], atol=1e-12)
+
+
+def test_an_interval_under_sampling_weights_is_the_same_packed(monkeypatch):
+    data = synthetic()
+    options = {"weight": "w", "weight_kind": "sampling"}
+    from_structs = bm.auc_interval(data, "y", "s", **options)
+    monkeypatch.setattr(ties, "tally_pays", lambda frame, keys: False)
+    monkeypatch.setattr(ties, "_FEWEST_ROWS", 0)
+    assert_same_table(bm.auc_interval(data, "y", "s", **options), from_structs)
