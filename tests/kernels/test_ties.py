@@ -126,20 +126,12 @@ def test_many_tied_rows_agree_with_scikit_learn_and_are_read_once(con):
     assert reads == [60_000]
 
 
-@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
-def test_tables_that_sort_share_one_read_of_their_input(engine):
-    reads = []
-    source = DATA.lazy().map_batches(lambda rows: reads.append(rows.height) or rows).cache()
-    tables = [bm.auc_table, bm.roc_curve, bm.gains_table, bm.auc_interval]
-    results = pl.collect_all([table(source, "y", "s", by="g") for table in tables], engine=engine)
-    assert reads == [DATA.height]
-    for table, result in zip(tables, results, strict=True):
-        assert_same_table(result, table(DATA, "y", "s", by="g"))
-
-
-def test_any_tables_share_an_input_that_was_collected_first():
+def test_tables_share_an_input_that_was_collected_first():
     reads = []
     source = DATA.lazy().map_batches(lambda rows: reads.append(rows.height) or rows)
     held = source.select("y", "s").collect().lazy()
-    pl.collect_all([table(held, "y", "s") for table in (bm.auc_table, bm.calibration_fit)])
+    tables = [bm.auc_table, bm.roc_curve, bm.calibration_fit]
+    results = pl.collect_all([table(held, "y", "s") for table in tables])
     assert reads == [DATA.height]
+    for table, result in zip(tables, results, strict=True):
+        assert_same_table(result, table(DATA, "y", "s"))

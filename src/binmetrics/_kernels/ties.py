@@ -13,6 +13,7 @@ import polars as pl
 from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.inputs import Rows
 from binmetrics._core.table import Frame, Table, aggregate, as_struct, field, ordered
+from binmetrics._core.unstable import when_collected
 
 _FEWEST_ROWS = 20_000  # below which any way is fast
 _SAMPLE_SIZE = 50_000
@@ -78,23 +79,6 @@ def _tally(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.LazyFra
     return pl.concat(classes), _Tallied(rows.label, rows.output, pl.col("weight"), NO_PROBLEM)
 
 
-def _of_all_rows(
-    frame: pl.LazyFrame, function: Callable[[pl.LazyFrame], pl.DataFrame], schema: pl.Schema
-) -> pl.LazyFrame:
-    """Call `function` on the whole frame, as a step of its query, which other queries can share.
-
-    The rows travel as one list, as an aggregate's do. `when_collected` would hide their query.
-    """
-
-    def of_list(listed: pl.Series) -> pl.Series:
-        rows = listed.explode(empty_as_null=False).struct.unnest()
-        return function(rows.lazy()).to_struct().implode()
-
-    dtype = pl.List(pl.Struct(schema))
-    result = pl.struct(pl.all()).implode().map_batches(of_list, dtype, is_elementwise=True)
-    return frame.select(result=result).explode("result", empty_as_null=False).unnest("result")
-
-
 def on_rows_or_tally(
     table: Table[Frame], rows: Rows, compute: Callable[[Table[Frame], Rows], pl.LazyFrame]
 ) -> pl.LazyFrame:
@@ -115,7 +99,7 @@ def on_rows_or_tally(
 
     if isinstance(table.data, pl.DataFrame):
         return choose(table.frame).lazy()
-    return _of_all_rows(table.frame, choose, compute(table, rows).collect_schema())
+    return when_collected(table.frame, choose, compute(table, rows).collect_schema())
 
 
 def _each_group(
