@@ -124,3 +124,14 @@ def test_many_tied_rows_agree_with_scikit_learn_and_are_read_once(con):
         [expected] * 2,
     )
     assert reads == [60_000]
+
+
+def test_tables_share_an_input_that_was_collected_first():
+    reads = []
+    source = DATA.lazy().map_batches(lambda rows: reads.append(rows.height) or rows)
+    held = source.select("y", "s").collect().lazy()
+    tables = [bm.auc_table, bm.roc_curve, bm.calibration_fit]
+    results = pl.collect_all([table(held, "y", "s") for table in tables])
+    assert reads == [DATA.height]
+    for table, result in zip(tables, results, strict=True):
+        assert_same_table(result, table(DATA, "y", "s"))

@@ -5,7 +5,7 @@ that counting them first is faster. The choice may cost time, but never changes 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -86,6 +86,7 @@ def on_rows_or_tally(
 
     def choose(given: pl.LazyFrame) -> pl.DataFrame:
         frame, clean = _clean(given, table.keys, rows), _rows_in(pl.col, rows.weight is not None)
+        clean = replace(clean, is_long=not table.keys and frame.height >= _FEWEST_ROWS)
         query = compute(table.with_frame(frame.lazy()), clean)
         schema = query.collect_schema()
         if tally_pays(frame, table.keys):
@@ -115,7 +116,7 @@ def _each_group(
             tally, tallied = _tally(frame.lazy(), keys, rows)
             return ordered(aggregate(tally, keys, value=value(tallied)), keys).collect()["value"]
         if groups.len() == 1:  # Outside a list, both classes are sorted at the same time.
-            return frame.select(value(rows)).to_series()
+            return frame.select(value(replace(rows, is_long=True))).to_series()
     return lists.select(pl.col("rows").list.agg(value(_rows_in(field, is_weighted)))).to_series()
 
 
