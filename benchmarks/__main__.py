@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from benchmarks import (
     adjusted,
+    calls,
     clusters,
     command,
     costs,
@@ -23,6 +24,7 @@ from benchmarks import (
 SUITES = {
     "peers": peers.run,
     "costs": costs.run,
+    "calls": calls.run,
     "clusters": clusters.run,
     "bootstrap": resampling.run,
     "slices": slices.run,

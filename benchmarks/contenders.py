@@ -66,6 +66,13 @@ def query(data: Data, text: str) -> Work:
     return lambda: con.sql(text).pl()
 
 
+def any_aggregate(data: Data, engine: str, name: str, *options: tuple[str, float]) -> Work:
+    if engine == "Polars":
+        return aggregate(data, getattr(bm, name)("y", "s", **dict(options)))
+    arguments = ", ".join(["y", "s", *(str(value) for _, value in options)])
+    return query(data, f"SELECT {', '.join([*data.by, name])}({arguments}) FROM t GROUP BY ALL")
+
+
 def polars(data: Data, job: str) -> Work:
     if job == "roc_curve":
         return polars_table(data, job)

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from benchmarks.contenders import Work, fairlearn, polars_table, query, sql_table
+from benchmarks.contenders import Work, any_aggregate, fairlearn, polars_table, query, sql_table
 from benchmarks.data import Data
 from benchmarks.harness import measure, print_table
 
@@ -18,6 +18,9 @@ GROUP_BY, AUC, RATES = "GROUP BY segment and score", "`auc_table`", "`rate_table
 JOBS: list[tuple[str, tuple[Any, ...], dict[str, bool], str]] = [
     ("`auc_table`, 3 decimals", ("auc_table",), {"rounded": True}, GROUP_BY),
     ("`roc_curve`, 3 decimals", ("roc_curve",), {"rounded": True}, GROUP_BY),
+    ("`auc_table`, weighted", ("auc_table",), {"weighted": True}, AUC),
+    ("the same, 1% positives", ("auc_table",), {"weighted": True, "rare": True}, AUC),
+    ("the aggregate `roc_auc`", ("roc_auc",), {}, AUC),
     ("99 `thresholds`", ("threshold_table", PERCENTS), {}, AUC),
     ("99 `thresholds`, weighted", ("threshold_table", PERCENTS), {"weighted": True}, AUC),
     ("`roc_curve(max_points=200)`", ("roc_curve", ("max_points", 200)), {}, AUC),
@@ -54,8 +57,12 @@ def _rows() -> Iterator[list[object]]:
             if not data.by and call[0] in ("bias_auc", "disparities"):
                 row.append("needs cohorts")
                 continue
-            result = measure(ENGINES[engine], replace(data, **shape), *call)
-            row.append(f"{result}, {result.seconds / _base(base, engine, data):.1f}×")
+            if call[0] == "roc_auc":
+                result = measure(any_aggregate, data, engine, "roc_auc")
+            else:
+                result = measure(ENGINES[engine], replace(data, **shape), *call)
+            plain = _base(base, engine, replace(data, rare="rare" in shape))
+            row.append(f"{result}, {result.seconds / plain:.1f}×")
         yield row
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import binmetrics as bm
-from benchmarks.contenders import Work, aggregate, query
+from benchmarks.contenders import Work, any_aggregate, query
 from benchmarks.costs import ENGINES
 from benchmarks.data import Data
 from benchmarks.harness import measure, print_table
@@ -22,13 +22,6 @@ AGGREGATES = {
     "tpr_at_fpr": ("max_fpr", 0.01),
 }
 CELLS = [(engine, Data(segments)) for engine in ENGINES for segments in (1, 10, 100_000)]
-
-
-def _aggregate(data: Data, engine: str, name: str, *options: tuple[str, float]) -> Work:
-    if engine == "Polars":
-        return aggregate(data, getattr(bm, name)("y", "s", **dict(options)))
-    arguments = ", ".join(["y", "s", *(str(value) for _, value in options)])
-    return query(data, f"SELECT {', '.join([*data.by, name])}({arguments}) FROM t GROUP BY ALL")
 
 
 def _drift(data: Data, engine: str) -> Work:
@@ -44,7 +37,8 @@ def _costs() -> Iterator[list[object]]:
 
     for name, option in AGGREGATES.items():
         cells = (
-            cell((_aggregate, d, e, name, option), (_aggregate, d, e, "roc_auc")) for e, d in CELLS
+            cell((any_aggregate, d, e, name, option), (any_aggregate, d, e, "roc_auc"))
+            for e, d in CELLS
         )
         yield [f"`{name}`", "`roc_auc`", *cells]
     cells = (

@@ -10,11 +10,12 @@ from benchmarks.harness import Result, in_new_process, measure, print_table, sho
 DISTINCT = [Data(segments) for segments in (1, 10, 1000)]
 TIED = [Data(segments, rounded=True) for segments in (1, 10, 1000)]
 WEIGHTED = [Data(segments, weighted=True) for segments in (1, 1000)]
+RARE = [Data(rare=True, weighted=weighted) for weighted in (False, True)]
 OTHERS = [Data(100_000), Data(1000, windowed=True), Data(10, rows=1000)]
 JOBS = {
     "tpr": [*DISTINCT, *WEIGHTED, *OTHERS],
-    "roc_auc": [*DISTINCT, *TIED, *WEIGHTED, Data(rounded=True, weighted=True), *OTHERS],
-    "average_precision": [*DISTINCT, *TIED, *WEIGHTED],
+    "roc_auc": [*DISTINCT, *TIED, *WEIGHTED, *RARE, Data(rounded=True, weighted=True), *OTHERS],
+    "average_precision": [*DISTINCT, *TIED, *WEIGHTED, *RARE],
     "roc_curve": [*DISTINCT, *TIED],
 }
 
@@ -33,6 +34,7 @@ def fastest_peer(data: Data, job: str) -> tuple[str, Result]:
 def _shape(data: Data) -> str:
     words = {
         "3 decimals": data.rounded,
+        "1% positives": data.rare,
         "weighted": data.weighted,
         "`over`": data.windowed,
         f"{data.rows:,} rows": data.rows != Data().rows,

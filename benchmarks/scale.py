@@ -11,6 +11,7 @@ from benchmarks.harness import measure, print_table
 
 ROWS = 100_000_000
 ONE, WEIGHTED = Data(rows=ROWS), Data(10, weighted=True, rows=ROWS)
+RARE = Data(rare=True, weighted=True, rows=ROWS)
 
 
 def _sql(data: Data, *call: Any) -> Work:
@@ -33,6 +34,7 @@ def _rows() -> Iterator[list[object]]:
         ("SQL, 99 `thresholds`", _sql, ONE, "threshold_table", PERCENTS),
         ("SQL, 99 `thresholds`, weighted", _sql, WEIGHTED, "threshold_table", PERCENTS),
         ("SQL `auc_table`", _sql, ONE, "auc_table"),
+        ("SQL `auc_table`, 1% positives, weighted", _sql, RARE, "auc_table"),
         ("SQL `roc_curve(max_points := 1000)`", _sql, ONE, "roc_curve", ("max_points", 1000)),
     ]:
         yield [title, data.segments, measure(contender, data, *call, limit=600)]

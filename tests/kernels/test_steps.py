@@ -50,3 +50,14 @@ def test_an_interval_under_sampling_weights_is_the_same_packed(monkeypatch):
     monkeypatch.setattr(ties, "tally_pays", lambda frame, keys: False)
     monkeypatch.setattr(ties, "_FEWEST_ROWS", 0)
     assert_same_table(bm.auc_interval(data, "y", "s", **options), from_structs)
+
+
+@pytest.mark.parametrize("source", ["few", "stream"])
+@pytest.mark.parametrize("call", ["auc_table", "operating_point"])
+def test_sql_never_compares_each_row_with_every_step(con, source, call):
+    """DuckDB would, if it expected few rows, as it does of a stream or after a filter."""
+    rows = pl.DataFrame({"y": [1, 0], "s": [1, 0], "w": 1.0, "g": 1}).to_arrow()
+    con.register("few", rows)
+    con.register("stream", rows.to_reader())
+    query = f"EXPLAIN (FORMAT JSON) FROM {call}({source}, y, s, by := ['g'], weight := w)"
+    assert "ASOF_JOIN" in con.execute(query).fetchall()[0][1]
