@@ -1,4 +1,4 @@
-"""Synthetic rows: 20% or 1% positives, scores that rank them fairly well, and equal-sized segments."""
+"""Synthetic rows: 20% or 1% positives, scores that rank them fairly well, and equal segments."""
 
 from dataclasses import dataclass
 from pathlib import Path
