@@ -140,6 +140,10 @@ def test_bad_data(session, columns, message):
     ("function", "options", "message"),
     [
         (bm.bias_auc, {"by": "g"}, "compares segments"),
+        (bm.score_drift, {"by": "g", "reference": "a"}, r"^score_drift compares .*F.lit\(True\)"),
+        (bm.compare_auc, {"score_b": "s2"}, "^compare_auc needs columns .* on the rows.$"),
+        (bm.compare_models, {"scores": ["s", "s2"]}, "^compare_models needs columns"),
+        (bm.roc_auc, {}, "^roc_auc is an expression"),
         (bm.auc_interval, {"weight": "w", "weight_kind": "sampling"}, "do not survive"),
         (bm.auc_interval, {"cluster": "id"}, "does not survive"),
         (bm.auc_interval, {"weight": "w"}, "needs weight_kind"),

@@ -6,6 +6,7 @@ is its `factor`. The columns of the reference's side start with `reference_`.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -24,8 +25,19 @@ _SIDES = ("", "reference_")
 _SUMS = ("events", "total", "squares")
 
 
-def _both(name: str) -> tuple[pl.Expr, pl.Expr]:
-    return pl.col(name), pl.col(f"reference_{name}")
+class _Both(NamedTuple):
+    """The same quantity for a cohort and for its reference."""
+
+    own: pl.Expr
+    reference: pl.Expr
+
+    def of(self, prefix: str) -> pl.Expr:
+        """Pick the side whose columns start with `prefix`."""
+        return self.reference if prefix else self.own
+
+
+def _both(name: str) -> _Both:
+    return _Both(pl.col(name), pl.col(f"reference_{name}"))
 
 
 def _by_rate(counts: pl.LazyFrame, names: list[str], uncertainty: Uncertainty) -> pl.LazyFrame:
@@ -57,34 +69,43 @@ def _pooled(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
     `chance` is the gap's variance if there is no gap, and `variance` that of each side's rate.
     """
     events, total, squares, factor = map(_both, [*_SUMS, "factor"])
-    whole, rate, is_matched = pl.col("group_total"), pl.col("group_rate"), total[1].is_not_null()
+    whole, rate, is_matched = (
+        pl.col("group_total"),
+        pl.col("group_rate"),
+        total.reference.is_not_null(),
+    )
 
     def unused(squares: pl.Expr, total: pl.Expr) -> pl.Expr:
         """A group's own rate uses up one of its rows, of the weight that is typical of these."""
         return 1 - (squares / total / whole if uncertainty.is_sampled else 1 / whole.clip(2))
 
-    weight = (factor[0] * total[0]).sum()
-    spread = [one * one * own for one, own in zip(factor, squares, strict=True)]
-    by_chance = ratio(rate * (1 - rate) * sum(spread), unused(squares[0] + squares[1], whole))
+    weight = (factor.own * total.own).sum()
+    spread = _Both(*(one * one * own for one, own in zip(factor, squares, strict=True)))
+    by_chance = ratio(
+        rate * (1 - rate) * sum(spread), unused(squares.own + squares.reference, whole)
+    )
     sums = {"weight": weight, "chance": ratio(by_chance.sum(), weight**2)}
-    rates = events[0] / total[0], events[1] / total[1]
-    gap = rates[0] - rates[1]
-    departure = gap - (factor[0] * total[0] * gap).sum() / weight
-    for side, prefix in enumerate(_SIDES):
+    rates = _Both(events.own / total.own, events.reference / total.reference)
+    gap = rates.own - rates.reference
+    departure = gap - (factor.own * total.own * gap).sum() / weight
+    for prefix in _SIDES:
         found, others = (
-            (factor[side] * n).sum() for n in (events[side], total[side] - events[side])
+            (factor.of(prefix) * n).sum()
+            for n in (events.of(prefix), total.of(prefix) - events.of(prefix))
         )
         # This is the mean squared distance of the side's rows from what the pooled gap predicts.
-        distance = rates[side] * (1 - rates[side]) + (factor[side] * departure) ** 2
-        variance = ratio(spread[side] * distance, unused(squares[side], total[side])).sum()
+        distance = rates.of(prefix) * (1 - rates.of(prefix)) + (factor.of(prefix) * departure) ** 2
+        variance = ratio(
+            spread.of(prefix) * distance, unused(squares.of(prefix), total.of(prefix))
+        ).sum()
         sums |= prefixed(
             prefix,
             value=ratio(found, found + others),
-            kish=ratio(weight**2, spread[side].sum()),
+            kish=ratio(weight**2, spread.of(prefix).sum()),
             variance=ratio(variance, weight**2),
         )
     for name, where in {"n": is_matched, "n_unmatched": ~is_matched}.items():
-        sums[name] = uncertainty.size((total[0] * where).sum(), (squares[0] * where).sum())
+        sums[name] = uncertainty.size((total.own * where).sum(), (squares.own * where).sum())
     return sums
 
 
@@ -99,11 +120,14 @@ def _gain(rate: pl.Expr, one_row: pl.Expr, variance: pl.Expr) -> pl.Expr:
 def _with_sizes(pooled: pl.LazyFrame) -> pl.LazyFrame:
     """Add the rows that each rate is worth: its `size` for the limits, and its `tested_size`."""
     value, kish, variance, discount = map(_both, ["value", "kish", "variance", "discount"])
-    rate = (value[0] * kish[0] + value[1] * kish[1]) / (kish[0] + kish[1])
-    in_the_test = _gain(rate, 1 / kish[0] + 1 / kish[1], pl.col("chance"))
+    rate = (value.own * kish.own + value.reference * kish.reference) / (kish.own + kish.reference)
+    in_the_test = _gain(rate, 1 / kish.own + 1 / kish.reference, pl.col("chance"))
     sizes: dict[str, pl.Expr] = {}
-    for side, prefix in enumerate(_SIDES):
-        rows, gain = kish[side] * discount[side], _gain(value[side], 1 / kish[side], variance[side])
+    for prefix in _SIDES:
+        rows, gain = (
+            kish.of(prefix) * discount.of(prefix),
+            _gain(value.of(prefix), 1 / kish.of(prefix), variance.of(prefix)),
+        )
         sizes |= prefixed(prefix, plain_size=rows, size=rows * gain, tested_size=rows * in_the_test)
     return pooled.with_columns(**sizes)
 
@@ -112,17 +136,21 @@ def _cluster_parts(pairs: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
     """Sum each cluster's distances from what its groups' rates and the pooled gap predict."""
     events, total, factor = _both("events"), _both("total"), _both("factor")
     rate, gap, weight = pl.col("group_rate"), pl.col("gap"), pl.col("weight")
-    own = events[0] - total[0] * (rate + gap * factor[0])
-    theirs = events[1] - total[1] * (rate - gap * factor[1])
+    own = events.own - total.own * (rate + gap * factor.own)
+    theirs = events.reference - total.reference * (rate - gap * factor.reference)
     # A cluster pulls its group's rate towards its own, which this makes up for.
-    size = total[0] + total[1]
+    size = total.own + total.reference
     pull = ratio(pl.lit(1), (1 - size / pl.col("group_total")).clip(0).sqrt()).fill_null(1) - 1
-    hidden = pull * (own + theirs) / size * (factor[0] * total[0] - factor[1] * total[1])
+    hidden = (
+        pull * (own + theirs) / size * (factor.own * total.own - factor.reference * total.reference)
+    )
     return pairs.group_by(*keys, "cluster").agg(
-        contribution=((factor[0] * own - factor[1] * theirs + hidden) / weight).sum(),
-        joint_share=((factor[0] ** 2 * total[0] + factor[1] ** 2 * total[1]) / weight).sum(),
-        share=(factor[0] * total[0] / weight).sum(),
-        reference_share=(factor[1] * total[1] / weight).sum(),
+        contribution=((factor.own * own - factor.reference * theirs + hidden) / weight).sum(),
+        joint_share=(
+            (factor.own**2 * total.own + factor.reference**2 * total.reference) / weight
+        ).sum(),
+        share=(factor.own * total.own / weight).sum(),
+        reference_share=(factor.reference * total.reference / weight).sum(),
     )
 
 
@@ -133,17 +161,19 @@ def _with_clusters(pooled: pl.LazyFrame, parts: pl.LazyFrame, keys: list[str]) -
         part = Part(pl.col("contribution"), pl.col(prefix + "share"))
         sums |= prefixed(prefix, n_clusters=part.n_clusters, worth=part.worth)
     rates = joined(pooled, parts.with_columns(copies=1).group_by(keys).agg(**sums), keys)
-    spreads = [value * (1 - value) for value in _both("value")]
-    independent = [spread / size for spread, size in zip(spreads, _both("size"), strict=True)]
+    spreads = _Both(*(value * (1 - value) for value in _both("value")))
+    independent = _Both(
+        *(spread / size for spread, size in zip(spreads, _both("size"), strict=True))
+    )
     columns: dict[str, pl.Expr] = {}
-    for side, prefix in enumerate(_SIDES):
+    for prefix in _SIDES:
         worth, count = pl.col(prefix + "worth"), pl.col(prefix + "n_clusters")
         variance = pl.col("gap_variance") * ratio(
-            independent[side], independent[0] + independent[1]
+            independent.of(prefix), independent.own + independent.reference
         )
         columns[prefix + "freedom"] = pl.when(count >= 2).then(worth - 1)
         for name in (prefix + "size", prefix + "tested_size"):
-            columns[name] = clustered_size(pl.col(name), spreads[side], variance, worth)
+            columns[name] = clustered_size(pl.col(name), spreads.of(prefix), variance, worth)
     return rates.with_columns(**columns)
 
 
@@ -219,6 +249,6 @@ def adjusted_rates(
     fewest = pl.min_horizontal(*_both("plain_size"), *size)
     return rates.with_columns(
         pl.col("n", "n_unmatched").fill_null(0).cast(plain.collect_schema()["n"]),
-        z=pooled_z(value[0], size[0], value[1], size[1], 0, fewest),
+        z=pooled_z(value.own, size.own, value.reference, size.reference, 0, fewest),
         correlation=0.0,
     )

@@ -11,7 +11,7 @@ from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, aggregate, joined
 from binmetrics._inference.auc import guarded_interval
 from binmetrics._inference.clusters import correlation, n_clusters
-from binmetrics._inference.delong import one_area
+from binmetrics._inference.delong import SMALLER_CLASS, one_area
 from binmetrics._inference.formulas import Estimate, Uncertainty, holm, lesser, newcombe
 
 # The test reads its error from the interval at the usual level, so `confidence` cannot move it.
@@ -86,8 +86,7 @@ def auc_disparities(
     [('a', 0.75, 0.0), ('b', 1.0, 0.25)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    smaller_class = pl.min_horizontal("positive_size", "negative_size")
-    is_small = ~reaches(smaller_class, as_size(min_size, "min_size"))
+    is_small = ~reaches(SMALLER_CLASS, as_size(min_size, "min_size"))
     table = Table.of_cohorts(
         data, by, within, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
     )

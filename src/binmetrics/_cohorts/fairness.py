@@ -7,7 +7,7 @@ import polars as pl
 from binmetrics._cohorts.extremes import Comparison, against_the_highest
 from binmetrics._core.arguments import Column, Names, Threshold, WeightKind, as_share, as_size
 from binmetrics._core.arithmetic import ROUNDING, ratio, reaches
-from binmetrics._core.catalog import CATALOG, rate
+from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS, rate
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, aggregate, joined, ordered, over, stacked
@@ -221,7 +221,7 @@ def impact_ratios(
         selected=counts.tp,
         selection_rate=selection_rate,
         impact_ratio=impact,
-        below_four_fifths=~reaches(impact, 0.8),
+        below_four_fifths=~reaches(impact, FOUR_FIFTHS),
         excluded=excluded,
         n_missing=pl.col("n_missing"),
         low=when_known.then(lesser(pl.col("ratio_low"), impact)),

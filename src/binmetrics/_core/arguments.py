@@ -123,7 +123,8 @@ def one_of(value: object, argument: str, choices: Collection[str]) -> str:
 def _within(value: object, argument: str, is_valid: Callable[[float], bool], words: str) -> float:
     number = as_number(value, argument)
     if not is_valid(number):
-        raise ValueError(f"{argument} must be in {words}, not {value}.")
+        cure = f" For {number:g}%, pass {number / 100:g}." if 1 < number < 100 else ""
+        raise ValueError(f"{argument} must be in {words}, not {value}.{cure}")
     return number
 
 

@@ -12,6 +12,9 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.counts import Counts
 from binmetrics._core.metric import Catalog, Denominator, Metric
 
+# US guidelines on hiring take an impact ratio under four fifths as a sign of adverse impact.
+FOUR_FIFTHS = 0.8
+
 CATALOG = Catalog()
 OVER_SCORES = [
     Metric("roc_auc", "ROC AUC", heading="AUC", better="higher"),

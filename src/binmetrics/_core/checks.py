@@ -21,9 +21,20 @@ class Checked:
     problem: pl.Expr  # one message or null for each group
 
 
+class DataError(ValueError):
+    """An error about the rows, which keeps only the first paragraph of its message.
+
+    Polars rebuilds an error that is raised inside a query, with the whole failing expression
+    appended as further paragraphs. Ours run to thousands of characters, and would bury the message.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message.partition("\n\n")[0])
+
+
 def _raise_first(problems: pl.Series) -> pl.Series:
     if problems.null_count() < problems.len():
-        raise ValueError(f"binmetrics: {problems.drop_nulls()[0]}")
+        raise DataError(f"binmetrics: {problems.drop_nulls()[0]}")
     return problems.is_null()
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from binmetrics._core.arguments import Column, Threshold
+from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.inputs import Rows, predicted_rows
 from binmetrics._core.table import field, prefixed
 
@@ -115,4 +116,4 @@ def as_aggregate(formula: Formula, like: Callable[..., object] | None = None) ->
 
     for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):
         setattr(function, attribute, getattr(source, attribute))
-    return function
+    return explains_aggregate(function)

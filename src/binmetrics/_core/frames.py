@@ -1,13 +1,13 @@
 """Frames of other libraries, as arguments of the table functions."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import polars as pl
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from binmetrics._core.calls import Function, check_call
 
 
 def _is_pandas(data: object) -> bool:
@@ -57,6 +57,7 @@ def takes_other_frames(function: Function) -> Function:
 
     @wraps(function)
     def converted(data: Any, *columns: Any, **options: Any) -> Any:
+        check_call(function, [data, *columns], options)
         if isinstance(data, pl.DataFrame | pl.LazyFrame):
             return function(data, *columns, **options)
         # Looking for names must not use up an argument that can be read only once.

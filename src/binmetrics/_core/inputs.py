@@ -30,8 +30,8 @@ def label(column: Column, argument: str, *, hint: str = "") -> Checked:
     is_other = pl.when(is_boolean).then(False).otherwise(((number != 0) & (number != 1)).any())
     not_a_label = problem_if(
         ~has_type(raw, types) | is_other,
-        f"{argument} must be Boolean, or numbers that are all 0 or 1. "
-        f'Say what is positive with a comparison, such as pl.col("label") == "fraud".{hint}',
+        f"{argument} must be Boolean, or numbers that are all 0 or 1: "
+        f'say what is positive with a comparison, such as pl.col("label") == "fraud".{hint}',
     )
     return Checked(
         pl.when(is_boolean)

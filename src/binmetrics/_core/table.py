@@ -105,9 +105,8 @@ class Table(Generic[Frame]):
     within: list[str]
     by: list[str]
     names: dict[str, str]  # the user's name for each key
-    inputs: dict[
-        str, Any
-    ]  # the call's arguments but `cluster`, each column now named after its own
+    # These are the call's inputs except `cluster`, with each column replaced by its working name.
+    inputs: dict[str, Any]
 
     @classmethod
     def of(
@@ -120,6 +119,9 @@ class Table(Generic[Frame]):
             raise ValueError(f"by and within both name {shared[0]!r}.")
         names = within_keys | by_keys
         given = {key: value for key, value in inputs.items() if _is_column(key, value)}
+        for argument, column in given.items():
+            if isinstance(column, str):
+                check_present(frame, [column], argument)
         first, *others = (as_column(one, key).alias(key) for key, one in (names | given).items())
         working = frame.select(for_each_row(first, *others), *others)
         renamed = inputs | {argument: argument for argument in given}

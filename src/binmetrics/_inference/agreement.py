@@ -11,7 +11,7 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import rate
 from binmetrics._core.counts import Counts
 from binmetrics._inference.clusters import Part
-from binmetrics._inference.formulas import Uncertainty
+from binmetrics._inference.formulas import Limits, Uncertainty
 from binmetrics._inference.means import Evidence, Mean, Sample
 
 NAMES = ("mcc", "cohen_kappa")
@@ -58,7 +58,7 @@ def _row_variance(name: str) -> pl.Expr:
 def as_mean(name: str, uncertainty: Uncertainty) -> Mean:
     """After `with_slopes` at the counts themselves."""
     sample, slopes = Sample.read(), Counts.read(prefix=name)
-    totals, squares, cluster, _ = sample
+    totals, squares, cluster = sample.totals, sample.squares, sample.cluster
     # Rows count by how much their cell moves the rate, and in a perfect table all alike.
     matters = [slope**2 + 1e-12 for slope in slopes]
     whole = _dot(matters, totals)
@@ -74,9 +74,9 @@ def smoothed(size: pl.Expr) -> Counts:
     return Counts(*(ratio(count, counts.n) * size + 0.25 for count in counts))
 
 
-def limits(name: str, own: Evidence, unused: Evidence) -> tuple[pl.Expr, pl.Expr]:
+def limits(name: str, own: Evidence, unused: Evidence) -> Limits:
     """After `with_slopes` at the smoothed counts. On the scale of atanh, and null for one class."""
     value, counts = pl.col(name), Counts.read()
     error = ratio((_row_variance(name) / (own.size + 1)).sqrt(), 1 - value * value)
     margin = pl.when(counts.positives > 0, counts.negatives > 0).then(own.critical * error)
-    return (value.arctanh() - margin).tanh(), (value.arctanh() + margin).tanh()
+    return Limits((value.arctanh() - margin).tanh(), (value.arctanh() + margin).tanh())

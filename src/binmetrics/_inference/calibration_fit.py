@@ -14,12 +14,11 @@ from binmetrics._inference.auc import logit
 from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import Part, check_clusters, n_clusters
 from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
-from binmetrics._inference.logistic import Fitted, fit, of_segment
+from binmetrics._inference.logistic import Fitted, Start, fit, of_segment
 from binmetrics._inference.means import ALL_ALIKE, with_share_size
 from binmetrics._inference.sampling import cautious
 
-_METRICS = ["observed_expected", "intercept", "slope"]
-_ROWS_OF_DOUBT = 10  # Simulation chose this, as the least that keeps rare events covered.
+_ROWS_OF_DOUBT = 10  # In simulations, fewer made the intervals of rare events too narrow.
 
 
 def _numbered(table: Table[Frame], rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -102,7 +101,9 @@ def _with_fits(rows: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
         level=pl.col("centre") + observed - expected, slope=1.0, reach=reach, is_open=has_both
     )
     free = totals.select(level=observed, slope=0.0, reach=reach, is_open=overlap.fill_null(False))
-    shifted, turned = fit(rows.drop_nulls("x"), (offset, False), (free, True))
+    shifted, turned = fit(
+        rows.drop_nulls("x"), Start(offset, is_free=False), Start(free, is_free=True)
+    )
     return totals.with_columns(*turned, offset_level=shifted["level"])
 
 
@@ -114,26 +115,28 @@ class _Term(NamedTuple):
     information: pl.Expr
 
 
-def _terms(rows: pl.LazyFrame, fits: pl.DataFrame) -> tuple[pl.LazyFrame, list[_Term]]:
+def _terms(rows: pl.LazyFrame, fits: pl.DataFrame) -> tuple[pl.LazyFrame, dict[str, _Term]]:
     """In the order of `_METRICS`, with the rows that they read."""
     label, score, x = pl.col("label"), pl.col("score"), pl.col("x")
     rows, offset = Fitted.at(rows, of_segment(fits["offset_level"]) + x, "offset")
     rows, free = Fitted.at(rows, of_segment(fits["level"]) + of_segment(fits["slope"]) * x, "free")
     lever = pl.col("lever")
-    return rows.with_columns(lever=x - of_segment(fits["pivot"])), [
-        _Term(score.is_not_null(), label - of_segment(fits["observed_expected"]) * score, score),
-        _Term(x.is_not_null(), offset.residual, offset.information),
-        _Term(x.is_not_null(), free.residual * lever, free.information * lever * lever),
-    ]
+    return rows.with_columns(lever=x - of_segment(fits["pivot"])), {
+        "observed_expected": _Term(
+            score.is_not_null(), label - of_segment(fits["observed_expected"]) * score, score
+        ),
+        "intercept": _Term(x.is_not_null(), offset.residual, offset.information),
+        "slope": _Term(x.is_not_null(), free.residual * lever, free.information * lever * lever),
+    }
 
 
 def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -> pl.LazyFrame:
     """The `information` and sandwich `variance` of each segment's metrics, by their `place`."""
     columns, sums, metrics = dict[str, pl.Expr](), dict[str, pl.Expr](), []
     staged, terms = _terms(rows.lazy(), fits)
-    for place, term in enumerate(terms):
-        columns |= prefixed(f"{place} ", **term._asdict())
-        is_in, residual, information = (pl.col(f"{place} {name}") for name in _Term._fields)
+    for metric, term in terms.items():
+        columns |= prefixed(f"{metric} ", **term._asdict())
+        is_in, residual, information = (pl.col(f"{metric} {name}") for name in _Term._fields)
         own = {
             "information": _weighted(information, rows),
             "plain_squares": _weighted(residual * residual, rows),
@@ -141,9 +144,11 @@ def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -
         }
         if uncertainty.is_clustered:
             own |= {"residual": _weighted(residual, rows), "is_in": is_in.any()}
-        sums |= prefixed(f"{place} ", **own)
+        sums |= prefixed(f"{metric} ", **own)
         metrics.append(
-            as_struct({name: pl.col(f"{place} {name}") for name in own} | {"place": pl.lit(place)})
+            as_struct(
+                {name: pl.col(f"{metric} {name}") for name in own} | {"metric": pl.lit(metric)}
+            )
         )
     unit = ["segment", "cluster"] if uncertainty.is_clustered else ["segment"]
     summed = staged.with_columns(**columns).group_by(unit).agg(**sums)
@@ -152,14 +157,14 @@ def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -
     if not uncertainty.is_clustered:
         variance = ratio(pl.col("squares"), information * information)
         return units.select(
-            "segment", "place", sums_of_units, variance=variance, freedom=None, worth=None
+            "segment", "metric", sums_of_units, variance=variance, freedom=None, worth=None
         )
-    whole, part = information.sum().over("segment", "place"), Part.read("")
+    whole, part = information.sum().over("segment", "metric"), Part.read("")
     parts = units.with_columns(
         **Part(ratio(pl.col("residual"), whole), ratio(information, whole)).named(""), copies=1
     )
     count = pl.col("is_in").sum()
-    return parts.group_by("segment", "place").agg(
+    return parts.group_by("segment", "metric").agg(
         sums_of_units.sum(),
         variance=part.variance,
         worth=part.worth,
@@ -196,25 +201,31 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
     rows = rows.with_columns(pl.col("x") - of_segment(totals["centre"]))
     fits = _with_fits(rows, totals).hstack(segments)
 
-    place, variance = pl.col("place"), pl.col("variance")
+    metric, variance = pl.col("metric"), pl.col("variance")
     mean_score = pl.col("expected") / pl.col("total")
     prevalence = (pl.col("observed") / pl.col("total")).clip(0, 1)
-    # With few events the sandwich runs small, so the slope gets at least the model's own variance.
+    # With few events the sandwich variance is too small, so the slope gets at least the model's.
     typical_weight = ratio(pl.col("squares"), pl.col("plain_squares"))
     by_model = ratio(typical_weight, pl.col("information"))
-    estimates = [
-        Estimate(*(ratio(share, mean_score) for share in Estimate.read("prevalence_"))),
-        _wald(pl.col("offset_level") - pl.col("centre"), variance),
-        _wald(pl.col("slope"), greater(variance, by_model)),
-    ]
-    chosen = {
-        name: pl.coalesce(pl.when(place == k).then(one) for k, one in enumerate(column))
-        for name, column in zip(Estimate._fields, zip(*estimates, strict=True), strict=True)
+    estimates = {
+        "observed_expected": Estimate(
+            *(ratio(share, mean_score) for share in Estimate.read("prevalence_"))
+        ),
+        "intercept": _wald(pl.col("offset_level") - pl.col("centre"), variance),
+        "slope": _wald(pl.col("slope"), greater(variance, by_model)),
     }
-    places = pl.LazyFrame({"metric": _METRICS}).with_columns(place=pl.int_range(3, dtype=pl.Int32))
-    each = fits.lazy().drop("squares").join(places, how="cross", maintain_order="left_right")
+    # Each row of the result takes the value and the limits of its own metric.
+    chosen = {
+        column: pl.coalesce(
+            pl.when(metric == name).then(estimate.named()[column])
+            for name, estimate in estimates.items()
+        )
+        for column in Estimate._fields
+    }
+    metrics = pl.LazyFrame({"metric": list(estimates)})
+    each = fits.lazy().drop("squares").join(metrics, how="cross", maintain_order="left_right")
     return (
-        joined(each, _spreads(rows, fits, uncertainty), ["segment", "place"])
+        joined(each, _spreads(rows, fits, uncertainty), ["segment", "metric"])
         .with_columns(
             critical=uncertainty.critical_value(pl.col("freedom")),
             ratio_size=_ratio_size(prevalence, uncertainty),
@@ -225,7 +236,7 @@ def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
         .select(
             *table.keys,
             "metric",
-            n=pl.when(place == 0).then("n").otherwise("fit_n"),
+            n=pl.when(metric == "observed_expected").then("n").otherwise("fit_n"),
             **chosen,
             n_missing="n_missing",
             n_clusters=n_clusters(uncertainty.is_clustered),

@@ -18,6 +18,7 @@ from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table, aggregate, as_struct, joined, over, prefixed
 from binmetrics._inference.clusters import Part, per_cluster, without_rounding
 from binmetrics._inference.formulas import Uncertainty
+from binmetrics._inference.means import ALL_ALIKE
 from binmetrics._inference.sampling import for_few_heavy_rows
 from binmetrics._kernels.placements import share_of_pairs, weighted_in_class, with_placements
 from binmetrics._kernels.steps import Steps, sorted_classes
@@ -26,8 +27,8 @@ from binmetrics._metrics.ranking import area_under_roc
 
 OverSteps = Callable[[Steps], dict[str, pl.Expr]]
 
-_NO_VARIANCE = 1e-14  # what rounding leaves of 0, as placements are at most 1
-_CLASSES = pl.col("positives").cast(pl.Float64), pl.col("negatives").cast(pl.Float64)
+SMALLER_CLASS = pl.min_horizontal("positive_size", "negative_size")
+_POSITIVES, _NEGATIVES = pl.col("positives").cast(pl.Float64), pl.col("negatives").cast(pl.Float64)
 
 
 def _class_totals(rows: Rows) -> dict[str, pl.Expr]:
@@ -66,7 +67,7 @@ def _standard_error(positive: _Spread, negative: _Spread) -> pl.Expr:
     """From the spread of the placements in each class. It needs two rows of each."""
 
     def variance_of_mean(spreads: _Spread, size: pl.Expr) -> pl.Expr:
-        spread = pl.when(spreads.plain < _NO_VARIANCE).then(0.0).otherwise(spreads.plain)
+        spread = pl.when(spreads.plain < ALL_ALIKE).then(0.0).otherwise(spreads.plain)
         if spreads.by_squares is not None:
             excess = ratio(spreads.by_squares, spread).fill_null(1).clip(1)
             spread *= excess * for_few_heavy_rows(excess, size)
@@ -169,13 +170,13 @@ def _with_obuchowskis_error(
 def _as_independent(segments: pl.LazyFrame) -> pl.LazyFrame:
     """The columns that clusters would add."""
     return segments.with_columns(
-        fewest_units=pl.min_horizontal("positive_size", "negative_size"),
+        fewest_units=SMALLER_CLASS,
         freedom=pl.lit(None, pl.Float64),
     )
 
 
 def _area(right_pairs: str) -> pl.Expr:
-    return share_of_pairs(pl.col(right_pairs), *_CLASSES)
+    return share_of_pairs(pl.col(right_pairs), _POSITIVES, _NEGATIVES)
 
 
 def one_area(
@@ -247,9 +248,9 @@ def two_areas(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertainty) -
     )
     if uncertainty.is_clustered:
         return _with_obuchowskis_error(segments, _cluster_parts(placed, a, gap), table.keys)
-    (positives, negatives), difference = _CLASSES, pl.col("difference")
+    difference = pl.col("difference")
     se = _standard_error(
-        _gap_spread("positive", negatives, -difference, uncertainty),
-        _gap_spread("negative", positives, difference, uncertainty),
+        _gap_spread("positive", _NEGATIVES, -difference, uncertainty),
+        _gap_spread("negative", _POSITIVES, difference, uncertainty),
     )
     return _as_independent(segments.with_columns(se=se))

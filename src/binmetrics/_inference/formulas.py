@@ -99,6 +99,11 @@ def chi_squared_p(statistic: pl.Expr, freedom: pl.Expr) -> pl.Expr:
     return pl.when(freedom > 0).then(tail)
 
 
+class Limits(NamedTuple):
+    low: pl.Expr
+    high: pl.Expr
+
+
 class Estimate(NamedTuple):
     value: pl.Expr
     low: pl.Expr
@@ -110,6 +115,15 @@ class Estimate(NamedTuple):
 
     def named(self, prefix: str = "") -> dict[str, pl.Expr]:
         return prefixed(prefix, **self._asdict())
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.low, self.high)
+
+
+def finite_factor(log_margin: pl.Expr) -> pl.Expr:
+    """Turn a margin on the log scale into a factor, capped so that it cannot overflow."""
+    return log_margin.clip(0, 600).exp()
 
 
 def wilson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:

@@ -16,7 +16,9 @@ from binmetrics._core.table import Frame, Table
 from binmetrics._inference import agreement
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import (
+    Limits,
     Uncertainty,
+    finite_factor,
     greater,
     lesser,
     margin,
@@ -33,29 +35,28 @@ from binmetrics._inference.means import (
 )
 from binmetrics._kernels.segment_counts import segment_counts
 
-Limits = tuple[pl.Expr, pl.Expr]
 _UNION = Denominator(lambda c: c.tp + c.fp + c.fn, "rows that are positive or flagged")
 
 
 def _wilson(a: Evidence, b: Evidence) -> Limits:
-    return a.low, a.high
+    return a.estimate.limits
 
 
 def _f1(jaccard: Evidence, b: Evidence) -> Limits:
-    return 2 * jaccard.low / (1 + jaccard.low), 2 * jaccard.high / (1 + jaccard.high)
+    return Limits(2 * jaccard.low / (1 + jaccard.low), 2 * jaccard.high / (1 + jaccard.high))
 
 
 def _difference(a: Evidence, b: Evidence) -> Limits:
-    return newcombe(a.estimate, b.estimate, a.correlation(b))[1:]
+    return newcombe(a.estimate, b.estimate, a.correlation(b)).limits
 
 
 def _balanced_accuracy(tpr: Evidence, fpr: Evidence) -> Limits:
     low, high = _difference(tpr, fpr)
-    return (1 + low) / 2, (1 + high) / 2
+    return Limits((1 + low) / 2, (1 + high) / 2)
 
 
 def _ratio(a: Evidence, b: Evidence) -> Limits:
-    return mover_ratio(a.estimate, b.estimate, a.correlation(b))[1:]
+    return mover_ratio(a.estimate, b.estimate, a.correlation(b)).limits
 
 
 def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
@@ -66,8 +67,8 @@ def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
         return events / others, one.critical * (1 / events + 1 / others).sqrt()
 
     (odds_a, margin_a), (odds_b, margin_b) = odds_and_margin(tpr), odds_and_margin(fpr)
-    factor = margin(margin_a, margin_b, tpr.correlation(fpr)).clip(0, 600).exp()  # stays finite
-    return odds_a / odds_b / factor, odds_a / odds_b * factor
+    factor = finite_factor(margin(margin_a, margin_b, tpr.correlation(fpr)))
+    return Limits(odds_a / odds_b / factor, odds_a / odds_b * factor)
 
 
 class _Recipe(NamedTuple):
@@ -124,7 +125,7 @@ def _limits(names: list[str]) -> Limits:
             own_low, own_high = _recipe(CATALOG[name]).limits(a, b)
             low = when_own.then(lesser(own_low, value)).otherwise(low)
             high = when_own.then(greater(own_high, value)).otherwise(high)
-    return low, high
+    return Limits(low, high)
 
 
 def intervals_of(table: Table[Frame], names: list[str], uncertainty: Uncertainty) -> Frame:

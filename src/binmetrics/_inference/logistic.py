@@ -13,9 +13,10 @@ import polars as pl
 from binmetrics._core.arithmetic import ratio, reaches
 
 _MOST_STEPS = 100
-_CONVERGED = 1e-5  # a step that moves the log odds by less leaves an error of about its square
-_LONGEST_FIRST_STEP = 10  # in log odds. Each further one may double them.
-_LONG_SEGMENT, _CELL_WIDTH = 50_000, 1 / 256  # in rows, and in x
+_CONVERGED = 1e-5  # A smaller step in the log odds leaves an error of about its square.
+_LONGEST_FIRST_STEP = 10  # This is in log odds. Each further step may double them.
+_LONG_SEGMENT = 50_000  # Segments of more rows are first fitted on a summary.
+_CELL_WIDTH = 1 / 256  # The summary merges the rows whose x is this close.
 
 
 class Fitted(NamedTuple):
@@ -40,6 +41,17 @@ class Fitted(NamedTuple):
         return staged, cls(
             sign * miss, unlikely * (1 - unlikely), (1 + odds).log() - margin.clip(None, 0)
         )
+
+
+class Start(NamedTuple):
+    """Where a fit begins.
+
+    `guesses` has a row for each segment: a first `level` and `slope`, half the range of x as
+    `reach`, and whether a fit exists as `is_open`.
+    """
+
+    guesses: pl.DataFrame
+    is_free: bool  # If this is false, the slope stays at its first guess.
 
 
 def of_segment(values: pl.Series) -> pl.Expr:
@@ -127,17 +139,18 @@ def _summary(rows: pl.DataFrame) -> pl.DataFrame:
     return summed.with_columns(x / weight).collect()
 
 
-def fit(rows: pl.DataFrame, *starts: tuple[pl.DataFrame, bool]) -> Iterator[pl.DataFrame]:
+def fit(rows: pl.DataFrame, *starts: Start) -> Iterator[pl.DataFrame]:
     """Each segment's `level` and `slope`, or nulls, and `pivot`: the x where they are unrelated.
 
     A start has a row for each segment: its first guess, half the range of x as its `reach`, and
     whether a fit exists, as `is_open`. With it comes whether the slope is free, or stays as it is.
     """
-    is_long = rows.height > _LONG_SEGMENT * starts[0][0].height
+    is_long = rows.height > _LONG_SEGMENT * starts[0].guesses.height
     summary = _summary(rows) if is_long else None
     for start, is_free in starts:
         guess = start
-        if summary is not None:  # Its fit is so close that one pass over the rows often ends it.
+        if summary is not None:
+            # The summary's fit is so close that one more pass over the rows is often enough.
             close = _newton(summary, start, is_free)
             guess = start.with_columns(pl.coalesce(close[k], k) for k in ("level", "slope"))
         yield _newton(rows, guess, is_free)

@@ -41,7 +41,10 @@ def _samples() -> dict[str, Sample]:
 
     positive, negative = Sample.read("positive_"), Sample.read("negative_")
     # Among negatives, a model is right where it does not select.
-    totals, squares, cluster = (Counts(*reversed(counts)) for counts in negative[:3])
+    totals, squares, cluster = (
+        Counts(tp=c.tn, fp=c.fn, fn=c.fp, tn=c.tp)
+        for c in (negative.totals, negative.squares, negative.cluster)
+    )
     return {
         "tpr": positive,
         "fpr": negative,

@@ -17,6 +17,7 @@ from binmetrics._core.table import prefixed
 # Simulation chose this: with less, rare events under lognormal weights are covered too seldom.
 _MOST_DOUBT = 20
 _MORE_HEAVY_ROWS = 4  # This is about as many as Wilson's interval adds at 95%.
+_COUNT_FIELDS = ("totals", "squares", "slopes")  # These fields of `Cells` have a value per cell.
 
 
 def cautious(seen: pl.Expr, usual: pl.Expr, rows: pl.Expr, doubt: pl.Expr | float) -> pl.Expr:
@@ -43,12 +44,12 @@ class Cells(NamedTuple):
 
     @classmethod
     def read(cls, prefix: str) -> "Cells":
-        totals, squares, slopes = (Counts.read(prefix=prefix + name) for name in cls._fields[:3])
+        totals, squares, slopes = (Counts.read(prefix=prefix + name) for name in _COUNT_FIELDS)
         return cls(totals, squares, slopes, pl.col(prefix + "cell_rows"), pl.col(prefix + "whole"))
 
     def named(self, prefix: str) -> dict[str, pl.Expr]:
         columns = prefixed(prefix, cell_rows=self.n_rows, whole=self.whole)
-        for name in self._fields[:3]:
+        for name in _COUNT_FIELDS:
             columns |= getattr(self, name).as_floats().named(prefix + name)
         return columns
 

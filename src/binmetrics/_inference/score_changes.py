@@ -8,12 +8,10 @@ from binmetrics._core.inputs import Rows, paired_rows, probability, score
 from binmetrics._core.table import Frame, Table, joined
 from binmetrics._inference import precision
 from binmetrics._inference.clusters import n_clusters
-from binmetrics._inference.delong import class_sizes, two_areas
+from binmetrics._inference.delong import SMALLER_CLASS, class_sizes, two_areas
 from binmetrics._inference.formulas import Uncertainty
 from binmetrics._inference.row_means import Term, row_mean
 from binmetrics._metrics.calibration import LOSSES, given_to_the_label
-
-_SMALLER_CLASS = pl.min_horizontal("positive_size", "negative_size")
 
 
 def _of_precision(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
@@ -21,7 +19,7 @@ def _of_precision(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertaint
     frame, second = precision.with_terms(frame.with_columns(first=first.value), table.keys, b)
     gap = Term(pl.col("first") - second.value, a.label)
     changes = row_mean(table.with_frame(frame.cache()), a, gap, uncertainty)
-    sizes = class_sizes(table, a, uncertainty).select(*table.keys, n=_SMALLER_CLASS)
+    sizes = class_sizes(table, a, uncertainty).select(*table.keys, n=SMALLER_CLASS)
     return joined(changes, sizes, table.keys)
 
 
@@ -34,7 +32,7 @@ def score_changes(
     a, b = paired_rows(table.inputs["y_true"], first, second, table.inputs["weight"])
     if metric == "roc_auc":
         areas = two_areas(table, a, b, uncertainty)
-        changes = areas.with_columns(value="difference", n=_SMALLER_CLASS)
+        changes = areas.with_columns(value="difference", n=SMALLER_CLASS)
     elif metric == "average_precision":
         changes = _of_precision(table, a, b, uncertainty)
     else:

@@ -15,8 +15,8 @@ from binmetrics._inference import precision
 from binmetrics._inference.auc import guarded_interval
 from binmetrics._inference.budget_recall import recall_at
 from binmetrics._inference.clusters import n_clusters
-from binmetrics._inference.delong import one_area
-from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
+from binmetrics._inference.delong import SMALLER_CLASS, one_area
+from binmetrics._inference.formulas import Estimate, Uncertainty, finite_factor, greater, lesser
 from binmetrics._inference.row_means import Term, row_mean
 from binmetrics._kernels.placements import weighted_in_class
 from binmetrics._metrics.calibration import LOSSES, given_to_the_label
@@ -55,7 +55,7 @@ def _areas(
     """On independent rows, all three come from one sort."""
     more = partial(precision.over_steps, uncertainty=uncertainty)
     areas, _ = one_area(table, uncertainty, more if "average_precision" in names else None)
-    areas = areas.with_columns(n=pl.min_horizontal("positive_size", "negative_size")).cache()
+    areas = areas.with_columns(n=SMALLER_CLASS).cache()
     interval = guarded_interval(pl.col("critical"), uncertainty.confidence)
     auc = _with_critical(areas, uncertainty).with_columns(**interval.named())
     yield "roc_auc", auc
@@ -72,7 +72,7 @@ def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFr
     segments = row_mean(table, rows, Term(loss(right), everyone), uncertainty, flipped=if_flipped)
     value, critical = pl.col("value"), pl.col("critical")
     exponent = pl.when(value > 0).then(critical * pl.col("se") / value).otherwise(pl.col("se"))
-    factor = exponent.clip(0, 600).exp()  # The upper bound keeps it finite.
+    factor = finite_factor(exponent)
     # A sample without a surprise allows for as many as Wilson's interval allows for events.
     unseen = ratio(pl.col("flipped"), pl.col("whole")) / (1 + pl.col("size") / critical**2)
     highest = pl.select(loss(pl.lit(0.0))).item()

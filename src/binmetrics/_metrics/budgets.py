@@ -6,6 +6,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Column, as_integer, as_share
 from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import field
 from binmetrics._kernels.bins import Scored
@@ -50,6 +51,7 @@ def _at_k(
     return of_rows_or_tally(scored_rows(y_true, y_score, weight), value)
 
 
+@explains_aggregate
 def precision_at_k(
     y_true: Column, y_score: Column, *, k: int, weight: Column | None = None
 ) -> pl.Expr:
@@ -74,6 +76,7 @@ def precision_at_k(
     return _at_k(y_true, y_score, k, weight, of_positives=False).alias("precision_at_k")
 
 
+@explains_aggregate
 def recall_at_k(
     y_true: Column, y_score: Column, *, k: int, weight: Column | None = None
 ) -> pl.Expr:
@@ -103,6 +106,7 @@ def _best_tpr(max_fpr: float, rows: Rows) -> pl.Expr:
     return sorted_classes(rows).list.agg(steps.mean(reaches(max_fpr, steps.fpr).cast(pl.Float64)))
 
 
+@explains_aggregate
 def tpr_at_fpr(
     y_true: Column, y_score: Column, *, max_fpr: float, weight: Column | None = None
 ) -> pl.Expr:

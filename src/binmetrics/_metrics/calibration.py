@@ -11,6 +11,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Bins, Column, Names, as_bins, one_of
 from binmetrics._core.arithmetic import grid_point, ratio
+from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.dtypes import in_precision_of
 from binmetrics._core.frames import takes_other_frames
@@ -47,6 +48,7 @@ def _mean(loss: Loss, rows: Rows) -> pl.Expr:
     return rows.guard(ratio(_total(loss, scored), scored.n.sum()))
 
 
+@explains_aggregate
 def brier_score(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
     """The mean of (score - label) squared. Lower is better.
 
@@ -70,6 +72,7 @@ def brier_score(y_true: Column, y_score: Column, *, weight: Column | None = None
     )
 
 
+@explains_aggregate
 def log_loss(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
     """The mean of -ln(probability given to the true label), clipped at Float64's epsilon.
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names, Threshold, as_beta, as_column
+from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.catalog import counts_and_rates, f_score
 from binmetrics._core.checks import passes
 from binmetrics._core.counts import Counts, as_aggregate
@@ -133,6 +134,7 @@ def confusion_counts(c: Counts) -> pl.Expr:
     return pl.struct(**c._asdict())
 
 
+@explains_aggregate
 def fbeta(
     y_true: Column,
     y_pred: Column,

@@ -7,6 +7,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Column, Names, as_max_fpr
 from binmetrics._core.arithmetic import ratio
+from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table
@@ -71,6 +72,7 @@ def _aggregate(
     return of_rows_or_tally(rows, partial(_over_steps, formula, reuses_steps))
 
 
+@explains_aggregate
 def roc_auc(
     y_true: Column, y_score: Column, *, weight: Column | None = None, max_fpr: float | None = None
 ) -> pl.Expr:
@@ -98,6 +100,7 @@ def roc_auc(
     return _aggregate(formula, y_true, y_score, weight, reuses_steps=True).alias("roc_auc")
 
 
+@explains_aggregate
 def average_precision(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
     """The area under the precision-recall curve, without interpolation.
 
@@ -117,6 +120,7 @@ def average_precision(y_true: Column, y_score: Column, *, weight: Column | None 
     return _aggregate(_average_precision, y_true, y_score, weight).alias("average_precision")
 
 
+@explains_aggregate
 def gini(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
     """The Gini coefficient, or accuracy ratio: 2 * roc_auc - 1.
 
@@ -136,6 +140,7 @@ def gini(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl
     return _aggregate(_gini, y_true, y_score, weight).alias("gini")
 
 
+@explains_aggregate
 def ks(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
     """The Kolmogorov-Smirnov statistic: the largest abs(tpr - fpr) at any threshold.
 
@@ -155,6 +160,7 @@ def ks(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.E
     return _aggregate(_ks, y_true, y_score, weight).alias("ks")
 
 
+@explains_aggregate
 def eer(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.Expr:
     """The equal error rate: where far = frr on the interpolated ROC curve.
 

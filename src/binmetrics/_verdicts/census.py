@@ -134,6 +134,8 @@ class Census:
         """By default it is the largest cohort that has the figure, and if possible a name."""
         table = replace(self.table, frame=cohorts)
         is_named = pl.all_horizontal(pl.col(table.by).is_not_null())
-        merit = 2 * pl.col("has_figure").any().over(table.by) + is_named
-        ranked = cohorts.with_columns(size=pl.col("size") * (merit == merit.max()))
+        has_figure = pl.col("has_figure").any().over(table.by)
+        preference = pl.when(has_figure).then(2).otherwise(0) + is_named
+        size = pl.when(preference == preference.max()).then("size").otherwise(0)
+        ranked = cohorts.with_columns(size=size)
         return with_reference(table, ranked, self.reference, pl.col("size"))

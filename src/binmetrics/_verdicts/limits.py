@@ -109,10 +109,11 @@ def _judged(figures: pl.LazyFrame, min_size: float | None, max_missing: float) -
         pl.format("{}% of the rows that it needs were left out.", percent)
     )
     # A ratio may have no upper limit, and a drift has a test in place of limits.
-    ends = _meets(low), _meets(pl.when(low.is_not_null()).then(high.fill_null(math.inf)))
+    low_meets = _meets(low)
+    high_meets = _meets(pl.when(low.is_not_null()).then(high.fill_null(math.inf)))
     is_drift = kind == "drift"
-    holds = pl.when(is_drift).then(_meets(value)).otherwise(ends[0] & ends[1])
-    fails = pl.when(is_drift).then(~holds & pl.col("is_shown")).otherwise(~ends[0] & ~ends[1])
+    holds = pl.when(is_drift).then(_meets(value)).otherwise(low_meets & high_meets)
+    fails = pl.when(is_drift).then(~holds & pl.col("is_shown")).otherwise(~low_meets & ~high_meets)
     verdict = _first_of(
         (is_alone | (is_small & ~is_reference), "unsure"),
         (fails & ~is_reference, "breached"),

@@ -58,8 +58,8 @@ class Inputs:
     def label(self, value: Input, argument: str, hint: str = "") -> Column:
         column = self._column(value, argument)
         message = (
-            f"{argument} must be Boolean, or numbers that are all 0 or 1. "
-            f'Say what is positive with a comparison, such as F.col("label") == "fraud".{hint}'
+            f"{argument} must be Boolean, or numbers that are all 0 or 1: "
+            f'say what is positive with a comparison, such as F.col("label") == "fraud".{hint}'
         )
         if not isinstance(
             self._type(column), types.BooleanType | types.NumericType | types.NullType

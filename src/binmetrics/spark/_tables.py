@@ -142,6 +142,25 @@ def tally(
     )
 
 
+def _check_runs_per_segment(function: Callable[..., pl.DataFrame]) -> None:
+    """Refuse a function that needs more than one segment's tally of one score."""
+    name, parameters = getattr(function, "__name__", "It"), inspect.signature(function).parameters
+    if next(iter(parameters), None) == "y_true":
+        raise ValueError(
+            f"{name} is an expression, and per_segment takes a table function: "
+            "pass one such as bm.auc_table or bm.rate_table."
+        )
+    if parameters.keys() & {"score_b", "pred_b", "scores", "features", "statistic"}:
+        raise ValueError(
+            f"{name} needs columns that a tally of one score does not keep: "
+            "run it in Polars or DuckDB, on the rows."
+        )
+    if "within" in parameters:
+        # A tally leaves out rows without a label, which a function that takes no labels needs.
+        tally = "a tally" if "y_true" in parameters else "a tally whose label is F.lit(True)"
+        raise ValueError(f"{name} compares segments with each other: run it in Polars, on {tally}.")
+
+
 def per_segment(
     function: Callable[..., pl.DataFrame],
     data: DataFrame,
@@ -176,16 +195,14 @@ def per_segment(
     >>> bm.spark.per_segment(bm.roc_curve, rows, "y", "s", max_points=2).count()
     2
     """
-    parameters = inspect.signature(function).parameters
-    if "within" in parameters:
-        raise ValueError("A fairness table compares segments: run it in Polars, on a tally.")
+    _check_runs_per_segment(function)
     if options.get("weight_kind") == "sampling":
         raise ValueError(
             'weight_kind must be "frequency": sampling weights do not survive a tally.'
         )
     if options.get("cluster") is not None:
         raise ValueError("A cluster does not survive a tally: run the table in Polars or DuckDB.")
-    if "weight_kind" in parameters and weight is None:
+    if "weight_kind" in inspect.signature(function).parameters and weight is None:
         options["weight_kind"] = "frequency"
     return _scored(data, y_true, y_score, by, weight, decimals).apply(partial(function, **options))
 

@@ -59,20 +59,19 @@ def _in_denominator(held: pl.LazyFrame, rows: Rows, metric: Metric) -> pl.DataFr
 def _columns(metric: Metric, is_clustered: bool) -> list[pl.Expr]:
     n = pl.col("n")
     rate, rest, low, high = OWN.rate, WHOLE.without(OWN).rate, pl.col("low"), pl.col("high")
-    values = (
-        [rate, low, high, rest]
-        if metric.better == "lower"
-        else [1 - rate, 1 - high, 1 - low, 1 - rest]
-    )
+    if metric.better == "lower":
+        values = {"value": rate, "low": low, "high": high, "rest_value": rest}
+    else:  # The search works on the rate of errors, which is then the metric's complement.
+        values = {"value": 1 - rate, "low": 1 - high, "high": 1 - low, "rest_value": 1 - rest}
     both = pl.concat_list("condition_a", "condition_b")
     return [
         pl.when(IS_SINGLE)
         .then("text_a")
         .otherwise(pl.format("{} and {}", "text_a", "text_b"))
         .alias("slice"),
-        both.list.head(2 - IS_SINGLE.cast(pl.Int32)).alias("conditions"),
+        both.list.head(pl.when(IS_SINGLE).then(1).otherwise(2)).alias("conditions"),
         n,
-        *map(pl.Expr.alias, values, ["value", "low", "high", "rest_value"]),
+        *(value.alias(name) for name, value in values.items()),
         (n * (rate - rest)).alias("excess"),
         (pl.col("p_value") / 2 * pl.col("n_tested")).alias("p_adjusted"),
         pl.col("n_tested"),
@@ -154,6 +153,8 @@ def find_slices(
         as_integer(bins, "bins", least=2, most="20"),
     )
     min_size, top = as_size(min_size, "min_size"), as_integer(top, "top", least=1)
+    if weight is None and 0 < min_size < 1:  # Weights can add up to less than 1.
+        raise ValueError("min_size counts rows, and is no share: pass a number such as 30.")
     columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
     table = Table.of(
         data, None, None, features=_features(as_lazy(data), features), cluster=cluster, **columns

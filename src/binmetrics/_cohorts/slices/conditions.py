@@ -1,6 +1,8 @@
 """A feature as a small number for each row, its level, and the conditions that select levels."""
 
 import math
+import sys
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -8,10 +10,11 @@ from typing import NamedTuple
 import polars as pl
 
 from binmetrics._core.arithmetic import ROUNDING
+from binmetrics._core.checks import DataError
 from binmetrics._core.dtypes import as_float, in_precision_of
 
 MOST_CATEGORIES = 1000
-SCHEMA = {  # of a `Condition`
+SCHEMA = {  # These are the types of the fields of a `Condition`.
     "first": pl.UInt16,
     "last": pl.UInt16,
     "text": pl.String,
@@ -19,8 +22,11 @@ SCHEMA = {  # of a `Condition`
     "low": pl.Float64,
     "high": pl.Float64,
 }
-_SLACK = 0.05  # of a bin's rows, by which a cut may miss its quantile to be short
-_NULL, _BELOW_ALL = 0, 100  # levels beside those of the bins, which count from 1
+_SLACK = 0.05  # To be a rounder number, a cut may miss its quantile by this share of a bin's rows.
+_NULL, _BELOW_ALL = 0, 100  # These are the levels of null and of -inf. The bins count from 1.
+_MOST_DIGITS = 16  # A float holds no more.
+# Nearer to 0, the logarithm may be undefined, or the last digit's power of ten may underflow.
+_SMALLEST_MAGNITUDE = 1e-280
 
 
 class Condition(NamedTuple):
@@ -39,6 +45,13 @@ class _Cut(NamedTuple):
     text: str
 
 
+class _Window(NamedTuple):
+    """The values just below and just above a quantile. Its cut may fall anywhere between them."""
+
+    lowest: float
+    highest: float
+
+
 def check_type(name: str, dtype: pl.DataType) -> None:
     if dtype.is_nested() or dtype in (pl.Binary, pl.Duration, pl.Object):
         raise ValueError(
@@ -46,23 +59,28 @@ def check_type(name: str, dtype: pl.DataType) -> None:
         )
 
 
-def _short_cut(lowest: float, below: float, dtype: pl.DataType) -> _Cut:
-    """The number with the fewest digits from `lowest` on, and under `below`."""
-    top = math.floor(math.log10(max(abs(lowest), 1e-280))) + 1
-    grids = range(top, top - 16, -1)
-    numbers = [
-        float(f"{math.floor(lowest / 10.0 ** min(e, 308)) + k}e{e}") for e in grids for k in (0, 1)
-    ]
-    given = pl.DataFrame({"number": [*numbers, lowest]})
-    cuts = given.with_columns(cut=in_precision_of(pl.lit(None, dtype), pl.col("number")))
-    number, cut = cuts.filter(pl.col("cut").is_between(lowest, below, "left")).row(0)
+def _round_numbers_near(value: float) -> Iterator[float]:
+    """Yield `value` rounded down and up to ever more digits, and at last `value` itself."""
+    coarsest = math.floor(math.log10(max(abs(value), _SMALLEST_MAGNITUDE))) + 1
+    for exponent in range(coarsest, coarsest - _MOST_DIGITS, -1):
+        digits = math.floor(value / 10.0 ** min(exponent, sys.float_info.max_10_exp))
+        # Parsing the text gives the nearest float, which multiplying could miss.
+        yield float(f"{digits}e{exponent}")
+        yield float(f"{digits + 1}e{exponent}")
+    yield value
+
+
+def _roundest_cut(at_least: float, under: float, dtype: pl.DataType) -> _Cut:
+    """Choose the number with the fewest digits in this range, in the precision of `dtype`."""
+    numbers = pl.DataFrame({"number": list(_round_numbers_near(at_least))})
+    cuts = numbers.with_columns(cut=in_precision_of(pl.lit(None, dtype), pl.col("number")))
+    number, cut = cuts.filter(pl.col("cut").is_between(at_least, under, "left")).row(0)
+    # Adding 0.0 turns -0.0 into 0.0.
     return _Cut(cut + 0.0, repr(number + 0.0).removesuffix(".0"))
 
 
-def _cuts(rows: pl.DataFrame, bins: int, dtype: pl.DataType) -> list[_Cut]:
-    """Near the quantiles of `x`. A value that is the highest, or two of them, gets one below it."""
-    rows = rows.filter(pl.col("x") > -math.inf)
-    values = rows["x"].sort()
+def _windows(rows: pl.DataFrame, values: pl.Series, bins: int) -> Iterator[_Window]:
+    """Yield the window around each quantile of `x`, whose sorted `values` are given."""
     running = rows.sort("x")["weight"].cum_sum() if "weight" in rows else None
 
     def quantile(share: float) -> float:
@@ -70,17 +88,32 @@ def _cuts(rows: pl.DataFrame, bins: int, dtype: pl.DataType) -> list[_Cut]:
             return float(values[math.ceil((share - ROUNDING) * len(values)) - 1])
         return float(values[running.search_sorted((share - ROUNDING) * running[-1])])
 
-    if values.is_empty() or values[0] == values[-1]:  # Huge integers can be one float.
+    for edge in range(1, bins):
+        yield _Window(quantile((edge - _SLACK) / bins), quantile((edge + _SLACK) / bins))
+
+
+def _cuts(rows: pl.DataFrame, bins: int, dtype: pl.DataType) -> list[_Cut]:
+    """Choose a round number near each quantile of `x`. A value on a cut goes to the lower bin."""
+    rows = rows.filter(pl.col("x") > -math.inf)
+    values = rows["x"].sort()
+    if values.is_empty() or values[0] == values[-1]:  # Huge integers can all round to one float.
         return []
+
+    def next_below(value: float) -> float:
+        return float(values[values.search_sorted(value, "left") - 1])
+
+    def next_above(value: float) -> float:
+        return float(values[values.search_sorted(value, "right")])
+
     cuts = set()
-    windows = [
-        [quantile((edge + side * _SLACK) / bins) for side in (-1, 1)] for edge in range(1, bins)
-    ]
-    for lowest, highest in windows:
-        above = min(values.search_sorted(highest, "right"), values.search_sorted(values[-1]))
-        cuts.add(_short_cut(min(lowest, values[above - 1]), values[above], dtype))
-        if windows.count([lowest, highest]) > 1 and highest > values[0]:
-            cuts.add(_short_cut(values[values.search_sorted(highest) - 1], highest, dtype))
+    for (lowest, highest), n_quantiles in Counter(_windows(rows, values, bins)).items():
+        if highest < values[-1]:
+            cuts.add(_roundest_cut(lowest, next_above(highest), dtype))
+        else:  # A cut at the largest value would leave no row above it.
+            cuts.add(_roundest_cut(min(lowest, next_below(highest)), highest, dtype))
+        # A value that spans several quantiles is cut from below too, and so gets a bin to itself.
+        if n_quantiles > 1 and highest > values[0]:
+            cuts.add(_roundest_cut(next_below(highest), highest, dtype))
     return sorted(cuts)
 
 
@@ -130,7 +163,7 @@ def levels_and_conditions(
         conditions += _runs(name, cuts, levels.max() == _BELOW_ALL)
         conditions.append(Condition(_BELOW_ALL, _BELOW_ALL, f"{name} = -inf", "-inf"))
     elif len(values) > MOST_CATEGORIES:
-        raise ValueError(
+        raise DataError(
             f"binmetrics: The feature {name!r} has more than 1,000 categories. "
             "Group them, or leave it out."
         )
@@ -141,5 +174,9 @@ def levels_and_conditions(
         conditions += (Condition(i, i, f"{name} = {v}", v) for i, v in enumerate(_texts(values), 1))
     levels = levels.fill_null(_NULL).cast(pl.UInt16)
     present = set(levels.unique())
-    everything = min(present, default=0), max(present, default=0)
-    return levels, [c for c in conditions if {c.first, c.last} <= present and c[:2] != everything]
+    lowest, highest = min(present, default=0), max(present, default=0)
+    return levels, [
+        one
+        for one in conditions
+        if {one.first, one.last} <= present and not (one.first == lowest and one.last == highest)
+    ]

@@ -12,10 +12,10 @@ from binmetrics._cohorts.slices.contrasts import Sums, may_reach, with_z
 from binmetrics._cohorts.slices.search import OWN, SUM, Search
 from binmetrics._core.arithmetic import reaches
 from binmetrics._inference.clusters import Part
-from binmetrics._inference.formulas import Uncertainty, lesser, two_sided_p, wilson
-from binmetrics._inference.means import ALL_ALIKE
+from binmetrics._inference.formulas import Uncertainty, two_sided_p, wilson
+from binmetrics._inference.means import clustered_size
 
-_SPARE = 50  # findings beyond `top` that are examined, as some will turn out to repeat others
+_SPARE = 50  # We examine this many findings beyond `top`, as some will turn out to repeat others.
 _ROWS_AT_ONCE = 4_000_000  # This bounds the memory where rows are copied for each of their slices.
 WHOLE = Sums.read("whole_")
 IS_SINGLE = pl.col("a") == pl.col("b")
@@ -61,6 +61,7 @@ class Findings:
             slices = with_z(slices, name, OWN, Sums.read(prefix), self.uncertainty)
         weakest = pl.when(IS_SINGLE).then("z").otherwise(pl.min_horizontal("z", "z_a", "z_b"))
         scored = slices.select("a", "b", *Sums._fields, "z", weakest=weakest)
+        # The factor keeps rounding from dropping a slice that is only just significant.
         return scored.filter(pl.col("weakest") > 0.999 * least_z).collect()
 
     def _candidates(self) -> pl.DataFrame:
@@ -112,16 +113,11 @@ class Findings:
                 size=worth, shrinkage=1.0, freedom=unknown, n_clusters=unknown
             )
         row_variance, equal_clusters = OWN.rate * (1 - OWN.rate), pl.col("equal_clusters")
-        # Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
-        size = (
-            pl.when(row_variance < ALL_ALIKE)
-            .then(equal_clusters)
-            .otherwise(row_variance / pl.col("variance"))
-        )
+        size = clustered_size(worth, row_variance, pl.col("variance"), equal_clusters)
         return (
             slices.join(pl.concat(self._cluster_spreads(candidates)).lazy(), ["a", "b"])
             .with_columns(
-                size=lesser(worth, size),
+                size=size,
                 freedom=pl.when(pl.col("n_clusters") >= 2).then(equal_clusters - 1),
             )
             .with_columns(shrinkage=(pl.col("size") / worth).sqrt())
@@ -149,33 +145,40 @@ class Findings:
         )
 
     def _unbeaten_singles(self, ranked: pl.LazyFrame) -> pl.LazyFrame:
-        """The ranks of the single conditions that share no level with a stronger slice."""
-        levels, cell = self.search.levels("a"), ["feature_a", "level_a"]
-        sides = pl.concat(ranked.select("rank", a=side) for side in "ab")
-        by_condition = sides.group_by("a").agg(best=pl.col("rank").min())
-        by_level = by_condition.join(levels, "a").group_by(cell).agg(pl.col("best").min())
+        """Give the ranks of the one-condition slices that no better-ranked slice overlaps.
+
+        Two slices overlap here if a condition of each selects the same level of the same feature.
+        """
+        levels, level = self.search.levels("a"), ["feature_a", "level_a"]
+        best_rank = pl.col("best_rank").min()
+        # A pair competes through both of its conditions, so each is listed as `a`.
+        conditions = pl.concat(ranked.select(best_rank="rank", a=side) for side in "ab")
+        best_by_condition = conditions.group_by("a").agg(best_rank)
+        best_by_level = best_by_condition.join(levels, "a").group_by(level).agg(best_rank)
         singles = ranked.filter(IS_SINGLE).select("a", "rank")
-        rivals = singles.join(levels, "a").join(by_level, cell)
-        best = rivals.group_by("rank").agg(pl.col("best").min())
-        return best.filter(pl.col("rank") == pl.col("best")).select("rank")
+        rivals = singles.join(levels, "a").join(best_by_level, level)
+        best_rival = rivals.group_by("rank").agg(best_rank)
+        return best_rival.filter(pl.col("rank") == pl.col("best_rank")).select("rank")
 
     def _unbeaten_pairs(self, ranked: pl.LazyFrame) -> pl.LazyFrame:
-        """The ranks of the pairs that share no cell with a stronger pair of the same features.
+        """Give the ranks of the two-condition slices that win every cell that they cover.
 
-        Here the stronger pair is the one whose weakest test has the larger z. By rank, the pair
-        that is most like its parent would win.
+        A cell is one level of each of two features. Of the pairs that cover a cell, the winner is
+        the one whose weakest test has the largest z. The rank would be a poor judge, as it favours
+        the pair that is most like one of its conditions alone.
         """
-        sharpness = (pl.col("weakest") * pl.col("shrinkage")).round(6)
-        pairs = ranked.filter(~IS_SINGLE).select("a", "b", "rank", sharpness=sharpness)
-        pairs = pairs.sort(-pl.col("sharpness"), "rank").with_row_index("place").collect().lazy()
-        best = pairs.select("a", "b", "place")
+        weakest_z = (pl.col("weakest") * pl.col("shrinkage")).round(6)
+        pairs = ranked.filter(~IS_SINGLE).select("a", "b", "rank", weakest_z=weakest_z)
+        pairs = pairs.sort(-pl.col("weakest_z"), "rank").with_row_index("place").collect().lazy()
+        # Conditions are spread into levels one side at a time, which keeps the joins small.
+        winners = pairs.select("a", "b", "place")
         for side in "ab":
-            covered = best.join(self.search.levels(side), side).drop(side)
-            best = covered.group_by(pl.exclude("place")).agg(pl.col("place").min())
-        winners = pairs.join(best.group_by("place").agg(n_won=pl.len()), "place").collect()
+            covered = winners.join(self.search.levels(side), side).drop(side)
+            winners = covered.group_by(pl.exclude("place")).agg(pl.col("place").min())
+        wins = pairs.join(winners.group_by("place").agg(n_cells_won=pl.len()), "place").collect()
         width_a, width_b = (pl.col(f"last_{side}") - pl.col(f"first_{side}") + 1 for side in "ab")
-        described = self.search.described(winners, "first", "last").lazy()
-        return described.filter(pl.col("n_won") == width_a * width_b).select("rank")
+        described = self.search.described(wins, "first", "last").lazy()
+        return described.filter(pl.col("n_cells_won") == width_a * width_b).select("rank")
 
     def _shared_rows(self, findings: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """The sums of the rows that each `stronger` finding shares with each later `rank`."""
