@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 _CREATE = "CREATE OR REPLACE MACRO"
 _MACRO = re.compile(rf'^{_CREATE} "?(\w+)', flags=re.MULTILINE)
-# These only explain a mistake, so they give way to a user's function.
+# A signpost is a macro that only explains a mistake, so it gives way to a user's function of the
+# same name.
 _SIGNPOST = re.compile(r"^CREATE MACRO IF NOT EXISTS (\w+)(.*)", flags=re.MULTILINE)
 
 _CLASH = (
@@ -71,7 +72,10 @@ def sql_script() -> str:
 
 
 def dbt_macros() -> str:
-    """A dbt macro file. Its hook refuses as `install` does, and then runs the script."""
+    """Write a dbt macro file.
+
+    Its hook checks for clashes as `install` does, then runs the script.
+    """
     script = sql_script()
     in_reach = _FUNCTIONS_IN_REACH.replace("$names", repr(_MACRO.findall(script)))
     message = _CLASH.replace("'", "''").format("' || string_agg(name, ', ') || '")
@@ -110,7 +114,8 @@ def install(con: "duckdb.DuckDBPyConnection", *, persist: bool = False) -> None:
     if not persist:
         con.execute(script.replace(_CREATE, "CREATE OR REPLACE TEMP MACRO"))
         return
-    # A temporary twin would hide a stored macro, and an earlier release's helper break an import.
+    # We drop our temporary macros, which would hide the stored ones, and the helpers of earlier
+    # releases, which would break IMPORT DATABASE.
     [home] = con.execute("SELECT current_database(), current_schema()").fetchall()
     outdated = [
         function.drop_statement

@@ -59,14 +59,16 @@ def _by_rate(counts: pl.LazyFrame, names: list[str], uncertainty: Uncertainty) -
 def _of_the_reference(
     table: Table[Frame], sums: pl.LazyFrame, plain: pl.LazyFrame, keys: list[str]
 ) -> pl.LazyFrame:
+    """Keep the reference cohort's `sums`, under names that start with `reference_`."""
     theirs = sums.join(plain.filter("is_reference"), table.keys, how="semi", nulls_equal=True)
     return theirs.select(*keys, pl.col(_SUMS).name.prefix("reference_"))
 
 
 def _pooled(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
-    """Sum over a cohort's groups.
+    """Give the aggregates that pool a cohort's groups.
 
-    `chance` is the gap's variance if there is no gap, and `variance` that of each side's rate.
+    `chance` is the variance of the gap if the true gap is 0. `variance` is that of each side's
+    rate.
     """
     events, total, squares, factor = map(_both, [*_SUMS, "factor"])
     whole, rate, is_matched = (
@@ -76,7 +78,7 @@ def _pooled(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
     )
 
     def unused(squares: pl.Expr, total: pl.Expr) -> pl.Expr:
-        """A group's own rate uses up one of its rows, of the weight that is typical of these."""
+        """Give the share of a group's rows that is left, as its own rate uses up one of them."""
         return 1 - (squares / total / whole if uncertainty.is_sampled else 1 / whole.clip(2))
 
     weight = (factor.own * total.own).sum()
@@ -110,7 +112,7 @@ def _pooled(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
 
 
 def _gain(rate: pl.Expr, one_row: pl.Expr, variance: pl.Expr) -> pl.Expr:
-    """How many times smaller the `variance` is than that of a rate without groups."""
+    """Tell how many times smaller the `variance` is than that of a rate without groups."""
     without_groups = rate * (1 - rate) * one_row
     # Where the groups all but decide the outcome, a row may still go against its group.
     with_groups = pl.max_horizontal(variance, pl.min_horizontal(without_groups, one_row**2))
@@ -180,7 +182,10 @@ def _with_clusters(pooled: pl.LazyFrame, parts: pl.LazyFrame, keys: list[str]) -
 def _beside_the_reference(
     own: pl.LazyFrame, theirs: pl.LazyFrame, groups: pl.LazyFrame, same: list[str], by: list[str]
 ) -> pl.LazyFrame:
-    """Give each cluster's sums on both sides of each group. The `same` keys match the sides."""
+    """Give each cluster's sums in each group, for the cohort and for the reference.
+
+    The keys `same` match a cohort's group with the reference's.
+    """
     facts = groups.select(*same, *by, *_both("factor"), "group_rate", "group_total").cache()
     sides = [
         own.join(facts, same + by, nulls_equal=True),
@@ -200,7 +205,10 @@ def adjusted_rates(
     names: list[str],
     uncertainty: Uncertainty,
 ) -> pl.LazyFrame:
-    """Give each row of `plain`, which takes rows as independent, its adjusted evidence and `z`."""
+    """Give each row of `plain` its adjusted `Evidence` and `z`.
+
+    `plain` holds the unadjusted rates, computed as if there were no clusters.
+    """
     keys = [*table.keys, "place"]
     same: list[str] = [*table.within, *group_keys, "place"]
     by_group, plain = replace(table, by=table.by + group_keys), plain.cache()

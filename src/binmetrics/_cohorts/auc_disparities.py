@@ -20,7 +20,7 @@ _USUAL_CRITICAL = NormalDist().inv_cdf((1 + _USUAL_CONFIDENCE) / 2)
 
 
 def _areas(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """Each cohort's AUC, its interval, and its `covariance` with the reference's."""
+    """Give each cohort's AUC, its interval, and its `covariance` with the reference's AUC."""
     areas, clusters = one_area(table, uncertainty)
     areas = areas.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))).with_columns(
         **guarded_interval(pl.col("critical"), uncertainty.confidence).named(),
@@ -36,7 +36,7 @@ def _areas(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> 
 
 
 def _z() -> pl.Expr:
-    """The gap over the standard error that its interval implies on the side that faces 0."""
+    """Divide the gap by the standard error that its interval implies on the side that faces 0."""
     own, theirs = Estimate.read("usual_"), Estimate.read("reference_usual_")
     gap, low, high = newcombe(own, theirs, pl.col("correlation"))
     reach = pl.when(gap > 0).then(gap - low).otherwise(high - gap)

@@ -1,4 +1,4 @@
-"""AUCs inside each cohort, and across its border."""
+"""AUCs inside each cohort, and between its rows and those of the other cohorts."""
 
 import polars as pl
 
@@ -13,7 +13,11 @@ from binmetrics._metrics.ranking import area_under_roc
 
 
 def _pairs(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
-    """Each cohort's sizes and own AUC, and its rows' pairs with everyone."""
+    """Give each cohort's class sizes and own AUC, and count its rows' pairs with all rows.
+
+    `right_pairs` are those that its negatives rank right, and `wrong_pairs` those that its
+    positives rank wrong.
+    """
     placed = with_placements(table.frame, table.within, rows, "placement").with_columns(
         wrong_pairs=weighted_in_class(rows, rows.label, pl.col("placement")),
         right_pairs=weighted_in_class(rows, ~rows.label, pl.col("placement")),
@@ -48,7 +52,7 @@ def bias_auc(
     within: Names | None = None,
     weight: Column | None = None,
 ) -> Frame:
-    """AUCs inside each cohort, and across its border.
+    """AUCs inside each cohort, and between its rows and those of the other cohorts.
 
     BPSN ranks the other cohorts' positives against this one's negatives, and is low if its scores
     run high. BNSP ranks its positives against the others' negatives, and is low if they run low.

@@ -1,7 +1,8 @@
 """Limits for the gap between a cohort's rate and the highest, which was picked from all cohorts.
 
-To show a gap, any pair could have been picked, so that limit shares its risk among all pairs. To
-bound the gap, only the truly widest pair matters, so that limit needs no correction.
+The limit nearer to no gap could show a false gap in any pair of cohorts, so it shares its risk
+among all pairs. The far limit is wrong only if it is wrong for the truly widest pair, so it needs
+no correction.
 """
 
 from collections.abc import Sequence
@@ -17,14 +18,15 @@ from binmetrics._inference.clusters import correlation
 from binmetrics._inference.formulas import Estimate, Uncertainty, mover_low, newcombe
 from binmetrics._inference.means import Evidence, Figure, Sample, cluster_counts, with_evidence
 
-# Only the cohorts that lead by some mix of their rate and its limit can give an extreme limit.
+# Comparing all pairs would be slow. An extreme limit comes from a cohort that leads by some mix of
+# its rate and its own limit, so only a few leaders of each mix are compared.
 _LEADERS, _MIXES = 3, (0.25, 1)
 
 
 class Comparison(NamedTuple):
     metric: str
-    is_rival: pl.Expr  # whether a cohort can be the highest
-    sides: int = 1  # among how many comparisons the widest gap is picked once more
+    is_rival: pl.Expr  # This tells whether a cohort may count as the highest.
+    sides: int = 1  # A criterion that takes the wider of two rates' gaps has two sides.
 
 
 def _rates(
@@ -34,7 +36,7 @@ def _rates(
     comparisons: Sequence[Comparison],
     uncertainty: Uncertainty,
 ) -> pl.LazyFrame:
-    """Give each cohort's rates their plain limits, and as `picked_` those for all pairs."""
+    """Give each cohort's rates plain limits, and `picked_` limits that allow for all pairs."""
     figures = []
     for place, (metric, is_rival, sides) in enumerate(comparisons):
         mean = Sample.read().mean(CATALOG[metric], uncertainty)
@@ -66,6 +68,7 @@ def _rates(
 
 
 def _leads(family: list[str], limits: Sequence[str], *, at_the_top: bool) -> pl.Expr:
+    """Tell whether a cohort is among the highest, or lowest, by a mix of its rate and a limit."""
     value = pl.when("is_rival").then("value")
     mixes = (value + mix * (pl.col(limit) - value) for limit in limits for mix in _MIXES)
     return pl.any_horizontal(
@@ -81,7 +84,7 @@ def _covariances(
     uncertainty: Uncertainty,
     rates: pl.LazyFrame,
 ) -> pl.LazyFrame:
-    """The `covariance` of each `row` of the rates with each `rival_row` that shares a cluster."""
+    """Give the `covariance` of each `row` with each `rival_row` that shares a cluster."""
     parts = (
         pl.struct(
             place=pl.lit(place),

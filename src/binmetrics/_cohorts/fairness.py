@@ -24,7 +24,10 @@ CRITERIA = {
 
 
 def _gap(metric: str, cohort: pl.Expr, min_size: float) -> pl.Expr:
-    """An aggregate over cohorts that are in sort order, as the first of equals wins."""
+    """Aggregate the cohorts into the gap between the lowest and the highest value of `metric`.
+
+    The cohorts must be sorted, because the first of equal cohorts is the one that is named.
+    """
     counts = Counts.read()
     n = CATALOG[metric].size(counts)
     value = pl.when(reaches(n, min_size)).then(rate(metric, counts))
@@ -48,7 +51,10 @@ def _gap(metric: str, cohort: pl.Expr, min_size: float) -> pl.Expr:
 
 
 def _equalized_odds(tpr: pl.Expr, fpr: pl.Expr) -> pl.Expr:
-    """The wider of two gaps, an undefined one being the widest, with the smaller ratio."""
+    """Take the wider of the tpr's and the fpr's gaps, and the smaller of their ratios.
+
+    An undefined gap counts as the wider.
+    """
     tpr_width, fpr_width = (
         gap.struct.field("difference").fill_null(math.inf) for gap in (tpr, fpr)
     )
@@ -61,7 +67,7 @@ def _equalized_odds(tpr: pl.Expr, fpr: pl.Expr) -> pl.Expr:
 def _gap_limits(
     table: Table[Frame], counts: pl.LazyFrame, min_size: float, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """For each criterion, the limits that the widest of all pairs of cohorts give."""
+    """Give each criterion the limits of the widest gap between any two cohorts."""
     criteria = [*CRITERIA.items(), ("equalized_odds", "tpr"), ("equalized_odds", "fpr")]
     comparisons = [
         Comparison(

@@ -12,7 +12,7 @@ from binmetrics._core.table import Frame, Table, joined, ordered, over
 
 
 def _with_largest(table: Table[Frame], cohorts: pl.LazyFrame, size: pl.Expr) -> pl.LazyFrame:
-    """Over all of `within`. Of equals, the first in sort order."""
+    """Mark the cohort that is largest over all strata. Of equals, the first in sort order wins."""
     whole, cohort = size.sum().over(table.by), pl.struct(table.by)
     largest = cohort.filter(reaches(whole, whole.max())).first()
     marked = ordered(cohorts, table.by).with_columns(is_reference=cohort.eq_missing(largest))
@@ -52,14 +52,14 @@ def _is_named(table: Table[Frame], reference: object) -> pl.Expr:
 def with_reference(
     table: Table[Frame], cohorts: pl.LazyFrame, reference: object, size: pl.Expr
 ) -> pl.LazyFrame:
-    """`cohorts` with `is_reference`: the one that is named, or else the largest."""
+    """Add `is_reference`, which marks the cohort that `reference` names, or else the largest."""
     if reference is None:
         return _with_largest(table, cohorts, size)
     return cohorts.with_columns(is_reference=_is_named(table, reference))
 
 
 def of_reference(columns: Iterable[str], family: list[str]) -> pl.Expr:
-    """Each column's value in the family's reference, under its name after `reference_`."""
+    """Copy the reference's value of each column to all rows of its `family`, as `reference_...`."""
     in_reference = pl.when("is_reference").then(pl.col(columns)).max()
     return over(in_reference, family).name.prefix("reference_")
 
@@ -67,7 +67,7 @@ def of_reference(columns: Iterable[str], family: list[str]) -> pl.Expr:
 def beside_reference(
     table: Table[Frame], clusters: pl.LazyFrame, cohorts: pl.LazyFrame, columns: list[str]
 ) -> pl.LazyFrame:
-    """`clusters`, with those columns of the same cluster in the reference, where it occurs."""
+    """Add each cluster's `columns` in the reference cohort, or nulls if it has no rows there."""
     clusters, same_cluster = clusters.cache(), [*table.within, "cluster"]
     references = cohorts.filter("is_reference")
     in_reference = clusters.join(references, table.keys, how="semi", nulls_equal=True)

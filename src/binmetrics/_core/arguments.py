@@ -18,7 +18,7 @@ WeightKind: TypeAlias = Literal["frequency", "sampling"]
 
 
 def described(value: object) -> str:
-    """The type of `value` as users write it, such as `pandas.DataFrame`."""
+    """Name the type of `value` as users write it, such as `pandas.DataFrame`."""
     package = type(value).__module__.partition(".")[0]
     return type(value).__name__ if package == "builtins" else f"{package}.{type(value).__name__}"
 
@@ -92,7 +92,7 @@ def as_numbers(values: object, argument: str) -> list[float]:
 
 
 def as_integer(value: object, argument: str, *, least: int, most: str = "1e15") -> int:
-    """The upper limit keeps it, and its neighbours, exact as a float."""
+    """Check a whole number. The default of `most` keeps it and its neighbours exact as floats."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{argument} must be a whole number, not {described(value)}.")
     if not least <= int(value) <= float(most):
@@ -101,7 +101,7 @@ def as_integer(value: object, argument: str, *, least: int, most: str = "1e15") 
 
 
 def as_bins(value: object, *, least: int, most: str = "1e15") -> int | list[float]:
-    """A number of bins, or the edges between them."""
+    """Check the argument `bins`, which is a number of bins or the edges between them."""
     if isinstance(value, str) or not isinstance(value, Iterable):
         return as_integer(value, "bins", least=least, most=most)
     edges = as_numbers(value, "bins")
@@ -145,7 +145,7 @@ def as_confidence(value: object) -> float:
 
 
 def as_beta(value: object) -> float:
-    """The upper limit leaves room for its square."""
+    """Check the argument `beta`. Its upper limit keeps its square finite."""
     return _within(value, "beta", lambda beta: 0 <= beta <= 1e100, "[0, 1e100]")
 
 

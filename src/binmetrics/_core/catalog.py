@@ -45,7 +45,7 @@ def rate(name: str, counts: Counts) -> pl.Expr:
 
 
 def counts_and_rates(counts: Counts) -> list[pl.Expr]:
-    """The fields of `rates`."""
+    """List the fields of the struct `rates`: the four counts, then every rate."""
     named_counts = [count.alias(name) for name, count in counts.named().items()]
     return named_counts + [metric.of(counts) for metric in CATALOG.rates]
 

@@ -1,7 +1,7 @@
-"""Raising from inside a query.
+"""Raising an error about the data from inside a query.
 
-A rule gives an aggregate that says what is wrong, if anything. Raising once on that aggregate
-costs far less than raising row by row.
+Each rule gives a "problem": an aggregate that is a message if some row breaks the rule, and null
+otherwise. Raising once on that aggregate costs far less than raising row by row.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ NO_PROBLEM = pl.lit(None, pl.String)
 @dataclass(frozen=True)
 class Checked:
     value: pl.Expr
-    problem: pl.Expr  # one message or null for each group
+    problem: pl.Expr  # For each group of rows, this is an error's message or null.
 
 
 class DataError(ValueError):
@@ -39,13 +39,16 @@ def _raise_first(problems: pl.Series) -> pl.Series:
 
 
 def first_problem(*problems: pl.Expr) -> pl.Expr:
-    """The first message, if any. Rules that cannot fail are left out, as each costs time."""
+    """Give the first problem that is not null. Rules that cannot fail are skipped, for speed."""
     possible = [problem for problem in problems if problem is not NO_PROBLEM] or [NO_PROBLEM]
     return possible[0] if len(possible) == 1 else pl.coalesce(possible)
 
 
 def passes(*problems: pl.Expr) -> pl.Expr:
-    """True, or an error when it is computed. Python sees all groups' messages in one call."""
+    """Give an expression that is true, or raises the first problem.
+
+    Python is called once for all groups.
+    """
     return first_problem(*problems).map_batches(_raise_first, pl.Boolean, is_elementwise=True)
 
 
@@ -54,7 +57,10 @@ def problem_if(is_bad: pl.Expr, message: str) -> pl.Expr:
 
 
 def unsteady(raw: pl.Expr, argument: str, types: cs.Selector = NUMERIC) -> pl.Expr:
-    """Each use of an expression computes it anew, and an unseeded shuffle then differs."""
+    """Find the problem of an input that differs each time it is computed, as a shuffle does.
+
+    Polars computes an expression anew at each use, so comparing it with itself shows that.
+    """
     if raw.meta.is_column() or raw.meta.is_literal():
         return NO_PROBLEM
     value = as_float(raw, types)
@@ -67,7 +73,7 @@ def unsteady(raw: pl.Expr, argument: str, types: cs.Selector = NUMERIC) -> pl.Ex
 
 
 def multipliable(total: pl.Expr) -> pl.Expr:
-    """A sum of weights, checked for formulas that multiply up to three of them."""
+    """Give a sum of weights, or raise if a product of three could leave the range of a float."""
     out_of_range = problem_if(
         (total > 0) & ~total.is_between(1e-100, 1e100),
         "This table needs sums of weights from 1e-100 to 1e100. Multiply weight by a constant.",

@@ -19,7 +19,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def cells(cls, actual: pl.Expr, predicted: pl.Expr) -> "Counts":
-        """Whether a row is in each cell."""
+        """Tell, for each of the four cells, whether a row is in it."""
         return cls(
             tp=actual & predicted,
             fp=~actual & predicted,
@@ -59,11 +59,11 @@ class Counts(NamedTuple):
         return prefixed(prefix, **self._asdict())
 
     def as_floats(self) -> "Counts":
-        """For formulas: products of integer counts overflow."""
+        """Cast the counts to floats, as products of integers can overflow in a formula."""
         return Counts(*(count.cast(pl.Float64) for count in self))
 
     def apply(self, formula: "Formula") -> pl.Expr:
-        """`formula` of these counts. Each is computed once if the formula uses it, else never."""
+        """Apply `formula`, computing each count that it uses once, and the others not at all."""
         used = formula(Counts.read()).meta.root_names()
         counts = pl.struct(
             count.alias(name) for name, count in self.named().items() if name in used
@@ -101,7 +101,7 @@ class Aggregate(Protocol):
 
 
 def as_aggregate(formula: Formula, like: Callable[..., object] | None = None) -> Aggregate:
-    """A formula as a public aggregate, with its name and docstring, or with those of `like`."""
+    """Turn a formula into a public aggregate with its name and docstring, or those of `like`."""
     source = like or formula
 
     def function(

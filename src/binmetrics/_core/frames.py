@@ -11,11 +11,12 @@ from binmetrics._core.calls import Function, check_call
 
 
 def _is_pandas(data: object) -> bool:
-    """If pandas was never imported, nobody has made one of its frames."""
+    """Recognise a pandas frame without importing pandas. None can exist unless it is imported."""
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
 def _mentioned(argument: object, columns: list[str]) -> Iterator[str]:
+    """Yield the names in an argument that may refer to one of the `columns`."""
     if isinstance(argument, pl.Expr):
         yield from columns if argument.meta.has_multiple_outputs() else argument.meta.root_names()
     elif isinstance(argument, str):
@@ -26,7 +27,10 @@ def _mentioned(argument: object, columns: list[str]) -> Iterator[str]:
 
 
 def as_polars(data: Any, arguments: Iterable[object]) -> Any:
-    """Convert the columns that the arguments mention. Polars' frames and other things stay."""
+    """Convert a pandas or Arrow frame to Polars, copying only the columns in the `arguments`.
+
+    A Polars frame, or anything that is no frame, is returned as it is.
+    """
     is_foreign = _is_pandas(data) or hasattr(data, "__arrow_c_stream__")
     if not is_foreign or isinstance(data, pl.DataFrame | pl.Series):
         return data

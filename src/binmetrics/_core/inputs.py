@@ -1,4 +1,4 @@
-"""The rules for labels, scores, thresholds and weights, each a clean value with its problem."""
+"""The rules for labels, scores, thresholds and weights. Each gives a `Checked` column."""
 
 from dataclasses import dataclass, replace
 
@@ -9,11 +9,11 @@ from binmetrics._core.arguments import Column, Threshold, as_column, as_number
 from binmetrics._core.checks import NO_PROBLEM, Checked, first_problem, passes, problem_if, unsteady
 from binmetrics._core.dtypes import NUMERIC, as_float, has_type, in_precision_of
 
-LARGEST_WEIGHT = 1e290  # leaves room for their sum
+LARGEST_WEIGHT = 1e290  # This leaves room for a sum of weights to stay finite.
 
 
 def for_each_row(column: pl.Expr, *others: pl.Expr) -> pl.Expr:
-    """`column`, repeated if all are constants, which Polars would take for a single row."""
+    """Repeat `column` for each row if all inputs are constants, which Polars takes for one row."""
     if any(one.meta.root_names() for one in (column, *others)):
         return column
     # `pl.select` has no columns and a length of 0, yet stands for one row.
@@ -66,7 +66,7 @@ def probability(column: Column, argument: str) -> Checked:
 
 
 def amount(column: Column, argument: str, *, each_row: bool = False) -> Checked:
-    """A weight or a count."""
+    """Check a weight or a count. With `each_row`, each row has its own problem."""
     number = _number(column, argument)
     is_bad = ~number.value.is_between(0, LARGEST_WEIGHT)
     out_of_range = problem_if(
@@ -103,7 +103,7 @@ class Rows:
     output: pl.Expr
     weight: pl.Expr | None
     problem: pl.Expr
-    is_long: bool = False  # whether they are known to be many rows of a single segment
+    is_long: bool = False  # This is true if they are known to be many rows of one segment.
 
     @classmethod
     def of(cls, y_true: Column, output: Checked, weight: Column | None) -> "Rows":
@@ -127,7 +127,7 @@ class Rows:
 
     @property
     def is_usable(self) -> pl.Expr:
-        """Complete, and not switched off by a weight of 0."""
+        """Tell whether a row has no null input, and a weight above 0."""
         return self.is_complete if self.weight is None else self.is_complete & (self.weight > 0)
 
     @property
@@ -139,17 +139,18 @@ class Rows:
         return self if self.weight is None else replace(self, weight=self.weight * self.weight)
 
     def total(self, where: pl.Expr) -> pl.Expr:
-        """The number of rows, or their weight, for which `where` is true."""
+        """Count the rows for which `where` is true, or sum their weights."""
         if self.weight is None:
             return where.sum().cast(pl.Int64)
         return (self.weight * where.cast(pl.Float64)).sum()
 
     def guard(self, aggregate: pl.Expr) -> pl.Expr:
+        """Make `aggregate` raise an error if the rows break a rule."""
         return pl.when(passes(self.problem)).then(aggregate)
 
 
 def paired_rows(y_true: Column, a: Checked, b: Checked, weight: Column | None) -> tuple[Rows, Rows]:
-    """The rows of two models, each usable only where the other is."""
+    """Check the rows of two models, and leave out of both any row that either model lacks."""
     problem = first_problem(a.problem, b.problem)
     is_paired = a.value.is_not_null() & b.value.is_not_null()
     first, second = (Checked(pl.when(is_paired).then(one.value), problem) for one in (a, b))

@@ -13,7 +13,7 @@ Direction: TypeAlias = Literal["higher", "lower"]
 
 
 class Denominator(NamedTuple):
-    """The rows of which a proportion is a share."""
+    """The rows that a proportion is a share of, such as the positives for recall."""
 
     size: Formula
     noun: str
@@ -23,11 +23,11 @@ class Denominator(NamedTuple):
 class Metric:
     name: str
     title: str
-    heading: str  # the title, short enough for a column
-    better: Direction | None = None  # None if it only describes
-    formula: Formula | None = None  # None if it is no rate
-    denominator: Denominator | None = None  # None if it is no proportion
-    range: tuple[float, float] = (0, 1)  # the least and the most that it can be
+    heading: str  # This is the title, shortened to fit a column.
+    better: Direction | None = None  # This is None if neither direction is better.
+    formula: Formula | None = None  # Only a rate has a formula over the four counts.
+    denominator: Denominator | None = None  # Only a proportion has a denominator.
+    range: tuple[float, float] = (0, 1)  # These are the least and the most that it can be.
 
     def of(self, counts: Counts) -> pl.Expr:
         assert self.formula, f"{self.name} is no rate"
@@ -35,11 +35,11 @@ class Metric:
 
     @property
     def noun(self) -> str:
-        """What the rows that it rests on are called."""
+        """Name the rows that the metric is computed from, such as "positives"."""
         return self.denominator.noun if self.denominator else "rows"
 
     def size(self, counts: Counts) -> pl.Expr:
-        """How many rows it rests on."""
+        """Count the rows that the metric is computed from: its denominator, or else all rows."""
         return self.denominator.size(counts) if self.denominator else counts.n
 
 
@@ -58,7 +58,7 @@ class Catalog(dict[str, Metric]):
         heading: str | None = None,
         range: tuple[float, float] = (0, 1),
     ) -> Callable[[Formula], Aggregate]:
-        """Enters a formula over the counts, and makes it a public aggregate."""
+        """Make a decorator that adds a formula to the catalog, and returns its public aggregate."""
 
         def enter(formula: Formula) -> Aggregate:
             name = formula.__name__
@@ -69,7 +69,10 @@ class Catalog(dict[str, Metric]):
         return enter
 
     def alias(self, of: Aggregate, title: str) -> Callable[[Callable[[], None]], Aggregate]:
-        """Another name. It is written as an empty function, so that editors find its docstring."""
+        """Make a decorator that gives a rate another name.
+
+        It decorates an empty function, so that editors find a docstring under that name.
+        """
 
         def enter(stub: Callable[[], None]) -> Aggregate:
             self[stub.__name__] = replace(self[of.__name__], title=title)
@@ -79,7 +82,7 @@ class Catalog(dict[str, Metric]):
 
     @property
     def rates(self) -> list[Metric]:
-        """Each rate once, in the order of the `rates` struct."""
+        """List each rate once, without its aliases, in the order of the `rates` struct."""
         return [metric for name, metric in self.items() if metric.formula and name == metric.name]
 
     @property
@@ -87,13 +90,13 @@ class Catalog(dict[str, Metric]):
         return [metric for metric in self.rates if metric.denominator]
 
     def choose(self, name: object, argument: str, among: list[Metric]) -> Metric:
-        """The metric that a user names, by any of its names, or an error that lists them."""
+        """Look up the metric that a user names, or raise an error that lists the choices."""
         names = [metric.name for metric in among]
         aliases = [alias for alias, of in self.items() if of.name in names and alias != of.name]
         return self[one_of(name, argument, names + aliases)]
 
     def choose_several(self, metrics: Names | None, among: list[Metric]) -> list[str]:
-        """Check the argument `metrics`, and give its names as written. None stands for them all."""
+        """Check the argument `metrics`, and give its names as written. None stands for all."""
         if metrics is None:
             return [metric.name for metric in among]
         is_several = isinstance(metrics, Iterable) and not isinstance(metrics, str)

@@ -15,12 +15,12 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
 def aggregate(frame: pl.LazyFrame, keys: Sequence[str], **values: pl.Expr) -> pl.LazyFrame:
-    """One row for each value of `keys`, or one row in all without them."""
+    """Compute the `values` for each group of `keys`, or for the whole frame without keys."""
     return frame.group_by(keys).agg(**values) if keys else frame.select(**values)
 
 
 def _nulls_last_inside(key: pl.Expr, dtype: object) -> pl.Expr:
-    """Polars sorts a null inside a struct or a list first, and DuckDB last."""
+    """Make a null inside a struct or a list sort last, as in DuckDB. Polars sorts it first."""
 
     def marked(item: pl.Expr, dtype: object) -> pl.Expr:
         return pl.struct(is_null=item.is_null(), item=_nulls_last_inside(item, dtype))
@@ -49,7 +49,7 @@ def over(value: pl.Expr, keys: Sequence[str]) -> pl.Expr:
 
 
 def joined(left: pl.LazyFrame, right: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-    """Each row of `left`, in its order, beside the one of `right` that has its `keys`, if any."""
+    """Left-join on `keys`, keeping the order of `left`. Null keys match, and no keys match all."""
     on: Sequence[str | pl.Expr] = keys or [pl.lit(True)]
     return left.join(right, on, how="left", nulls_equal=True, maintain_order="left")
 
@@ -59,7 +59,7 @@ def prefixed(prefix: str, **columns: pl.Expr) -> dict[str, pl.Expr]:
 
 
 def field(name: str) -> pl.Expr:
-    """A field of the struct at hand inside `list.eval` or `list.agg`."""
+    """Read a field of the current struct, inside `list.eval` or `list.agg`."""
     return pl.element().struct.field(name)
 
 
@@ -68,13 +68,16 @@ def as_struct(columns: Mapping[str, pl.Expr]) -> pl.Expr:
 
 
 def stacked(frame: pl.LazyFrame, *rows: pl.Expr) -> pl.LazyFrame:
-    """Each row once for each of these structs, whose fields become columns."""
+    """Repeat each row once for each of the structs `rows`, whose fields become columns."""
     listed = frame.with_columns(stacked=pl.concat_list(rows))
     return listed.explode("stacked", empty_as_null=False).unnest("stacked")
 
 
 def _is_column(argument: str, value: object) -> bool:
-    """A threshold may also be a number, and a weight or a cluster left out."""
+    """Tell whether an input is a column.
+
+    A threshold may be a number, and a weight or a cluster may be left out.
+    """
     if "threshold" in argument:
         return isinstance(value, str | pl.Expr)
     return value is not None or argument not in ("weight", "cluster")
@@ -90,7 +93,7 @@ def check_present(frame: pl.LazyFrame, names: Iterable[str], argument: str) -> N
 
 
 def _keys(frame: pl.LazyFrame, names: Names | None, argument: str) -> dict[str, str]:
-    """The user's name for each working column."""
+    """Give each of the user's key columns a working name, and map that name to the user's."""
     keys = {f"{argument} {i}": name for i, name in enumerate(as_names(names, argument))}
     check_present(frame, keys.values(), argument)
     return keys
@@ -100,11 +103,11 @@ def _keys(frame: pl.LazyFrame, names: Names | None, argument: str) -> dict[str, 
 class Table(Generic[Frame]):
     """The user's columns under names of our own, so that none can collide with a working column."""
 
-    data: Frame  # as it was given
+    data: Frame  # This is the user's frame, as it was given.
     frame: pl.LazyFrame
     within: list[str]
     by: list[str]
-    names: dict[str, str]  # the user's name for each key
+    names: dict[str, str]  # This maps each key's working name to the user's.
     # These are the call's inputs except `cluster`, with each column replaced by its working name.
     inputs: dict[str, Any]
 
@@ -112,7 +115,10 @@ class Table(Generic[Frame]):
     def of(
         cls, data: Frame, by: Names | None, within: Names | None = None, **inputs: object
     ) -> Self:
-        """Expressions are evaluated here, over the whole frame: a median is that of all rows."""
+        """Select the keys and the inputs under their working names.
+
+        Expressions are evaluated here, over the whole frame, so a median is that of all rows.
+        """
         frame = as_lazy(data)
         within_keys, by_keys = _keys(frame, within, "within"), _keys(frame, by, "by")
         if shared := [name for name in by_keys.values() if name in within_keys.values()]:
@@ -144,7 +150,7 @@ class Table(Generic[Frame]):
         return replace(self, frame=frame)
 
     def per_segment(self, problem: pl.Expr, **values: pl.Expr) -> pl.LazyFrame:
-        """Aggregates by segment, in the segments' order, raising on a problem in any of them."""
+        """Compute the `values` for each segment, in order, and raise if any has a `problem`."""
         if problem is NO_PROBLEM:
             return ordered(aggregate(self.frame, self.keys, **values), self.keys)
         segments = aggregate(self.frame, self.keys, problem=problem, **values)
@@ -153,13 +159,19 @@ class Table(Generic[Frame]):
     def per_cell(
         self, cell: Sequence[pl.Expr], problem: pl.Expr, keep: pl.Expr, **values: pl.Expr
     ) -> pl.LazyFrame:
-        """Aggregates by segment and `cell`, in no order, raising on a problem even if not kept."""
+        """Compute the `values` for each segment and `cell`, in no order.
+
+        Only the cells that pass `keep` are returned, but a `problem` in any cell raises.
+        """
         cells = self.frame.group_by(*self.keys, *cell).agg(problem=problem, **values)
         # One predicate, so that no cell is dropped before it is checked.
         return cells.filter(pl.when(passes(pl.col("problem"))).then(keep))
 
     def result(self, frame: pl.LazyFrame, *columns: str | pl.Expr, **named: pl.Expr) -> Frame:
-        """The keys that `frame` has, under the user's names, then these. Eager if `data` was."""
+        """Select the keys under the user's names, then these columns.
+
+        Collect if `data` was eager.
+        """
         names = {key: self.names[key] for key in self.keys if key in frame.collect_schema()}
         result = frame.select(*names, *columns, **named)
         outputs = result.collect_schema().names()[len(names) :]
@@ -175,9 +187,10 @@ class Table(Generic[Frame]):
     def estimates(
         self, compute: Callable[[Self], pl.LazyFrame], *texts: str, **more: type[pl.DataType]
     ) -> Frame:
-        """The result of a function that must see the rows, and so runs once they are asked for.
+        """Build a table of estimates from a function that needs to read the rows.
 
-        It has the columns `texts`, then those that all tables of estimates share, then `more`.
+        For a lazy frame, `compute` runs only when the result is collected. The result has the text
+        columns `texts`, then the columns that all tables of estimates share, then `more`.
         """
         given = self.frame.collect_schema()
         schema = pl.Schema(

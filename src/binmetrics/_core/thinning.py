@@ -1,4 +1,4 @@
-"""Fewer points on a curve, for tables and charts alike. Each expression sees one curve."""
+"""Choosing fewer points of a curve, for tables and charts. Each expression sees one curve."""
 
 from collections.abc import Iterable
 
@@ -8,14 +8,15 @@ from binmetrics._core.arithmetic import ROUNDING
 
 
 def distance_along(axes: Iterable[pl.Expr]) -> pl.Expr:
-    """From the first point, as abs(dx) + abs(dy)."""
+    """Measure each point's distance along the curve from the first, as abs(dx) + abs(dy)."""
     return pl.sum_horizontal(axis.diff().abs() for axis in axes).cum_sum()
 
 
 def spread_evenly(distance: pl.Expr, stretches: int) -> pl.Expr:
-    """The positions of the ends, and of the first point past each equal stretch of `distance`.
+    """Choose the positions of points that lie evenly along a curve.
 
-    A curve with no more points than that would give stays whole.
+    The curve's length is cut into equal `stretches`. We keep both ends, and the first point at or
+    past each cut. A curve with at most `stretches` + 1 points keeps them all.
     """
     count = distance.len().cast(pl.Int64)
     numbers = pl.int_range(0, (count - 1).clip(0, stretches))

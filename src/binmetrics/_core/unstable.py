@@ -12,7 +12,7 @@ def dtype_of(column: pl.Expr) -> pl.DataTypeExpr:
 def when_collected(
     frame: pl.LazyFrame, function: Callable[[pl.LazyFrame], pl.DataFrame], schema: pl.Schema
 ) -> pl.LazyFrame:
-    """`function` of the whole frame, as a lazy query."""
+    """Give a lazy query that calls `function` on the whole frame when it is collected."""
     if pl.__version__.startswith("1."):  # Its `defer` would turn a ValueError into another type.
         return frame.map_batches(
             lambda rows: function(rows.lazy()),

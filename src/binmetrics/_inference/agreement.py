@@ -1,6 +1,7 @@
 """Intervals for `mcc` and `cohen_kappa`, by the delta method.
 
-To first order, the error of either is the mean over rows of its slope in each row's cell.
+Each rate has a slope in each cell of the confusion table: its derivative by that cell's share. To
+first order, the rate's error is the mean over all rows of the slope in the row's cell.
 """
 
 from collections.abc import Iterable
@@ -41,7 +42,7 @@ def _slopes(name: str) -> Counts:
 
 
 def with_slopes(frame: pl.LazyFrame, names: list[str], counts: Counts) -> pl.LazyFrame:
-    """Adds the shares of `counts`, and at those each rate and its slope in each share."""
+    """Add each cell's share of `counts`, and each named rate with its slopes at those shares."""
     if not names:
         return frame
     shares = Counts(*(ratio(count, counts.n) for count in counts))
@@ -56,10 +57,11 @@ def _row_variance(name: str) -> pl.Expr:
 
 
 def as_mean(name: str, uncertainty: Uncertainty) -> Mean:
-    """After `with_slopes` at the counts themselves."""
+    """Describe a rate as a `Mean` of its slopes. Call `with_slopes` on the plain counts first."""
     sample, slopes = Sample.read(), Counts.read(prefix=name)
     totals, squares, cluster = sample.totals, sample.squares, sample.cluster
-    # Rows count by how much their cell moves the rate, and in a perfect table all alike.
+    # A row counts by how much its cell moves the rate. The tiny term makes all rows count alike in
+    # a perfect table, where every slope is 0.
     matters = [slope**2 + 1e-12 for slope in slopes]
     whole = _dot(matters, totals)
     n = uncertainty.size(totals.n, totals.n * ratio(_dot(matters, squares), whole))
@@ -69,13 +71,16 @@ def as_mean(name: str, uncertainty: Uncertainty) -> Mean:
 
 
 def smoothed(size: pl.Expr) -> Counts:
-    """The counts scaled to `size` rows, with a quarter of a row added to each."""
+    """Scale the counts to `size` rows, and add a quarter of a row to each."""
     counts = Counts.read()
     return Counts(*(ratio(count, counts.n) * size + 0.25 for count in counts))
 
 
 def limits(name: str, own: Evidence, unused: Evidence) -> Limits:
-    """After `with_slopes` at the smoothed counts. On the scale of atanh, and null for one class."""
+    """Give a rate's limits, found on the scale of atanh. They are null if only one class occurs.
+
+    Call `with_slopes` on the `smoothed` counts first.
+    """
     value, counts = pl.col(name), Counts.read()
     error = ratio((_row_variance(name) / (own.size + 1)).sqrt(), 1 - value * value)
     margin = pl.when(counts.positives > 0, counts.negatives > 0).then(own.critical * error)

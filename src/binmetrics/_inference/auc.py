@@ -19,10 +19,10 @@ def logit(share: pl.Expr) -> pl.Expr:
 
 
 def logit_interval(critical: pl.Expr, confidence: float) -> Estimate:
-    """The interval on the logit scale, from the columns of `one_area`.
+    """Give the AUC's interval on the logit scale, from the columns of `one_area`.
 
-    Separated classes show no variance. They get the AUC under which the smaller class would all be
-    ranked right with the chance that the confidence leaves on one side.
+    Perfectly separated classes show no variance. Their limit is the AUC at which all rows of the
+    smaller class would be ranked right with a chance of (1 - confidence) / 2.
     """
     auc, se = pl.col("roc_auc"), pl.col("se")
     reach = ((1 - confidence) / 2) ** (1 / pl.col("fewest_units"))
@@ -37,7 +37,7 @@ def logit_interval(critical: pl.Expr, confidence: float) -> Estimate:
 
 
 def guarded_interval(critical: pl.Expr, confidence: float) -> Estimate:
-    """The logit interval, widened towards one half for hard rows that the sample may lack.
+    """Widen the logit interval towards one half, to allow for hard rows that the sample may lack.
 
     Near 1, a few badly ranked rows decide the area, and DeLong's variance cannot see those that
     were not drawn. So the smaller class gets one more row, which is ranked at random.
@@ -135,7 +135,7 @@ def compare_auc(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         score_a: The first model's scores. Higher means more positive.
-        score_b: The second model's.
+        score_b: The second model's scores.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.

@@ -42,7 +42,10 @@ def with_exact_limits(
 def with_binomial_test(
     frame: pl.LazyFrame, claimed: pl.Expr, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """Add the `p_value` of a proportion's `value`, `size` and `freedom`: twice its lesser tail."""
+    """Add the two-sided `p_value` of a proportion against the `claimed` rate.
+
+    It is twice the smaller tail. The frame must have `value`, `size`, `freedom` and `critical`.
+    """
     value, n = pl.col("value"), pl.col("size")
     # A rate under the claim is an excess of the other outcome.
     seen, chance = (

@@ -1,8 +1,8 @@
 """The bootstrap of any aggregate.
 
-A unit is a row or a cluster. Each replicate fills as many places as its segment has units, each
-with the unit that a hash of the place, the replicate and the seed picks. Units are numbered by
-their content, so neither the order of the rows nor the threads change a draw.
+A unit is what is drawn: a row, or a cluster. A replicate of a segment has one place for each of its
+units, and a hash of the place, the replicate and the seed picks the unit that fills it. Units are
+numbered by their content, so neither the order of the rows nor the threads change a draw.
 """
 
 from collections.abc import Iterator
@@ -21,12 +21,12 @@ from binmetrics._core.unstable import when_collected
 from binmetrics._inference.clusters import check_clusters, n_clusters
 
 _ROWS_AT_ONCE = 2_000_000
-_MOST_UNITS = 2**32  # so that one number holds a replicate and a unit or segment
+_MOST_UNITS = 2**32  # This lets one integer hold both a replicate and a unit or segment.
 _FIGURES = pl.Schema(
     dict.fromkeys(["value", "se", "low", "high"], pl.Float64())
     | dict.fromkeys(["n_defined", "n_clusters"], pl.Int64())
 )
-_HIDDEN = "binmetrics: "  # names a key, which must differ from the user's columns
+_HIDDEN = "binmetrics: "  # This names a grouping key, and must differ from the user's columns.
 
 
 def _checked(statistic: object, rows: pl.LazyFrame) -> pl.Expr:
@@ -49,7 +49,7 @@ def _finite(value: pl.Expr) -> pl.Expr:
 
 
 def _hashable(dtype: Any, *, in_list: bool = False) -> Any:
-    """The type with text for each categorical in a list, whose hash depends on the rows' order."""
+    """Replace each categorical inside a list by text, as its hash depends on the rows' order."""
     if isinstance(dtype, pl.List):
         return pl.List(_hashable(dtype.inner, in_list=True))
     if isinstance(dtype, pl.Array):
@@ -60,7 +60,10 @@ def _hashable(dtype: Any, *, in_list: bool = False) -> Any:
 
 
 def _units(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
-    """Each unit's `rows`, `segment` and `place` in it, and that one's `first` unit and `size`."""
+    """List the units, each with its `rows`, its `segment` and its `place` in that segment.
+
+    `first` is the number of the segment's first unit, and `size` is the segment's number of units.
+    """
     units = keys.with_row_index("rows")
     if "cluster" in keys:
         clusters = units.group_by("segment", "cluster").agg("rows").filter(check_clusters())
@@ -84,7 +87,7 @@ def _units(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
 
 
 def _draws(units: pl.DataFrame, replicates: range, seed: int) -> pl.DataFrame:
-    """The number of each row that is drawn, by rising `group`: its replicate, then its segment."""
+    """Draw row numbers for these replicates, sorted by `group`: the replicate, then the segment."""
     replicate = pl.col("replicate") * _MOST_UNITS
     slot = replicate + pl.col("place")
     unit = pl.col("first") + (slot.hash(seed).hash() % pl.col("size")).cast(pl.get_index_type())
@@ -96,7 +99,7 @@ def _draws(units: pl.DataFrame, replicates: range, seed: int) -> pl.DataFrame:
 
 
 def _values(rows: pl.LazyFrame, statistic: pl.Expr, groups: pl.Series) -> pl.DataFrame:
-    """The statistic's `value` in each group of rows, null where it is NaN or infinite."""
+    """Compute the statistic's `value` in each group of rows, with null for NaN or infinity."""
     values = rows.group_by(pl.lit(groups).alias(_HIDDEN)).agg(value=statistic)
     segment = (pl.col(_HIDDEN).cast(pl.UInt64) % _MOST_UNITS).cast(pl.get_index_type())
     named = values.select(segment=segment, value=_finite(pl.col("value")))
@@ -118,7 +121,10 @@ class _Resampling:
             yield _values(sample, self.statistic, drawn["group"].set_sorted())
 
     def segments(self, by: list[str], held: pl.LazyFrame) -> pl.DataFrame:
-        """From the keys and the struct `row`, the result's rows in no order."""
+        """Bootstrap each segment, in no order.
+
+        `held` has the keys, and the user's columns as `row`.
+        """
         keys = (
             held.with_row_index("segment")
             .with_columns(over(pl.col("segment").first(), by))
@@ -130,7 +136,7 @@ class _Resampling:
             pl.concat(self._replicated(rows, units))
             .group_by("segment")
             .agg(
-                se=value.sort().std(),  # in one order, for the same last digits
+                se=value.sort().std(),  # Sorting keeps the last digits the same in every run.
                 low=value.quantile(tail, "linear"),
                 high=value.quantile(1 - tail, "linear"),
                 n_defined=value.count(),
@@ -161,7 +167,7 @@ def bootstrap(
 ) -> Frame:
     """A percentile interval for any aggregate, from drawing each segment's rows or clusters anew.
 
-    The difference of two aggregates is one too, which makes a paired comparison.
+    The difference of two aggregates is an aggregate too, which makes a paired comparison.
 
     Args:
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.

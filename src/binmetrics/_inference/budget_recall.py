@@ -1,7 +1,7 @@
 """The interval of the recall at a false positive rate, whose threshold is an estimate too.
 
-One margin is Wilson's, at that threshold. The other is how far the recall moves when the false
-positive rate moves by its own margin.
+It joins two margins. One is Wilson's margin of the recall at that threshold. The other is how far
+the recall moves when the false positive rate moves by its own margin, which is called `play`.
 """
 
 from dataclasses import replace
@@ -20,7 +20,7 @@ from binmetrics._kernels.sweep import sweep
 
 
 def _at_the_cut(table: Table[Frame], cuts: pl.LazyFrame, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """The evidence on the `tpr_` above each `cut`, and on the `fpr_` that includes the cut."""
+    """Add the `Evidence` of the `tpr_` above each `cut`, and of the `fpr_` at or above it."""
     rows, cut = scored_rows(**table.inputs), pl.col("cut")
     is_flagged = pl.when(rows.label).then(rows.output > cut).otherwise(rows.output >= cut)
     frame = joined(table.frame, cuts, table.keys).with_columns(
@@ -41,7 +41,10 @@ def _at_the_cut(table: Table[Frame], cuts: pl.LazyFrame, uncertainty: Uncertaint
 
 
 def _reach(side: str, of_wilson: pl.Expr) -> pl.Expr:
-    """Join the two margins on one side. A tie's jump is all or nothing, and so is added whole."""
+    """Join the two margins on one side of the recall.
+
+    Tied scores pass the threshold all together or not at all, so their jump is added in full.
+    """
     move = pl.col(f"{side}_move")
     jump = ratio(pl.col(f"{side}_jump") ** 2, move).fill_null(0)
     return jump + margin(of_wilson, move - jump, pl.col("correlation"))

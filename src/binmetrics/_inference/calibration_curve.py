@@ -19,13 +19,19 @@ from binmetrics._metrics.calibration import Binning, Strategy, mean_share
 
 
 def _size_without(cell: str, segment: list[str]) -> pl.Expr:
-    """A bin that lacks a class may have missed its heavy rows, whose weight the other bins show."""
+    """Cap the size of a bin that lacks a class, as it may have missed that class's heavy rows.
+
+    The cap is the bin's weight over the class's typical weight in the whole segment.
+    """
     total, squares = (over(pl.col(name).sum(), segment) for name in (cell, f"squared_{cell}"))
     return pl.when(pl.col(cell) == 0).then(pl.col("n") * ratio(total, squares))
 
 
 def _size_if_calibrated() -> pl.Expr:
-    """A test takes the variance at the claimed rate, in which the rarer class weighs the most."""
+    """Give the rows that a bin is worth if its rate of positives equals its mean score.
+
+    The test takes its variance at that rate, where the weights of the rarer class matter most.
+    """
     positive, negative = (ratio(pl.col(f"squared_{cell}"), pl.col(cell)) for cell in ("tp", "fn"))
     claimed = pl.col("mean_score")
     return pl.col("n") / ((1 - claimed) * positive + claimed * negative)
@@ -39,7 +45,10 @@ def _at_most(bins: pl.LazyFrame, *sizes: pl.Expr) -> pl.LazyFrame:
 def _with_evidence(
     table: Table[Frame], binning: Binning, bins: pl.LazyFrame, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """A bin's positives take the place of tp, and its negatives that of fn."""
+    """Add the `Evidence` of each bin's rate of positives.
+
+    The rate is computed as a tpr, with the bin's positives as tp and its negatives as fn.
+    """
     keys, clusters = [*table.keys, "bin"], None
     if uncertainty.is_sampled or uncertainty.is_clustered:
         rows = scored_rows(**table.inputs)
@@ -83,7 +92,8 @@ def calibration_curve(
         y_score: The probabilities of a positive, from 0 to 1.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        bins: How many, or the rising edges between them. A score on an edge goes to the lower.
+        bins: The number of bins, or the rising edges between them. A score on an edge goes to the
+            lower bin.
         strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
         confidence: The intervals' level, between 0 and 1.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.

@@ -22,7 +22,7 @@ _ROWS_OF_DOUBT = 10  # In simulations, fewer made the intervals of rare events t
 
 
 def _numbered(table: Table[Frame], rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The segments, and the usable rows with their `segment` number and the score's logit, `x`."""
+    """Give the segments, and the usable rows with their `segment` number and logit `x`."""
     table = table.with_frame(table.frame.collect().lazy())
     table.frame.select(passes(rows.problem)).collect()
     segments = table.per_segment(NO_PROBLEM, n_missing=rows.n_missing).collect()
@@ -52,7 +52,7 @@ def _weighted(value: pl.Expr, rows: pl.DataFrame, power: int = 1) -> pl.Expr:
 
 
 def _totals(rows: pl.DataFrame, n_segments: int, uncertainty: Uncertainty) -> pl.DataFrame:
-    """Of all rows, and as `fit_...` of those whose score has a logit."""
+    """Sum each segment's rows. The `fit_` sums leave out scores of 0 and 1, which have no logit."""
     label, score, x = pl.col("label"), pl.col("score"), pl.col("x")
     sums = {"logits": _weighted(x, rows), "n_rows": pl.len()}
     for prefix, is_in in {"": score.is_not_null(), "fit_": x.is_not_null()}.items():
@@ -88,7 +88,10 @@ def _totals(rows: pl.DataFrame, n_segments: int, uncertainty: Uncertainty) -> pl
 
 
 def _with_fits(rows: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
-    """A fit needs both classes, and a slope also that no threshold separates them."""
+    """Add the two logistic fits: one for the intercept, and one with a free slope.
+
+    Both need both classes. The slope also needs that no threshold separates the classes.
+    """
     overlap = (pl.col("lowest_positive") < pl.col("highest_negative")) & (
         pl.col("lowest_negative") < pl.col("highest_positive")
     )
@@ -108,7 +111,7 @@ def _with_fits(rows: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
 
 
 class _Term(NamedTuple):
-    """An estimate's error is the sum of the `residual`s over that of the `information`."""
+    """A row's part in an estimate, whose error is the total `residual` over the `information`."""
 
     is_in: pl.Expr
     residual: pl.Expr
@@ -116,7 +119,7 @@ class _Term(NamedTuple):
 
 
 def _terms(rows: pl.LazyFrame, fits: pl.DataFrame) -> tuple[pl.LazyFrame, dict[str, _Term]]:
-    """In the order of `_METRICS`, with the rows that they read."""
+    """Give the rows with the columns that the terms read, and each metric's `_Term`."""
     label, score, x = pl.col("label"), pl.col("score"), pl.col("x")
     rows, offset = Fitted.at(rows, of_segment(fits["offset_level"]) + x, "offset")
     rows, free = Fitted.at(rows, of_segment(fits["level"]) + of_segment(fits["slope"]) * x, "free")
@@ -131,7 +134,7 @@ def _terms(rows: pl.LazyFrame, fits: pl.DataFrame) -> tuple[pl.LazyFrame, dict[s
 
 
 def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """The `information` and sandwich `variance` of each segment's metrics, by their `place`."""
+    """Give the `information` and the sandwich `variance` of each segment and `metric`."""
     columns, sums, metrics = dict[str, pl.Expr](), dict[str, pl.Expr](), []
     staged, terms = _terms(rows.lazy(), fits)
     for metric, term in terms.items():
@@ -174,10 +177,10 @@ def _spreads(rows: pl.DataFrame, fits: pl.DataFrame, uncertainty: Uncertainty) -
 
 
 def _ratio_size(prevalence: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
-    """The rows that observed over expected is worth.
+    """Give the number of independent rows that observed over expected is worth.
 
     Scores that explain the labels make its variance less than that of a bare count, and clusters
-    make it more. Few events can understate it, so some doubt is added.
+    make it more. A few events can understate the variance, so it is raised towards a bare count's.
     """
     size, suffix = pl.col("share_size"), "_squares" if uncertainty.is_sampled else "s"
     of_positives, of_negatives = pl.col(f"positive{suffix}"), pl.col(f"negative{suffix}")

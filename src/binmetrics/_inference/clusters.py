@@ -13,43 +13,46 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.checks import passes, problem_if
 from binmetrics._core.table import Frame, Table, aggregate, joined, prefixed
 
-_NO_VARIANCE = 1e-24  # above what rounding leaves of contributions that are 0
+_NO_VARIANCE = 1e-24  # A smaller variance is only the rounding of contributions that are 0.
 
 
 def check_clusters() -> pl.Expr:
-    """True, or an error for a null in the column `cluster`."""
+    """Give an expression that is true, or raises if the column `cluster` has a null."""
     message = "cluster contains null. Leave those rows out, or give each a cluster of its own."
     return passes(problem_if(pl.col("cluster").is_null().any(), message))
 
 
 def per_cluster(table: Table[Frame], is_usable: pl.Expr, **sums: pl.Expr) -> pl.LazyFrame:
-    """Aggregates of the usable rows by segment and `cluster`, in no order."""
+    """Compute the `sums` of the usable rows by segment and `cluster`, in no order."""
     clusters = table.frame.filter(is_usable).group_by(*table.keys, "cluster").agg(**sums)
     return clusters.filter(check_clusters())
 
 
 def distinct(clusters: pl.LazyFrame) -> pl.LazyFrame:
-    """Clusters with equal sums as one row of so many `copies`. Of counts, that leaves few."""
+    """Merge clusters with equal sums into one row, which counts their `copies`.
+
+    Where the sums are counts, few rows remain.
+    """
     return clusters.group_by(pl.exclude("cluster")).agg(copies=pl.len().cast(pl.Int64))
 
 
 def beside_totals(
     segments: pl.LazyFrame, clusters: pl.LazyFrame, keys: Sequence[str], **aggregates: pl.Expr
 ) -> pl.LazyFrame:
-    """`segments` with aggregates over their `clusters`, which can read the segment's columns."""
+    """Add the `aggregates` over each segment's clusters, which can read the segment's columns."""
     segments = segments.cache()
     return joined(segments, aggregate(joined(clusters, segments, keys), keys, **aggregates), keys)
 
 
 class Part(NamedTuple):
-    """A cluster's part in a mean, and aggregates of that over a frame with `copies`."""
+    """A cluster's part in a mean. The properties aggregate over clusters, which need `copies`."""
 
-    contribution: pl.Expr  # to the mean's error
-    share: pl.Expr  # of the rows behind the mean
+    contribution: pl.Expr  # This is what the cluster adds to the mean's error.
+    share: pl.Expr  # This is the cluster's share of the rows behind the mean.
 
     @classmethod
     def of(cls, total: pl.Expr, size: pl.Expr, mean: pl.Expr, whole: pl.Expr) -> "Part":
-        """Of a cluster with `size` of the `whole` weight, whose values add up to `total`."""
+        """Describe a cluster that weighs `size` of the `whole`, and whose values sum to `total`."""
         return cls(ratio(total - mean * size, whole), ratio(size, whole))
 
     @classmethod
@@ -65,16 +68,20 @@ class Part(NamedTuple):
 
     @property
     def worth(self) -> pl.Expr:
-        """How many clusters of equal size would be as informative."""
+        """Count how many clusters of equal size would be as informative as these."""
         return ratio(pl.lit(1), _total(self.share**2))
 
     @property
     def variance(self) -> pl.Expr:
-        """A cluster pulls the mean towards itself by its share, which this makes up for."""
+        """Give the variance of the mean.
+
+        A cluster pulls the mean towards itself by its share, so dividing by 1 - share makes up for
+        that.
+        """
         return _total(ratio(self.contribution**2, 1 - self.share))
 
     def times(self, other: "Part") -> pl.Expr:
-        """The covariance of two means."""
+        """Give the covariance of this mean with the `other`."""
         return _total(self.contribution * other.contribution)
 
 
@@ -83,7 +90,7 @@ def _total(value: pl.Expr) -> pl.Expr:
 
 
 def n_clusters(is_clustered: bool) -> pl.Expr:
-    """The output column: null without clusters, and 0 for a segment that has no usable row."""
+    """Give the output column, which is null without clusters and 0 where no row is usable."""
     count = pl.col("n_clusters").fill_null(0) if is_clustered else pl.lit(None)
     return count.cast(pl.Int64).alias("n_clusters")
 
@@ -93,6 +100,6 @@ def without_rounding(variance: pl.Expr) -> pl.Expr:
 
 
 def correlation(covariance: pl.Expr, variance_a: pl.Expr, variance_b: pl.Expr) -> pl.Expr:
-    """0 where either does not vary."""
+    """Turn a covariance into a correlation, which is 0 where either variance is."""
     both = without_rounding(variance_a) * without_rounding(variance_b)
     return ratio(covariance, both.sqrt()).fill_null(0).clip(-1, 1)

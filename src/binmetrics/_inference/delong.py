@@ -1,10 +1,12 @@
 """The standard error of an AUC, or of the difference of two on the same rows.
 
-As shares of the other class, each class's placements average to the AUC or to one minus it. Their
-variances give DeLong's standard error, and their sums by cluster Obuchowski's.
+A row's placement is the share of the other class that outscores it. The negatives' placements
+average to the AUC, and the positives' to one minus it. Their variances give DeLong's standard
+error, and their sums by cluster give Obuchowski's.
 
 Sampling weights may depend on the score. The variance of a weighted mean then follows the spread of
-the placements under squared weights. Few rows can understate that, so it counts only where larger.
+the placements under squared weights. A few rows can understate that spread, so it is used only
+where it exceeds the plain one.
 """
 
 from collections.abc import Callable
@@ -40,7 +42,7 @@ def _class_totals(rows: Rows) -> dict[str, pl.Expr]:
 
 
 def _sizes(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
-    """What a segment's rows, and those of each class, are worth."""
+    """Give the number of rows that a segment's weights are worth, in all and in each class."""
     positives, negatives = pl.col("positives"), pl.col("negatives")
     positive_squares, negative_squares = pl.col("positive_squares"), pl.col("negative_squares")
     return {
@@ -51,7 +53,7 @@ def _sizes(uncertainty: Uncertainty) -> dict[str, pl.Expr]:
 
 
 def class_sizes(table: Table[Frame], rows: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """Each segment's `positive_size` and `negative_size`."""
+    """Give each segment's `positive_size` and `negative_size`: the rows that a class is worth."""
     totals = table.per_segment(rows.problem, **_class_totals(rows))
     return totals.with_columns(**_sizes(uncertainty))
 
@@ -60,11 +62,12 @@ class _Spread(NamedTuple):
     """The mean squared distance of a class's placements from their mean."""
 
     plain: pl.Expr
-    by_squares: pl.Expr | None  # under squared weights, which only sampling weights need
+    # This is the same under squared weights, for sampling weights alone.
+    by_squares: pl.Expr | None
 
 
 def _standard_error(positive: _Spread, negative: _Spread) -> pl.Expr:
-    """From the spread of the placements in each class. It needs two rows of each."""
+    """Give DeLong's error from the spread of each class's placements. It needs two rows of each."""
 
     def variance_of_mean(spreads: _Spread, size: pl.Expr) -> pl.Expr:
         spread = pl.when(spreads.plain < ALL_ALIKE).then(0.0).otherwise(spreads.plain)
@@ -80,9 +83,10 @@ def _standard_error(positive: _Spread, negative: _Spread) -> pl.Expr:
 
 
 def _spreads(s: Steps, counted: Steps) -> dict[str, pl.Expr]:
-    """The mean squared distance of each class's placements from their mean, as rows are `counted`.
+    """Give the mean squared distance of each class's placements from their mean.
 
-    A negative's placement, and its square, are what the steps below it add up to.
+    The rows are weighted as in `counted`. The negatives have no steps of their own, so their
+    placements and the squares of those are summed over the steps below them.
     """
     mean, below, not_above = 1 - area_under_roc(s), 1 - s.tpr, 1 - s.tpr_before
     tied = counted.fpr - counted.fpr_before
@@ -117,7 +121,7 @@ def _by_steps(
 
 
 def _cluster_parts(placed: Table[Frame], rows: Rows, placement: pl.Expr) -> pl.LazyFrame:
-    """Each cluster's part in the area, among the positives and among the negatives."""
+    """Give each cluster's `Part` in the AUC, among the positives and among the negatives."""
     classes = {"positive": rows.label, "negative": ~rows.label}
     sums = {f"{name}s": rows.total(members).cast(pl.Float64) for name, members in classes.items()}
     sums |= {f"{k}_pairs": weighted_in_class(rows, v, placement).sum() for k, v in classes.items()}
@@ -141,7 +145,7 @@ def _cluster_parts(placed: Table[Frame], rows: Rows, placement: pl.Expr) -> pl.L
 def _with_obuchowskis_error(
     segments: pl.LazyFrame, parts: pl.LazyFrame, keys: list[str]
 ) -> pl.LazyFrame:
-    """Adds `se`, `n_clusters`, and the number of clusters that hold each class."""
+    """Add `se`, `freedom`, `n_clusters`, and the rarer class's clusters as `fewest_units`."""
     a, c = Part.read("positive_"), Part.read("negative_")
 
     def unbiased(total: pl.Expr, count: pl.Expr) -> pl.Expr:
@@ -168,7 +172,7 @@ def _with_obuchowskis_error(
 
 
 def _as_independent(segments: pl.LazyFrame) -> pl.LazyFrame:
-    """The columns that clusters would add."""
+    """Add `fewest_units` and a null `freedom`, so that the columns match those with clusters."""
     return segments.with_columns(
         fewest_units=SMALLER_CLASS,
         freedom=pl.lit(None, pl.Float64),
@@ -182,10 +186,10 @@ def _area(right_pairs: str) -> pl.Expr:
 def one_area(
     table: Table[Frame], uncertainty: Uncertainty, more: OverSteps | None = None
 ) -> tuple[pl.LazyFrame, pl.LazyFrame | None]:
-    """Each segment's `roc_auc`, `se` and sizes, and each cluster's `contribution` if there are any.
+    """Give each segment's `roc_auc`, `se` and sizes, and each cluster's `contribution` or None.
 
     `fewest_units` counts the independent rows, or the clusters, of the class that has fewer.
-    On independent rows, the aggregates `more` are taken from the same sort.
+    Without clusters, the aggregates `more` are computed from the same sort.
     """
     rows = scored_rows(**table.inputs)
     if not uncertainty.is_clustered:
@@ -209,7 +213,7 @@ def one_area(
 
 
 def _gap_sums(rows: Rows, gap: pl.Expr) -> dict[str, pl.Expr]:
-    """The sums from which `_gap_spread` reads. Polars skips the unused."""
+    """Give the sums that `_gap_spread` reads. Polars skips those that go unused."""
     sums = {}
     for name, in_class in {"positive": rows.label, "negative": ~rows.label}.items():
         sums[f"{name}_gaps"] = weighted_in_class(rows, in_class, gap * gap).sum()
@@ -222,7 +226,10 @@ def _gap_sums(rows: Rows, gap: pl.Expr) -> dict[str, pl.Expr]:
 
 
 def _gap_spread(own: str, others: pl.Expr, mean: pl.Expr, uncertainty: Uncertainty) -> _Spread:
-    """The variance in one class of the gap between two placements, as shares of the `others`."""
+    """Give the variance, in the class `own`, of the gap between a row's two placements.
+
+    The gap is taken as a share of `others`, the weight of the other class.
+    """
     spread = ratio(pl.col(f"{own}_gaps"), pl.col(f"{own}s") * others**2) - mean * mean
     if not uncertainty.is_sampled:
         return _Spread(spread, None)
@@ -231,7 +238,7 @@ def _gap_spread(own: str, others: pl.Expr, mean: pl.Expr, uncertainty: Uncertain
 
 
 def two_areas(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """Each segment's `auc_a`, `auc_b`, and their `difference` with its `se`."""
+    """Give each segment's `auc_a`, `auc_b`, and their `difference` with its `se`."""
     frame = with_placements(table.frame, table.keys, a, "in_a")
     frame = with_placements(frame, table.keys, b, "in_b")
     placed = table.with_frame(frame.cache() if uncertainty.is_clustered else frame)

@@ -15,10 +15,12 @@ from binmetrics._inference.student import normal_critical_value, student_critica
 
 @dataclass(frozen=True)
 class Uncertainty:
+    """The checked arguments that decide how a table's intervals and tests are computed."""
+
     confidence: float
-    weight_kind: WeightKind | Literal["unknown"] | None  # None without a weight
+    weight_kind: WeightKind | Literal["unknown"] | None  # This is None without a weight.
     is_clustered: bool
-    is_exact: bool = False  # whether a proportion with few events gets exact limits
+    is_exact: bool = False  # If true, a proportion with few events gets exact limits.
 
     @classmethod
     def of(
@@ -45,7 +47,7 @@ class Uncertainty:
         kind: WeightKind | None,
         cluster: Column | None,
     ) -> "Uncertainty":
-        """For tables that allow a weight without its kind, and then have null intervals."""
+        """Check the arguments as `of` does, but give null intervals for a weight without a kind."""
         if weight is not None and kind is None:
             return cls(as_confidence(confidence), "unknown", cluster is not None)
         return cls.of(confidence, weight, kind, cluster)
@@ -55,7 +57,7 @@ class Uncertainty:
         return self.weight_kind == "sampling"
 
     def critical_value(self, freedom: pl.Expr, among: pl.Expr | None = None) -> pl.Expr:
-        """Normal for independent rows, and Student's on the degrees of freedom of clusters.
+        """Give the normal critical value, or with clusters Student's on their `freedom`.
 
         The risk may be shared `among` a number of intervals that differs from row to row.
         """
@@ -64,11 +66,14 @@ class Uncertainty:
         return normal_critical_value(self.confidence, among)
 
     def p_value(self, z: pl.Expr, freedom: pl.Expr) -> pl.Expr:
-        """Two-sided, from the same distribution."""
+        """Give the two-sided p-value of `z`: normal, or with clusters Student's."""
         return student_p(z, freedom) if self.is_clustered else two_sided_p(z)
 
     def size(self, total: pl.Expr, squares: pl.Expr) -> pl.Expr:
-        """How many rows a sum of weights is worth: Kish's effective size for sampling weights."""
+        """Count the rows that a sum of weights is worth.
+
+        For sampling weights, that is Kish's size.
+        """
         if self.weight_kind is None:
             return total
         if self.weight_kind == "unknown":
@@ -79,7 +84,10 @@ class Uncertainty:
 
 
 def two_sided_p(z: pl.Expr) -> pl.Expr:
-    """erfc(|z| / sqrt(2)), by the midpoint rule on its integral, to 14 digits far into the tail."""
+    """Give the two-sided normal p-value, erfc(|z| / sqrt(2)).
+
+    The midpoint rule on its integral is right to 14 digits, even far into the tail.
+    """
     x = z.abs() / math.sqrt(2)
     nodes = [(k + 0.5) / 2 for k in range(13)]
     terms = [math.exp(-t * t) / (t * t + x * x) for t in nodes]
@@ -88,7 +96,10 @@ def two_sided_p(z: pl.Expr) -> pl.Expr:
 
 
 def chi_squared_p(statistic: pl.Expr, freedom: pl.Expr) -> pl.Expr:
-    """The upper tail. It is a normal tail if `freedom` is odd, and a term for every two more."""
+    """Give the upper tail of the chi-squared distribution.
+
+    It is a sum with one term for every two degrees of freedom, plus a normal tail if they are odd.
+    """
     half, k = (statistic / 2).clip(1e-300), pl.element()
     powers = pl.int_ranges(freedom % 2, freedom, 2) / 2
     # Polars has no gamma function, so each factorial is built on the one before.
@@ -130,29 +141,29 @@ def wilson(p: pl.Expr, n: pl.Expr, critical: pl.Expr) -> Estimate:
     k = critical * critical / n
 
     def low(p: pl.Expr) -> pl.Expr:
-        """The usual form times its conjugate, which is exactly 0 at p = 0."""
+        """Compute the lower limit in a rearranged form, which is exactly 0 at p = 0."""
         return p * p / (p + k / 2 + (k * p * (1 - p) + k * k / 4).sqrt())
 
     return Estimate(p, low(p).clip(0, p), (1 - low(1 - p)).clip(p, 1))
 
 
 def lesser(a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    """Null if either is."""
+    """Give the lesser of two values, or null if either is null."""
     return pl.when(a <= b).then(a).when(b < a).then(b)
 
 
 def greater(a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    """Null if either is."""
+    """Give the greater of two values, or null if either is null."""
     return pl.when(a >= b).then(a).when(b > a).then(b)
 
 
 def margin(one: pl.Expr, other: pl.Expr, correlation: pl.Expr | float) -> pl.Expr:
-    """That of a difference, from the margins of its two terms."""
+    """Combine the margins of two correlated terms into the margin of their difference."""
     return (one * one - 2 * correlation * one * other + other * other).clip(0).sqrt()
 
 
 def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
-    """a - b, from the two proportions' own limits."""
+    """Give Newcombe's interval for a - b, from the two proportions' own limits."""
     difference = a.value - b.value
     return Estimate(
         difference,
@@ -162,9 +173,10 @@ def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate
 
 
 def mover_low(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> pl.Expr:
-    """The lower limit of a / b, from the two proportions' own limits.
+    """Give the lower limit of a / b from the two proportions' own limits, by the MOVER method.
 
-    It is the usual form times its conjugate, which has no pole at b.high = 2 * b.value.
+    The usual formula is multiplied by its conjugate, which removes its pole at b.high = 2 *
+    b.value.
     """
     product = a.value * b.value - correlation * (a.value - a.low) * (b.high - b.value)
     below = a.low * (2 * a.value - a.low)
@@ -173,7 +185,7 @@ def mover_low(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> pl.Expr
 
 
 def mover_ratio(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
-    """a / b, from the two proportions' own limits. Null where b is 0."""
+    """Give the interval of a / b from the two proportions' own limits. It is null where b is 0."""
     when_defined = pl.when(b.value > 0, a.low.is_not_null(), b.low.is_not_null())
     return Estimate(
         ratio(a.value, b.value),
@@ -190,9 +202,10 @@ def pooled_z(
     correlation: pl.Expr | float,
     n_rows: pl.Expr | None = None,
 ) -> pl.Expr:
-    """The z statistic of two proportions. Null where an expected count is under 5.
+    """Give the z statistic of two proportions, or null where an expected count is under 5.
 
-    The counts are those among `n_rows`, or else in the lesser of the two sizes.
+    The expected counts are taken among `n_rows` rows, which defaults to the lesser of the two
+    sizes.
     """
     n_rows = pl.min_horizontal(n_a, n_b) if n_rows is None else n_rows
     pooled = (a * n_a + b * n_b) / (n_a + n_b)
@@ -202,7 +215,7 @@ def pooled_z(
 
 
 def holm(frame: pl.LazyFrame, family: list[str]) -> pl.LazyFrame:
-    """Adds `p_adjusted` to a frame with `p_value`. A null is no test."""
+    """Add Holm's `p_adjusted` within each `family`. A null `p_value` does not count as a test."""
     p = pl.col("p_value")
     scaled = p * over(p.rank("max", descending=True), family)
     return frame.with_columns(p_adjusted=scaled.clip(0, 1)).with_columns(

@@ -1,4 +1,4 @@
-"""An interval for every rate. Those of the proportions are the parts of most others."""
+"""An interval for every rate. Most are built from the intervals of one or two proportions."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -60,7 +60,7 @@ def _ratio(a: Evidence, b: Evidence) -> Limits:
 
 
 def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
-    """On the log scale, with half a row added to each count."""
+    """Find the odds ratio's limits on the log scale, with half a row added to each count."""
 
     def odds_and_margin(one: Evidence) -> tuple[pl.Expr, pl.Expr]:
         events, others = one.value * one.size + 0.5, (1 - one.value) * one.size + 0.5
@@ -72,6 +72,8 @@ def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
 
 
 class _Recipe(NamedTuple):
+    """How a rate gets its limits: a function of the evidence on the rates `a` and `b`."""
+
     limits: Callable[[Evidence, Evidence], Limits]
     a: str
     b: str | None = None
@@ -116,7 +118,10 @@ def _figure(name: str, uncertainty: Uncertainty, has_pairs: bool) -> Figure:
 
 
 def _limits(names: list[str]) -> Limits:
-    """By each row's own recipe. They hold the value, which added counts could leave outside."""
+    """Give each row the limits of its own metric's recipe.
+
+    They are widened to hold the value, which a recipe that adds to the counts could leave outside.
+    """
     a, b, value = Evidence.read("a_"), Evidence.read("b_"), pl.col("value")
     low, high = _wilson(a, b)
     for name in names:
@@ -129,7 +134,7 @@ def _limits(names: list[str]) -> Limits:
 
 
 def intervals_of(table: Table[Frame], names: list[str], uncertainty: Uncertainty) -> Frame:
-    """The result of `rate_intervals`, once its arguments are checked."""
+    """Compute the result of `rate_intervals` from its checked arguments."""
     has_pairs = any(_recipe(CATALOG[name]).b for name in names)
     agreements = [name for name in agreement.NAMES if name in names]
     rows = with_evidence(

@@ -20,7 +20,7 @@ _CELL_WIDTH = 1 / 256  # The summary merges the rows whose x is this close.
 
 
 class Fitted(NamedTuple):
-    """What a row adds to a fit, before its weight."""
+    """What a row of weight 1 adds to the sums of a fit."""
 
     residual: pl.Expr
     information: pl.Expr
@@ -28,7 +28,11 @@ class Fitted(NamedTuple):
 
     @classmethod
     def at(cls, rows: pl.LazyFrame, log_odds: pl.Expr, name: str) -> tuple[pl.LazyFrame, "Fitted"]:
-        """`rows` with the columns that these read, so that Polars computes each once."""
+        """Evaluate the rows at these log odds.
+
+        The frame that is returned has the columns that the `Fitted` reads, so each is computed
+        once.
+        """
         margin, odds, unlikely = (pl.col(f"{name} {k}") for k in ("margin", "odds", "unlikely"))
         sign = 2 * pl.col("label").cast(pl.Float64) - 1
         staged = (
@@ -55,14 +59,14 @@ class Start(NamedTuple):
 
 
 def of_segment(values: pl.Series) -> pl.Expr:
-    """For each row, the one of `values` at its segment's number."""
+    """Look up, for each row, the item of `values` at the row's segment number."""
     if values.len() == 1:
         return pl.lit(values.item(), values.dtype)
     return pl.col("segment").map_batches(values.gather, values.dtype, is_elementwise=True)
 
 
 def _sums(rows: pl.DataFrame, fits: pl.DataFrame, is_free: bool) -> pl.LazyFrame:
-    """The loss, gradient and information of the open fits."""
+    """Sum the loss, gradient and information of each fit that has not yet converged."""
     x, open_rows = pl.col("x"), rows.lazy()
     if not fits["is_open"].all():
         open_rows = open_rows.filter(of_segment(fits["is_open"]))
@@ -83,12 +87,12 @@ def _sums(rows: pl.DataFrame, fits: pl.DataFrame, is_free: bool) -> pl.LazyFrame
 
 
 def _length(level: pl.Expr, slope: pl.Expr) -> pl.Expr:
-    """About the most that these move any row's log odds."""
+    """Estimate the most that this change of level and slope moves any row's log odds."""
     return level.abs() + slope.abs() * pl.col("reach")
 
 
 def _next(fits: pl.LazyFrame, is_free: bool) -> pl.LazyFrame:
-    """Newton's step, or half of the last one back if that made the fit worse."""
+    """Take Newton's step, or go back half of the last step if that made the fit worse."""
     level, slope, g0, h0, pivot = map(pl.col, ["level", "slope", "g0", "h0", "pivot"])
     g1, h1, h2 = (pl.col(name) if is_free else pl.lit(0.0) for name in ["g1", "h1", "h2"])
     turn = ratio(g1 - pivot * g0, h2 - pivot * h1) if is_free else pl.lit(0.0)
@@ -131,7 +135,7 @@ def _newton(rows: pl.DataFrame, starts: pl.DataFrame, is_free: bool) -> pl.DataF
 
 
 def _summary(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows of one class and nearly one x as a single, weighted row."""
+    """Merge the rows that share a class and have nearly the same x into one weighted row."""
     x, weight = pl.col("x"), pl.col("weight")
     total, moment = (weight.sum(), (weight * x).sum()) if "weight" in rows else (pl.len(), x.sum())
     cells = rows.lazy().group_by("segment", "label", cell=(x / _CELL_WIDTH).floor().cast(pl.Int32))
@@ -140,10 +144,9 @@ def _summary(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def fit(rows: pl.DataFrame, *starts: Start) -> Iterator[pl.DataFrame]:
-    """Each segment's `level` and `slope`, or nulls, and `pivot`: the x where they are unrelated.
+    """Yield, for each start, every segment's `level`, `slope` and `pivot`, or nulls without a fit.
 
-    A start has a row for each segment: its first guess, half the range of x as its `reach`, and
-    whether a fit exists, as `is_open`. With it comes whether the slope is free, or stays as it is.
+    The pivot is the x at which the errors of the level and of the slope are uncorrelated.
     """
     is_long = rows.height > _LONG_SEGMENT * starts[0].guesses.height
     summary = _summary(rows) if is_long else None

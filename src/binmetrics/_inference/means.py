@@ -19,7 +19,7 @@ from binmetrics._inference.clusters import Part, beside_totals, correlation, dis
 from binmetrics._inference.formulas import Estimate, Uncertainty, lesser, wilson
 from binmetrics._inference.sampling import Cells, with_rows_worth
 
-ALL_ALIKE = 1e-14  # what rounding leaves of the variance of equal values
+ALL_ALIKE = 1e-14  # A smaller variance is only the rounding of values that are all equal.
 _FEW_EVENTS = 100  # With fewer, Wilson's limits are too bold at a strict level.
 _ONE_ROW_IN_EACH_CELL = [
     Counts(*(pl.lit(float(cell == filled)) for cell in Counts._fields)) for filled in Counts._fields
@@ -28,10 +28,11 @@ _ONE_ROW_IN_EACH_CELL = [
 
 class Mean(NamedTuple):
     value: pl.Expr
-    n: pl.Expr  # its number of rows, which is Kish's size for sampling weights
-    row_variance: pl.Expr  # the variance of one row's value
+    n: pl.Expr  # This is its number of rows, or Kish's size for sampling weights.
+    row_variance: pl.Expr  # This is the variance of one row's value.
     part: Part
-    cells: Cells | None  # None unless sampling weights may make it worth more or less than `n`
+    # Only sampling weights need this, as they can make it worth more or less than `n`.
+    cells: Cells | None
 
     def named(self, prefix: str) -> dict[str, pl.Expr]:
         columns = prefixed(prefix, value=self.value, size=self.n, row_variance=self.row_variance)
@@ -39,7 +40,7 @@ class Mean(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """A segment's counts, those of its squared weights and of one of its clusters, and its rows."""
+    """The counts behind a mean: a segment's, the same for squared weights, and one cluster's."""
 
     totals: Counts
     squares: Counts
@@ -59,7 +60,7 @@ class Sample(NamedTuple):
         return Cells(self.totals, self.squares, slopes, self.n_rows, whole)
 
     def mean(self, metric: Metric, uncertainty: Uncertainty) -> Mean:
-        """`metric` as a share of its denominator."""
+        """Describe `metric` as a mean over the rows in its denominator."""
         value, whole = metric.of(self.totals), metric.size(self.totals)
         n = uncertainty.size(whole, metric.size(self.squares))
         slopes = Counts(*((metric.of(row) - value).fill_null(0) for row in _ONE_ROW_IN_EACH_CELL))
@@ -89,23 +90,23 @@ def cluster_counts(table: Table[Frame]) -> pl.LazyFrame:
 
 
 class Figure(NamedTuple):
-    """What one row of a result needs. All figures of a table have the same names."""
+    """What one row of a result needs. All figures of a table must use the same keys."""
 
     columns: Mapping[str, pl.Expr]
-    means: Mapping[str, Mean]  # by the prefix of their columns
-    over_clusters: Mapping[str, pl.Expr]  # further aggregates, which are null without clusters
+    means: Mapping[str, Mean]  # The key is the prefix of each mean's columns.
+    over_clusters: Mapping[str, pl.Expr]  # These further aggregates are null without clusters.
 
 
 class Evidence(NamedTuple):
-    """The columns that `with_evidence` gives a mean."""
+    """The columns that `with_evidence` adds for a mean: its interval, and what that rests on."""
 
     value: pl.Expr
     low: pl.Expr
     high: pl.Expr
-    size: pl.Expr  # the independent rows that it is worth
+    size: pl.Expr  # This is the number of independent rows that the mean is worth.
     critical: pl.Expr
-    freedom: pl.Expr  # null without clusters, and with fewer than two
-    variance: pl.Expr  # null without clusters
+    freedom: pl.Expr  # The degrees of freedom are null unless there are two clusters or more.
+    variance: pl.Expr  # This is null without clusters.
 
     @classmethod
     def read(cls, prefix: str) -> "Evidence":
@@ -120,7 +121,7 @@ class Evidence(NamedTuple):
 
 
 def _stacked(segments: pl.LazyFrame, rows: Sequence[pl.Expr], like: Figure) -> pl.LazyFrame:
-    """Give each figure a row, in which each mean's `size` is its worth on independent rows."""
+    """Give each figure a row, and correct each mean's `size` for any sampling weights."""
     frame = stacked(segments, *rows)
     for prefix, mean in like.means.items():
         if mean.cells:
@@ -142,7 +143,7 @@ def _of_independent_rows(segments: pl.LazyFrame, figures: Sequence[Figure]) -> p
 
 
 def clustered_size(n: pl.Expr, row_variance: pl.Expr, variance: pl.Expr, worth: pl.Expr) -> pl.Expr:
-    """How many of its `n` rows a mean is worth, if its clusters give it this `variance`."""
+    """Count how many of its `n` rows a mean is worth, if its clusters give it this `variance`."""
     # Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
     size = pl.when(row_variance < ALL_ALIKE).then(worth).otherwise(row_variance / variance)
     return lesser(n, size)
@@ -182,7 +183,7 @@ def with_evidence(
     figures: Sequence[Figure],
     uncertainty: Uncertainty,
 ) -> pl.LazyFrame:
-    """Each segment once for each figure, with the `Evidence` of its means."""
+    """Repeat each segment once for each figure, and add the `Evidence` of the figure's means."""
     if clusters is None:
         result = _of_independent_rows(segments, figures)
     else:

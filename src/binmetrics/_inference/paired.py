@@ -1,7 +1,7 @@
 """Two models' rates on the same rows.
 
-For each rate the models have a confusion table against each other, in which model a stands for the
-label: fn is where it alone has the event, and fp where b alone does.
+For each rate, the two models form a confusion table against each other, with model a in the place
+of the label. So fn counts the rows where only a has the event, and fp those where only b has it.
 """
 
 import polars as pl
@@ -54,7 +54,7 @@ def _samples() -> dict[str, Sample]:
 
 
 def _variance_if_alike() -> pl.Expr:
-    """How many times its own the difference's variance would be if the models were equally good.
+    """Tell by what factor the difference's variance would grow if the models were equally good.
 
     Where one model's flag decided the sampling, the two kinds of disagreement weigh differently.
     Equal totals would then have the variance in which they swap their weights.
@@ -87,14 +87,14 @@ def _figure(metric: str, sample: Sample, uncertainty: Uncertainty) -> Figure:
 
 
 def _newcombes_correlation(c: Counts) -> pl.Expr:
-    """Phi, with his continuity correction where it is positive."""
+    """Give the phi coefficient, with Newcombe's continuity correction where it is positive."""
     determinant = c.tp * c.tn - c.fp * c.fn
     kept = pl.when(determinant > 0).then((1 - c.n / 2 / determinant).clip(0)).otherwise(1)
     return (rate("mcc", c) * kept).fill_null(0)
 
 
 def _obuchowskis_z(difference: pl.Expr) -> pl.Expr:
-    """McNemar's statistic, from each cluster's net disagreement."""
+    """Give McNemar's statistic for clusters, from each cluster's net disagreement."""
     count = pl.col("n_clusters")
     variance = without_rounding(pl.col("net_squares")) * ratio(count, count - 1)
     return ratio(difference, variance.sqrt())
@@ -122,7 +122,7 @@ def compare_rates(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         pred_a: The first model's predictions, Boolean or 0 and 1, or scores with `threshold_a`.
-        pred_b: The second model's.
+        pred_b: The second model's predictions.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.

@@ -1,7 +1,7 @@
 """The interval of average precision, by the delta method.
 
-A row at some score lowers the precision of every positive at or below it, and a positive also
-raises it. `lift` and `drag` sum those effects of one unit of weight, from the lowest score up.
+Every row lowers the precision of each positive at or below its score, and a positive row also
+raises it. For one unit of weight, `drag` sums the first effect and `lift` the second.
 """
 
 import polars as pl
@@ -23,7 +23,7 @@ def _from_the_lowest(value: pl.Expr, score: pl.Expr) -> pl.Expr:
 
 
 def over_steps(steps: Steps, uncertainty: Uncertainty) -> dict[str, pl.Expr]:
-    """The aggregates over a segment's steps that give the error on independent rows."""
+    """Give the aggregates over a segment's steps from which `error_from_steps` finds the error."""
     counted = steps.by_squares if uncertainty.is_sampled else steps
     share = 1 / steps.tpr.len() if steps.weight is None else steps.weight / steps.weight.sum()
     lift = share * steps.precision / steps.tpr
@@ -40,7 +40,7 @@ def over_steps(steps: Steps, uncertainty: Uncertainty) -> dict[str, pl.Expr]:
 
 
 def error_from_steps() -> pl.Expr:
-    """The standard error, from the columns of `one_area` with those of `over_steps`."""
+    """Give the standard error without clusters, from the columns of `one_area` and `over_steps`."""
     odds = ratio(pl.col("negatives"), pl.col("positives"))
     return (
         ratio(pl.col("precision_spread"), pl.col("positive_size") - 1)
@@ -73,7 +73,7 @@ def with_terms(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.Laz
 
 
 def interval(uncertainty: Uncertainty) -> Estimate:
-    """Logit limits from `value`, `se`, `critical`, `top_drag` and the columns of `one_area`.
+    """Give logit limits from `value`, `se`, `critical`, `top_drag` and the columns of `one_area`.
 
     A sample that lacks a negative near the top overstates the figure and understates its error.
     So the lower limit allows for half of one more negative, above all other rows.

@@ -18,8 +18,8 @@ from binmetrics._kernels.placements import weighted_in_class
 
 
 class Term(NamedTuple):
-    value: pl.Expr  # what a row of weight 1 adds to the sum
-    is_counted: pl.Expr  # whether its weight is in the divisor
+    value: pl.Expr  # This is what a row of weight 1 adds to the sum.
+    is_counted: pl.Expr  # This tells whether the row's weight is in the divisor.
 
     def sums(self, rows: Rows, prefix: str = "") -> dict[str, pl.Expr]:
         everyone = pl.lit(True)
@@ -32,7 +32,7 @@ class Term(NamedTuple):
 
 
 def _spread(prefix: str) -> pl.Expr:
-    """The mean squared contribution of a row, from the columns of `Term.sums`."""
+    """Give the mean squared contribution of a row to the error, from the columns of `Term.sums`."""
     square, product, whole = (pl.col(prefix + name) for name in ("square", "product", "whole"))
     mean = pl.col("value")
     spread = ratio(square - 2 * mean * product, whole) + mean * mean

@@ -26,21 +26,21 @@ def cautious(seen: pl.Expr, usual: pl.Expr, rows: pl.Expr, doubt: pl.Expr | floa
 
 
 def for_few_heavy_rows(excess: pl.Expr, kish: pl.Expr) -> pl.Expr:
-    """The factor on a variance that heavy rows make `excess` times what Kish's size implies.
+    """Give a safety factor for a variance that heavy rows make `excess` times what Kish's implies.
 
-    A sample that has too few of them is both off and too sure, so a few more are counted.
+    A sample with too few heavy rows is both off and too sure, so we count a few more of them.
     """
     return 1 + _MORE_HEAVY_ROWS * (excess * excess - 1).clip(0) / kish
 
 
 class Cells(NamedTuple):
-    """What decides the worth of a figure, beside Kish's size of its rows."""
+    """The sums over the four cells that decide how many rows a figure is worth."""
 
     totals: Counts
-    squares: Counts  # the sums of squared weights
-    slopes: Counts  # how far a row in each cell moves the figure
-    n_rows: pl.Expr  # in all four cells
-    whole: pl.Expr  # the weight of the rows behind the figure
+    squares: Counts  # These are the sums of squared weights.
+    slopes: Counts  # These say how far a row in each cell moves the figure.
+    n_rows: pl.Expr  # This counts the rows in all four cells.
+    whole: pl.Expr  # This is the weight of the rows behind the figure.
 
     @classmethod
     def read(cls, prefix: str) -> "Cells":
@@ -55,7 +55,7 @@ class Cells(NamedTuple):
 
 
 def typical_weights(prefix: str) -> Counts:
-    """The columns that `with_rows_worth` adds for each cell's typical weight."""
+    """Read each cell's typical weight from the columns that `with_rows_worth` added."""
     return Counts.read(prefix=prefix + "typical_")
 
 

@@ -26,7 +26,7 @@ def _of_precision(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertaint
 def score_changes(
     table: Table[Frame], models: tuple[str, str], metric: str, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """Give the first model's `metric` less the second's, as `score_intervals` would, and `se`."""
+    """Give the first model's `metric` less the second's, with its interval and its `se`."""
     checked = probability if metric in LOSSES else score
     first, second = (checked(name, name) for name in models)
     a, b = paired_rows(table.inputs["y_true"], first, second, table.inputs["weight"])

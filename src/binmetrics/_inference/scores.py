@@ -29,7 +29,7 @@ def _with_critical(segments: pl.LazyFrame, uncertainty: Uncertainty) -> pl.LazyF
 def _average_precision(
     table: Table[Frame], areas: pl.LazyFrame, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """It has an interval where the AUC has one."""
+    """Add the average precision to the `areas`, with an interval wherever the AUC has one."""
     if uncertainty.is_clustered:
         rows = scored_rows(**table.inputs)
         frame, term = precision.with_terms(table.frame, table.keys, rows)
@@ -52,7 +52,10 @@ def _average_precision(
 def _areas(
     table: Table[Frame], names: set[str], uncertainty: Uncertainty
 ) -> Iterator[tuple[str, pl.LazyFrame]]:
-    """On independent rows, all three come from one sort."""
+    """Yield the tables of the AUC, Gini and average precision.
+
+    Without clusters, they share a sort.
+    """
     more = partial(precision.over_steps, uncertainty=uncertainty)
     areas, _ = one_area(table, uncertainty, more if "average_precision" in names else None)
     areas = areas.with_columns(n=SMALLER_CLASS).cache()
@@ -65,7 +68,7 @@ def _areas(
 
 
 def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """Limits on the log scale, as a few bad rows make up much of a loss."""
+    """Give a loss with limits found on the log scale, as a few bad rows make up much of it."""
     rows, loss, everyone = probability_rows(**table.inputs), LOSSES[name], pl.lit(True)
     right = given_to_the_label(rows)
     if_flipped = weighted_in_class(rows, everyone, loss(1 - right)).sum()
@@ -73,7 +76,8 @@ def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFr
     value, critical = pl.col("value"), pl.col("critical")
     exponent = pl.when(value > 0).then(critical * pl.col("se") / value).otherwise(pl.col("se"))
     factor = finite_factor(exponent)
-    # A sample without a surprise allows for as many as Wilson's interval allows for events.
+    # A sample may lack any badly wrong row. The upper limit allows for as large a share of flipped
+    # labels as Wilson's interval allows for events where none was seen.
     unseen = ratio(pl.col("flipped"), pl.col("whole")) / (1 + pl.col("size") / critical**2)
     highest = pl.select(loss(pl.lit(0.0))).item()
     high = lesser(greater(value * factor, unseen), pl.lit(highest))

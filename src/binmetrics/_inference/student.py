@@ -1,7 +1,7 @@
-"""Student's t distribution, whose degrees of freedom differ from row to row, to five digits.
+"""Student's t distribution to five digits, for degrees of freedom that differ from row to row.
 
 Craig wrote the two-sided p-value as the mean of (1 + t² / (freedom sin² θ)) ^ (-freedom / 2) over θ
-from 0 to π / 2. Both functions rest on that, as it needs no gamma function and has no cases.
+from 0 to π / 2. We use that form, as it needs no gamma function and has no special cases.
 """
 
 import math
@@ -11,13 +11,17 @@ import polars as pl
 
 from binmetrics._core.table import field
 
-# The midpoint rule, with θ = (s - sin s) / 2, which crowds the nodes where the integrand is steep.
+# We use the midpoint rule with θ = (s - sin s) / 2, which crowds the nodes where the integrand is
+# steep.
 _NODES = [(k + 0.5) / 16 * math.pi for k in range(16)]
 _NUDGE = 1.001
 
 
 def _bounded(freedom: pl.Expr) -> pl.Expr:
-    """Below this range an interval spans everything, and above it t is normal."""
+    """Clip the degrees of freedom.
+
+    With fewer an interval spans everything, and with more t is normal.
+    """
     return freedom.cast(pl.Float64).clip(0.25, 1e6)
 
 
@@ -33,18 +37,18 @@ def _p(t: pl.Expr, freedom: pl.Expr) -> pl.Expr:
 
 
 def student_p(t: pl.Expr, freedom: pl.Expr) -> pl.Expr:
-    """The two-sided p-value."""
+    """Give the two-sided p-value of `t`."""
     return _p(t, _bounded(freedom)).clip(0, 1)
 
 
 def normal_critical_value(confidence: float, among: pl.Expr | None = None) -> pl.Expr:
-    """The z whose p-value is 1 - `confidence`, or its equal share `among` so many intervals."""
+    """Give the z whose two-sided p-value is 1 - `confidence`, divided by `among` if it is given."""
 
     def z(level: float) -> float:
         return -NormalDist().inv_cdf((1 - level) / 2)
 
     def of_counts(counts: pl.Series) -> pl.Series:
-        """Few counts are distinct, so Python has little to do."""
+        """Compute z once for each distinct count. There are few, so Python has little to do."""
         values = {count: z(1 - (1 - confidence) / count) for count in counts.unique()}
         # Polars 1 ignores the return type if there are no rows.
         return counts.replace_strict(values, return_dtype=pl.Float64).cast(pl.Float64)
@@ -57,7 +61,7 @@ def normal_critical_value(confidence: float, among: pl.Expr | None = None) -> pl
 def student_critical_value(
     confidence: float, freedom: pl.Expr, among: pl.Expr | None = None
 ) -> pl.Expr:
-    """The same for t, by three secant steps on the logs of t and of its p-value."""
+    """Give Student's critical value, by three secant steps on the logs of t and of its p-value."""
     risk = pl.lit(1 - confidence) if among is None else 1 - (1 - (1 - confidence) / among)
     z, bounded = normal_critical_value(confidence, among).clip(0.001), _bounded(freedom)
     t, alpha = field("t"), field("alpha")

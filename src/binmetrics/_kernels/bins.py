@@ -12,7 +12,10 @@ from binmetrics._core.table import Frame, Table
 
 
 class Scored(NamedTuple):
-    """A score with the weight of each class that has it: a row, or a point of the sweep."""
+    """A score with the weight of the positives and of the negatives that have it.
+
+    It stands for one row, or for all rows that share the score.
+    """
 
     score: pl.Expr
     positive: pl.Expr
@@ -20,7 +23,7 @@ class Scored(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows) -> "Scored":
-        """Unusable rows weigh nothing."""
+        """Read each row as a weight in its own class. Unusable rows weigh nothing."""
 
         def amount(in_class: pl.Expr) -> pl.Expr:
             counts = (in_class & rows.is_complete).cast(pl.Int64)
@@ -38,7 +41,7 @@ class Scored(NamedTuple):
 
 
 def as_edges(table: Table[Frame], edges: Sequence[float]) -> pl.Series:
-    """In the precision of the table's scores."""
+    """Round the edges of bins to the precision of the table's scores."""
     scores = pl.lit(None, table.frame.collect_schema()["y_score"])
     given = pl.lit(pl.Series(edges, dtype=pl.Float64))
     return pl.select(in_precision_of(scores, given)).to_series()
@@ -51,19 +54,19 @@ def _search(edges: pl.Series, score: pl.Expr, side: Literal["left", "right"]) ->
 
 
 def edges_reached(edges: pl.Series, score: pl.Expr) -> pl.Expr:
-    """How many of the rising `edges` each score reaches."""
+    """Count the rising `edges` that each score reaches."""
     return _search(edges, score, "right")
 
 
 def bin_between(edges: pl.Series, score: pl.Expr) -> pl.Expr:
-    """Each score's bin, from 1. One on an edge goes to the lower."""
+    """Number each score's bin, from 1. A score on an edge goes to the lower bin."""
     return _search(edges, score, "left").cast(pl.Int64) + 1
 
 
 def bin_totals(
     table: Table[Frame], scored: Scored, number: pl.Expr, problem: pl.Expr, **sums: pl.Expr
 ) -> pl.LazyFrame:
-    """The weight of each class, `positive` and `negative`, in each segment's `bin`, in no order."""
+    """Sum the weight of each class, as `positive` and `negative`, by segment and `bin`."""
     return table.per_cell(
         [number.alias("bin")],
         problem,

@@ -11,12 +11,15 @@ _ALL_BUT_THE_SIGN = 2**63 - 1
 
 
 def _flipped_if_negative(bits: pl.Expr) -> pl.Expr:
-    """Negative floats sort in the reverse order of their bits. A second call undoes the first."""
+    """Make a float's bits sort as the float does. A second call undoes the first.
+
+    Negative floats sort in the reverse order of their bits, so those bits are flipped.
+    """
     return pl.when(bits < 0).then(bits ^ _ALL_BUT_THE_SIGN).otherwise(bits)
 
 
 def falling_pairs(score: pl.Expr, weight: pl.Expr) -> pl.Expr:
-    """An aggregate that lists each row's `score` and `weight` in structs, highest first."""
+    """Aggregate the rows into a list of structs of `score` and `weight`, highest score first."""
     upper = _flipped_if_negative(score.reinterpret(dtype=pl.Int64))
     lower = weight.reinterpret(dtype=pl.UInt64)
     packed = upper.cast(pl.Int128) * _UPPER_HALF + lower.cast(pl.Int128)

@@ -1,7 +1,8 @@
 """Each row's own part in the AUC, for the tables that regroup rows after ranking them.
 
-A row's placement is the weight of the other class that outscores it, ties counting half. Those of
-the negatives add up to the pairs in the right order, and those of the positives to the wrong.
+A row's placement is the weight of the other class that outscores it, with ties counting half. The
+negatives' placements add up to the pairs that are ranked right, and the positives' placements to
+the pairs that are ranked wrong.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from binmetrics._core.table import over
 def with_placements(
     frame: pl.LazyFrame, keys: Sequence[str], rows: Rows, name: str
 ) -> pl.LazyFrame:
-    """`frame` in another order, with each row's placement among those that share its `keys`."""
+    """Add each row's placement among the rows that share its `keys`. This reorders the rows."""
     score = rows.output
     starts_tie, ends_tie = score.ne_missing(score.shift(1)), score.ne_missing(score.shift(-1))
 
@@ -38,12 +39,13 @@ def with_placements(
 
 
 def weighted_in_class(rows: Rows, is_member: pl.Expr, value: pl.Expr) -> pl.Expr:
-    """`value` times the weight in the usable rows of a class, and null in all others."""
+    """Multiply `value` by the weight in the usable rows of a class, and give null in other rows."""
     weighted = value if rows.weight is None else rows.weight * value
     return pl.when(is_member & rows.is_usable).then(weighted)
 
 
 def share_of_pairs(pairs: pl.Expr, positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
+    """Divide `pairs` by the weight of all pairs of one positive and one negative."""
     return ratio(pairs, multipliable(positives.cast(pl.Float64)) * multipliable(negatives)).clip(
         0, 1
     )

@@ -1,4 +1,8 @@
-"""Bins between linearly interpolated quantiles, which span all rows but one."""
+"""Bins between linearly interpolated quantiles.
+
+Of n sorted rows, the quantile q lies q * (n - 1) rows past the first. With weights, the column
+`one_row` holds the weight that stands for that 1.
+"""
 
 import sys
 
@@ -13,14 +17,20 @@ from binmetrics._kernels.sweep import sweep
 
 
 def _one_row(weights: pl.Expr) -> pl.Expr:
-    """Whole weights count rows. Of others, whose scale means nothing, the lightest is one."""
+    """Give the weight of one row: 1 if all weights are whole, and otherwise the lightest weight.
+
+    Whole weights count rows, while the scale of other weights means nothing.
+    """
     is_whole = (weights - weights.round()).abs() <= ROUNDING * weights.clip(upper_bound=1)
     are_whole = (is_whole & (weights < WHOLE_FLOATS)).all()
     return pl.when(are_whole).then(1).otherwise(weights.filter(weights > 0).min())
 
 
 def in_quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
-    """The sweep as `Scored` points, each with its `bin`. The opening row has no score."""
+    """Give each distinct score with its `Scored` weights and its `bin`.
+
+    Each segment starts with the sweep's opening row, whose score is null.
+    """
     counts = Counts.read()
     is_score = counts.selected > 0
     share_below = ratio(counts.unselected, counts.n - pl.col("one_row")).fill_null(0)
@@ -38,7 +48,7 @@ def in_quantile_bins(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame
 
 
 def just_below(score: pl.Expr) -> pl.Expr:
-    """An edge that parts `score` from all lower ones."""
+    """Give an edge just under `score`, which separates it from all lower scores."""
     finite = score.clip(upper_bound=sys.float_info.max)
     return finite - (finite.abs() * sys.float_info.epsilon).clip(sys.float_info.min)
 
@@ -46,21 +56,22 @@ def just_below(score: pl.Expr) -> pl.Expr:
 def edge_between(
     bins: int, whole: pl.Expr, number: pl.Expr, through: pl.Expr, below: pl.Expr, above: pl.Expr
 ) -> pl.Expr:
-    """The edge of this `number`, which lies between two neighbouring scores.
+    """Interpolate the edge of this `number` between the neighbouring scores `below` and `above`.
 
-    Rows up to the lower score weigh `through`, of the `whole`. It reads the column `one_row`.
+    The rows up to the lower score weigh `through`, and all rows weigh `whole`. The frame must have
+    the column `one_row`.
     """
     one_row, gap = pl.col("one_row"), above - below
     position = grid_point(number, bins) * (whole - one_row)
-    # Rounded, so that the last digits of sums do not move an edge past a score.
+    # We round, so that the last digits of sums do not move an edge past a score.
     onwards = ((position - (through - one_row)) / one_row).clip(0, 1).round(6)
     return pl.when(gap.is_finite()).then(below + onwards * gap)
 
 
 def quantile_edges(table: Table[Frame], rows: Rows, bins: int) -> pl.LazyFrame:
-    """Each segment's distinct `edge`s between those bins, in no order.
+    """Give each segment's distinct `edge`s between its quantile bins, in no order.
 
-    Where all are the highest score, so that one bin has every row, one more lies just below it.
+    If every edge is the highest score, one bin would hold all rows, so an edge is added just below.
     """
     counts, score = Counts.read(), pl.col("score")
     holds_all = pl.col("next_score").is_null() & (pl.col("bin") == 1)

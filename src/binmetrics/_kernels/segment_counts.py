@@ -8,7 +8,10 @@ from binmetrics._core.table import Frame, Table
 
 
 def segment_counts(table: Table[Frame]) -> pl.LazyFrame:
-    """The four counts, those of squared weights, `n_rows` and `n_missing`, each only if used."""
+    """Give each segment's four counts, the same for squared weights, `n_rows` and `n_missing`.
+
+    Polars computes only the columns that the caller uses.
+    """
     rows = predicted_rows(**table.inputs)
     counts = Counts.of(rows).named() | Counts.of(rows.squared).named("squared_")
     n_rows = rows.is_usable.sum()

@@ -16,7 +16,7 @@ from binmetrics._kernels.pairs import falling_pairs
 
 
 def falling(rows: Rows, in_class: pl.Expr, *, with_squares: bool = False) -> pl.Expr:
-    """The list of a class's scores, highest first: bare, or in structs with their weights."""
+    """List a class's scores, highest first. With weights, each item is a struct that holds both."""
     keep = in_class & rows.output.is_not_null()  # A filter drops null labels and weights itself.
     if rows.weight is None:
         return rows.output.filter(keep).sort(descending=True).implode()
@@ -34,9 +34,9 @@ def falling(rows: Rows, in_class: pl.Expr, *, with_squares: bool = False) -> pl.
 
 
 def sorted_classes(rows: Rows, *, with_squares: bool = False) -> pl.Expr:
-    """An aggregate that sorts both classes, for `SortedClass` to read inside `list.agg`.
+    """Sort the scores of both classes, in an aggregate that `SortedClass` reads inside `list.agg`.
 
-    It is a list of one struct: that makes Polars sort once, however often the result is used.
+    The result is a list of one struct, which makes Polars sort once, however often it is used.
     """
     positives, negatives = (
         falling(rows, in_class, with_squares=with_squares) for in_class in (rows.label, ~rows.label)
@@ -58,7 +58,7 @@ def sorted_classes(rows: Rows, *, with_squares: bool = False) -> pl.Expr:
 
 
 def listed(name: str) -> pl.Expr:
-    """The items of one of the lists in `sorted_classes`."""
+    """Read the items of one of the lists that `sorted_classes` made."""
     return field(name).explode(empty_as_null=False)
 
 
@@ -66,11 +66,12 @@ def listed(name: str) -> pl.Expr:
 class SortedClass:
     name: str
     is_weighted: bool
-    amount: Literal["weight", "square"] = "weight"  # what a weighted row counts as
+    # A row counts as its weight, or as the square of that.
+    amount: Literal["weight", "square"] = "weight"
 
     @classmethod
     def both(cls, rows: Rows) -> tuple["SortedClass", "SortedClass"]:
-        """The positives and the negatives of `sorted_classes(rows)`."""
+        """Give the readers of the positives and of the negatives in `sorted_classes(rows)`."""
         return cls("positives", rows.weight is not None), cls("negatives", rows.weight is not None)
 
     @property
@@ -105,7 +106,10 @@ class SortedClass:
 
 
 class Steps(NamedTuple):
-    """The curve just before and just after each positive's score. Tied positives share a step."""
+    """The ROC curve just before and just after each positive's score.
+
+    Tied positives share a step.
+    """
 
     weight: pl.Expr | None
     fpr_before: pl.Expr
@@ -113,7 +117,8 @@ class Steps(NamedTuple):
     tpr_before: pl.Expr
     tpr: pl.Expr
     precision: pl.Expr
-    # The first three once more for squared weights, which the errors under sampling weights need.
+    # These repeat the first three fields with squared weights. Standard errors under sampling
+    # weights need them.
     square: pl.Expr | None = None
     squared_fpr_before: pl.Expr | None = None
     squared_fpr: pl.Expr | None = None
@@ -141,7 +146,7 @@ class Steps(NamedTuple):
 
     @property
     def by_squares(self) -> "Steps":
-        """These steps with each positive, and each negative in the fpr, counted by its square."""
+        """Give the same steps with squared weights, for the positives and in the fpr."""
         assert self.squared_fpr_before is not None
         assert self.squared_fpr is not None
         return self._replace(
@@ -149,13 +154,16 @@ class Steps(NamedTuple):
         )
 
     def mean(self, value: pl.Expr) -> pl.Expr:
-        """The average over positives: null if there are none, or if `value` is null."""
+        """Average `value` over the positives. It is null without positives, or if `value` is."""
         if self.weight is None:
             return value.mean()
         return (self.weight * value).mean() / self.weight.mean()
 
     def computed(self, classes: pl.Expr) -> tuple[pl.Expr, "Steps"]:
-        """A list of all steps, and how to read it: for formulas that use a value many times."""
+        """Compute all steps once, for formulas that use a value many times.
+
+        Return the list of the steps, and a `Steps` that reads from that list.
+        """
         values = {name: value for name, value in self._asdict().items() if value is not None}
         stored = self._replace(**{name: field(name) for name in values})
         return classes.list.eval(pl.struct(**values)), stored

@@ -18,11 +18,11 @@ from binmetrics._kernels.ties import on_rows_or_tally
 
 
 class Thinning(NamedTuple):
-    """Which points to keep: see `spread_evenly`."""
+    """The choice of which points of a sweep to keep, as `spread_evenly` makes it."""
 
-    distance: Formula  # from the counts at all of a segment's points
+    distance: Formula  # This gives each point's distance along the curve, from its counts.
     stretches: int
-    first: int = 0  # the point at which `distance` starts
+    first: int = 0  # This is the position of the point at which `distance` starts.
 
 
 def _ends_tie(scores: pl.Expr) -> pl.Expr:
@@ -30,12 +30,12 @@ def _ends_tie(scores: pl.Expr) -> pl.Expr:
 
 
 class _Way(NamedTuple):
-    sort: pl.Expr  # an aggregate that gives a segment's sorted lists
-    points: pl.Expr  # reads them inside `list.eval`
+    sort: pl.Expr  # This aggregate gives a segment's sorted lists.
+    points: pl.Expr  # This turns those lists into points, inside `list.eval`.
 
 
 def _by_count(rows: Rows) -> _Way:
-    """Without weights, bare scores are sorted and each is looked up among the positives."""
+    """Sweep unweighted rows: sort the bare scores, and look each one up among the positives."""
     classes = pl.struct(
         everyone=falling(rows, rows.label.is_not_null()), positives=falling(rows, rows.label)
     )
@@ -47,6 +47,7 @@ def _by_count(rows: Rows) -> _Way:
 
 
 def _by_weight(rows: Rows) -> _Way:
+    """Sweep weighted rows: sort whole rows, and keep a running sum of each class's weight."""
     usable = rows.is_usable
     whole_rows = pl.struct(score=rows.output, label=rows.label, weight=rows.weight).filter(usable)
     sorted_rows = whole_rows.sort_by(rows.output.filter(usable), descending=True).implode()
@@ -57,6 +58,7 @@ def _by_weight(rows: Rows) -> _Way:
 
 
 def after_opening_row(score: pl.Expr, tp: pl.Expr, fp: pl.Expr) -> pl.Expr:
+    """Build the points of a sweep, after a first one at +inf where nothing is flagged."""
     zero = pl.lit(0, pl.Int64)
     return pl.struct(
         threshold=pl.lit(math.inf).append(score), tp=zero.append(tp), fp=zero.append(fp)
@@ -64,13 +66,13 @@ def after_opening_row(score: pl.Expr, tp: pl.Expr, fp: pl.Expr) -> pl.Expr:
 
 
 def _listed_counts() -> Counts:
-    """Inside `list.eval`, the counts at the points of a whole sweep, whose last has the totals."""
+    """Read the counts at a sweep's points inside `list.eval`. The last point has the totals."""
     tp, fp = field("tp"), field("fp")
     return Counts(tp, fp, tp.last() - tp, fp.last() - fp)
 
 
 def with_counts(segments: pl.LazyFrame) -> pl.LazyFrame:
-    """The fields of the column `points` as columns, with `fn` and `tn`."""
+    """Unnest the column `points`, and add `fn` and `tn`."""
     return segments.unnest("points").with_columns(
         fn=pl.col("positives") - pl.col("tp"), tn=pl.col("negatives") - pl.col("fp")
     )
@@ -102,9 +104,10 @@ def _point_lists(
 def sweep(
     table: Table[Frame], rows: Rows, keep: Thinning | None = None, *, with_missing: bool = False
 ) -> pl.LazyFrame:
-    """`threshold`, `tp`, `fp`, `fn` and `tn` at each distinct score, after an opening row.
+    """Give `threshold`, `tp`, `fp`, `fn` and `tn` at each distinct score, after an opening row.
 
-    A segment without usable rows has no points, unless all are to have their segment's `n_missing`.
+    A segment without usable rows has no points. With `with_missing` it keeps its opening row, and
+    every point has its segment's `n_missing`.
     """
 
     def points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
@@ -117,12 +120,15 @@ def sweep(
 
 
 def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
-    """The columns of `sweep` at the given thresholds alone. Bin k reaches the k lowest of them."""
+    """Give the columns of `sweep` at these thresholds alone.
+
+    The rows are counted into bins, where bin k holds the scores that reach the k lowest thresholds.
+    """
     given = pl.Series(sorted(set(as_numbers(thresholds, "thresholds"))), dtype=pl.Float64)
     edges = as_edges(table, given.to_list())
     bins = bin_totals(table, Scored.of(rows), edges_reached(edges, rows.output), rows.problem)
 
-    # Each segment's bins, highest first, with a running sum of each class.
+    # We list each segment's bins, highest first, and keep a running sum of each class.
     falling_bins = pl.struct("bin", "positive", "negative").sort_by("bin", descending=True)
     wanted = pl.lit(pl.int_range(given.len(), 0, -1, dtype=pl.get_index_type(), eager=True))
     reaching = field("bin").search_sorted(wanted, "right", descending=True)

@@ -1,7 +1,7 @@
-"""The choice between rows and their tally, for the kernels that sort.
+"""The choice between sorting rows and sorting their tally, in which tied rows are counted.
 
-They hold all rows anyway. Once those are in memory, a sample tells whether so many scores are tied
-that counting them first is faster. The choice may cost time, but never changes a result.
+The kernels that sort hold all rows anyway. Once those are in memory, a sample tells whether so many
+scores are tied that counting them first is faster. The choice never changes a result.
 """
 
 from collections.abc import Callable
@@ -15,13 +15,13 @@ from binmetrics._core.inputs import Rows
 from binmetrics._core.table import Frame, Table, aggregate, as_struct, field, ordered
 from binmetrics._core.unstable import when_collected
 
-_FEWEST_ROWS = 20_000  # below which any way is fast
+_FEWEST_ROWS = 20_000  # With fewer rows, either way is fast.
 _SAMPLE_SIZE = 50_000
 
 
 @dataclass(frozen=True)
 class _Tallied(Rows):
-    """Rows that each stand for several."""
+    """The rows of a tally, each of which stands for all rows with its segment, label and score."""
 
     @property
     def n_missing(self) -> pl.Expr:
@@ -33,7 +33,7 @@ class _Tallied(Rows):
 
 
 def tally_pays(frame: pl.DataFrame, keys: list[str]) -> bool:
-    """Whether most rows of a sample share their segment and score with another."""
+    """Tell whether most rows of a sample share their segment and score with another row."""
     if frame.height < _FEWEST_ROWS:
         return False
     sample = frame.gather_every(frame.height // _SAMPLE_SIZE + 1)
@@ -47,20 +47,20 @@ def _columns(rows: Rows) -> dict[str, pl.Expr]:
 
 
 def _rows_in(column: Callable[[str], pl.Expr], is_weighted: bool) -> Rows:
-    """Those columns, read back."""
+    """Read back the columns that `_columns` wrote."""
     weight = column("weight") if is_weighted else None
     return Rows(column("label"), column("score"), weight, NO_PROBLEM)
 
 
 def _clean(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> pl.DataFrame:
-    """The rows in memory, checked all at once, which is cheaper than segment by segment."""
+    """Load the rows and check them all at once, which is cheaper than segment by segment."""
     held = frame.collect().lazy()
     queries = [held.select(passes(rows.problem)), held.select(*keys, **_columns(rows))]
     return pl.collect_all(queries, engine="in-memory")[1]
 
 
 def _tally(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.LazyFrame, Rows]:
-    """Two weighted rows for each segment and score, one of each class."""
+    """Reduce the rows to two weighted rows for each segment and score, one for each class."""
     sums = {"n_missing": rows.n_missing}
     for name, in_class in {"positive": rows.label, "negative": ~rows.label}.items():
         sums |= {name: rows.total(in_class), f"{name}_squares": rows.squared.total(in_class)}
@@ -82,7 +82,7 @@ def _tally(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.LazyFra
 def on_rows_or_tally(
     table: Table[Frame], rows: Rows, compute: Callable[[Table[Frame], Rows], pl.LazyFrame]
 ) -> pl.LazyFrame:
-    """What `compute` gives for the checked rows, from their tally where that pays."""
+    """Check the rows and run `compute` on them, or on their tally if that is faster."""
 
     def choose(given: pl.LazyFrame) -> pl.DataFrame:
         frame, clean = _clean(given, table.keys, rows), _rows_in(pl.col, rows.weight is not None)
@@ -105,7 +105,7 @@ def on_rows_or_tally(
 def _each_group(
     value: Callable[[Rows], pl.Expr], is_weighted: bool, groups: pl.Series
 ) -> pl.Series:
-    """`value` of each list of clean rows."""
+    """Compute `value` for each of the `groups`, which are lists of checked rows."""
     lists = groups.alias("rows").to_frame()
     if groups.list.len().sum() >= _FEWEST_ROWS * groups.len():
         keys = ["group"] if groups.len() > 1 else []
@@ -121,7 +121,10 @@ def _each_group(
 
 
 def of_rows_or_tally(rows: Rows, value: Callable[[Rows], pl.Expr]) -> pl.Expr:
-    """The same choice for an aggregate, which Python makes once for all groups."""
+    """Make an aggregate that computes `value` on the rows, or on their tally if that is faster.
+
+    Python is called once for all groups, and makes one choice for them.
+    """
     listed = as_struct(_columns(rows)).implode()
     choose = partial(_each_group, value, rows.weight is not None)
     return rows.guard(listed.map_batches(choose, pl.Float64, is_elementwise=True))

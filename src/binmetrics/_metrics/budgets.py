@@ -1,4 +1,4 @@
-"""What a budget finds: so many alerts, or so many false alarms."""
+"""Metrics at a budget, which is a number of alerts or a rate of false alarms."""
 
 from functools import partial
 
@@ -13,11 +13,11 @@ from binmetrics._kernels.bins import Scored
 from binmetrics._kernels.steps import Steps, falling, sorted_classes
 from binmetrics._kernels.ties import of_rows_or_tally
 
-_MOST_ROWS = 2**32 - 1  # that Polars counts
+_MOST_ROWS = 2**32 - 1  # Polars counts no more rows than this.
 
 
 def _cut(rows: Rows, k: int) -> pl.Expr:
-    """The lowest score that has one of the `k` places."""
+    """Find the lowest score among the top `k` rows."""
     if rows.weight is None:
         return rows.output.filter(rows.is_usable).top_k(min(k, _MOST_ROWS)).min()
     has_place = field("weight").cum_sum().shift(fill_value=0) < k
@@ -25,7 +25,7 @@ def _cut(rows: Rows, k: int) -> pl.Expr:
 
 
 def _share_found(k: int, of_positives: bool, rows: Rows) -> pl.Expr:
-    """The positives among the top `k`, as a share of all positives or of those rows."""
+    """Divide the positives among the top `k` rows by all positives, or by the top rows' size."""
     _, positive, negative = Scored.of(rows)
     marked = pl.struct(
         score=rows.output, cut=_cut(rows, k), positive=positive, n=positive + negative
@@ -112,7 +112,7 @@ def tpr_at_fpr(
 ) -> pl.Expr:
     """The best recall of any threshold whose false positive rate is at most `max_fpr`.
 
-    It is that of `operating_point`: ties are not split, and nothing is interpolated.
+    As in `operating_point`, ties are not split, and nothing is interpolated.
 
     Args:
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.

@@ -21,7 +21,8 @@ from binmetrics._kernels.bins import Scored, as_edges, bin_between, bin_totals
 from binmetrics._kernels.quantiles import edge_between, in_quantile_bins
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
-Loss: TypeAlias = Callable[[pl.Expr], pl.Expr]  # of the probability given to what happened
+# A loss takes the probability that was given to the true label.
+Loss: TypeAlias = Callable[[pl.Expr], pl.Expr]
 
 
 def _squared_error(p: pl.Expr) -> pl.Expr:
@@ -113,7 +114,7 @@ class Binning:
     """The arguments `bins` and `strategy`, once checked."""
 
     bins: int | list[float]
-    quantiles: int | None  # their number, if the bins are of equal weight
+    quantiles: int | None  # This is the number of quantile bins, or None for fixed edges.
 
     @classmethod
     def of(cls, bins: Bins, strategy: Strategy) -> "Binning":
@@ -131,7 +132,10 @@ class Binning:
         return _uniform_bin(score, self.bins)
 
     def totals(self, table: Table[Frame]) -> pl.LazyFrame:
-        """Sum each bin. Unusable rows weigh nothing but stay, which keeps every segment."""
+        """Sum the rows of each bin.
+
+        Unusable rows stay with no weight, so that no segment is lost.
+        """
         rows = probability_rows(**table.inputs)
         if self.quantiles is None:
             scored, number = Scored.of(rows), self._fixed_bin(table, rows.output)
@@ -149,7 +153,7 @@ class Binning:
         return totals.with_columns(n=pl.col("positive") + pl.col("negative"), positives="positive")
 
     def with_bin(self, table: Table[Frame]) -> pl.LazyFrame:
-        """The table's rows, each with its `bin`."""
+        """Add each row's `bin` to the table's rows."""
         rows = probability_rows(**table.inputs)
         if self.quantiles is None:
             return table.frame.with_columns(bin=self._fixed_bin(table, rows.output))
@@ -158,7 +162,10 @@ class Binning:
         return joined(table.frame.with_columns(score=rows.output), points, same_score)
 
     def edges(self, keys: list[str]) -> dict[str, pl.Expr]:
-        """The edges of the filled bins of `totals`, in their order. The outer ones are 0 and 1."""
+        """Give the edges of the bins of `totals`, which must be sorted and hold rows.
+
+        The outermost edges are 0 and 1.
+        """
         number, n = pl.col("bin"), pl.col("n")
         if isinstance(self.bins, list):
             given = pl.lit(pl.Series([0.0, *self.bins, 1.0]))
@@ -200,7 +207,8 @@ def calibration_table(
         y_score: The probabilities of a positive, from 0 to 1.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        bins: How many, or the rising edges between them. A score on an edge goes to the lower.
+        bins: The number of bins, or the rising edges between them. A score on an edge goes to the
+            lower bin.
         strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
 
     Returns:
@@ -220,7 +228,8 @@ def calibration_table(
         "ece": (positives - scores).abs(),
         "mean_score": scores,
         "prevalence": positives,
-        # This is a normal count's mean distance from its mean, or else the most that it can be.
+        # This is the mean absolute deviation of a normal count, capped at the most that a count of
+        # this variance can have.
         "ece_by_chance": pl.min_horizontal((2 / math.pi * variances).sqrt(), 2 * variances),
     }
     segments = aggregate(

@@ -23,13 +23,13 @@ def _points(
 
 
 def _along_roc(c: Counts) -> pl.Expr:
-    """ROC and DET curves never turn back, so their length needs no running sum."""
+    """Measure the distance along a ROC or DET curve, which never turns back, as tpr + fpr."""
     tpr, fpr = (count * ratio(pl.lit(1), count.last()).fill_null(0) for count in (c.tp, c.fp))
     return tpr + fpr
 
 
 def _along_pr(c: Counts) -> pl.Expr:
-    """This curve starts after the opening row."""
+    """Measure the distance along a precision-recall curve, which starts after the opening row."""
     return distance_along(rate(name, c).slice(1) for name in ("recall", "precision"))
 
 
@@ -72,7 +72,7 @@ def threshold_table(
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        thresholds: Give the points at these alone.
+        thresholds: Give only the points at these thresholds.
 
     Returns:
         `threshold` and the fields of `rates` at each distinct score, falling, after an opening row
@@ -106,7 +106,7 @@ def roc_curve(
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        thresholds: Give the points at these alone.
+        thresholds: Give only the points at these thresholds.
         max_points: Keep at most this many of a segment's points, spread along its curve.
 
     Returns:
@@ -141,7 +141,7 @@ def pr_curve(
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        thresholds: Give the points at these alone.
+        thresholds: Give only the points at these thresholds.
         max_points: Keep at most this many of a segment's points, spread along its curve.
 
     Returns:
@@ -176,7 +176,7 @@ def det_curve(
         y_score: The scores. Higher means more positive.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        thresholds: Give the points at these alone.
+        thresholds: Give only the points at these thresholds.
         max_points: Keep at most this many of a segment's points, spread along its curve.
 
     Returns:

@@ -1,4 +1,4 @@
-"""What acting on the highest scores first gains, bin by bin."""
+"""The gains table: how many positives are found by acting on the highest scores first."""
 
 import polars as pl
 
@@ -22,7 +22,7 @@ def gains_table(
     weight: Column | None = None,
     bins: int = 10,
 ) -> Frame:
-    """What acting on the highest scores first gains, in bins of equal weight.
+    """How many positives are found by acting on the highest scores first, in bins of equal weight.
 
     Tied scores stay in the bin where they start, so a bin can be larger, or absent.
 

@@ -20,7 +20,7 @@ def area_under_roc(s: Steps) -> pl.Expr:
 
 
 def _partial_auc(s: Steps, max_fpr: float) -> pl.Expr:
-    """The area between each step and `max_fpr`, rescaled so that chance is 0.5 and perfect 1."""
+    """Give the area up to `max_fpr`, rescaled so that chance is 0.5 and a perfect ranking is 1."""
     limit = as_max_fpr(max_fpr)
     width = (
         pl.when(s.fpr_before >= limit)
@@ -46,7 +46,7 @@ def _ks(s: Steps) -> pl.Expr:
 
 
 def _eer(s: Steps) -> pl.Expr:
-    """The least that max(far, frr) gets on any step, which is where the two are equal."""
+    """Find the least max(far, frr) along the steps, which is where the two rates are equal."""
     run, rise = s.fpr - s.fpr_before, s.tpr - s.tpr_before
     crossing = ratio(s.fpr_before * rise + (1 - s.tpr_before) * run, run + rise)
     worse_error = pl.max_horizontal(crossing, s.fpr_before, 1 - s.tpr)

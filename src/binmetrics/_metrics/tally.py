@@ -11,7 +11,7 @@ from binmetrics._core.table import Frame, Table, sort_keys
 
 
 def _floored(raw: pl.Expr, dtype: pl.DataType, score: pl.Expr, decimals: int) -> pl.Expr:
-    """The largest k / 10^decimals that the score reaches, in the score's own type."""
+    """Round the score down to the largest k / 10^decimals that it reaches, in its own type."""
     if not (dtype.is_float() or dtype.is_decimal()):
         return raw
     nearest = (score * 10**decimals).round()
@@ -48,7 +48,7 @@ def tally(
             approximate, and biases losses and calibration.
 
     Returns:
-        `y_true`, `y_score` and `weight` for the usable rows. None is null.
+        `y_true`, `y_score` and `weight` for the usable rows. No column holds a null.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 1, 0], "s": [0.58, 0.51, 0.2]})

@@ -19,7 +19,10 @@ from binmetrics._verdicts.requirements import Requirement
 
 
 def _flag(table: Table[Any], name: str, cut: str, needed_by: Sequence[Requirement]) -> Checked:
-    """A model's decisions. Where no requirement needs them, only their presence counts."""
+    """Check a model's decisions.
+
+    If no requirement needs them, note only which rows have a value.
+    """
     column, threshold = table.inputs[name], table.inputs[cut]
     if not needed_by:
         return Checked(pl.when(pl.col(column).is_not_null()).then(True), NO_PROBLEM)
@@ -31,6 +34,8 @@ def _flag(table: Table[Any], name: str, cut: str, needed_by: Sequence[Requiremen
 
 @dataclass
 class Census:
+    """The counts of a table's rows by cohort, label and decision, shared by all requirements."""
+
     table: Table[Any]
     requirements: Sequence[Requirement]
     reference: object
@@ -64,7 +69,10 @@ class Census:
 
     @cached_property
     def cohorts(self) -> pl.DataFrame:
-        """Each cohort's keys, `id` and `stratum`. Data without rows has one, with null keys."""
+        """List each cohort's keys, `id` and `stratum`.
+
+        Empty data has one cohort, with null keys.
+        """
         keys = self.table.keys
         found = self._counted.select(keys).unique() if keys else pl.DataFrame({"all": [True]})
         listed = ordered((found if found.height else found.clear(1)).lazy(), keys)
@@ -76,15 +84,15 @@ class Census:
 
     @cached_property
     def cells(self) -> pl.DataFrame:
-        """The weight `w` of the `copies` of each `label`, `flag` and `old_flag` in a cohort.
+        """Count a cohort's rows by `label`, `flag` and `old_flag`, as `copies` that weigh `w`.
 
-        Sampling weights cannot be added up, so there each row stays a cell of its own.
+        Sampling weights cannot be added up, so with those each row stays a cell of its own.
         """
         return self.numbered(self._counted.lazy()).collect()
 
     @cached_property
     def _pooled(self) -> pl.DataFrame:
-        """The cells without their clusters."""
+        """Sum the cells over their clusters."""
         kinds = pl.selectors.by_name("id", "label", "flag", "old_flag", require_all=False)
         pooled = self.cells.group_by(kinds, has_weight=pl.col("w").is_not_null())
         return pooled.agg(pl.col("copies").sum().cast(pl.Int64), pl.col("w").sum())
@@ -99,7 +107,10 @@ class Census:
             has_inputs &= pl.col("old_flag").is_not_null()
 
         def kept(among: pl.Expr) -> pl.Expr:
-            """A row that has no weight is taken to weigh as much as the others."""
+            """Give the share of these rows that has all inputs.
+
+            A null weight counts as an average one.
+            """
             weighed = ratio((copies * among * pl.col("has_weight")).sum(), (copies * among).sum())
             return weighed * ratio((w * among * has_inputs).sum(), (w * among).sum()).fill_null(1)
 
@@ -131,7 +142,10 @@ class Census:
         return self._with_reference(cohorts)
 
     def _with_reference(self, cohorts: pl.LazyFrame) -> pl.LazyFrame:
-        """By default it is the largest cohort that has the figure, and if possible a name."""
+        """Mark the reference, which by default is the largest cohort.
+
+        A cohort that has the figure is preferred, and then one whose keys are not null.
+        """
         table = replace(self.table, frame=cohorts)
         is_named = pl.all_horizontal(pl.col(table.by).is_not_null())
         has_figure = pl.col("has_figure").any().over(table.by)

@@ -30,11 +30,12 @@ _AGAINST_COHORT_0: dict[str, Any] = {"by": "cohort", "within": "stratum", "refer
 
 @dataclass
 class Source:
-    """The rows for some requirements of one kind, which agree in their reference and their rows."""
+    """The input of a figure, for requirements of one kind that share their rows and reference."""
 
     census: Census
     requirements: Sequence[Requirement]
-    references: list[int]  # their ids, one for each stratum that has one
+    # These are the ids of the reference cohorts, at most one for each stratum.
+    references: list[int]
     is_adverse: bool
     uncertainty: Uncertainty
 
@@ -44,7 +45,7 @@ class Source:
 
     @property
     def _cohort(self) -> pl.Expr:
-        """All references are cohort 0."""
+        """Number the cohorts by their id, except that each stratum's reference is cohort 0."""
         return pl.when(pl.col("id").is_in(self.references)).then(0).otherwise("id").alias("cohort")
 
     @property
@@ -71,7 +72,10 @@ class Source:
     def counted(
         self, by: str, within: str | None = None
     ) -> tuple[Table[pl.LazyFrame], Uncertainty]:
-        """The cells as a table. A breach may rest on few events, so their limits are exact."""
+        """Give the census's cells as a `Table`, with an `Uncertainty` that asks for exact limits.
+
+        The limits must be exact because a breach may rest on few events.
+        """
         options = self.options("w")
         inputs = {"y_true": "label", "y_pred": "flag", "threshold": None, "weight": "w"}
         table = Table.of(self.cells, by, within, cluster=options["cluster"], **inputs)
@@ -89,7 +93,10 @@ def _rates(source: Source) -> pl.LazyFrame:
 
 
 def _gaps(source: Source) -> pl.LazyFrame:
-    """Against a reference whose rate is 0, a ratio has no value, but still a lower limit."""
+    """Compare each cohort's rates with the reference's.
+
+    Where the reference's rate is 0, a ratio has no value, but it still has a lower limit.
+    """
     table, uncertainty = source.counted("cohort", "stratum")
     own, base = (Evidence.read(prefix).estimate for prefix in ("", "reference_"))
     r, when_known = pl.col("correlation"), pl.when((own.low + base.low).is_not_null())
@@ -103,7 +110,11 @@ def _gaps(source: Source) -> pl.LazyFrame:
 
 
 def _impact(source: Source) -> pl.LazyFrame:
-    """A further key, null where the cohort has no name, keeps that from being the highest."""
+    """Give each cohort's impact ratio.
+
+    `impact_ratios` never takes a cohort with a null key as the highest. The ids hide such nulls, so
+    the further key `is_named` restores them.
+    """
     is_named = pl.when(pl.all_horizontal(pl.col(source.census.table.by).is_not_null())).then(True)
     lucky = pl.col("flag") != source.is_adverse
     cells, options = source.cells.with_columns(is_named=is_named), source.options("w")
@@ -160,7 +171,10 @@ def _score_changes(source: Source) -> pl.LazyFrame:
 
 
 def _fits(source: Source) -> pl.LazyFrame:
-    """The slope leaves out scores of exactly 0 and 1."""
+    """Give the calibration fits.
+
+    `unused` is the share of scores of 0 or 1, which the slope omits.
+    """
     fits = calibration_fit(source.rows, "y_true", "y_pred", by="id", **source.of_rows)
     return fits.with_columns(unused=1 - ratio(pl.col("n"), pl.col("n").first().over("id")))
 

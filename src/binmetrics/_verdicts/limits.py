@@ -32,18 +32,21 @@ IS_ALONE = "There is no other cohort to compare with."
 IS_SMALL = "It rests on too few rows."
 SPANS_LIMIT = "The interval spans the limit."
 
-# What the verdicts read from a figure, with its type. A figure that lacks one has it null.
+# The verdicts read these columns from a figure. A column that a figure lacks is null.
 _READ = {
     **dict.fromkeys(["n", *Estimate._fields], pl.Float64),
     "n_clusters": pl.Int64,
-    "n_highest": pl.Float64,  # the size of the cohort that an impact ratio is divided by
-    "unused": pl.Float64,  # the share of complete rows that the figure could not use
-    "is_shown": pl.Boolean,  # whether a drift is beyond chance
+    "n_highest": pl.Float64,  # This is the size of the cohort that an impact ratio is divided by.
+    "unused": pl.Float64,  # This is the share of complete rows that the figure could not use.
+    "is_shown": pl.Boolean,  # This tells whether a drift is beyond chance.
 }
 
 
 def _figures(census: Census, is_adverse: bool, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """Each cohort's line for each requirement, at its `place`. One table serves all that it can."""
+    """Give a row for each cohort and requirement, whose position in the list is its `place`.
+
+    Requirements that one table can answer are grouped, so that the table is computed once.
+    """
     lines = pl.collect_all(census.of(one) for one in census.requirements)
     groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for place, (one, cohorts) in enumerate(zip(census.requirements, lines, strict=True)):
@@ -79,13 +82,14 @@ def _figures(census: Census, is_adverse: bool, uncertainty: Uncertainty) -> pl.L
 
 
 def _meets(end: pl.Expr) -> pl.Expr:
+    """Tell whether a value, or one end of its interval, meets the row's requirement."""
     sign, limit = pl.col("sign"), pl.col("limit")
     is_on_its_side = pl.when(sign.str.starts_with("<")).then(end < limit).otherwise(end > limit)
     return is_on_its_side | (sign.str.ends_with("=") & (end == limit))
 
 
 def _first_of(*cases: tuple[pl.Expr, pl.Expr | str]) -> pl.Expr:
-    """The text of the first case whose condition is true, or null."""
+    """Give the text of the first case whose condition is true, or null."""
     return pl.coalesce(
         pl.when(condition).then(pl.lit(text) if isinstance(text, str) else text)
         for condition, text in cases
@@ -93,7 +97,10 @@ def _first_of(*cases: tuple[pl.Expr, pl.Expr | str]) -> pl.Expr:
 
 
 def _judged(figures: pl.LazyFrame, min_size: float | None, max_missing: float) -> pl.LazyFrame:
-    """Add the `verdict` and its `reason`. A gap is only as sound as its reference."""
+    """Add the `verdict` and its `reason`.
+
+    A gap counts as small, or as lacking rows, if either its cohort or the reference does.
+    """
     value, low, high = Estimate.read()
     kind, n, is_reference = pl.col("kind"), pl.col("n"), pl.col("is_reference")
     family, left_out, is_exact = ["place", "stratum"], pl.col("left_out"), kind == "missing"

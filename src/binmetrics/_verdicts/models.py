@@ -72,7 +72,7 @@ def _against_the_best(
 
 
 def _rare_units(table: Table[Frame], column: str, metric: str, level: Uncertainty) -> pl.LazyFrame:
-    """For each segment, how many `units` the rarer kind of row amounts to.
+    """Give each segment's `units`, the number of rows that its rarer class is worth.
 
     Average precision weighs positives against negatives, so where those were down-sampled, it takes
     several positives to match one of them.
@@ -85,9 +85,10 @@ def _rare_units(table: Table[Frame], column: str, metric: str, level: Uncertaint
 
 
 def _gap_limits(metric: str, n_models: int, level: Uncertainty) -> dict[str, pl.Expr]:
-    """Widen the limits to Student's on the rare units, which decide how well the error is known.
+    """Widen the gap's limits to Student's, with degrees of freedom from the rarer class's `units`.
 
-    Those of two AUCs stay as `compare_auc` gives them: with one rival, they spend half the risk.
+    That class decides how well the standard error is known. The limits of just two AUCs stay as
+    `compare_auc` gives them, since a single rival spends only half the risk.
     """
     gap, low, high, se = (pl.col(f"gap_{name}") for name in ("value", "low", "high", "se"))
     units = pl.col("units")

@@ -33,7 +33,7 @@ def _is_best(objective: pl.Expr) -> pl.Expr:
 
 
 def _relative_cost(c: Counts, fp_cost: float, fn_cost: float) -> pl.Expr:
-    """As a share of the cost of flagging nobody, which frees it of the scale of the weights."""
+    """Give the cost as a share of that of flagging nobody, so the weights' scale cannot matter."""
     if fn_cost == 0:
         return c.fp * 0.0  # No row is cheaper than the first, which wins among equals.
     return ratio(fp_cost / fn_cost * c.fp + c.fn, c.positives).fill_null(0)
@@ -60,7 +60,7 @@ def _objective(
 
 
 class _Limit(NamedTuple):
-    """A limit on a rate."""
+    """An upper or lower limit on a rate, from an argument such as `max_fpr`."""
 
     rate: str
     bound: float
@@ -76,7 +76,7 @@ class _Limit(NamedTuple):
         return self.bound < 1 if self.is_upper else self.bound > 0
 
     def allows(self, value: pl.Expr) -> pl.Expr:
-        # A lower limit is one on what is missing, so that 1 allows no error at all.
+        # A lower limit is checked on 1 - value, so that a limit of 1 allows no error at all.
         return reaches(self.bound, value) if self.is_upper else reaches(1 - self.bound, 1 - value)
 
     def is_sure(self, evidence: Evidence) -> pl.Expr:
@@ -95,10 +95,11 @@ def _for_each_limit(uncertainty: Uncertainty, limits: list[_Limit]) -> Uncertain
 def _candidates(
     table: Table[Frame], rows: Rows, *, with_last_error: bool, with_squares: bool = False
 ) -> pl.LazyFrame:
-    """Each segment's totals, and the list of its `points` that can win.
+    """Give each segment's totals, and list the `points` (thresholds) that could be the best.
 
-    A score that only negatives have is no better than the one above it, unless a rate is undefined
-    until then. So the points are the steps and the first error. The last error gives their total.
+    A score that only negatives have is no better than the score above it, unless a rate is
+    undefined until then. So we list the positives' scores and the highest negative's.
+    `with_last_error` adds the lowest negative's, where the counts show the negatives' total.
     """
     positives, negatives = SortedClass.both(rows)
     scores = positives.scores.append(negatives.scores.head(1))
@@ -129,12 +130,12 @@ def _candidates(
 
 
 def _squared_counts() -> Counts:
-    """The sum of the squared weights in each cell of a point."""
+    """Give the sum of the squared weights in each cell of a point's confusion table."""
     flagged = pl.col("squared_points").struct
     tp, fp = flagged.field("tp"), flagged.field("fp")
 
     def rest(squares: pl.Expr, total: pl.Expr) -> pl.Expr:
-        """A difference of sums can lose light rows to rounding, so it is kept to what can be."""
+        """Clip a sum of squares to its possible range, as subtracting sums can lose light rows."""
         return squares.clip(ratio(total * total, pl.col("n_rows")), total * total)
 
     fn = rest(pl.col("squared_positives") - tp, pl.col("fn"))
@@ -144,7 +145,7 @@ def _squared_counts() -> Counts:
 def _with_flukes(
     points: pl.LazyFrame, keys: list[str], limit: _Limit, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """Mark as `is_fluke` each run of sure points in which none passes by more than luck would.
+    """Mark as `is_fluke` each run of passing thresholds that luck alone could explain.
 
     Precision and NPV can stay just short of a limit over many steps, each of which is another
     chance to pass. Neighbours share most rows, so the chances grow with the log of the range of
@@ -168,7 +169,7 @@ def _with_flukes(
 def _sure_candidates(
     table: Table[Frame], rows: Rows, limits: list[_Limit], uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """The `_candidates` whose intervals meet the limits, each with all four counts."""
+    """Keep the `_candidates` whose intervals meet the limits, each with all four counts."""
     is_sampled, counts = uncertainty.is_sampled, Counts.read()
     segments = _candidates(table, rows, with_last_error=False, with_squares=is_sampled).cache()
     lists = ["points", "squared_points"] if is_sampled else ["points"]

@@ -55,10 +55,10 @@ def _kind(metric: str, suffix: str) -> Kind | None:
 @dataclass(frozen=True)
 class Requirement:
     text: str
-    name: str  # as it was written, in lower case
+    name: str  # This is the figure's name as it was written, in lower case.
     kind: Kind
-    metric: str  # by its first name
-    suffix: str  # "ratio", "difference", "change" or nothing
+    metric: str  # This is the metric's main name, never an alias.
+    suffix: str  # This is "ratio", "difference", "change" or empty.
     sign: str
     limit: float
 
@@ -124,7 +124,7 @@ class Requirement:
 
     @property
     def least_size(self) -> int:
-        """The rows that a verdict needs, unless `min_size` is given."""
+        """Give the number of rows that a verdict needs, unless `min_size` is given."""
         is_sound = CATALOG[self.metric].denominator or self.kind in ("impact", "missing")
         return 0 if is_sound else LEAST_SIZE
 

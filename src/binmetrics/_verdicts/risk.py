@@ -8,12 +8,18 @@ CONFIDENCE = 0.95  # The command and the report run a risk of 5%.
 
 
 def shared_confidence(confidence: float, tests: float, of_them: float = 1) -> float:
-    """The level for some `of_them`, at which all `tests` together keep the `confidence`."""
+    """Give the confidence level of one test, so that all `tests` together keep `confidence`.
+
+    With `of_them`, give the joint level of that many of the tests.
+    """
     return 1 - (1 - confidence) * (max(of_them, 1) / max(tests, 1))
 
 
 def count_tests(requirements: Iterable[Requirement], cohorts: int, strata: int) -> int:
-    """Count over the `cohorts` of all strata. In each, one is what the others are compared with."""
+    """Count the tests of these requirements, on so many `cohorts` in so many `strata`.
+
+    A comparison spares one test in each stratum, for the cohort that the others are compared with.
+    """
     return sum(
         cohorts - strata if one.needs_cohorts else cohorts
         for one in requirements

@@ -19,7 +19,10 @@ def _named(name: str) -> Column:
 
 @dataclass
 class Inputs:
-    """Reads the columns of `data`. A wrong type raises at once, and a wrong value in `checked`."""
+    """A reader of the columns of `data`.
+
+    A wrong type raises at once, a wrong value in `checked`.
+    """
 
     data: DataFrame
     problems: list[Column] = field(default_factory=list)
@@ -70,7 +73,7 @@ class Inputs:
         return number == 1
 
     def score(self, value: Input, argument: str, decimals: int | None = None) -> Column:
-        """In its own type. With `decimals`, the largest k / 10^decimals that it reaches."""
+        """Check a score and keep its type. With `decimals`, round it down to so many decimals."""
         raw = self._number(value, argument)
         score = raw.cast("double")
         self._refuse(
@@ -101,6 +104,6 @@ class Inputs:
         return weight
 
     def checked(self, value: Column) -> Column:
-        """`value`, or an error in a row that breaks a rule."""
+        """Give `value`, or raise an error in any row that breaks one of the rules so far."""
         problem = F.coalesce(*self.problems)
         return F.when(problem.isNotNull(), F.raise_error(problem)).otherwise(value)

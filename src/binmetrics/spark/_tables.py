@@ -20,10 +20,10 @@ from binmetrics.spark._inputs import Input, Inputs
 
 @dataclass(frozen=True)
 class _Totals:
-    """A tally whose unusable rows stay, with no weight, to keep their segment and their count."""
+    """A tally that keeps unusable rows at weight 0, so that their segment and count remain."""
 
     frame: DataFrame
-    names: dict[str, str]  # the user's name for each key
+    names: dict[str, str]  # This maps each key's working name to the user's.
     is_weighted: bool
 
     @classmethod
@@ -85,7 +85,10 @@ class _Totals:
 
 
 def _as_arrow(table: pl.DataFrame) -> pa.Table:
-    """Numbered, as Spark keeps no order, and with the one type of text that Spark takes."""
+    """Convert to Arrow for Spark, which keeps no order of rows and takes only one type of text.
+
+    The column `row_order` lets the caller restore the order.
+    """
     arrow = table.with_columns(row_order=pl.int_range(pl.len())).to_arrow()
     plain = [
         f.with_type(pa.string()) if table.schema.get(f.name) == pl.String else f
@@ -128,7 +131,7 @@ def tally(
             approximate, and biases losses and calibration.
 
     Returns:
-        A Spark DataFrame of `y_true`, `y_score` and `weight`. None is null.
+        A Spark DataFrame of `y_true`, `y_score` and `weight`. No column holds a null.
 
     >>> import binmetrics as bm, binmetrics.spark
     >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.6), (1, 0.4), (0, 0.2)], ["y", "s"])
@@ -185,7 +188,7 @@ def per_segment(
         weight: Each row's weight. Weight 3 is three rows.
         decimals: Round scores down to this many, which bounds the tally but makes areas
             approximate, and biases losses and calibration.
-        options: The function's own.
+        options: Further arguments, which are passed on to the function.
 
     Returns:
         A Spark DataFrame with the function's own columns and nulls.

@@ -1,4 +1,4 @@
-"""The bins of drift, and the cells: what each cohort, or each of its clusters, has in each bin."""
+"""The bins of the drift test, and its cells: the sums of a cohort, or of a cluster, in one bin."""
 
 from dataclasses import replace
 
@@ -25,9 +25,9 @@ def has_categories(table: Table[Frame]) -> bool:
 
 
 def fits_in_memory(n_held: pl.Expr, n_given: pl.Expr, message: str) -> pl.Expr:
-    """True, or an error if a step would hold far more items than it was given.
+    """Give true, or raise if a step would hold far more items than its input.
 
-    Ten bins never need more than twenty items for each.
+    The default of ten bins never needs more than twenty items for each item of the input.
     """
     return passes(problem_if(n_held > 5_000_000 + 20 * n_given.cast(pl.Int64), message))
 
@@ -74,9 +74,9 @@ def _category_cells(table: Table[Frame]) -> pl.LazyFrame:
 def _edges(
     reference: Table[Frame], rows: Rows, bins: int, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """Each stratum's `edge`s: its quantiles, and one on either side of each common value.
+    """Give each stratum's `edge`s: the reference's quantiles, and both sides of each common value.
 
-    If it has ties and no more values than `bins`, its values take the place of the quantiles.
+    If the reference has ties and no more distinct values than `bins`, those replace the quantiles.
     """
     strata, score, amount = reference.within, pl.col("score"), pl.col("amount")
     usable = reference.frame.filter(rows.is_usable)
@@ -129,7 +129,7 @@ def _cells_between(table: Table[Frame], rows: Rows, edges: pl.DataFrame) -> pl.L
 def binned(
     table: Table[Frame], reference: object, bins: int | list[float], uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """The cells, with the `amount` of their weights, its `squares`, `scores` and `n_missing`."""
+    """Give each cell's weight as `amount`, with its `squares`, `scores` and `n_missing`."""
     if has_categories(table):
         if isinstance(bins, list):
             raise ValueError("bins must be no list of edges where y_score holds categories.")

@@ -25,7 +25,7 @@ _CANCELLED = 1e-12  # Of the sums behind a variance of 0, rounding leaves less t
 def refusing_too_many(
     table: Table[Frame], cohorts: pl.LazyFrame, cells: pl.LazyFrame
 ) -> pl.LazyFrame:
-    """The cohorts, if they and their shared clusters can be paired with the reference's bins."""
+    """Give back the `cohorts`, or raise if they and the bins are too many to pair in memory."""
     marked = joined(cells, cohorts.with_row_index("cohort"), table.keys)
     others = pl.col("cohort").filter(~pl.col("is_reference")).n_unique().cast(pl.Int64)
     bins = pl.col("bin").filter("is_reference").n_unique()
@@ -40,12 +40,15 @@ def refusing_too_many(
 
 
 def _run(table: Table[Frame]) -> pl.Expr:
-    """Running sums go through all bins of numbers, but start anew at a category or the nulls."""
+    """Give the key that groups running sums: all numeric bins, or one category, or the nulls."""
     return pl.col("bin") if has_categories(table) else pl.col("bin") != NULL_BIN
 
 
 def _parts(table: Table[Frame], cohorts: pl.LazyFrame, cells: pl.LazyFrame) -> pl.LazyFrame:
-    """Each cluster's cells as `own` shares of its cohort, and in the reference as `theirs`."""
+    """Give each cluster's weight in each bin as a share of its cohort, in the column `own`.
+
+    The column `theirs` holds the same cluster's share of the reference.
+    """
     same_cluster = [*table.within, "cluster"]
     own = (
         joined(cells.filter(check_clusters()), cohorts, table.keys)
@@ -62,10 +65,11 @@ def _parts(table: Table[Frame], cohorts: pl.LazyFrame, cells: pl.LazyFrame) -> p
 
 
 def _steps(table: Table[Frame], parts: pl.LazyFrame) -> pl.LazyFrame:
-    """What each bin adds to the sums over clusters of x x, x m, x y, x k and m y.
+    """Give what each bin adds to the sums over clusters of x x, x m, x y, x k and m y.
 
-    Here y and k are the cluster's x and m in the reference. The first two sums give the variance,
-    and so allow for the cluster's pull on the mean, as `Part.variance` does.
+    The module's docstring defines x and m, and y and k are the same for the cluster in the
+    reference. The first two sums give the variance, so they allow for the cluster's pull on the
+    mean, as `Part.variance` does.
     """
     own, theirs, cluster = pl.col("own"), pl.col("theirs"), [*table.keys, "cluster"]
     x, y, m, k = map(pl.col, "xymk")
@@ -112,14 +116,15 @@ def _size(side: str) -> pl.Expr:
 
 
 def _room(side: str) -> pl.Expr:
-    """What 1 / size gains if the rows of each cluster are all alike."""
+    """Give how much 1 / size would grow if the rows of each cluster were all alike."""
     return 1 / pl.col(side + "worth") - 1 / pl.col(side + "n")
 
 
 def _careful_size(side: str, other: str) -> pl.Expr:
-    """The side whose share is nearer to 0 or 1 may lack the few clusters that hold most events.
+    """Lower the size of the side whose share is nearer to 0 or 1.
 
-    Its rows are taken to be at least as alike within a cluster as those of the other side.
+    That side may lack the few clusters that hold most events. So we take its rows to be at least as
+    alike within a cluster as those of the other side.
     """
     p, n, size = (pl.col(side + name) for name in ("share", "n", "size"))
     q, other_n, other_size = (pl.col(other + name) for name in ("share", "n", "size"))
@@ -131,7 +136,7 @@ def _careful_size(side: str, other: str) -> pl.Expr:
 def clustered_test(
     table: Table[Frame], cohorts: pl.LazyFrame, cells: pl.LazyFrame, pairs: pl.LazyFrame
 ) -> pl.LazyFrame:
-    """Each cohort's `n_clusters` and `p_value`."""
+    """Test each cohort for drift, and give its `n_clusters` and `p_value`."""
     parts = _parts(table, cohorts, cells).cache()
     clusters, steps = _with_clusters(table, cohorts, parts).cache(), _steps(table, parts).cache()
     in_reference = steps.join(cohorts.filter("is_reference"), table.keys, "semi", nulls_equal=True)
@@ -146,7 +151,8 @@ def clustered_test(
     p, q = pl.col("share"), pl.col("reference_share")
     covariance = pl.col("xy") - q * pl.col("xk") - p * pl.col("my") + p * q * pl.col("mk")
     together = correlation(covariance, pl.col("variance"), pl.col("reference_variance"))
-    # If events were counted in clusters, ten that had all moved far would leave no edge to test.
+    # Expected counts are taken in rows. Taken in clusters, they would be too few to test any edge
+    # of a cohort of ten clusters, however far it had moved.
     n_rows = pl.min_horizontal("n", "reference_n")
     z = pooled_z(p, pl.col("size"), q, pl.col("reference_size"), pl.col("correlation"), n_rows)
     tests = (

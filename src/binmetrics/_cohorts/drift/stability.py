@@ -14,10 +14,11 @@ _DOUBT = 50
 def paired_bins(
     table: Table[Frame], cohorts: pl.LazyFrame, cells: pl.LazyFrame, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """The bins in which a cohort or its reference has rows, if both have any.
+    """List the bins in which a cohort or its reference has rows, if neither is empty.
 
-    Each side has a `share`, the number of `rows` behind it, and their `heft`: what they weigh
-    against that side's typical row. All three are null on a side that has no rows in the bin.
+    Each side has its `share` in the bin, the number of `rows` behind that, and their `heft`, which
+    is their typical weight over that of the whole side. All three are null for a side with no rows
+    in the bin.
     """
     amount, n, total = pl.col("amount"), pl.col("n"), pl.col("total")
     heft, rows = pl.lit(1.0), amount
@@ -48,9 +49,9 @@ def paired_bins(
 
 
 def _one_row(side: str) -> pl.Expr:
-    """The share that one row of this side has in the bin.
+    """Give the share of this side that one of its rows in the bin makes up.
 
-    Few rows may have missed the heavy ones, so they lean on the other side's if those are heavier.
+    A few rows may have missed the heavy ones, so their weight is raised towards the other side's.
     """
     heavier = pl.max_horizontal("heft", "reference_heft").fill_null(1)
     seen, rows = pl.col(side + "heft"), pl.col(side + "rows")
@@ -58,14 +59,14 @@ def _one_row(side: str) -> pl.Expr:
 
 
 def _psi_term(one_row: pl.Expr, reference_row: pl.Expr) -> pl.Expr:
-    """A side that has no rows in the bin counts as half a row."""
+    """Give a bin's term of the index. A side that has no rows in the bin counts as half a row."""
     a = pl.col("share").fill_null(one_row / 2)
     e = pl.col("reference_share").fill_null(reference_row / 2)
     return (a - e) * (a.log() - e.log())
 
 
 def stability(table: Table[Frame], pairs: pl.LazyFrame) -> pl.LazyFrame:
-    """Each cohort's `psi`, and its `p_value`."""
+    """Give each cohort's `psi`, and its `p_value` for independent rows."""
     one_row, reference_row, scale = pl.col("one_row"), pl.col("reference_row"), pl.col("scale")
     a, e = pl.col("share").fill_null(0), pl.col("reference_share").fill_null(0)
     pooled = (a * reference_row + e * one_row) / scale

@@ -128,7 +128,7 @@ def find_slices(
         depth: 1 searches each feature, and 2 also each pair.
         bins: A numeric feature with more values is cut near its quantiles into so many, up to 20.
             Twice the bins give about 14 times as many pairs to test.
-        min_size: Test no slice whose denominator is under this.
+        min_size: Test no slice whose denominator has fewer rows than this.
         top: The most findings to return.
         confidence: One minus the risk of any false finding, and the intervals' level.
         weight: Each row's weight. Weight 3 is three rows.

@@ -1,4 +1,8 @@
-"""A feature as a small number for each row, its level, and the conditions that select levels."""
+"""The conditions on one feature, such as "age <= 40", from which slices are built.
+
+Each value or bin of the feature gets a small number, its level. A condition selects a range of
+levels.
+"""
 
 import math
 import sys
@@ -30,7 +34,7 @@ _SMALLEST_MAGNITUDE = 1e-280
 
 
 class Condition(NamedTuple):
-    """Selects the levels from `first` to `last`."""
+    """A condition on a feature, which selects the levels from `first` to `last`."""
 
     first: int
     last: int
@@ -118,6 +122,7 @@ def _cuts(rows: pl.DataFrame, bins: int, dtype: pl.DataType) -> list[_Cut]:
 
 
 def _runs(name: str, cuts: list[_Cut], has_minus_infinity: bool) -> Iterator[Condition]:
+    """Yield a condition for each run of neighbouring bins."""
     edges = [_Cut(-math.inf, "-inf"), *cuts, _Cut(math.inf, "inf")]
     for first, last in combinations_with_replacement(range(1, len(edges)), 2):
         low, high = edges[first - 1], edges[last]
@@ -131,7 +136,7 @@ def _runs(name: str, cuts: list[_Cut], has_minus_infinity: bool) -> Iterator[Con
 
 
 def _texts(values: pl.Series) -> list[str]:
-    """As DuckDB writes them."""
+    """Write the values as text, in the way that DuckDB does."""
     texts = values.dt.to_string("%T%.6f") if values.dtype == pl.Time else values.cast(pl.String)
     if values.dtype.is_float():
         return [repr(float(text) + 0.0) for text in texts]
@@ -143,7 +148,7 @@ def _texts(values: pl.Series) -> list[str]:
 def levels_and_conditions(
     column: pl.Series, weights: pl.Series | None, bins: int
 ) -> tuple[pl.Series, list[Condition]]:
-    """Each row's level, and the conditions that select some rows but not all."""
+    """Give each row's level, and the conditions that select some rows but not all."""
     name, dtype, x = column.name, column.dtype, pl.col("x")
     rows = pl.DataFrame({"x": column} if weights is None else {"x": column, "weight": weights})
     conditions = [Condition(_NULL, _NULL, f"{name} is null")]

@@ -9,8 +9,9 @@ from binmetrics._core.inputs import Rows
 from binmetrics._core.table import prefixed
 from binmetrics._inference.formulas import Uncertainty
 
-_NOTHING_LEFT = 1e-12  # of a sum of weights, after taking the same weights away in another order
-_MISSED_ROWS = 3  # the most that can be expected where none was seen, by the rule of three
+# If a subtraction leaves less than this share of a sum of weights, it is only rounding.
+_NOTHING_LEFT = 1e-12
+_MISSED_ROWS = 3  # By the rule of three, up to this many can be expected where none was seen.
 
 
 class Side(NamedTuple):
@@ -30,7 +31,7 @@ class Sums(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows) -> "Sums":
-        """Of rows whose label says whether they are an error."""
+        """Sum rows whose label says whether they are an error."""
         return cls(*(r.total(side) for r in (rows, rows.squared) for side in (r.label, ~r.label)))
 
     @classmethod
@@ -59,11 +60,12 @@ class Sums(NamedTuple):
         return Sums(self.others, self.errors, self.other_squares, self.error_squares)
 
     def with_missed_others(self, whole: "Sums", uncertainty: Uncertainty) -> Side:
-        """These rows as the worse side of a test.
+        """Describe these rows as the side of a test that has more errors.
 
-        Under sampling weights they can look bad just by missing a few heavy rows without an error.
-        So if such rows weigh more in the `whole` than its errors do, and more than these rows do,
-        a few are added with that excess weight. Heavy errors make the rate less sure, too.
+        Under sampling weights, they can look bad just because the sample missed a few heavy rows
+        without an error. So we add a few such rows. Each weighs the amount by which a correct row
+        of the `whole` typically outweighs both an error of the `whole` and a row of this side.
+        Heavy errors also make the rate less sure, which lowers its size.
         """
         if not uncertainty.is_sampled:
             return Side(self.rate, self.size(uncertainty))
@@ -80,7 +82,7 @@ class Sums(NamedTuple):
         return Side(rate, n)
 
     def with_missed_errors(self, whole: "Sums", uncertainty: Uncertainty) -> Side:
-        """These rows as the better side of a test, which may have missed heavy errors."""
+        """Describe these rows as the side with fewer errors, which may have missed heavy errors."""
         if not uncertainty.is_sampled:
             return Side(self.rate, self.size(uncertainty))
         rate_of_others, n = self._swapped().with_missed_others(whole._swapped(), uncertainty)
@@ -88,7 +90,7 @@ class Sums(NamedTuple):
 
 
 def may_reach(z: float, part: Sums, whole: Sums, uncertainty: Uncertainty) -> pl.Expr:
-    """False only if `with_z` would give less than `z`, by a cheap upper bound on G."""
+    """Tell cheaply whether `with_z` could give at least `z`, from an upper bound on G."""
     rest = (whole.errors - part.errors) / (whole.errors + whole.others - part.errors - part.others)
     gap = part.rate - rest
     return (gap > 0) & (2 * part.size(uncertainty) * gap * gap >= z * z * rest * (1 - rest))
@@ -108,7 +110,7 @@ def _signed_root(a: pl.Expr, n_a: pl.Expr, b: pl.Expr, n_b: pl.Expr) -> pl.Expr:
 def with_z(
     frame: pl.LazyFrame, name: str, part: Sums, whole: Sums, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """Adds the z by which `part` has more errors than the rest of `whole`, or 0 if it has not."""
+    """Add the z by which `part` has a higher rate of errors than the rest of `whole`, or else 0."""
     own, rest = Sums.read("own_"), Sums.read("rest_")
     parent = Sums.read("parent_")
     a, n_a = own.with_missed_others(parent, uncertainty)

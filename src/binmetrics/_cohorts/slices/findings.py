@@ -1,4 +1,7 @@
-"""From all slices to those that chance does not explain, without repeats."""
+"""Testing all slices, and keeping those that chance does not explain and that repeat no other.
+
+A slice of two conditions is a pair. Its parents are the two slices of one condition each.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,17 +40,18 @@ class Findings:
         return self.search.singles()
 
     def _is_significant(self, p_value: pl.Expr) -> pl.Expr:
-        """Bonferroni's, from a two-sided p-value of which one side counts."""
+        """Apply Bonferroni's correction to the one side of a two-sided p-value that counts."""
         return (p_value < 1) & (p_value / 2 * pl.col("n_tested") <= 1 - self.uncertainty.confidence)
 
     def _p_value(self, z: pl.Expr) -> pl.Expr:
-        """With z shrunk by the slice's design effect."""
+        """Give the p-value of `z`, after shrinking it to allow for the slice's clusters."""
         return self.uncertainty.p_value(z * pl.col("shrinkage"), pl.col("freedom"))
 
     def _promising(self, tested: pl.DataFrame, least_tested: int) -> pl.DataFrame:
-        """Add `z` against all other rows, and the `weakest` of that and those inside the parents.
+        """Add each slice's `z` against all other rows, and its `weakest` z.
 
-        Leave out most slices that are too weak even if only `least_tested` are tested in all.
+        For a pair, that is the least of `z` and its z inside each parent. Slices are dropped if
+        they would not be significant even with only `least_tested` tests in all.
         """
         least_z = -NormalDist().inv_cdf(min((1 - self.uncertainty.confidence) / least_tested, 0.5))
         slices = tested.lazy().join(self._whole, how="cross")
@@ -65,7 +69,7 @@ class Findings:
         return scored.filter(pl.col("weakest") > 0.999 * least_z).collect()
 
     def _candidates(self) -> pl.DataFrame:
-        """Those that stand out, overall and inside each parent, if rows are independent."""
+        """Find the slices that stand out overall and inside each parent, ignoring any clusters."""
         n_tested, promising = 0, []
         for slices in chain([self._singles], self.search.pairs() if self.depth == 2 else []):
             tested = slices.filter(reaches(OWN.size(self.uncertainty), self.min_size))
@@ -76,7 +80,7 @@ class Findings:
         return self.search.described(candidates, "feature")
 
     def _cluster_spreads(self, candidates: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """In batches, how each candidate's rate of errors varies among its clusters."""
+        """Yield, in batches, how each candidate's rate of errors varies among its clusters."""
         own, whole = Sums.read("cluster_"), OWN.errors + OWN.others
         part = Part.of(own.errors, own.errors + own.others, OWN.rate, whole)
         for features, slices in candidates.group_by("feature_a", "feature_b"):
@@ -104,7 +108,7 @@ class Findings:
                 )
 
     def _with_size(self, candidates: pl.DataFrame) -> pl.LazyFrame:
-        """Add the independent rows that each is worth, `size`, and the `shrinkage` of its z."""
+        """Add the independent rows that a slice is worth, `size`, and its z's `shrinkage`."""
         worth = OWN.with_missed_others(WHOLE, self.uncertainty).n
         slices = candidates.lazy().join(self._whole, how="cross")
         if not self.uncertainty.is_clustered or candidates.is_empty():
@@ -124,7 +128,10 @@ class Findings:
         )
 
     def _ranked(self) -> pl.DataFrame:
-        """Strongest first. Of equals, one condition comes before two, then the earlier feature."""
+        """Give each significant slice a `rank`, strongest evidence first.
+
+        Of equals, a slice of one condition comes before a pair, and then the earlier feature wins.
+        """
         z, p_value = pl.col("z") * pl.col("shrinkage"), pl.col("p_value")
         return (
             self._with_size(self._candidates())
@@ -181,7 +188,7 @@ class Findings:
         return described.filter(pl.col("n_cells_won") == width_a * width_b).select("rank")
 
     def _shared_rows(self, findings: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """The sums of the rows that each `stronger` finding shares with each later `rank`."""
+        """Yield the sums of the rows that each `stronger` finding shares with each weaker one."""
         ranks = findings["rank"].to_list()
         members = map(pl.Expr.alias, self.search.members(findings), map(str, ranks))
         patterns = self.search.frame.lazy().group_by(members).agg(**self.search.sums)
@@ -201,7 +208,10 @@ class Findings:
             )
 
     def _without_repeats(self, findings: pl.DataFrame) -> pl.DataFrame:
-        """Drops a proxy: a slice that stands out neither inside a stronger one nor outside it."""
+        """Drop each finding that only repeats a stronger one.
+
+        Such a finding stands out neither among the stronger one's rows, nor among all other rows.
+        """
         if findings.height < 2:
             return findings
         shared, stronger = Sums.read("shared_"), Sums.read("stronger_")
@@ -221,7 +231,7 @@ class Findings:
         return findings.lazy().join(repeats, "rank", "anti").sort("rank").collect()
 
     def strongest(self, top: int) -> pl.DataFrame:
-        """The findings, with their conditions and the `low` and `high` of their rate of errors."""
+        """Give the `top` findings, with their conditions and the limits of their rate of errors."""
         ranked = self._ranked().lazy()
         unbeaten = pl.concat([self._unbeaten_singles(ranked), self._unbeaten_pairs(ranked)])
         finalists = ranked.join(unbeaten, "rank", "semi").join(self._whole, how="cross")

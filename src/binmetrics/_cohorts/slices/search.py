@@ -20,13 +20,14 @@ _SLICES_AT_ONCE = 500_000  # This bounds the memory, as there can be a hundred t
 
 @dataclass(frozen=True)
 class Search:
-    frame: pl.DataFrame  # `is_error`, any `weight` and `cluster`, and each feature's level
-    conditions: pl.DataFrame  # numbered by `id`, in the order of their `feature` and `text`
+    # Each row has `is_error`, any `weight` and `cluster`, and each feature's level.
+    frame: pl.DataFrame
+    conditions: pl.DataFrame  # They are numbered by `id`, in the order of `feature` and `text`.
     n_features: int
 
     @classmethod
     def of(cls, rows: pl.DataFrame, bins: int) -> "Search":
-        """From the same, with the features' values in the struct `features`."""
+        """Prepare rows that have `is_error`, and the features' values in the struct `features`."""
         weights, levels, conditions = rows.get_column("weight", default=None), [], []
         for number, column in enumerate(rows["features"].struct.unnest()):
             own_levels, own = levels_and_conditions(column, weights, bins)
@@ -54,18 +55,21 @@ class Search:
         return Sums.of(Rows(pl.col("is_error"), pl.col("is_error"), weight, NO_PROBLEM)).named()
 
     def side(self, side: str, *columns: str | pl.Expr) -> pl.LazyFrame:
-        """The conditions as one side of a slice: their `id` as `a`, say, and `first_a`."""
+        """Name the conditions' columns for one side, such as `a` for `id` and `first_a`."""
         suffixed = pl.exclude("id").name.suffix(f"_{side}")
         chosen = self.conditions.lazy().select("id", *columns)
         return chosen.select(pl.col("id").alias(side), suffixed)
 
     def levels(self, side: str) -> pl.LazyFrame:
-        """Each condition `a`, say, with its `feature_a` and each `level_a` that it selects."""
+        """List the levels that each condition selects.
+
+        For side "a": `a`, `feature_a` and `level_a`.
+        """
         levels = pl.int_ranges("first", pl.col("last") + 1, dtype=pl.UInt16).alias("level")
         return self.side(side, "feature", levels).explode(f"level_{side}", empty_as_null=False)
 
     def cells(self, features: tuple[int, ...], *keys: str) -> pl.DataFrame:
-        """The sums by `keys` and by the levels of one feature, or of two."""
+        """Sum the rows by `keys` and by the levels of one feature, or of two."""
         sides = dict(zip("ab", features, strict=False))
         levels = [pl.col(f"level {k}").alias(f"level_{side}") for side, k in sides.items()]
         numbered = {f"feature_{side}": number for side, number in sides.items()}
@@ -78,7 +82,11 @@ class Search:
         return inside.group_by("a").agg(SUM).with_columns(b="a").collect()
 
     def _pairs(self, features: list[tuple[int, int]]) -> pl.DataFrame:
-        """Sums run along the bins of `b`, so that a run of bins is the difference of two sums."""
+        """Sum the slices of these pairs of features.
+
+        We keep running sums along the bins of `b`, so that a run of bins is the difference of two
+        sums.
+        """
         ends = self.conditions.lazy().select(
             feature_b="feature",
             level_b=pl.int_ranges(
@@ -113,7 +121,7 @@ class Search:
         )
 
     def pairs(self) -> Iterator[pl.DataFrame]:
-        """The slices of two features that hold any row, in batches."""
+        """Yield, in batches, the sums of every slice of two features that holds any row."""
         sizes = self.conditions.group_by("feature", maintain_order=True).len()
         n_slices = pl.col("len").cast(pl.Int64) * pl.col("len_right")
         features = (
@@ -132,7 +140,7 @@ class Search:
         return slices
 
     def members(self, slices: pl.DataFrame) -> Iterator[pl.Expr]:
-        """For each of these slices, whether a row is in it."""
+        """Yield, for each of these slices, an expression that tells whether a row is in it."""
         for row in self.described(slices, "feature", "first", "last").iter_rows(named=True):
             yield pl.all_horizontal(
                 pl.col(f"level {row[f'feature_{side}']}").is_between(
