@@ -28,6 +28,7 @@ MISTAKES = {
     "arrays for names": (lambda: bm.roc_auc(ROWS["y"], ROWS["score"]), "in a Polars frame first"),
     "arrays for a frame": (lambda: bm.roc_curve([1, 0], [0.9, 0.2]), "(data, y_true, y_score, "),
     "a frame for an aggregate": (lambda: bm.f1(ROWS, "y", "score"), "data.select(bm.f1(...))"),
+    "a lazy frame for one": (lambda: bm.f1(ROWS.lazy(), "y"), "data.select(bm.f1(...))"),
     "pandas for an aggregate": (lambda: bm.gini(ROWS.to_pandas(), "y", "score"), "Polars frame"),
     "by for an aggregate": (lambda: bm.roc_auc("y", "score", by="text"), "data.group_by(...)"),
     "a threshold by position": (lambda: bm.tpr("y", "score", 0.5), "y_pred, threshold=..."),

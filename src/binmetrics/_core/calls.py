@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import polars as pl
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -30,7 +32,7 @@ def explains_aggregate(function: Function) -> Function:
     @wraps(function)
     def checked(*columns: Any, **options: Any) -> Any:
         name, first = function.__name__, columns[0] if columns else None
-        if hasattr(type(first), "columns"):  # The frames of Polars, pandas and Arrow all have it.
+        if isinstance(first, pl.LazyFrame) or hasattr(type(first), "columns"):
             raise TypeError(
                 f"{name} is an expression, and takes no frame. "
                 f"With a Polars frame, write data.select(bm.{name}(...))."

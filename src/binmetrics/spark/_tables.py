@@ -17,6 +17,14 @@ import binmetrics as bm
 from binmetrics._core.arguments import Names, as_decimals
 from binmetrics.spark._inputs import Input, Inputs
 
+_NEED_MORE_COLUMNS = (
+    bm.compare_auc,
+    bm.compare_rates,
+    bm.compare_models,
+    bm.find_slices,
+    bm.bootstrap,
+)
+
 
 @dataclass(frozen=True)
 class _Totals:
@@ -153,7 +161,7 @@ def _check_runs_per_segment(function: Callable[..., pl.DataFrame]) -> None:
             f"{name} is an expression, and per_segment takes a table function: "
             "pass one such as bm.auc_table or bm.rate_table."
         )
-    if parameters.keys() & {"score_b", "pred_b", "scores", "features", "statistic"}:
+    if function in _NEED_MORE_COLUMNS:
         raise ValueError(
             f"{name} needs columns that a tally of one score does not keep: "
             "run it in Polars or DuckDB, on the rows."

@@ -28,7 +28,7 @@ SCHEMA = {  # These are the types of the fields of a `Condition`.
 }
 _SLACK = 0.05  # To be a rounder number, a cut may miss its quantile by this share of a bin's rows.
 _NULL, _BELOW_ALL = 0, 100  # These are the levels of null and of -inf. The bins count from 1.
-_MOST_DIGITS = 16  # A float holds no more.
+_MOST_DIGITS = 16  # A float holds about this many.
 # Nearer to 0, the logarithm may be undefined, or the last digit's power of ten may underflow.
 _SMALLEST_MAGNITUDE = 1e-280
 
