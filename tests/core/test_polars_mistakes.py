@@ -35,6 +35,7 @@ MISTAKES = {
     "sample_weight": (lambda: bm.log_loss("y", "score", sample_weight="w"), ", weight=...)"),
     "a misspelt column": (lambda: bm.auc_table(ROWS, "y", "scor"), "columns ['y', 'score', "),
     "a percentage": (lambda: bm.auc_interval(ROWS, "y", "score", confidence=95), "pass 0.95."),
+    "scores up to 100": (lambda: ROWS.select(bm.log_loss("y", 100 * pl.col("score"))), "by 100"),
     "no weight_kind": (lambda: bm.auc_interval(ROWS, "y", "score", weight="w"), '"frequency" if'),
     "a share for a size": (
         lambda: bm.find_slices(ROWS, "y", "y", features="text", min_size=0.2),

@@ -60,7 +60,8 @@ def score(column: Column, argument: str) -> Checked:
 def probability(column: Column, argument: str) -> Checked:
     scores = score(column, argument)
     out_of_range = problem_if(
-        (~scores.value.is_between(0, 1)).any(), f"{argument} must hold probabilities, from 0 to 1."
+        (~scores.value.is_between(0, 1)).any(),
+        f"{argument} must hold probabilities, from 0 to 1. Divide percentages by 100.",
     )
     return Checked(scores.value, first_problem(scores.problem, out_of_range))
 
