@@ -11,7 +11,7 @@ from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, aggregate, joined
 from binmetrics._inference.auc import guarded_interval
 from binmetrics._inference.clusters import correlation, n_clusters
-from binmetrics._inference.delong import one_area
+from binmetrics._inference.delong import SMALLER_CLASS, one_area
 from binmetrics._inference.formulas import Estimate, Uncertainty, holm, lesser, newcombe
 
 # The test reads its error from the interval at the usual level, so `confidence` cannot move it.
@@ -20,7 +20,7 @@ _USUAL_CRITICAL = NormalDist().inv_cdf((1 + _USUAL_CONFIDENCE) / 2)
 
 
 def _areas(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """Each cohort's AUC, its interval, and its `covariance` with the reference's."""
+    """Give each cohort's AUC, its interval, and its `covariance` with the reference's AUC."""
     areas, clusters = one_area(table, uncertainty)
     areas = areas.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))).with_columns(
         **guarded_interval(pl.col("critical"), uncertainty.confidence).named(),
@@ -36,7 +36,7 @@ def _areas(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> 
 
 
 def _z() -> pl.Expr:
-    """The gap over the standard error that its interval implies on the side that faces 0."""
+    """Divide the gap by the standard error that its interval implies on the side that faces 0."""
     own, theirs = Estimate.read("usual_"), Estimate.read("reference_usual_")
     gap, low, high = newcombe(own, theirs, pl.col("correlation"))
     reach = pl.when(gap > 0).then(gap - low).otherwise(high - gap)
@@ -86,8 +86,7 @@ def auc_disparities(
     [('a', 0.75, 0.0), ('b', 1.0, 0.25)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    smaller_class = pl.min_horizontal("positive_size", "negative_size")
-    is_small = ~reaches(smaller_class, as_size(min_size, "min_size"))
+    is_small = ~reaches(SMALLER_CLASS, as_size(min_size, "min_size"))
     table = Table.of_cohorts(
         data, by, within, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
     )

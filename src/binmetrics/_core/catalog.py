@@ -12,6 +12,9 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.counts import Counts
 from binmetrics._core.metric import Catalog, Denominator, Metric
 
+# US guidelines on hiring take an impact ratio under four fifths as a sign of adverse impact.
+FOUR_FIFTHS = 0.8
+
 CATALOG = Catalog()
 OVER_SCORES = [
     Metric("roc_auc", "ROC AUC", heading="AUC", better="higher"),
@@ -42,7 +45,7 @@ def rate(name: str, counts: Counts) -> pl.Expr:
 
 
 def counts_and_rates(counts: Counts) -> list[pl.Expr]:
-    """The fields of `rates`."""
+    """List the fields of the struct `rates`: the four counts, then every rate."""
     named_counts = [count.alias(name) for name, count in counts.named().items()]
     return named_counts + [metric.of(counts) for metric in CATALOG.rates]
 

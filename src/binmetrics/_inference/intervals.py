@@ -1,4 +1,4 @@
-"""An interval for every rate. Those of the proportions are the parts of most others."""
+"""An interval for every rate. Most are built from the intervals of one or two proportions."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,7 +16,9 @@ from binmetrics._core.table import Frame, Table
 from binmetrics._inference import agreement
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import (
+    Limits,
     Uncertainty,
+    finite_factor,
     greater,
     lesser,
     margin,
@@ -33,44 +35,45 @@ from binmetrics._inference.means import (
 )
 from binmetrics._kernels.segment_counts import segment_counts
 
-Limits = tuple[pl.Expr, pl.Expr]
 _UNION = Denominator(lambda c: c.tp + c.fp + c.fn, "rows that are positive or flagged")
 
 
 def _wilson(a: Evidence, b: Evidence) -> Limits:
-    return a.low, a.high
+    return a.estimate.limits
 
 
 def _f1(jaccard: Evidence, b: Evidence) -> Limits:
-    return 2 * jaccard.low / (1 + jaccard.low), 2 * jaccard.high / (1 + jaccard.high)
+    return Limits(2 * jaccard.low / (1 + jaccard.low), 2 * jaccard.high / (1 + jaccard.high))
 
 
 def _difference(a: Evidence, b: Evidence) -> Limits:
-    return newcombe(a.estimate, b.estimate, a.correlation(b))[1:]
+    return newcombe(a.estimate, b.estimate, a.correlation(b)).limits
 
 
 def _balanced_accuracy(tpr: Evidence, fpr: Evidence) -> Limits:
     low, high = _difference(tpr, fpr)
-    return (1 + low) / 2, (1 + high) / 2
+    return Limits((1 + low) / 2, (1 + high) / 2)
 
 
 def _ratio(a: Evidence, b: Evidence) -> Limits:
-    return mover_ratio(a.estimate, b.estimate, a.correlation(b))[1:]
+    return mover_ratio(a.estimate, b.estimate, a.correlation(b)).limits
 
 
 def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
-    """On the log scale, with half a row added to each count."""
+    """Find the odds ratio's limits on the log scale, with half a row added to each count."""
 
     def odds_and_margin(one: Evidence) -> tuple[pl.Expr, pl.Expr]:
         events, others = one.value * one.size + 0.5, (1 - one.value) * one.size + 0.5
         return events / others, one.critical * (1 / events + 1 / others).sqrt()
 
     (odds_a, margin_a), (odds_b, margin_b) = odds_and_margin(tpr), odds_and_margin(fpr)
-    factor = margin(margin_a, margin_b, tpr.correlation(fpr)).clip(0, 600).exp()  # stays finite
-    return odds_a / odds_b / factor, odds_a / odds_b * factor
+    factor = finite_factor(margin(margin_a, margin_b, tpr.correlation(fpr)))
+    return Limits(odds_a / odds_b / factor, odds_a / odds_b * factor)
 
 
 class _Recipe(NamedTuple):
+    """How a rate gets its limits: a function of the evidence on the rates `a` and `b`."""
+
     limits: Callable[[Evidence, Evidence], Limits]
     a: str
     b: str | None = None
@@ -115,7 +118,10 @@ def _figure(name: str, uncertainty: Uncertainty, has_pairs: bool) -> Figure:
 
 
 def _limits(names: list[str]) -> Limits:
-    """By each row's own recipe. They hold the value, which added counts could leave outside."""
+    """Give each row the limits of its own metric's recipe.
+
+    They are widened to hold the value, which a recipe that adds to the counts could leave outside.
+    """
     a, b, value = Evidence.read("a_"), Evidence.read("b_"), pl.col("value")
     low, high = _wilson(a, b)
     for name in names:
@@ -124,11 +130,11 @@ def _limits(names: list[str]) -> Limits:
             own_low, own_high = _recipe(CATALOG[name]).limits(a, b)
             low = when_own.then(lesser(own_low, value)).otherwise(low)
             high = when_own.then(greater(own_high, value)).otherwise(high)
-    return low, high
+    return Limits(low, high)
 
 
 def intervals_of(table: Table[Frame], names: list[str], uncertainty: Uncertainty) -> Frame:
-    """The result of `rate_intervals`, once its arguments are checked."""
+    """Compute the result of `rate_intervals` from its checked arguments."""
     has_pairs = any(_recipe(CATALOG[name]).b for name in names)
     agreements = [name for name in agreement.NAMES if name in names]
     rows = with_evidence(

@@ -17,6 +17,7 @@ from binmetrics._core.table import prefixed
 # Simulation chose this: with less, rare events under lognormal weights are covered too seldom.
 _MOST_DOUBT = 20
 _MORE_HEAVY_ROWS = 4  # This is about as many as Wilson's interval adds at 95%.
+_COUNT_FIELDS = ("totals", "squares", "slopes")  # These fields of `Cells` have a value per cell.
 
 
 def cautious(seen: pl.Expr, usual: pl.Expr, rows: pl.Expr, doubt: pl.Expr | float) -> pl.Expr:
@@ -25,36 +26,36 @@ def cautious(seen: pl.Expr, usual: pl.Expr, rows: pl.Expr, doubt: pl.Expr | floa
 
 
 def for_few_heavy_rows(excess: pl.Expr, kish: pl.Expr) -> pl.Expr:
-    """The factor on a variance that heavy rows make `excess` times what Kish's size implies.
+    """Give a safety factor for a variance that heavy rows make `excess` times what Kish's implies.
 
-    A sample that has too few of them is both off and too sure, so a few more are counted.
+    A sample with too few heavy rows is both off and too sure, so we count a few more of them.
     """
     return 1 + _MORE_HEAVY_ROWS * (excess * excess - 1).clip(0) / kish
 
 
 class Cells(NamedTuple):
-    """What decides the worth of a figure, beside Kish's size of its rows."""
+    """The sums over the four cells that decide how many rows a figure is worth."""
 
     totals: Counts
-    squares: Counts  # the sums of squared weights
-    slopes: Counts  # how far a row in each cell moves the figure
-    n_rows: pl.Expr  # in all four cells
-    whole: pl.Expr  # the weight of the rows behind the figure
+    squares: Counts  # These are the sums of squared weights.
+    slopes: Counts  # These say how far a row in each cell moves the figure.
+    n_rows: pl.Expr  # This counts the rows in all four cells.
+    whole: pl.Expr  # This is the weight of the rows behind the figure.
 
     @classmethod
     def read(cls, prefix: str) -> "Cells":
-        totals, squares, slopes = (Counts.read(prefix=prefix + name) for name in cls._fields[:3])
+        totals, squares, slopes = (Counts.read(prefix=prefix + name) for name in _COUNT_FIELDS)
         return cls(totals, squares, slopes, pl.col(prefix + "cell_rows"), pl.col(prefix + "whole"))
 
     def named(self, prefix: str) -> dict[str, pl.Expr]:
         columns = prefixed(prefix, cell_rows=self.n_rows, whole=self.whole)
-        for name in self._fields[:3]:
+        for name in _COUNT_FIELDS:
             columns |= getattr(self, name).as_floats().named(prefix + name)
         return columns
 
 
 def typical_weights(prefix: str) -> Counts:
-    """The columns that `with_rows_worth` adds for each cell's typical weight."""
+    """Read each cell's typical weight from the columns that `with_rows_worth` added."""
     return Counts.read(prefix=prefix + "typical_")
 
 

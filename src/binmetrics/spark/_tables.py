@@ -17,13 +17,21 @@ import binmetrics as bm
 from binmetrics._core.arguments import Names, as_decimals
 from binmetrics.spark._inputs import Input, Inputs
 
+_NEED_MORE_COLUMNS = (
+    bm.compare_auc,
+    bm.compare_rates,
+    bm.compare_models,
+    bm.find_slices,
+    bm.bootstrap,
+)
+
 
 @dataclass(frozen=True)
 class _Totals:
-    """A tally whose unusable rows stay, with no weight, to keep their segment and their count."""
+    """A tally that keeps unusable rows at weight 0, so that their segment and count remain."""
 
     frame: DataFrame
-    names: dict[str, str]  # the user's name for each key
+    names: dict[str, str]  # This maps each key's working name to the user's.
     is_weighted: bool
 
     @classmethod
@@ -85,7 +93,10 @@ class _Totals:
 
 
 def _as_arrow(table: pl.DataFrame) -> pa.Table:
-    """Numbered, as Spark keeps no order, and with the one type of text that Spark takes."""
+    """Convert to Arrow for Spark, which keeps no order of rows and takes only one type of text.
+
+    The column `row_order` lets the caller restore the order.
+    """
     arrow = table.with_columns(row_order=pl.int_range(pl.len())).to_arrow()
     plain = [
         f.with_type(pa.string()) if table.schema.get(f.name) == pl.String else f
@@ -128,7 +139,7 @@ def tally(
             approximate, and biases losses and calibration.
 
     Returns:
-        A Spark DataFrame of `y_true`, `y_score` and `weight`. None is null.
+        A Spark DataFrame of `y_true`, `y_score` and `weight`. No column holds a null.
 
     >>> import binmetrics as bm, binmetrics.spark
     >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.6), (1, 0.4), (0, 0.2)], ["y", "s"])
@@ -140,6 +151,25 @@ def tally(
     return totals.result(
         usable, [F.desc("y_score"), F.asc("y_true")], ["y_true", "y_score", "weight"]
     )
+
+
+def _check_runs_per_segment(function: Callable[..., pl.DataFrame]) -> None:
+    """Refuse a function that needs more than one segment's tally of one score."""
+    name, parameters = getattr(function, "__name__", "It"), inspect.signature(function).parameters
+    if next(iter(parameters), None) == "y_true":
+        raise ValueError(
+            f"{name} is an expression, and per_segment takes a table function: "
+            "pass one such as bm.auc_table or bm.rate_table."
+        )
+    if function in _NEED_MORE_COLUMNS:
+        raise ValueError(
+            f"{name} needs columns that a tally of one score does not keep: "
+            "run it in Polars or DuckDB, on the rows."
+        )
+    if "within" in parameters:
+        # A tally leaves out rows without a label, which a function that takes no labels needs.
+        tally = "a tally" if "y_true" in parameters else "a tally whose label is F.lit(True)"
+        raise ValueError(f"{name} compares segments with each other: run it in Polars, on {tally}.")
 
 
 def per_segment(
@@ -166,7 +196,7 @@ def per_segment(
         weight: Each row's weight. Weight 3 is three rows.
         decimals: Round scores down to this many, which bounds the tally but makes areas
             approximate, and biases losses and calibration.
-        options: The function's own.
+        options: Further arguments, which are passed on to the function.
 
     Returns:
         A Spark DataFrame with the function's own columns and nulls.
@@ -176,16 +206,14 @@ def per_segment(
     >>> bm.spark.per_segment(bm.roc_curve, rows, "y", "s", max_points=2).count()
     2
     """
-    parameters = inspect.signature(function).parameters
-    if "within" in parameters:
-        raise ValueError("A fairness table compares segments: run it in Polars, on a tally.")
+    _check_runs_per_segment(function)
     if options.get("weight_kind") == "sampling":
         raise ValueError(
             'weight_kind must be "frequency": sampling weights do not survive a tally.'
         )
     if options.get("cluster") is not None:
         raise ValueError("A cluster does not survive a tally: run the table in Polars or DuckDB.")
-    if "weight_kind" in parameters and weight is None:
+    if "weight_kind" in inspect.signature(function).parameters and weight is None:
         options["weight_kind"] = "frequency"
     return _scored(data, y_true, y_score, by, weight, decimals).apply(partial(function, **options))
 
