@@ -1,4 +1,4 @@
-"""The report on a model: what the library's tables show, as text, as a page and as a frame."""
+"""Report on a model: tell what the library's tables show, as text, as a page and as a frame."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
@@ -38,7 +38,7 @@ def report(
 
     Args:
         data: A Polars or pandas frame, or any other with `__arrow_c_stream__`.
-        label: The true outcomes, Boolean or 0 and 1. Without them, it reports impact ratios.
+        label: The true outcomes, Boolean or 0 and 1. If omitted, impact ratios are reported.
         score: The model's scores. Higher means more positive.
         threshold: The lowest score that is flagged.
         pred: The model's decisions, in place of `score`.
@@ -54,8 +54,8 @@ def report(
         flag_is: Whether being flagged harms or helps, so that findings can say who loses.
         search: Columns in which to look for where the model fails.
         challenger: A second model's scores or decisions.
-        challenger_threshold: Its threshold. The default is `threshold`.
-        time: Dates, times or text such as "2026-01-31", for changes and drift.
+        challenger_threshold: The second model's threshold. The default is `threshold`.
+        time: Dates, times or text such as "2026-01-31", to look for changes and drift over time.
         every: The length of a period. The default is "month".
         baseline: The first and last day to compare with, as a pair or as "2026-01..2026-03".
         adjust_for: Columns that may legitimately explain a gap. Each finding on a rate then also
@@ -71,7 +71,7 @@ def report(
     [('b', 'selection_rate')]
     """
     given = dict(locals())
-    # These load the libraries that draw, which `import binmetrics` should not wait for.
+    # These imports load the drawing libraries, which would slow down `import binmetrics`.
     from binmetrics._report.document import Report
     from binmetrics._report.prepare import prepared
 

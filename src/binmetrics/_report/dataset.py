@@ -1,4 +1,8 @@
-"""The rows of a report, with a column for each role, whether they came from a file or a frame."""
+"""Hold the rows of a report, whether they came from a file or a frame.
+
+Each column is named after its role, which is the job that it does: "label", "score", "by 0" and so
+on. A key is a role whose values put the rows into groups.
+"""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -9,23 +13,29 @@ from binmetrics._core.inputs import prediction
 from binmetrics._report.options import PERIODS, Options
 
 MOST_COHORTS, MOST_PERIODS = 10_000, 400
-_MANY_NUMBERS = 20  # Beyond this, a column is more likely a measurement than a set of codes.
+# A column with more distinct numbers than this is more likely a measurement than a set of codes.
+_MANY_NUMBERS = 20
 
 
 @dataclass
 class Dataset:
     frame: pl.DataFrame
-    names: dict[str, str]  # what the user calls each role
-    notes: list[str]  # what was assumed, merged or skipped
-    positives: dict[str, str] = field(default_factory=dict)  # the values that count as yes, by role
-    references: dict[str, object] = field(default_factory=dict)  # the cohort chosen for some keys
-    banded: set[str] = field(default_factory=set)  # the keys whose cohorts are bands of a number
+    names: dict[str, str]  # This maps each role to the user's name for that column.
+    notes: list[str]  # These tell the user what was assumed, merged or skipped.
+    # For each role with two classes, this names the values that count as yes.
+    positives: dict[str, str] = field(default_factory=dict)
+    # This maps a key to the reference cohort that the user chose for it, if any.
+    references: dict[str, object] = field(default_factory=dict)
+    banded: set[str] = field(default_factory=set)  # These keys were cut from numbers into bands.
 
     def put(self, column: pl.Series) -> None:
         self.frame = self.frame.with_columns(column)
 
     def cut_into_bands(self, key: str, edges: list[float]) -> None:
-        """A number on an edge starts the band above it, as one on a threshold is flagged."""
+        """Replace the numbers in a column by the names of the bands between `edges`.
+
+        A number on an edge goes to the band above it, just as a score on a threshold is flagged.
+        """
         texts = [f"{edge:.15g}" for edge in edges]
         inner = (f"{low} to under {high}" for low, high in pairwise(texts))
         names = [f"under {texts[0]}", *inner, f"{texts[-1]} and over"]
@@ -36,7 +46,7 @@ class Dataset:
         self.banded.add(key)
 
     def many_numbers(self, role: str) -> int | None:
-        """Count a column's values, if they are so many numbers that bands may serve better."""
+        """Count a column's distinct values if it has enough numbers to suggest banding it."""
         values = self.frame[role].unique().drop_nulls()
         if not (values.dtype.is_numeric() or values.dtype in (pl.String, pl.Enum)):
             return None
@@ -62,7 +72,10 @@ class Dataset:
                 )
 
     def put_periods(self, dates: pl.Series, options: Options) -> None:
-        """Each period is named by its first day, and a week starts on Monday."""
+        """Store each date's period as the column `time`.
+
+        A period is named by its first day, and a week starts on Monday.
+        """
         periods = dates.dt.truncate(PERIODS[options.period]).alias("time")
         if not 1 <= (count := periods.drop_nulls().n_unique()) <= MOST_PERIODS:
             raise ValueError(

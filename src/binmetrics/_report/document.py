@@ -1,4 +1,4 @@
-"""A report in each of its forms."""
+"""Give a report as text, as a page or as a frame."""
 
 import html
 import os
@@ -36,7 +36,8 @@ class Report:
         query: str | None = None,
     ) -> None:
         if options.label and options.score and options.keys:
-            rows.frame = rows.frame.sort("score")  # One sort here speeds up that of every slice.
+            # Sorting once here speeds up the sort that each breakdown needs.
+            rows.frame = rows.frame.sort("score")
         self._audit, self._title, self._command = Audit(rows, options, progress), title, command
         self._query = query
 
@@ -64,13 +65,13 @@ class Report:
 
     @property
     def findings(self) -> pl.DataFrame:
-        """One row for each finding of any section, with its figure and that figure's interval."""
+        """Give one row for each finding of any section, with its figure and its interval."""
         found: list[tuple[str, Finding]] = self._contents.findings
         return pl.DataFrame([(section, *one) for section, one in found], _FINDINGS, orient="row")
 
     @property
     def table(self) -> pl.DataFrame:
-        """One row for each cohort of each slice, as `--format csv` writes it."""
+        """Give one row for all rows and one for each cohort, as `--format csv` writes them."""
         return flat_table(self._audit)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -82,7 +83,7 @@ class Report:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
-        except OSError as error:  # It would name the draft, or no file at all.
+        except OSError as error:  # The original error would name the draft, or no file at all.
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         finally:
             draft.unlink(missing_ok=True)
@@ -95,7 +96,10 @@ class Report:
     __repr__ = __str__
 
     def _repr_html_(self) -> str | None:
-        """The page in a frame, which keeps its style from the notebook's. Else the text shows."""
+        """Give the page in an iframe, which keeps its style apart from the notebook's.
+
+        Without intervals there is no page, and None makes the notebook show the text.
+        """
         if not self._audit.options.has_intervals:
             return None
         style = (

@@ -1,4 +1,4 @@
-"""What a report is asked for, and which options go together."""
+"""Hold the options of a report, and check that they go together."""
 
 import math
 import re
@@ -14,7 +14,7 @@ PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "
 
 
 def _day(text: str, is_last: bool) -> date:
-    """A year or a month stands for its first or its last day."""
+    """Parse a date. A year or a month gives its first day, or its last if `is_last`."""
     parts = text.strip()[:10].split("-")
     first = date(*map(int, [*parts, "1", "1"][:3]))
     length = {1: "1y", 2: "1mo", 3: "1d"}[len(parts)] if is_last else "1d"
@@ -42,14 +42,15 @@ class Options:
     baseline: str | None = None
     adjust_for: tuple[str, ...] = ()
 
-    needs_figures: ClassVar[bool] = True  # whether scores alone give nothing to work on
+    # A report has nothing to show without labels or decisions. The gate can check scores alone.
+    needs_labels_or_decisions: ClassVar[bool] = True
 
     def spelled(self, name: str) -> str:
-        """An option as its user writes it."""
+        """Write an option's name as the user types it. The command overrides this with flags."""
         return f"{name}="
 
     def told(self, sentence: str) -> str:
-        """Spell each option that the sentence names in braces."""
+        """Replace each option in braces, such as {min_size}, by its name as the user types it."""
         return re.sub(r"\{(\w+)\}", lambda option: self.spelled(option[1]), sentence)
 
     def mistake(self, sentence: str) -> Exception:
@@ -65,7 +66,7 @@ class Options:
             ),
             (math.isnan(self.threshold or 0), "{threshold} must be a number, not NaN."),
             (
-                self.needs_figures and not self.label and not self.has_decisions,
+                self.needs_labels_or_decisions and not self.label and not self.has_decisions,
                 "Give {label}, or {threshold} for impact ratios.",
             ),
             (self.weight_kind and self.weight is None, "{weight_kind} needs {weight}."),
@@ -113,7 +114,7 @@ class Options:
 
     @property
     def output(self) -> str:
-        """The role of the model's own column."""
+        """Name the role that holds the model's output."""
         return "pred" if self.score is None else "score"
 
     @property
@@ -126,17 +127,17 @@ class Options:
 
     @property
     def named_keys(self) -> dict[str, str]:
-        """The columns whose values name cohorts, by their role."""
+        """Map the role of each column that defines cohorts to the user's name for it."""
         return dict(zip(self.keys, self.by, strict=True))
 
     @property
     def adjusting(self) -> dict[str, str]:
-        """The columns that may explain a gap, by their role."""
+        """Map the role of each `adjust_for` column to the user's name for it."""
         return {f"adjust_for {i}": name for i, name in enumerate(self.adjust_for)}
 
     @property
     def grouping(self) -> dict[str, str]:
-        """The columns whose values put rows into groups, and which `cut` may band."""
+        """Map role to name for every column that groups rows, and that `cut` may band."""
         return self.named_keys | self.adjusting
 
     @property
@@ -145,7 +146,10 @@ class Options:
 
     @property
     def columns(self) -> dict[str, str]:
-        """The columns to read, by their role. From here on, none has a name of the user's."""
+        """Map the role of each column to read to the user's name for it.
+
+        Once read, the columns go by their roles, so no name of the user's can clash with ours.
+        """
         roles = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
         given = {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
         return given | self.grouping | dict(zip(self.features, self.search, strict=True))

@@ -1,4 +1,4 @@
-"""From the arguments of `report` to checked rows and options."""
+"""Turn the arguments of `report` into checked rows and options."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, cast
@@ -30,7 +30,7 @@ _CHOICES: dict[str, Iterable[str]] = {
 
 
 def _options(given: Mapping[str, Any]) -> Options:
-    """A column that is given as an expression goes by the name of its output."""
+    """Check the arguments and build `Options`. An expression goes by the name of its output."""
     options: dict[str, Any] = {}
     for name, value in given.items():
         if value is None:
@@ -53,6 +53,10 @@ def _options(given: Mapping[str, Any]) -> Options:
 
 
 def _put_checked(rows: Dataset, role: str, checked: Checked) -> None:
+    """Raise if a column breaks its input rule, and otherwise store its checked values.
+
+    Numeric scores are left as they came.
+    """
     rows.frame.select(passes(checked.problem))
     if role not in ("score", "challenger") or rows.frame.select(checked.value).dtypes == [
         pl.Boolean
@@ -61,7 +65,10 @@ def _put_checked(rows: Dataset, role: str, checked: Checked) -> None:
 
 
 def _name_outcomes(rows: Dataset, role: str, values: list[object] | None) -> None:
-    """Without `values`, the library's rule holds: Boolean, or all 0 or 1."""
+    """Make a column of labels or decisions Boolean, with `values` as those that mean yes.
+
+    Without `values`, the column must already be Boolean, or hold only 0 and 1.
+    """
     if values is None:
         hint = " If it holds scores, pass it with a threshold." if role != "label" else ""
         is_boolean = rows.frame[role].dtype == pl.Boolean
@@ -87,6 +94,7 @@ def _dates(column: pl.Series, name: str) -> pl.Series:
 
 
 def _by_key(names: Mapping[str, str], argument: str, chosen: object) -> dict[str, Any]:
+    """Check a dict that the user keyed by column name, and key it by role instead."""
     keys = {name: key for key, name in names.items()}
     if chosen is not None and not (isinstance(chosen, Mapping) and set(chosen) <= set(keys)):
         raise ValueError(f"{argument} must be a dict whose keys are among {list(keys)}.")

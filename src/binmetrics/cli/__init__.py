@@ -24,7 +24,8 @@ from binmetrics.cli.read.paths import STANDARD_INPUT, find_files
 from binmetrics.cli.read.rows import read_rows
 from binmetrics.cli.request import GateRequest, QueryError, Refusal, Request, note
 
-LONG_WORK_BYTES = 20_000_000
+LONG_WORK_BYTES = 20_000_000  # Larger inputs get messages on progress.
+_EXIT_BREACHED, _EXIT_INTERRUPTED = 3, 130
 EXAMPLES = """\b
 Examples:
   binmetrics report scored.csv --label fraud --score p --by region
@@ -162,16 +163,16 @@ def check(
     ]:
         note(sentence)
     if form == "json":
-        text = gate.as_json(verdicts, with_holding)
+        text = gate.verdicts_as_json(verdicts, with_holding)
     else:
-        text = gate.as_text(verdicts, confidence, with_holding)
+        text = gate.verdicts_as_text(verdicts, confidence, with_holding)
     try:
         click.echo(text.encode(errors="backslashreplace"), nl=False)
     except BrokenPipeError:
         # The status must still tell the verdict, so Python's last flush must not fail either.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if verdicts["status"].is_in(["breached", "unsure"] if strict else ["breached"]).any():
-        sys.exit(3)
+        sys.exit(_EXIT_BREACHED)
 
 
 def _files(patterns: tuple[str, ...], request: Request) -> list[Path]:
@@ -181,7 +182,10 @@ def _files(patterns: tuple[str, ...], request: Request) -> list[Path]:
 
 
 def _is_input(path: Path, inputs: list[Path], request: Request) -> bool:
-    """We cannot tell which files a query reads, but a page is not among them."""
+    """Tell whether writing to `path` could overwrite an input.
+
+    We cannot tell which files a query reads, so with a query any file but a page counts as one.
+    """
     if request.query is not None and path.suffix.lower() not in (".html", ".htm"):
         return True
     facts = [file.stat() for file in inputs if file.exists()]
@@ -197,7 +201,7 @@ def _progress(files: list[Path]) -> Callable[[str], None]:
 
 
 def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
-    """Everything that would stop the page from being written, before the long work."""
+    """Refuse now, before the long work, if the page could not be written afterwards."""
     if path.exists() and _is_input(path, inputs, request):
         what = "an input" if request.query is None else "a file that the query may read"
         raise Refusal(f"--html {path} would overwrite {what}.")
@@ -208,11 +212,14 @@ def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
 
 
 def main() -> None:
-    """A failure that the user can mend is one line on stderr, or DuckDB's message on a query."""
+    """Run the command, and report any failure that the user can mend in one line on stderr.
+
+    An error in the user's query keeps DuckDB's own message, which can have several lines.
+    """
     try:
         sys.exit(command(sys.argv[1:] or ["--help"], "binmetrics", standalone_mode=False))
     except click.Abort:
-        sys.exit(130)
+        sys.exit(_EXIT_INTERRUPTED)
     except QueryError as error:
         for line in f"Error: {error.message}".expandtabs(1).splitlines():
             note(line)

@@ -1,4 +1,4 @@
-"""`binmetrics check`: `check_limits` for all rows, each `--by` and their intersection."""
+"""Run `check_limits` on all rows, each `--by` and their intersection, for `binmetrics check`."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from binmetrics._core.arithmetic import reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._report.dataset import Dataset
 from binmetrics._report.names import ISOLATES, printable, shown
-from binmetrics._report.render.words import count, joined
+from binmetrics._report.render.words import count, word_list
 from binmetrics._verdicts.limits import IS_ALONE, IS_REFERENCE, IS_SMALL, SPANS_LIMIT
 from binmetrics._verdicts.requirements import Requirement
 from binmetrics._verdicts.risk import CONFIDENCE, count_tests, shared_confidence
@@ -23,7 +23,7 @@ _EVERYONE = "All rows"
 
 
 def parsed(texts: Iterable[str], request: GateRequest) -> list[Requirement]:
-    """What is wrong with a requirement is wrong usage, and is told before any file is read."""
+    """Parse the requirements. A bad one is a usage error, raised before any file is read."""
     try:
         requirements = [Requirement.parse(text) for text in dict.fromkeys(texts)]
         for one in requirements:
@@ -43,14 +43,14 @@ def parsed(texts: Iterable[str], request: GateRequest) -> list[Requirement]:
 
 
 def _named(keys: Sequence[str]) -> pl.Expr:
-    """A cohort's name, or null without keys."""
+    """Join the values of the keys into a cohort's name, which is null if there are no keys."""
     values = [pl.col(key).cast(pl.String).fill_null("(missing)") for key in keys]
     return pl.concat_str(values, separator=" / ") if keys else pl.lit(None, pl.String)
 
 
 @dataclass
 class _Call:
-    """One call of `check_limits`."""
+    """This holds the arguments for one call of `check_limits`."""
 
     rows: Dataset
     request: GateRequest
@@ -65,7 +65,10 @@ class _Call:
         return count_tests(self.requirements, cohorts.height, strata)
 
     def _reference(self) -> dict[str, Any] | None:
-        """If `--reference` fixes only some columns, it is the largest cohort that fits them."""
+        """Give the reference cohort, or None to let `check_limits` choose.
+
+        If `--reference` fixes only some of the columns, we take the largest cohort that fits them.
+        """
         chosen = {key: value for key, value in self.rows.references.items() if key in self.by}
         if len(chosen) in (0, len(self.by)):
             return chosen or None
@@ -102,7 +105,7 @@ class _Call:
         )
 
     def lines(self, confidence: float) -> pl.DataFrame:
-        """The verdicts in the columns of `--format json`, and whether each `is_reference`."""
+        """Give the verdicts in the columns of `--format json`, plus `is_reference`."""
         names, reason = [self.rows.names[key] for key in self.by], pl.col("reason")
         verdicts = self._verdicts(confidence)
         alone = verdicts.filter(reason.eq_missing(IS_ALONE).all().over("requirement"))
@@ -139,7 +142,10 @@ class _Call:
 def judge(
     rows: Dataset, request: GateRequest, requirements: list[Requirement]
 ) -> tuple[pl.DataFrame, float]:
-    """Give every verdict, and the level of the intervals at which they share the risk."""
+    """Give every verdict, and the confidence level that each interval needed.
+
+    The level is raised so that all the tests together keep the usual risk of a false breach.
+    """
     keys, within = request.cohort_keys, request.stratum_keys
     of_everyone = [one for one in requirements if not one.needs_cohorts]
     calls = [_Call(rows, request, [], [], of_everyone)] if of_everyone else []
@@ -165,13 +171,13 @@ def assumptions(
 ) -> Iterable[str]:
     references = verdicts.filter("is_reference")["cohort"].unique(maintain_order=True)
     if references.len() and not request.reference:
-        largest = joined(references.to_list())
+        largest = word_list(references.to_list())
         yield f"Gaps are from the largest cohort: {largest}. Name another with --reference."
     if request.flag_is is None and any(one.kind == "impact" for one in requirements):
         yield "impact_ratio takes a flag to be the good outcome. If not, add --flag-is adverse."
 
 
-def listed(verdicts: pl.DataFrame, with_holding: bool) -> pl.DataFrame:
+def _to_show(verdicts: pl.DataFrame, with_holding: bool) -> pl.DataFrame:
     return verdicts if with_holding else verdicts.filter(pl.col("status") != "holds")
 
 
@@ -195,15 +201,16 @@ def _line(row: dict[str, Any]) -> str:
     )
 
 
-def as_text(verdicts: pl.DataFrame, confidence: float, with_holding: bool) -> str:
-    """A line for each verdict that is listed, breaches first, and a count of all."""
+def verdicts_as_text(verdicts: pl.DataFrame, confidence: float, with_holding: bool) -> str:
+    """Write a line for each listed verdict, breaches first, and then count all the verdicts."""
     statuses = ["breached", "unsure", "holds"]
-    in_order = listed(verdicts, with_holding).sort(
+    in_order = _to_show(verdicts, with_holding).sort(
         pl.col("status").cast(pl.Enum(statuses)), maintain_order=True
     )
     counted = verdicts.filter(~pl.col("is_reference") | (pl.col("status") != "holds"))["status"]
     breached, unsure, holding = ((counted == one).sum() for one in statuses)
-    digits = max(6, 1 - math.floor(math.log10(1 - confidence)))  # These keep it from reading 100%.
+    # We show enough digits that the level never rounds to 100%.
+    digits = max(6, 1 - math.floor(math.log10(1 - confidence)))
     total = (
         f"{breached} breached, {unsure} unsure, {holding} holding, "
         f"by intervals of {100 * confidence:.{digits}g}%."
@@ -213,5 +220,5 @@ def as_text(verdicts: pl.DataFrame, confidence: float, with_holding: bool) -> st
     )
 
 
-def as_json(verdicts: pl.DataFrame, with_holding: bool) -> str:
-    return printable(listed(verdicts, with_holding).drop("is_reference").write_json()) + "\n"
+def verdicts_as_json(verdicts: pl.DataFrame, with_holding: bool) -> str:
+    return printable(_to_show(verdicts, with_holding).drop("is_reference").write_json()) + "\n"

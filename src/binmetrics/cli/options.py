@@ -1,4 +1,4 @@
-"""The options that say what to read, which `report` and `check` share."""
+"""Define the options that `report` and `check` share, which say what to read."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -71,7 +71,7 @@ def with_inputs(function: Callable[..., None]) -> Callable[..., None]:
 
 class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Click would let an option's last value replace the others in silence."""
+        """Refuse a single-valued option that is given twice, as Click would keep the last."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option in given:
             if given.count(option) > 1 and not (

@@ -1,4 +1,4 @@
-"""What the user asked for, and the one-line messages that answer it."""
+"""Hold what the user asked the command for, and define the errors that answer it."""
 
 import io
 import unicodedata
@@ -15,15 +15,15 @@ from binmetrics._report.options import Options
 
 
 class Refusal(click.ClickException):
-    """Something that the user can mend, said in one line."""
+    """A refusal tells the user, in one line, of something that they can mend."""
 
 
 class ShapeRefusal(Refusal):
-    """A column is absent or nested, which a query may cure."""
+    """A column is absent or nested, so we may be able to suggest a query that reads it."""
 
 
 class QueryError(click.ClickException):
-    """DuckDB's own message about the user's query, which can have several lines."""
+    """This carries DuckDB's own message about the user's query, which can have several lines."""
 
 
 def first_line(error: BaseException) -> str:
@@ -54,7 +54,7 @@ def _is_encoding(name: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Request(Options):
-    """The options of a report, and those for reading its files."""
+    """A request adds the options for reading files to those of a report."""
 
     positive: str | None = None
     flagged: tuple[str, ...] = ()
@@ -103,16 +103,21 @@ class Request(Options):
 
     @property
     def numbers(self) -> list[str]:
-        """The roles that must hold numbers."""
-        has_scores = self.score is not None or self.challenger_threshold is not None
-        roles = ["score", "weight", *["challenger"] * has_scores, *self.edges]
+        """List the roles whose columns must hold numbers."""
+        roles = ["score", "weight"]
+        if self.score is not None or self.challenger_threshold is not None:
+            roles.append("challenger")
+        roles += self.edges
         return [role for role in roles if role in self.columns]
 
     @staticmethod
     def by_key(
         option: str, choices: Iterable[str], form: str, names: dict[str, str]
     ) -> dict[str, str]:
-        """Each choice of COL=VALUE, as the value for that column's key."""
+        """Parse choices of the form COL=VALUE into a dict from the column's role to the value.
+
+        Names and values can both contain "=", so we try a split at each one.
+        """
         keys, values = {folded(name): key for key, name in names.items()}, {}
         for choice in choices:
             splits = [
@@ -148,13 +153,17 @@ class Request(Options):
 
 @dataclass(frozen=True)
 class GateRequest(Request):
-    """The periods of `time` are cohorts, or else strata if `within` names that column too."""
+    """A request to `check` adds the gate's options.
+
+    The periods of `time` are cohorts. If `within` names that column too, they are strata instead,
+    inside which cohorts are compared.
+    """
 
     within: tuple[str, ...] = ()
-    least_size: int | None = None  # `min_size`, if the user gave it
+    least_size: int | None = None  # This is `min_size` if the user gave it, and otherwise None.
     max_missing: float = 0.1
 
-    needs_figures: ClassVar[bool] = False
+    needs_labels_or_decisions: ClassVar[bool] = False
 
     def spelled(self, name: str) -> str:
         return super().spelled(name.replace("challenger", "previous"))

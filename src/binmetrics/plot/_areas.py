@@ -1,4 +1,4 @@
-"""What a second table, `areas`, adds to curves: their AUCs and their prevalences."""
+"""Add AUCs and prevalences to curves, from a second table called `areas`."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from binmetrics._core.arithmetic import ratio
 from binmetrics.plot._estimates import Estimates
-from binmetrics.plot._shared import MOST_LINES, Families, Segments, Source, collected, data_of
+from binmetrics.plot._shared import MOST_LINES, ChartInput, Families, Segments, collected, data_of
 
 _AUC_TABLE = ["n", "positives", "roc_auc"]
 _WITH_AUCS = "auc_table, score_intervals or auc_interval"
@@ -20,7 +20,7 @@ def _beside(curves: Segments, areas: Segments, made_by: str) -> pl.DataFrame:
     return rows.sort(pl.col("segment").cast(pl.Enum(curves.names)))
 
 
-def prevalences(curves: Segments, areas: Source) -> pl.DataFrame:
+def prevalences(curves: Segments, areas: ChartInput) -> pl.DataFrame:
     counts = Segments.of(collected(areas), _AUC_TABLE, "auc_table", MOST_LINES)
     prevalence = ratio(pl.col("positives"), pl.col("n"))
     return _beside(curves, counts, "auc_table").select("segment", prevalence=prevalence)
@@ -59,7 +59,7 @@ def _with_spans(families: Families, aucs: pl.Series) -> Families:
     return replace(families, of_segment=labels)
 
 
-def with_aucs(curves: Segments, areas: Source) -> tuple[Segments, str]:
+def with_aucs(curves: Segments, areas: ChartInput) -> tuple[Segments, str]:
     """Put the AUCs in the legend where there is one, and otherwise in a note."""
     aucs = _aucs(curves, collected(areas))
     if curves.families:

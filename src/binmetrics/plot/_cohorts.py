@@ -1,4 +1,4 @@
-"""Charts with one row or panel per segment."""
+"""Draw charts with one row or panel per segment."""
 
 import altair as alt
 import polars as pl
@@ -10,8 +10,8 @@ from binmetrics.plot._shapes import holds_only_auc
 from binmetrics.plot._shared import (
     COLOURS,
     GREY,
+    ChartInput,
     Segments,
-    Source,
     captioned,
     collected,
     data_of,
@@ -21,6 +21,7 @@ from binmetrics.plot._shared import (
 )
 
 MOST_ROWS, MOST_PANELS = 60, 12
+_DARK_SHADE = 0.6  # A cell with a larger share is too dark for black text.
 _KINDS = {"Cohort": COLOURS[0], "Small cohort": GREY, "Reference": "#000000"}
 _KINDS |= {"In the slice": COLOURS[0], "In all other rows": GREY}
 _KINDS |= {"Could be best": COLOURS[0], "Ruled out": GREY, "Not compared": "#000000"}
@@ -33,7 +34,7 @@ def _proportion(metric: str) -> str:
 def _forest(
     segments: Segments, frame: pl.DataFrame, x: alt.X, label_width: int = 280
 ) -> alt.LayerChart:
-    """A dot at `value` and a bar from `low` to `high` for each segment."""
+    """Draw a dot at `value` and a bar from `low` to `high` for each segment."""
     y = alt.Y(
         "segment:N",
         title=None,
@@ -62,18 +63,18 @@ def _leaderboard(estimates: Estimates) -> alt.LayerChart:
 
 
 def intervals(
-    table: Source, metric: str | None = None, measure: Measure = "difference"
+    table: ChartInput, metric: str | None = None, measure: Measure = "difference"
 ) -> alt.LayerChart:
-    """Each segment's estimate as a dot, and its interval as a bar.
+    """Draw each segment's estimate as a dot, and its interval as a bar.
 
     A comparison shows its difference. A dashed line marks no difference, perfect calibration, or
-    an impact ratio of four fifths. Of `compare_models`, colours show which models could be best.
+    an impact ratio of four fifths. For `compare_models`, colours show which could be best.
 
     Args:
         table: Any table with intervals, or that of `score_drift`, from Polars or as a DuckDB
             relation.
-        metric: Which to draw, where the table has several. The default is tpr, or else its first.
-            Of `fairness_summary` it is a criterion, and the default is all of them.
+        metric: The metric to draw, if the table has several. The default is tpr, or else the first.
+            For `fairness_summary`, name a criterion instead. The default is then all of them.
         measure: "difference" or "ratio", for `disparities` and `fairness_summary`, which have both.
 
     Returns:
@@ -99,8 +100,10 @@ def intervals(
     return captioned(chart, *estimates.guide.notes)
 
 
-def disparities(table: Source, metric: str = "fpr", measure: Measure = "ratio") -> alt.LayerChart:
-    """Each cohort's gap to the reference, with its interval and the line of parity.
+def disparities(
+    table: ChartInput, metric: str = "fpr", measure: Measure = "ratio"
+) -> alt.LayerChart:
+    """Draw each cohort's gap to the reference, with its interval and the line of parity.
 
     Args:
         table: The result of `disparities`, from Polars or as a DuckDB relation.
@@ -133,8 +136,8 @@ def disparities(table: Source, metric: str = "fpr", measure: Measure = "ratio") 
     return chart
 
 
-def slices(table: Source, metric: str | None = None) -> alt.LayerChart:
-    """Each slice's value with its interval, beside the value in all other rows.
+def slices(table: ChartInput, metric: str | None = None) -> alt.LayerChart:
+    """Draw each slice's value with its interval, beside the value in all other rows.
 
     Args:
         table: The result of `find_slices`, from Polars or as a DuckDB relation.
@@ -162,8 +165,8 @@ def slices(table: Source, metric: str | None = None) -> alt.LayerChart:
     return _forest(segments, pl.concat([inside, rest], how="diagonal"), x, label_width=520)
 
 
-def confusion_matrix(table: Source) -> alt.FacetChart:
-    """The four counts, shaded by their share of each true class.
+def confusion_matrix(table: ChartInput) -> alt.FacetChart:
+    """Draw the four counts, shaded by their share of each true class.
 
     Args:
         table: The result of `rate_table`, from Polars or as a DuckDB relation.
@@ -203,7 +206,8 @@ def confusion_matrix(table: Source) -> alt.FacetChart:
         scale=alt.Scale(scheme="blues", domain=[0, 1]),
         legend=alt.Legend(title="Share of actual", format="%"),
     )
-    ink = alt.when(alt.datum.share > 0.6).then(alt.value("white")).otherwise(alt.value("black"))
+    is_dark = alt.datum.share > _DARK_SHADE
+    ink = alt.when(is_dark).then(alt.value("white")).otherwise(alt.value("black"))
     counts = base.mark_text(fontSize=13).encode(text=alt.Text("count:Q", format=",.2~f"), color=ink)
     panels = alt.Facet("segment:N", sort=segments.names, title=segments.title or None)
     matrix = alt.LayerChart(data=cells, layer=[base.mark_rect().encode(color=shade), counts])

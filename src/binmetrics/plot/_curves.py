@@ -1,4 +1,4 @@
-"""Charts of how scores rank the rows, with one line per segment."""
+"""Draw charts of how scores rank the rows, with one line per segment."""
 
 from dataclasses import replace
 from statistics import NormalDist
@@ -18,8 +18,8 @@ from binmetrics.plot._lines import (
     with_diagonal,
 )
 from binmetrics.plot._shared import (
+    ChartInput,
     Segments,
-    Source,
     title_of,
 )
 
@@ -27,15 +27,15 @@ DET_TICKS = [1e-8, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.9
 
 
 def _from_the_axis(segments: Segments, **start: pl.Expr | float) -> Segments:
-    """Each line begins with a copy of its first point, moved to `start`."""
+    """Start each line with a copy of its first point, moved to `start`."""
     first = segments.frame.unique("segment", keep="first", maintain_order=True).with_columns(
         **start
     )
     return replace(segments, frame=pl.concat([first, segments.frame], how="vertical_relaxed"))
 
 
-def roc(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
-    """ROC curves, with the diagonal of chance.
+def roc(table: ChartInput, areas: "ChartInput | None" = None) -> alt.LayerChart:
+    """Draw ROC curves, with the diagonal of chance.
 
     Args:
         table: The result of `roc_curve`, from Polars or as a DuckDB relation.
@@ -56,8 +56,8 @@ def roc(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
     return points.captioned(chart, note) if note else chart
 
 
-def pr(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
-    """Precision-recall curves, as the steps whose area is the average precision.
+def pr(table: ChartInput, areas: "ChartInput | None" = None) -> alt.LayerChart:
+    """Draw precision-recall curves, as the steps whose area is the average precision.
 
     Args:
         table: The result of `pr_curve`, from Polars or as a DuckDB relation.
@@ -84,8 +84,8 @@ def pr(table: Source, areas: "Source | None" = None) -> alt.LayerChart:
     return segments.captioned(chart, "Dashed: the prevalence")
 
 
-def det(table: Source) -> alt.LayerChart:
-    """DET curves on normal-deviate axes, where rates of 0 and 1 have no place.
+def det(table: ChartInput) -> alt.LayerChart:
+    """Draw DET curves on normal-deviate axes, which cannot show rates of 0 and 1.
 
     Args:
         table: The result of `det_curve`, from Polars or as a DuckDB relation.
@@ -117,8 +117,8 @@ def det(table: Source) -> alt.LayerChart:
     )
 
 
-def rates(table: Source, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatChart:
-    """Rates against the threshold, a panel for each.
+def rates(table: ChartInput, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatChart:
+    """Draw rates against the threshold, with a panel for each.
 
     Args:
         table: The result of `threshold_table`, from Polars or as a DuckDB relation.
@@ -148,8 +148,8 @@ def rates(table: Source, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatC
     return alt.HConcatChart(hconcat=[panel(column) for column in columns])
 
 
-def gains(table: Source) -> alt.LayerChart:
-    """The share of positives found against the share of rows, with the diagonal of chance.
+def gains(table: ChartInput) -> alt.LayerChart:
+    """Draw the share of positives found against the share of rows, with the diagonal of chance.
 
     Args:
         table: The result of `gains_table`, from Polars or as a DuckDB relation.
@@ -173,8 +173,8 @@ def gains(table: Source) -> alt.LayerChart:
     )
 
 
-def outcome_by_score(table: Source) -> alt.LayerChart:
-    """Each bin's rate of positives, for scores on any scale.
+def outcome_by_score(table: ChartInput) -> alt.LayerChart:
+    """Draw each bin's rate of positives, for scores on any scale.
 
     Each segment has bins of its own, so lines can differ where outcomes do not. To compare
     segments, give `calibration` a curve with fixed edges.

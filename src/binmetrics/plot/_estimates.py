@@ -1,4 +1,4 @@
-"""One metric's estimates and limits, taken from a table, and how their axis reads."""
+"""Take one metric's estimates and limits from a table, and describe their axis."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -17,10 +17,10 @@ FOUR_FIFTHS = 0.8  # US guidelines on hiring take a lower impact ratio as a sign
 
 
 class Guide(NamedTuple):
-    """A dashed line to compare the estimates with."""
+    """A guide is a dashed line to compare the estimates with."""
 
     at: float
-    notes: tuple[str, ...] = ()  # for the caption, where the line does not explain itself
+    notes: tuple[str, ...] = ()  # These go in the caption, if the line does not explain itself.
 
 
 _GUIDES = {
@@ -57,7 +57,8 @@ def rows_of(table: pl.DataFrame, metric: str) -> pl.DataFrame:
 class Estimates:
     shape: Shape
     rows: pl.DataFrame
-    metric: str | None  # by its first name; None if the rows are not those of one named metric
+    # This is the metric's main name, not an alias. It is None if the rows name no single metric.
+    metric: str | None
 
     @classmethod
     def of(
@@ -89,7 +90,7 @@ class Estimates:
 
     @property
     def keys(self) -> pl.Schema:
-        """The segment columns that come before the table's own."""
+        """Give the schema of the segment columns, which come before the table's own columns."""
         return self.rows[:, : self.rows.columns.index(self.shape.start(self.rows))].schema
 
     def on(self, channel: type[alt.X] | type[alt.Y]) -> Any:
@@ -104,12 +105,12 @@ class Estimates:
         )
 
     def segments(self, most: int) -> Segments:
-        """Name the segments, beside `value`, and `low`, `high` and `n` where the table has them."""
+        """Give the segments with their `value`, and `low`, `high` and `n` if the table has them."""
         shape, figure = self.shape, pl.col(self.shape.figure)
         size = ["n"] if "n" in self.rows.columns else []
         columns = dict.fromkeys([shape.start(self.rows), shape.figure, *shape.limits, *size])
         segments = Segments.of(self.rows, list(columns), TABLES, most)
-        # Where unlike tables were stacked, limits without this figure belong to another.
+        # If different tables were stacked, a row without this figure has the limits of another one.
         limits = {
             name: pl.when(figure.is_not_null()).then(limit)
             for name, limit in zip(["low", "high"], shape.limits, strict=False)

@@ -1,4 +1,4 @@
-"""What charts with one line per segment share: order, thinning, axes and marks."""
+"""Order, thin and draw the points of charts that have one line per segment."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,8 +13,8 @@ from binmetrics._core.thinning import distance_along, spread_evenly
 from binmetrics.plot._shared import (
     MOST_LINES,
     MOST_POINTS,
+    ChartInput,
     Segments,
-    Source,
     collected,
     guide,
     number_tooltips,
@@ -22,10 +22,11 @@ from binmetrics.plot._shared import (
 )
 
 SIZE = 320
+_MOST_POINTS_IN_A_LINE = 1000
 
 
-def in_order(table: Source, columns: Sequence[str], made_by: str) -> Segments:
-    """In drawing order, however the table was sorted since."""
+def in_order(table: ChartInput, columns: Sequence[str], made_by: str) -> Segments:
+    """Read a table's segments, and sort their points for drawing along the first of `columns`."""
     segments = Segments.of(collected(table), columns, made_by, MOST_LINES)
     along, descending = columns[0], [False, columns[0] == "threshold"]
     points = segments.frame.sort("segment", along, descending=descending, maintain_order=True)
@@ -33,8 +34,8 @@ def in_order(table: Source, columns: Sequence[str], made_by: str) -> Segments:
 
 
 def drawable(segments: Segments, axes: Sequence[pl.Expr], lines: int = 1) -> Segments:
-    """The points that have a place on the axes, thinned, and with the threshold as text."""
-    most = min(1000, max(2, MOST_POINTS // (len(segments.names) * lines) - 1))
+    """Keep the points that are finite on all axes, thin them, and make the threshold text."""
+    most = min(_MOST_POINTS_IN_A_LINE, max(2, MOST_POINTS // (len(segments.names) * lines) - 1))
     placed = segments.frame.lazy().filter(axis.is_finite() for axis in axes)
     kept = pl.all().gather(spread_evenly(distance_along(axes), most - 1))
     points = (
@@ -47,7 +48,7 @@ def drawable(segments: Segments, axes: Sequence[pl.Expr], lines: int = 1) -> Seg
 
 
 def along_thresholds(segments: Segments, column: str, lines: int = 1) -> Segments:
-    """`drawable`, for a chart of one column against the threshold."""
+    """Keep the drawable points for a chart of one column against the threshold."""
     threshold = pl.col("threshold")
     finite = replace(segments, frame=segments.frame.filter(threshold.is_finite()))
     share_of_range = ratio(threshold, threshold.max() - threshold.min()).fill_null(0)

@@ -1,4 +1,4 @@
-"""Charts that take scores as probabilities."""
+"""Draw charts that take scores as probabilities."""
 
 from dataclasses import replace
 
@@ -7,7 +7,10 @@ import polars as pl
 
 from binmetrics._core.arithmetic import ratio
 from binmetrics.plot._lines import drawable, in_order, line_chart, share_axis, with_diagonal
-from binmetrics.plot._shared import GREY, Source, bands, collected, guide
+from binmetrics.plot._shared import GREY, ChartInput, bands, collected, guide
+
+# Each axis runs this much past its furthest point, so that the point stays clear of the edge.
+_ROOM_FOR_DOTS, _ROOM_FOR_LINES = 1.08, 1.05
 
 
 def _dot_sizes(sizes: pl.Series) -> alt.Size:
@@ -21,16 +24,16 @@ def _dot_sizes(sizes: pl.Series) -> alt.Size:
     legend = alt.Legend(
         title="Size of the bin", values=shown, symbolFillColor=GREY, format=",.15~r"
     )
-    # A legend leaves out what lies beyond the scale, as a size that was rounded up would.
+    # A legend omits values beyond the scale, so the scale must reach a size that was rounded up.
     scale = alt.Scale(domain=[0, max(shown[-1], ends["n"][-1])], range=[8, 360])
     return alt.Size("n:Q", scale=scale, legend=legend)
 
 
-def calibration(table: Source) -> alt.LayerChart:
-    """The rate of positives against the mean score, with the diagonal where they agree.
+def calibration(table: ChartInput) -> alt.LayerChart:
+    """Draw the rate of positives against the mean score, with the diagonal where they agree.
 
     Both axes end just past the dots, and a dot's area shows the size of its bin. Where the table
-    has limits, up to 8 lines each have them as a band.
+    has limits and at most 8 segments, each line has its limits as a band.
 
     Args:
         table: The result of `calibration_curve`, from Polars or as a DuckDB relation.
@@ -48,19 +51,20 @@ def calibration(table: Source) -> alt.LayerChart:
     segments = in_order(rows, columns, "calibration_curve")
     axes = [pl.col("mean_score"), pl.col("positive_rate")]
     points = drawable(segments, axes)
-    top = min(1, 1.08 * (points.frame.select(pl.max_horizontal(axes).max()).item() or 1))
+    top = min(1, _ROOM_FOR_DOTS * (points.frame.select(pl.max_horizontal(axes).max()).item() or 1))
     x, y = share_axis(alt.X, "mean_score", top), share_axis(alt.Y, "positive_rate", top)
     chart = line_chart(points, x, y, dots=True, opacity=0.7)
     chart.layer[1] = chart.layer[1].encode(size=_dot_sizes(segments.frame["n"]))
     if has_limits and not segments.is_crowd:
-        # The axes do not follow the bands, as one small bin's would dwarf the rates of rare events.
+        # The axes ignore the bands, as a small bin's wide band would dwarf the rates of rare
+        # events.
         base = alt.Chart().encode(x=x, **segments.channels)
         chart.layer = [*bands(base, y, clip=True), *chart.layer]
     return with_diagonal(chart, top)
 
 
 def _check_probabilities(thresholds: pl.Series) -> None:
-    """The opening row, at +inf, is the only one that may lie outside [0, 1]."""
+    """Refuse thresholds outside [0, 1], except the +inf at which nothing is flagged."""
     outside = thresholds.filter(~thresholds.is_between(0, 1) & (thresholds != float("inf")))
     if not outside.is_empty():
         raise ValueError(
@@ -78,12 +82,12 @@ def _benefit_range(benefits: pl.DataFrame) -> tuple[float, float]:
     The axis goes lower only if a segment would otherwise have no point in view.
     """
     best = benefits.group_by("segment").agg(pl.col("prevalence", "net_benefit").max())
-    top = 1.05 * (best.select(pl.max("prevalence")).item() or 1)
-    return min(-top / 4, 1.05 * (best.select(pl.min("net_benefit")).item() or 0)), top
+    top = _ROOM_FOR_LINES * (best.select(pl.max("prevalence")).item() or 1)
+    return min(-top / 4, _ROOM_FOR_LINES * (best.select(pl.min("net_benefit")).item() or 0)), top
 
 
-def decision_curve(table: Source) -> alt.LayerChart:
-    """The net benefit of acting on the scores, beside that of acting on all rows and on none.
+def decision_curve(table: ChartInput) -> alt.LayerChart:
+    """Draw the net benefit of acting on the scores, beside that of acting on all rows and on none.
 
     At the threshold t it is tp / n - fp / n * t / (1 - t). The scores must be probabilities, and a
     threshold outside [0, 1] is an error. At 1 and at +inf there is no net benefit to draw.
@@ -112,7 +116,7 @@ def decision_curve(table: Source) -> alt.LayerChart:
         prevalence=ratio(tp + fn, n),
     )
     bottom, top = _benefit_range(benefits)
-    # Thinning measures both lines as far as they are in view, so that it spends its points there.
+    # Thinning sees only the visible part of both lines, so that it keeps its points there.
     in_view = [
         pl.col(line).clip(bottom, top) / (top - bottom) for line in ("net_benefit", "act_on_all")
     ]

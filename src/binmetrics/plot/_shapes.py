@@ -1,4 +1,4 @@
-"""Which table of estimates this is, and so which figure its limits belong to."""
+"""Recognise which of the library's tables this is, and so which figure its limits belong to."""
 
 from dataclasses import dataclass, replace
 
@@ -8,32 +8,34 @@ import polars.selectors as cs
 from binmetrics._core.arithmetic import ROUNDING
 
 TABLES = "a function with intervals, such as rate_intervals or score_intervals"
-# Every figure that some table gives limits to. A join may add a suffix to these names.
+# These are all the figures that have limits in some table. A join may add a suffix to them.
 _FIGURES = ("value", "difference", "ratio", "roc_auc", "impact_ratio", "positive_rate")
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The columns of one kind of table."""
+    """A shape describes the columns of one kind of table."""
 
-    columns: list[str]  # its own, in order, from the end of the segments to the last limit
-    marks: tuple[str, ...]  # those that it is known by, beside its figure and limits
+    # These are the table's own columns in order, from after the segments to the last limit.
+    columns: list[str]
+    marks: tuple[str, ...]  # These columns identify the table, together with its figure and limits.
     figure: str
     limits: tuple[str, ...] = ("low", "high")
-    metric: str | None = None  # set if it only ever holds one
-    title: str = "{}"  # with a place for the metric's title
-    neutral: float | None = None  # the figure's value where there is no difference
-    labels: tuple[str, ...] = ()  # its columns that name rows as segments do, but are no times
-    remarks: tuple[str, ...] = ()  # its columns that would pass for segments, but are none
+    metric: str | None = None  # This is set if the table always holds the same metric.
+    title: str = "{}"  # The braces take the metric's title.
+    neutral: float | None = None  # The figure has this value where there is no difference.
+    # These columns name rows as segments do, but are never a trend's time.
+    labels: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # These columns look like segments, but are not, and are dropped.
 
     def is_in(self, table: pl.DataFrame) -> bool:
         needed = {*self.marks, self.figure, *self.limits}
         return needed <= {*table.columns} and table.schema[self.figure].is_numeric()
 
     def owns_limits(self, table: pl.DataFrame) -> bool:
-        """Whether the limits are surely this figure's, which after a join they may not be.
+        """Tell whether the limits surely belong to this figure, as after a join they may not.
 
-        They are if they follow it with only this shape's columns in between, or if the table has
+        They do if they follow it with only this shape's columns in between, or if the table has
         no other figure.
         """
         if not self.limits:
@@ -45,7 +47,10 @@ class Shape:
         return all(_is_copy(other, table[self.figure]) for other in others)
 
     def start(self, table: pl.DataFrame) -> str:
-        """Name the first of its own columns. Those before it are segments."""
+        """Name the first of this shape's columns in the table.
+
+        The columns before it are segments.
+        """
         return self._in(table)[0]
 
     def _in(self, table: pl.DataFrame) -> list[str]:
@@ -139,7 +144,8 @@ _SHAPES = [
     ),
     replace(_ONE_SHAPE, marks=("metric", "could_be_best"), labels=("model",)),  # compare_models
     _ONE_SHAPE,
-    replace(_DISPARITIES, marks=("metric",)),  # with only the columns that are drawn
+    # This is `disparities` after the user has selected only the columns that are drawn.
+    replace(_DISPARITIES, marks=("metric",)),
 ]
 _RATIOS = [
     replace(shape, figure="ratio", limits=_RATIO_LIMITS, title=title, neutral=1)
@@ -151,7 +157,7 @@ _RATIOS = [
 
 
 def holds_only_auc(table: pl.DataFrame) -> bool:
-    """Whether it has the figure and limits of `auc_interval`, and no other metric to ask for."""
+    """Tell whether the table is like that of `auc_interval`, with no other metric to ask for."""
     others = [shape for shape in _SHAPES if "metric" in shape.marks or shape.metric == "psi"]
     has_auc = _AUC_INTERVAL.is_in(table) and _AUC_INTERVAL.owns_limits(table)
     return has_auc and not any(shape.is_in(table) for shape in others)

@@ -1,4 +1,4 @@
-"""What all charts share: reading a table, naming its segments, colours and saving."""
+"""Do what all charts need: read a table, name and colour its segments, and save the chart."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,13 +17,13 @@ from binmetrics._core.catalog import CATALOG
 if TYPE_CHECKING:
     import duckdb
 
-Source: TypeAlias = "pl.DataFrame | pl.LazyFrame | duckdb.DuckDBPyRelation"
+ChartInput: TypeAlias = "pl.DataFrame | pl.LazyFrame | duckdb.DuckDBPyRelation"
 
 # Okabe and Ito's palette, which stays distinct with every common colour blindness. Yellow is last.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
 GREY, MUTED = "#888888", "#6B8CA6"
 MOST_LINES = 100
-MOST_POINTS = 4800  # in all: Altair refuses more than 5,000 rows
+MOST_POINTS = 4800  # This limit is for a whole chart, as Altair refuses more than 5,000 rows.
 _TITLES = {
     "observed_expected": "Observed over expected positives",
     "intercept": "Calibration intercept",
@@ -37,25 +37,33 @@ _TITLES = {
 def title_of(column: str) -> str:
     if column in CATALOG:
         return CATALOG[column].title
-    return _TITLES.get(column, as_text([column.replace("_", " ").capitalize()]))
+    return _TITLES.get(column, safe_label([column.replace("_", " ").capitalize()]))
 
 
-def as_text(values: Iterable[object]) -> str:
-    """Altair puts text into a <script> as it is. An invisible joiner keeps it from ending that."""
+def safe_label(values: Iterable[object]) -> str:
+    """Join values into a label that is safe in a page.
+
+    Altair copies text into a <script> unescaped, so we put an invisible character after any "<"
+    that could end the script.
+    """
     text = ", ".join("(missing)" if value is None else str(value) for value in values)
     return re.sub("<(?=[/!])", "<\u2060", text)
 
 
 @dataclass(frozen=True)
 class Families:
-    """Segments that share a colour, as the folds of one model do."""
+    """A family is a group of segments that share a colour, such as the folds of one model."""
 
     title: str
     of_segment: dict[str, str]
 
     @classmethod
     def of(cls, keys: pl.DataFrame, segments: pl.Series) -> "Families | None":
-        """If the segments outnumber the colours, group them by the first column that does not."""
+        """Group the segments if they outnumber the colours, and otherwise give None.
+
+        They are grouped by the first column that has several values, but no more than there are
+        colours.
+        """
         fitting = [key for key in keys if 2 <= key.n_unique() <= len(COLOURS)]
         if keys.height <= len(COLOURS) or not fitting:
             return None
@@ -63,7 +71,7 @@ class Families:
         distinct = key.unique(maintain_order=True)
         named = distinct.with_columns(name=_names_of(distinct))
         names = key.join(named, "key", nulls_equal=True, maintain_order="left")["name"]
-        return cls(as_text([fitting[0].name]), dict(zip(segments, names, strict=True)))
+        return cls(safe_label([fitting[0].name]), dict(zip(segments, names, strict=True)))
 
     @property
     def names(self) -> list[str]:
@@ -72,7 +80,7 @@ class Families:
 
 def _names_of(distinct: pl.DataFrame) -> pl.Series:
     """Name each row by its values. If two would read alike, all get a number."""
-    names = pl.Series("name", map(as_text, distinct.rows()))
+    names = pl.Series("name", map(safe_label, distinct.rows()))
     if names.is_duplicated().any():
         return names.to_frame().select(pl.format("{} [{}]", "name", pl.row_index() + 1))[:, 0]
     return names
@@ -80,7 +88,7 @@ def _names_of(distinct: pl.DataFrame) -> pl.Series:
 
 @dataclass(frozen=True)
 class Segments:
-    """A table's own columns, with its segment columns as one text column, `segment`."""
+    """This holds a table's own columns, with its segment columns merged into one, `segment`."""
 
     frame: pl.DataFrame
     title: str
@@ -89,7 +97,11 @@ class Segments:
 
     @classmethod
     def of(cls, table: pl.DataFrame, columns: Sequence[str], made_by: str, most: int) -> "Segments":
-        """`columns` are those needed, starting with the first that the table has of its own."""
+        """Check that the table has the `columns`, and name its segments.
+
+        The first of `columns` must be the table's first own column, as all before it are segments.
+        `made_by` names the function that makes such a table, for the error.
+        """
         if missing := [column for column in columns if column not in table.columns]:
             raise ValueError(
                 f"This chart takes the result of {made_by}, but {missing} are missing."
@@ -99,7 +111,7 @@ class Segments:
         leading = cs.by_index(range(table.columns.index(columns[0])))
         added_text = (cs.string(include_categorical=True) | cs.enum()) - cs.by_name(columns)
         keys = table.select(leading | added_text)
-        title = as_text(keys.columns)
+        title = safe_label(keys.columns)
         if not keys.width:
             return cls(table.select(*columns, segment=pl.lit("all")), title, ["all"])
         distinct = keys.unique(maintain_order=True)
@@ -121,12 +133,12 @@ class Segments:
 
     @property
     def is_crowd(self) -> bool:
-        """Too many to tell apart by colour, as the folds of a cross-validation are."""
+        """Tell whether there are too many segments to give each a colour of its own."""
         return len(self.names) > len(COLOURS)
 
     @property
     def channels(self) -> dict[str, Any]:
-        """The encodings that give each segment a line and a colour, in the rows of `coloured`."""
+        """Give the encodings that draw each segment's line and colour, for a `coloured` frame."""
         if self.families:
             scale = alt.Scale(domain=self.families.names, range=COLOURS)
             colour = alt.Color("family:N", scale=scale, legend=_legend(self.families.title))
@@ -143,7 +155,7 @@ class Segments:
         return data_of(frame).with_columns(family=family)
 
     def captioned(self, chart: alt.LayerChart, *notes: str) -> alt.LayerChart:
-        """With `notes` above it, and what a crowd's lines are."""
+        """Put `notes` above the chart, and say what the lines are if they are too many to name."""
         lines = [f"{len(self.names)} lines, one for each {self.title}"] if self.is_crowd else []
         return captioned(chart, *lines, *notes)
 
@@ -160,7 +172,7 @@ def captioned(chart: alt.LayerChart, *notes: str) -> alt.LayerChart:
     return chart
 
 
-def collected(table: Source) -> pl.DataFrame:
+def collected(table: ChartInput) -> pl.DataFrame:
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return table.lazy().collect()
     if not hasattr(table, "__arrow_c_stream__"):
@@ -175,7 +187,7 @@ def data_of(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def guide(**ends: Any) -> alt.Chart:
-    """A dashed line to compare with."""
+    """Draw a dashed line to compare with."""
     line: alt.Chart = alt.Chart(alt.InlineData([{}])).mark_rule(color=GREY, strokeDash=[4, 4])
     return line.encode(**ends)
 

@@ -1,4 +1,4 @@
-"""An estimate over time."""
+"""Draw an estimate over time."""
 
 from dataclasses import replace
 
@@ -10,12 +10,12 @@ from binmetrics.plot._estimates import Estimates, Measure
 from binmetrics.plot._shared import (
     MOST_LINES,
     MOST_POINTS,
-    Source,
-    as_text,
+    ChartInput,
     bands,
     collected,
     guide,
     number_tooltips,
+    safe_label,
 )
 
 
@@ -29,7 +29,7 @@ def _time_column(estimates: Estimates, time: str | None) -> str:
 
 
 def _axis(times: pl.Series) -> tuple[pl.Series, alt.X]:
-    title = as_text([times.name])
+    title = safe_label([times.name])
     if times.dtype in (pl.Date, pl.Datetime):
         # Without a zone, every reader sees the clock time that the table shows.
         local = times.cast(pl.Datetime) if times.dtype == pl.Date else times
@@ -38,7 +38,7 @@ def _axis(times: pl.Series) -> tuple[pl.Series, alt.X]:
         axis = alt.Axis(format="d", tickMinStep=1) if times.dtype.is_integer() else alt.Axis()
         scale = alt.Scale(zero=False, nice=False)
         return times.cast(pl.Float64), alt.X("time:Q", title=title, axis=axis, scale=scale)
-    texts = pl.Series([as_text([time]) for time in times])
+    texts = pl.Series([safe_label([time]) for time in times])
     order = texts.gather(times.arg_sort()).unique(maintain_order=True).to_list()
     scale, axis = (
         alt.Scale(domain=order),
@@ -48,19 +48,20 @@ def _axis(times: pl.Series) -> tuple[pl.Series, alt.X]:
 
 
 def trend(
-    table: Source,
+    table: ChartInput,
     metric: str | None = None,
     time: str | None = None,
     measure: Measure = "difference",
 ) -> alt.LayerChart:
-    """An estimate over time, with its interval as a band.
+    """Draw an estimate over time, with its interval as a band.
 
     Args:
         table: Any table with intervals, or that of `score_drift`, with a time among its segment
             columns. From Polars or as a DuckDB relation.
-        metric: Which to draw, where the table has several. The default is tpr, or else its first.
-            Of `fairness_summary` it is a criterion, and the default is all of them.
-        time: That column. The default is the first of dates, or else the last segment column.
+        metric: The metric to draw, if the table has several. The default is tpr, or else the first.
+            For `fairness_summary`, name a criterion instead. The default is then all of them.
+        time: The column of times. The default is the first segment column that holds dates, or
+            else the last segment column.
         measure: "difference" or "ratio", for `disparities` and `fairness_summary`, which have both.
 
     Returns:
@@ -85,7 +86,7 @@ def trend(
         raise ValueError("A segment has a time twice. Tell those rows apart by a column of text.")
     y, base = estimates.on(alt.Y), alt.Chart().encode(x=x, **segments.channels)
     numbers = number_tooltips(*segments.frame.drop("segment", "time").columns)
-    tooltip = [*segments.tooltip, alt.Tooltip(x.shorthand, title=as_text([time])), *numbers]
+    tooltip = [*segments.tooltip, alt.Tooltip(x.shorthand, title=safe_label([time])), *numbers]
     layers = [
         base.mark_line().encode(y=y.field("value")),
         base.mark_circle(size=30, opacity=1).encode(y=y.field("value"), tooltip=tooltip),

@@ -1,1 +1,1 @@
-"""Which of the library's tables a report asks for, and which of their rows stand out."""
+"""Ask the library for the tables that a report needs, and pick the rows that stand out."""

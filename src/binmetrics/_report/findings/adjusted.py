@@ -1,4 +1,4 @@
-"""What remains of each gap among rows that agree in the columns of `adjust_for`."""
+"""Measure what remains of each gap among rows that agree in the columns of `adjust_for`."""
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from binmetrics._report.findings.gaps import Gap, measures
 
 
 def _against(gap: Gap, side: Row) -> dict[tuple[object, ...], Row]:
-    """Compare every cohort of the gap's slice with one of its sides, on every rate."""
+    """Compare every cohort of the gap's breakdown with the cohort `side`, on every rate."""
     part, audit = gap.part, gap.part.audit
     table: pl.DataFrame = part.call(
         bm.disparities,
@@ -23,9 +23,10 @@ def _against(gap: Gap, side: Row) -> dict[tuple[object, ...], Row]:
 
 
 def adjusted(gaps: list[Gap]) -> dict[tuple[object, ...], Row]:
-    """Give the row of `disparities` for each gap in a rate, by the gap's identity.
+    """Give the adjusted row of `disparities` for each gap in a rate, by the gap's identity.
 
-    Its field `other` is the row of the better side against the worse, which counts its matches.
+    The row compares the worse cohort with the better. Its extra field `other` holds the reverse
+    comparison, which tells how many rows of the better cohort had a match.
     """
     tables = {}
 

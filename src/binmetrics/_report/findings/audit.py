@@ -1,4 +1,4 @@
-"""The library's tables for all rows, each `--by` column and their intersection."""
+"""Compute the library's tables for all rows, each `by` column and their intersection."""
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
@@ -18,24 +18,31 @@ from binmetrics._report.names import shown
 from binmetrics._report.options import Options
 from binmetrics._verdicts.risk import CONFIDENCE, shared_confidence
 
-EVERYONE = "all rows"  # a constant key, which makes the overall slice one like any other
+# Grouping by this constant column lets all rows be handled like any other breakdown.
+EVERYONE = "all rows"
 Row = dict[str, Any]
-# A period is unsettled if it surely lacks this share more of its labels than the most complete one.
+# A period is unsettled if its labels are still arriving. We take it to be so if, beyond what the
+# most complete period lacks, it surely lacks more than this share of its labels.
 _STILL_DUE = 0.05
 
 
 def level(tests: float, of_them: float = 1) -> float:
-    """The confidence at which all `tests` of a section together run its risk of a false finding."""
+    """Give the confidence level for `of_them` out of the `tests` that a section makes.
+
+    At this level, all the section's tests together have at most a 5% risk of a false finding.
+    """
     return shared_confidence(CONFIDENCE, tests, of_them)
 
 
 class Audit:
+    """An audit holds the rows and options of a report, and a breakdown for each grouping."""
+
     def __init__(self, rows: Dataset, options: Options, progress: Callable[[str], None]) -> None:
         self.rows, self.options, self.progress = rows, options, progress
         self.names = {role: shown(name) for role, name in rows.names.items()}
         self.has_labels = options.label is not None
         self.has_areas = self.has_labels and options.score is not None
-        # Impact ratios compare the good outcome.
+        # Impact ratios compare the good outcome, which is to go unflagged if flags are adverse.
         self.counts_unflagged = not self.has_labels and options.flag_is == "adverse"
         self.is_small = ~reaches(pl.col("n"), options.min_size)
         self.weight = "weight" if options.weight is not None else None
@@ -44,7 +51,8 @@ class Audit:
             "weight_kind": options.weight_kind or "frequency",
             "cluster": "cluster" if options.cluster is not None else None,
         }
-        # Stand-ins for a missing label or decision let the same tables count the rows.
+        # Without labels or decisions, constants stand in, so that the same tables can count the
+        # rows.
         self.all_rows = rows.frame.lazy().with_columns(
             pl.lit(True).alias(EVERYONE), label=pl.col("label") if self.has_labels else True
         )
@@ -52,20 +60,22 @@ class Audit:
         if self.unsettled:
             is_settled = ~pl.col("time").is_in(self.unsettled).fill_null(False)
             self.frame = self.all_rows.with_columns(pl.when(is_settled).then("label"))
-        self.slices = self._slices()
-        self.overall = self.slices[0].cohorts.row(0, named=True)
+        self.breakdowns = self._breakdowns()
+        self.overall = self.breakdowns[0].cohorts.row(0, named=True)
         if not self.overall["n"]:
             raise ValueError(
                 f"All {rows.frame.height:,} rows have a missing value or a weight of 0."
             )
 
-    def _slices(self) -> list["Slice"]:
+    def _breakdowns(self) -> list["Breakdown"]:
         keys = self.options.keys
-        groups = [[EVERYONE], *([key] for key in keys), *([keys] if len(keys) > 1 else [])]
-        return [Slice(self, group) for group in groups]
+        groups = [[EVERYONE], *([key] for key in keys)]
+        if len(keys) > 1:
+            groups.append(keys)
+        return [Breakdown(self, group) for group in groups]
 
     def _unsettled(self) -> list[date]:
-        """The periods whose labels are still arriving. The first to arrive are seldom typical."""
+        """List the periods whose labels are still arriving, as early labels are seldom typical."""
         if self.options.time is None or not self.lacks_labels:
             return []
         dated = self.all_rows.drop_nulls("time")
@@ -86,10 +96,10 @@ class Audit:
         )
 
     def of_rows(self, is_kept: pl.Expr) -> "Audit":
-        """The same audit of some of the rows."""
+        """Copy the audit, keeping only the rows where `is_kept` is true."""
         other = copy(self)
         other.frame = self.frame.filter(is_kept)
-        other.slices = other._slices()
+        other.breakdowns = other._breakdowns()
         return other
 
     @property
@@ -97,7 +107,10 @@ class Audit:
         return self.has_labels and self.rows.frame["label"].has_nulls()
 
     def by_label(self, metrics: Iterable[str]) -> Iterator[tuple[pl.Expr, list[str]]]:
-        """The labels for each group of metrics. The share that is flagged needs none."""
+        """Split the metrics into groups, and yield each with the label column to use for it.
+
+        The selection rate needs no label, so a constant keeps it from losing the unlabelled rows.
+        """
         names = sorted(metrics)
         if not self.lacks_labels:
             yield pl.col("label"), names
@@ -109,7 +122,7 @@ class Audit:
 
     @property
     def metrics(self) -> list[str]:
-        """What a reader is shown for each cohort."""
+        """List the metrics that the report shows for each cohort."""
         if not self.has_labels:
             return ["selection_rate", "impact_ratio"]
         metrics = ["prevalence"]
@@ -138,7 +151,9 @@ class Audit:
 
 
 @dataclass
-class Slice:
+class Breakdown:
+    """A breakdown splits the rows into cohorts by some key columns, and computes their tables."""
+
     audit: Audit
     keys: list[str]
 
@@ -156,11 +171,14 @@ class Slice:
 
     @property
     def has_reference(self) -> bool:
-        """Without labels the highest takes its place, unless one is named."""
+        """Tell whether cohorts are compared with a reference cohort.
+
+        Without labels they are compared with the most selected cohort, unless the user names one.
+        """
         return self.audit.has_labels or any(key in self.audit.rows.references for key in self.keys)
 
     def call(self, function: Callable[..., Any], *columns: object, **options: Any) -> pl.DataFrame:
-        """A table that has intervals, for each cohort."""
+        """Compute one of the library's tables with intervals, by this breakdown's cohorts."""
         self.audit.progress(f"Computing {function.__name__} for {self.name}…")
         plan = function(self.audit.frame, *columns, by=self.keys, **self.audit.design | options)
         result: pl.DataFrame = plan.collect()
@@ -175,7 +193,10 @@ class Slice:
         return result
 
     def impact_ratios(self, confidence: float = CONFIDENCE) -> pl.DataFrame:
-        """With labels, the decision is still the flag, so this turns an adverse one round."""
+        """Compute each cohort's impact ratio, which compares how often it gets the good outcome.
+
+        With labels, `audit.decision` is always the flag, so an adverse flag is negated here.
+        """
         audit = self.audit
         is_adverse = audit.has_labels and audit.options.flag_is == "adverse"
         lucky, kind = ~audit.decision if is_adverse else audit.decision, audit.options.weight_kind
@@ -183,14 +204,17 @@ class Slice:
 
     @cached_property
     def cohorts(self) -> pl.DataFrame:
-        """A row per cohort with its sizes, and its rates or, without labels, its impact ratio."""
+        """Give a row per cohort with its sizes, and its rates or else its impact ratio."""
         if self.audit.has_labels:
             return self._plain(bm.rate_table, self.audit.frame, self.audit.decision)
         first = [*self.keys, "n", "n_missing"]
         return self.impact_ratios().select(*first, pl.exclude(first))
 
     def table(self) -> pl.DataFrame:
-        """All that was asked for, with unsettled rows too. The two tables share their order."""
+        """Give each cohort's rates and areas for export, counting unsettled rows too.
+
+        The tables of rates and of areas list the cohorts in the same order, so they need no join.
+        """
         audit = self.audit
         rates = (
             self._plain(bm.rate_table, audit.all_rows, audit.decision)
@@ -219,17 +243,21 @@ class Slice:
         return marked.rows_by_key([*self.keys, "metric"], named=True, include_key=True, unique=True)
 
     def estimate(self, cohort: Row, metric: str) -> Row:
-        """A row of `intervals`, with `is_small`."""
+        """Look up the row of `intervals` for a cohort and a metric, with `is_small` added."""
         return dict(self._estimates[(*self.key(cohort), metric)])
 
     def _best(self, cohorts: pl.DataFrame, *merits: pl.Expr) -> Row:
+        """Pick the cohort that is highest on the first of `merits`. Later ones break ties."""
         for merit in merits:
             cohorts = cohorts.filter(reaches(merit, merit.max()))
         return cohorts.select(self.keys).row(0, named=True)
 
     @cached_property
     def reference(self) -> Row:
-        """The largest named cohort among those that best fit `--reference`."""
+        """Pick the reference: the largest cohort among those that best fit the user's choice.
+
+        A cohort with no missing key goes before one that has any.
+        """
         chosen = self.audit.rows.references
         fit = pl.sum_horizontal(
             0, *(pl.col(k) == pl.lit(chosen[k]) for k in self.keys if k in chosen)
@@ -239,7 +267,7 @@ class Slice:
 
     @cached_property
     def highest(self) -> Row | None:
-        """The cohort that impact ratios are divided by."""
+        """Pick the cohort whose selection rate the impact ratios are divided by."""
         if self.audit.has_labels or self.is_overall:
             return None
         eligible = self.cohorts.filter(~pl.col("excluded"), pl.col("impact_ratio").is_not_null())
@@ -248,7 +276,7 @@ class Slice:
         )
 
     def most_selected(self, min_size: int) -> Row | None:
-        """Among the named cohorts of that size."""
+        """Pick the most selected cohort among those with `min_size` rows and no missing key."""
         rates = self.intervals.filter(reaches(pl.col("n"), min_size), metric="selection_rate")
         rates = rates.drop_nulls([*self.keys, "value"])
         return self._best(rates, pl.col("value"), pl.col("n")) if rates.height else None
@@ -262,7 +290,10 @@ class Slice:
         return " / ".join("(missing)" if value is None else str(value) for value in self.key(row))
 
     def cohort(self, row: Row) -> str:
-        """Each name is set apart, so that their order stays that of the columns."""
+        """Name a cohort for display.
+
+        Each value is isolated by `shown`, so that right-to-left text cannot swap their order.
+        """
         if self.is_overall:
             return self.raw_cohort(row)
         names = ("(missing)" if value is None else shown(str(value)) for value in self.key(row))

@@ -1,23 +1,29 @@
-"""Whether the scores are right as probabilities: in their level, their slope and each bin."""
+"""Test whether the scores are right as probabilities: in their level, their slope and each bin."""
 
 from typing import NamedTuple
 
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._report.findings.audit import Audit, Slice, level
+from binmetrics._report.findings.audit import Audit, Breakdown, level
 
 _BINS, _SAMPLED_SCORES = 10, 100_000
+_TESTS_PER_COHORT = 3  # We test the level, the slope, and all the bins together.
 
 
 class Calibration(NamedTuple):
-    part: Slice
-    fits: pl.DataFrame  # observed over expected and the slope, which `stands_out` if it is not 1
-    bins: pl.DataFrame  # each of which `stands_out` if its rate is not its mean score
+    part: Breakdown
+    # This holds observed over expected, and the slope. Each `stands_out` if it is surely not 1.
+    fits: pl.DataFrame
+    # A bin `stands_out` if its rate of positives surely differs from its mean score.
+    bins: pl.DataFrame
 
 
 def _edges(audit: Audit) -> list[float]:
-    """Few distinct scores get a bin each, and so do the sure ones, 0 and 1."""
+    """Choose the edges of the bins, which are deciles of the scores.
+
+    If there are few distinct scores, each gets a bin. So do the scores of exactly 0 and 1.
+    """
     scores = audit.rows.frame["score"].drop_nulls().cast(pl.Float64)
     sample = scores.gather_every(scores.len() // _SAMPLED_SCORES + 1).sort()
     edges = sample.unique()
@@ -29,12 +35,12 @@ def _edges(audit: Audit) -> list[float]:
 
 
 def calibrations(audit: Audit) -> list[Calibration]:
-    """Each cohort has three tests, of which one is that of all its bins together."""
-    parts, edges = [part for part in audit.slices if len(part.keys) == 1], _edges(audit)
-    confidence = level(3 * sum(part.cohorts.height for part in parts))
+    """Test the calibration of all rows, and of the cohorts of each single `by` column."""
+    parts, edges = [part for part in audit.breakdowns if len(part.keys) == 1], _edges(audit)
+    confidence = level(_TESTS_PER_COHORT * sum(part.cohorts.height for part in parts))
     is_tested = pl.col("low").is_not_null() & ~audit.is_small
 
-    def of(part: Slice) -> Calibration:
+    def of(part: Breakdown) -> Calibration:
         rows, design = audit.frame, audit.design
         fits = bm.calibration_fit(
             rows, "label", "score", by=part.keys, confidence=confidence, **design

@@ -1,4 +1,4 @@
-"""A second model less the first, in every cohort."""
+"""Subtract the model's figures from those of a second model, the challenger, in every cohort."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._core.arithmetic import ROUNDING
-from binmetrics._report.findings.audit import Audit, Slice, level
+from binmetrics._report.findings.audit import Audit, Breakdown, level
 
 
 def challenger_threshold(audit: Audit) -> float | None:
@@ -19,7 +19,7 @@ def compared_metrics(audit: Audit) -> list[str]:
     return (rates if audit.options.has_decisions else []) + (["roc_auc"] if audit.has_areas else [])
 
 
-def _paired(part: Slice, confidence: float) -> Iterator[pl.DataFrame]:
+def _paired(part: Breakdown, confidence: float) -> Iterator[pl.DataFrame]:
     audit = part.audit
     if audit.options.has_decisions:
         models = audit.selected("challenger", challenger_threshold(audit)), audit.decision
@@ -31,14 +31,15 @@ def _paired(part: Slice, confidence: float) -> Iterator[pl.DataFrame]:
         areas = part.call(bm.compare_auc, "label", "challenger", "score", confidence=confidence)
         is_paired = pl.when(pl.col("challenger").is_not_null()).then(audit.decision)
         classes = part.call(bm.rate_intervals, "label", is_paired, metrics=["tpr", "fpr"])["n"]
+        # The rows of `classes` alternate between a cohort's positives and its negatives.
         yield areas.rename({"auc_a": "value_a", "auc_b": "value_b"}).with_columns(
             n=pl.min_horizontal(classes[::2], classes[1::2]), metric=pl.lit("roc_auc")
         )
 
 
-def differences(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
-    """Each difference is a `value`, and `stands_out` if its interval leaves out 0."""
-    cohorts = sum(part.cohorts.height for part in audit.slices)
+def differences(audit: Audit) -> list[tuple[Breakdown, pl.DataFrame]]:
+    """Give each breakdown's differences as `value`. One `stands_out` if it is surely not 0."""
+    cohorts = sum(part.cohorts.height for part in audit.breakdowns)
     confidence = level(cohorts * len(compared_metrics(audit)))
     is_tested = pl.col("low").is_not_null() & ~audit.is_small
     columns = {
@@ -49,5 +50,5 @@ def differences(audit: Audit) -> list[tuple[Slice, pl.DataFrame]]:
     }
     return [
         (part, pl.concat(_paired(part, confidence), how="diagonal").with_columns(**columns))
-        for part in audit.slices
+        for part in audit.breakdowns
     ]

@@ -1,4 +1,4 @@
-"""What changed from a baseline of early periods, where and when."""
+"""Find what changed from a baseline of early periods, in which cohorts and when."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,18 +10,18 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._core.arithmetic import ROUNDING, reaches
-from binmetrics._report.findings.audit import EVERYONE, Audit, Slice, level
+from binmetrics._report.findings.audit import EVERYONE, Audit, Breakdown, level
 from binmetrics._report.options import PERIODS
 
 # A baseline of fewer rows, or of fewer in the rarer class, hides all but the largest changes.
 _BASELINE_ROWS, _BASELINE_EVENTS = 1000, 100
-# The weightiest come first.
+# The most important metrics come first.
 _METRICS = ["roc_auc", "prevalence", "observed_expected", "psi", "selection_rate", "fpr", "fnr"]
 
 
 @dataclass
 class Periods:
-    part: Slice  # whose key is the period
+    part: Breakdown  # The cohorts of this breakdown are the periods.
 
     @property
     def audit(self) -> Audit:
@@ -38,7 +38,10 @@ class Periods:
 
     @cached_property
     def baseline(self) -> list[date]:
-        """The periods that were named, or else the earliest settled ones that are large enough."""
+        """List the baseline's periods: those that the user named, or else the earliest ones.
+
+        By default we take settled periods until they hold enough rows, but never the last period.
+        """
         audit, options, n = self.audit, self.audit.options, pl.col("n")
         sizes = self.part.intervals.drop_nulls("time").pivot("metric", index="time", values="n")
         if not sizes["selection_rate"].sum():
@@ -61,20 +64,24 @@ class Periods:
             is_enough &= reaches(
                 pl.min_horizontal(pl.col("tpr", "fpr").cum_sum()), _BASELINE_EVENTS
             )
-        # It stops before it would hold most of the rows, unless it is still too small to use.
+        # The baseline stops short of half the rows, unless it is still too small to use.
         is_too_much = (n.cum_sum() > n.sum() / 2) & reaches(n.cum_sum() - n, 10 * options.min_size)
         is_late = is_enough.shift(fill_value=False) | is_too_much | (pl.row_index() == pl.len() - 1)
         return settled.filter(~is_late | (pl.row_index() == 0))["time"].to_list()
 
     @cached_property
     def _frame(self) -> pl.LazyFrame:
-        """The baseline is one `period`, which goes by its first day."""
+        """Add a column `period`, in which the baseline is one period, named by its first day."""
         time = pl.col("time")
         period = pl.when(time.is_in(self.baseline)).then(pl.lit(self.baseline[0])).otherwise(time)
         return self.audit.frame.drop_nulls("time").with_columns(period=period)
 
     def _differences(self, key: str, confidence: float) -> pl.DataFrame:
-        """A requirement of no change gives each difference its interval, and drift its test."""
+        """Compare each period with the baseline, inside each cohort of `key`.
+
+        We ask `check_limits` to require no change, which gives each difference its interval, and
+        drift its test.
+        """
         audit, names = self.audit, [name for name in self.metrics if name != "observed_expected"]
         requirements = {
             "psi<=0" if name == "psi" else f"{name}_difference<=0": name for name in names
@@ -95,7 +102,8 @@ class Periods:
         ).collect()
         metric, value = pl.col("metric"), pl.col("value")
         table = verdicts.with_columns(metric=pl.col("requirement").replace(requirements))
-        if audit.counts_unflagged and audit.options.score:  # The gate counts flags.
+        # `check_limits` counts flagged rows and this report counts unflagged ones, so signs flip.
+        if audit.counts_unflagged and audit.options.score:
             is_rate = metric == "selection_rate"
             table = table.with_columns(
                 pl.when(is_rate).then(-pl.col(old)).otherwise(new).alias(new)
@@ -110,7 +118,11 @@ class Periods:
         )  # fmt: skip
 
     def _ratios(self, key: str, confidence: float) -> pl.DataFrame:
-        """Observed over expected is the one bin of a curve. It differs if two bands do not meet."""
+        """Compare each period's ratio of observed to expected positives with the baseline's.
+
+        A calibration curve with one bin gives the ratio. It differs if the two intervals do not
+        overlap.
+        """
         curve = bm.calibration_curve(
             self._frame,
             "label",
@@ -136,11 +148,13 @@ class Periods:
 
     @cached_property
     def changes(self) -> dict[str, pl.DataFrame]:
-        """By key, each cohort's change in each later period, and whether it `stands_out`."""
+        """Map each key to its cohorts' changes in each later period, marked if they stand out."""
         audit, metrics = self.audit, self.metrics
         keys = [EVERYONE, *audit.options.keys]
         later = max(self.part.cohorts["time"].count() - len(self.baseline), 1)
-        cells = {part.keys[0]: part.cohorts.height * later for part in audit.slices[: len(keys)]}
+        cells = {
+            part.keys[0]: part.cohorts.height * later for part in audit.breakdowns[: len(keys)]
+        }
         tests = len(metrics) * sum(cells.values())
         differenced = len(metrics) - ("observed_expected" in metrics)
 
@@ -164,9 +178,9 @@ class Periods:
         return {key: marked(key) for key in keys}
 
     def baseline_figures(self, key: str) -> pl.DataFrame:
-        """Each cohort's `value` of each metric in the baseline."""
+        """Give each cohort's `value` of each metric in the baseline."""
         audit = self.audit.of_rows(pl.col("time").is_in(self.baseline))
-        part, columns = Slice(audit, [key]), [key, "metric", "value"]
+        part, columns = Breakdown(audit, [key]), [key, "metric", "value"]
         figures = [part.intervals.select(columns)]
         if "observed_expected" in self.metrics:
             level_of = pl.col("prevalence") / pl.col("mean_score")
@@ -180,10 +194,11 @@ class Periods:
 
     @cached_property
     def episodes(self) -> dict[str, pl.DataFrame]:
-        """By key, the `periods` in which a cohort's metric stood out on one side.
+        """Map each key to its episodes, with the figures of each episode's latest period.
 
-        An episode `lasts` if most periods since its start stand out, and so does one of the last
-        two. Its figures are those of its latest period.
+        An episode is all the `periods` in which one cohort's metric stood out in one direction. It
+        `lasts` if it has several, they are most of the periods since its start, and one of them is
+        among the last two.
         """
 
         def of(key: str, changes: pl.DataFrame) -> pl.DataFrame:
@@ -208,7 +223,10 @@ class Periods:
 
     @cached_property
     def incidents(self) -> list[date]:
-        """The few periods in which some cohort's rates stood out, and then went back."""
+        """List the periods in which some cohort's rates stood out and then went back.
+
+        If more than a quarter of all periods did so, they are not incidents, and none is listed.
+        """
         is_rate = pl.col("metric") != "psi"
         passing = (
             episodes.filter(is_rate, "has_ended", ~pl.col("lasts"))["periods"].to_list()

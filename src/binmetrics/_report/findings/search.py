@@ -1,4 +1,4 @@
-"""The slices with more false positives or false negatives than chance explains."""
+"""Search for slices with more false positives or false negatives than chance explains."""
 
 import polars as pl
 
@@ -10,7 +10,10 @@ _SLICES_IN_A_SEARCH = 500  # This is about as many as two or three features give
 
 
 def searches(audit: Audit) -> dict[str, pl.DataFrame]:
-    """The features go by the user's names, so the other inputs get names that no user has."""
+    """Run `find_slices` for each searched metric.
+
+    The features get the user's names back, so the other inputs get names that cannot clash.
+    """
     features = {audit.rows.names[role]: role for role in audit.options.features}
     roles = {
         "y_true": "label",
@@ -35,7 +38,11 @@ def searches(audit: Audit) -> dict[str, pl.DataFrame]:
 
 
 def could_be_missed(audit: Audit, metric: str) -> float | None:
-    """How much worse than its rate a tenth of the rows could be, at the level of a search."""
+    """Estimate by how much a slice could be worse than the rest, and still not be found.
+
+    We take a tenth of the rows as the slice, and measure the upper half of its interval at the
+    confidence level that a typical search needs.
+    """
     cluster = audit.design["cluster"]
     unit = pl.col(cluster).rank("dense") if cluster else pl.row_index()
     tenth = bm.rate_intervals(

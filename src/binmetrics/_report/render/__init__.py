@@ -1,1 +1,1 @@
-"""From the audit's tables to text, findings and the page."""
+"""Turn the audit's tables into sentences, terminal text and the page."""

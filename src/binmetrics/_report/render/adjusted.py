@@ -1,15 +1,15 @@
-"""How much of a gap remains after adjusting, in plain words."""
+"""Say in plain words how much of a gap remains after adjusting."""
 
 from collections.abc import Iterator
 
 from binmetrics._core.catalog import CATALOG
 from binmetrics._report.findings.audit import Audit, Row
 from binmetrics._report.findings.gaps import Gap
-from binmetrics._report.render.words import count, joined, percent, points, signed_points
+from binmetrics._report.render.words import count, percent, points, signed_points, word_list
 
 
 def _columns(audit: Audit) -> str:
-    return joined([audit.names[role] for role in audit.options.adjusting], 50)
+    return word_list([audit.names[role] for role in audit.options.adjusting], 50)
 
 
 def _between(low: float, high: float) -> str:
@@ -18,7 +18,7 @@ def _between(low: float, high: float) -> str:
 
 def _what_remains(gap: Gap, row: Row) -> str:
     plain = gap.worse["value"] - gap.better["value"]
-    # The figures are turned so that the plain gap is positive, and a reversed one negative.
+    # Signs are set so that the unadjusted gap is positive, and a gap that reverses is negative.
     sign, was = 1 if plain > 0 else -1, points(plain)
     left = sign * row["difference"]
     low, high = sorted([sign * row["difference_low"], sign * row["difference_high"]])
@@ -43,7 +43,7 @@ def _what_remains(gap: Gap, row: Row) -> str:
 
 
 def remainder(gap: Gap, row: Row) -> str:
-    """Tell the adjusted gap in `row`, or why there is none."""
+    """Describe the adjusted gap in `row`, or say why there is none."""
     audit, noun, other = gap.part.audit, CATALOG[gap.metric].noun, gap.part.cohort(gap.better)
     if not row["n"]:
         return (

@@ -1,17 +1,17 @@
-"""A dot and a bar for each cohort, under its name, which can so wrap at any width."""
+"""Lay out a dot and a bar for each cohort. Names go above the bars, so that they can wrap."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 from binmetrics._core.catalog import CATALOG
-from binmetrics._report.findings.audit import Row, Slice
-from binmetrics._report.render.axes import Axis, as_number, as_share
+from binmetrics._report.findings.audit import Breakdown, Row
+from binmetrics._report.render.axes import Axis, number_label, percent_label
 from binmetrics._report.render.grid import Keys, chosen
-from binmetrics._report.render.words import figure, impact
+from binmetrics._report.render.words import FOUR_FIFTHS, figure, impact
 
-MOST_BARS = 24  # unless more cohorts have a finding
+MOST_BARS = 24  # A chart has more bars only if more cohorts have a finding.
+_DRAWN = ("value", "low", "high")
 _CAPTIONS = {
     "fpr": "The share of negatives that were flagged.",
     "fnr": "The share of positives that were not flagged.",
@@ -25,8 +25,11 @@ _CAPTIONS = {
 class Bar(NamedTuple):
     name: str
     text: str
-    places: list[float]  # of the value, then of any limits, in percent of the width
-    kind: str  # "found", "small" or nothing
+    # Each position is in percent of the width, and is None if its figure is undefined.
+    dot: float | None
+    low: float | None
+    high: float | None
+    kind: str  # This is the CSS class: "found", "small" or empty.
 
 
 class Bars(NamedTuple):
@@ -37,31 +40,33 @@ class Bars(NamedTuple):
     guide: float | None
 
 
-def _bars(part: Slice, metric: str, cohorts: list[Row], found: Keys) -> Bars:
+def _bar(part: Breakdown, row: Row, axis: Axis, shown: Callable[[float], str], found: Keys) -> Bar:
+    text = "-"
+    if row["value"] is not None:
+        text = shown(row["value"]) + ("*" if row["is_small"] else "")
+    dot, low, high = (None if row[name] is None else axis.place(row[name]) for name in _DRAWN)
+    kind = "small" if row["is_small"] else "found" if part.key(row) in found else ""
+    return Bar(part.cohort(row), text, dot, low, high, kind)
+
+
+def _bars(part: Breakdown, metric: str, cohorts: list[Row], found: Keys) -> Bars:
     is_ratio, is_share = metric == "impact_ratio", CATALOG[metric].denominator is not None
     rows = [part.estimate(row, "selection_rate" if is_ratio else metric) for row in cohorts]
-    figures = [[row["value"], row["low"], row["high"]] for row in rows]
     if is_ratio:
-        limits = part.impact_ratios().select(*part.keys, metric, "low", "high")
-        ratios = limits.rows_by_key(part.keys, unique=True)
-        keys = (part.key(row) if part.keys[1:] else part.key(row)[0] for row in rows)
-        figures = [list(ratios[key]) for key in keys]
-    always = [] if metric == "roc_auc" else [0, is_ratio]
-    axis = Axis.around("", chain(always, *figures), as_share if is_share else as_number)
+        limits = part.impact_ratios().select(*part.keys, "low", "high", value=metric)
+        ratios = {part.key(row): row for row in limits.to_dicts()}
+        rows = [row | ratios[part.key(row)] for row in rows]
+    covered = [row[name] for row in rows for name in _DRAWN]
+    if metric != "roc_auc":
+        covered += [0, 1] if is_ratio else [0]
+    axis = Axis.around("", covered, percent_label if is_share else number_label)
     shown = impact if is_ratio else partial(figure, metric)
-    bars = [
-        Bar(
-            part.cohort(row),
-            "-" if numbers[0] is None else shown(numbers[0]) + "*" * row["is_small"],
-            [axis.place(number) for number in numbers if number is not None],
-            "small" if row["is_small"] else "found" if part.key(row) in found else "",
-        )
-        for row, numbers in zip(rows, figures, strict=True)
-    ]
+    bars = [_bar(part, row, axis, shown, found) for row in rows]
     guide = None
     if is_ratio:
-        guide = axis.place(0.8)
-        axis = axis._replace(labels={tick: as_number(tick) for tick in (0, 0.8, axis.highest)})
+        guide = axis.place(FOUR_FIFTHS)
+        ticks = (0, FOUR_FIFTHS, axis.highest)
+        axis = axis._replace(labels={tick: number_label(tick) for tick in ticks})
     caption = _CAPTIONS[metric]
     if is_ratio and part.audit.has_labels:
         lucky = "not flagged" if part.audit.options.flag_is == "adverse" else "flagged"
@@ -71,8 +76,14 @@ def _bars(part: Slice, metric: str, cohorts: list[Row], found: Keys) -> Bars:
     return Bars(CATALOG[metric].title, caption, bars, axis, guide)
 
 
-def bar_charts(part: Slice, involved: Keys, worse: dict[str, Keys], most: int) -> Iterator[Bars]:
-    """`worse` has the cohorts with a finding on each measure. Precision is drawn only for those."""
+def bar_charts(
+    part: Breakdown, involved: Keys, worse: dict[str, Keys], most: int
+) -> Iterator[Bars]:
+    """Yield a chart for each metric that is worth drawing.
+
+    `worse` maps each metric to the cohorts with a finding on it. Precision is drawn only if it has
+    a finding.
+    """
     cohorts = chosen(part, min(max(MOST_BARS, len(involved) + 2), most), involved)
     has_labels = part.audit.has_labels
     for metric in part.audit.metrics:

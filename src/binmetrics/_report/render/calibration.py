@@ -1,37 +1,51 @@
-"""The section on whether scores are right as probabilities."""
+"""Write the section on whether scores are right as probabilities."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._report.findings.audit import Audit, Row, Slice
+from binmetrics._report.findings.audit import Audit, Breakdown, Row
 from binmetrics._report.findings.calibration import Calibration, calibrations
-from binmetrics._report.render.figures import calibration_with_bands
+from binmetrics._report.render.pictures import calibration_with_bands
 from binmetrics._report.render.section import (
-    Finding,
     Section,
     grids_of,
     place,
     standing_out,
+    summed_up,
     untested,
-    with_the_others,
 )
 from binmetrics._report.render.words import count, percent, points
 
 _PROMISE = "{value:.2f} positives occur for each that they promise"
 _SLOPE = "their slope is {value:.2f} where 1 is right"
 _VALUE, _IS_SLOPE = pl.col("value"), pl.col("metric") == "slope"
+
+
+class _Fault(NamedTuple):
+    """A fault is one way in which a fit can be wrong, with the words that describe it."""
+
+    applies: pl.Expr
+    adjective: str
+    evidence: str  # This template is filled from the fit's row.
+
+    def sentence(self, part: Breakdown, row: Row) -> str:
+        evidence = self.evidence.format_map(row)
+        return f"As probabilities, scores are {self.adjective} {place(part, row)}: {evidence}."
+
+
 _FAULTS = [
-    (~_IS_SLOPE & (_VALUE > 1), "too low", _PROMISE),
-    (~_IS_SLOPE & (_VALUE < 1), "too high", _PROMISE),
-    (_IS_SLOPE & (_VALUE <= 0), "unrelated to the outcome, or reversed,", _SLOPE),
-    (_IS_SLOPE & _VALUE.is_between(0, 1, "none"), "overconfident", _SLOPE),
-    (_IS_SLOPE & (_VALUE > 1), "too cautious", _SLOPE),
+    _Fault(~_IS_SLOPE & (_VALUE > 1), "too low", _PROMISE),
+    _Fault(~_IS_SLOPE & (_VALUE < 1), "too high", _PROMISE),
+    _Fault(_IS_SLOPE & (_VALUE <= 0), "unrelated to the outcome, or reversed,", _SLOPE),
+    _Fault(_IS_SLOPE & _VALUE.is_between(0, 1, "none"), "overconfident", _SLOPE),
+    _Fault(_IS_SLOPE & (_VALUE > 1), "too cautious", _SLOPE),
 ]
 
 
-def _bent(calibrated: list[Calibration]) -> Iterator[tuple[Slice, Row]]:
-    """The worst bin of each cohort whose level and slope show no fault."""
+def _bent(calibrated: list[Calibration]) -> Iterator[tuple[Breakdown, Row]]:
+    """Yield the worst bin of each cohort that has a faulty bin, but no fault in level or slope."""
     for part, fits, bins in calibrated:
         is_told = fits.filter("stands_out").select(part.keys)
         off = bins.filter("stands_out").join(is_told, part.keys, how="anti", nulls_equal=True)
@@ -42,7 +56,7 @@ def _bent(calibrated: list[Calibration]) -> Iterator[tuple[Slice, Row]]:
             yield part, row | {"metric": "positive_rate", "value": row["positive_rate"]}
 
 
-def _in_a_bin(part: Slice, row: Row) -> str:
+def _in_a_bin(part: Breakdown, row: Row) -> str:
     return (
         f"As probabilities, some scores are off {place(part, row)}: of {count(row['n'])} rows that "
         f"promise {percent(row['mean_score'])}, {percent(row['value'])} are positives."
@@ -64,23 +78,13 @@ def _all_clear(overall: Calibration) -> Iterator[str]:
     )
 
 
-def calibration(audit: Audit) -> Section:
+def calibration_section(audit: Audit) -> Section:
     calibrated = calibrations(audit)
-    tables, findings, sentences = [(one.part, one.fits) for one in calibrated], [], []
-    kinds = [(standing_out(tables, where), fault, size) for where, fault, size in _FAULTS]
-    for found, fault, size in [*kinds, (list(_bent(calibrated)), "", "")]:
-        own = [
-            Finding.of(
-                f"As probabilities, scores are {fault} {place(part, row)}: {size.format_map(row)}."
-                if fault
-                else _in_a_bin(part, row),
-                part,
-                row,
-            )
-            for part, row in found
-        ]
-        findings += own
-        sentences += [with_the_others(one.text, found[1:]) for one in own[:1]]
+    tables = [(one.part, one.fits) for one in calibrated]
+    kinds = [summed_up(standing_out(tables, fault.applies), fault.sentence) for fault in _FAULTS]
+    kinds.append(summed_up(list(_bent(calibrated)), _in_a_bin))
+    findings = [finding for kind in kinds for finding in kind.findings]
+    sentences = [kind.sentence for kind in kinds if kind.findings]
     sentences = sentences or list(_all_clear(calibrated[0]))
     everything, fitted = calibrated[0].fits["n_fitted"]
     if not audit.rows.frame["score"].is_between(0, 1, "none").all():

@@ -1,38 +1,54 @@
-"""The section on a second model."""
+"""Write the section on a second model, the challenger."""
+
+from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
 from binmetrics._core.catalog import CATALOG
-from binmetrics._report.findings.audit import Audit
+from binmetrics._report.findings.audit import Audit, Breakdown, Row
 from binmetrics._report.findings.challenger import (
     challenger_threshold,
     compared_metrics,
     differences,
 )
 from binmetrics._report.render.section import (
-    Finding,
     Section,
     Tables,
     grids_of,
     place,
     standing_out,
+    summed_up,
     untested,
-    with_the_others,
 )
-from binmetrics._report.render.words import count, figure, joined, signed_points, size_of_gap, title
+from binmetrics._report.render.words import (
+    count,
+    figure,
+    signed_points,
+    size_of_gap,
+    title,
+    word_list,
+)
 
+
+class _Wording(NamedTuple):
+    heading: str
+    claim: str  # The braces take a word such as "more" or "lower".
+
+
+_SELECTED = _Wording("Selected", "selects {} rows")
 _WORDS = {
-    "selection_rate": ("Flagged", "flags {} rows"),
-    "tpr": ("Positives flagged", "catches {} positives"),
-    "fpr": ("False pos. rate", "wrongly flags {} negatives"),
-    "roc_auc": ("AUC", "has a {} AUC"),
+    "selection_rate": _Wording("Flagged", "flags {} rows"),
+    "tpr": _Wording("Positives flagged", "catches {} positives"),
+    "fpr": _Wording("False pos. rate", "wrongly flags {} negatives"),
+    "roc_auc": _Wording("AUC", "has a {} AUC"),
 }
 _SIGNS = {name: {"higher": 1, "lower": -1, None: 0}[CATALOG[name].better] for name in _WORDS}
 _MERIT = pl.col("value") * pl.col("metric").replace_strict(_SIGNS)  # It is above 0 for a gain.
 
 
 def _in_sum(tables: Tables) -> str:
-    """Whether it is better overall, and how many cohorts go against that."""
+    """Say whether the challenger is better overall, and in how many cohorts it is worse."""
     gains, losses = (standing_out(tables[:1], side) for side in (_MERIT > 0, _MERIT < 0))
     if gains and losses:
         overall = "Overall it is better in some ways and worse in others"
@@ -55,32 +71,29 @@ def _all_clear(tables: Tables, metrics: list[str]) -> str:
     ]
     audit = tables[0][0].audit
     return (
-        f"Chance could explain every difference in {joined([title(name) for name in metrics])}, on "
+        f"Chance could explain every difference in {word_list([title(name) for name in metrics])}, on "
         f"{count(audit.overall['n'])} rows. Over all rows, the data leaves room for one of up to "
-        f"{joined(rooms)}, and in a cohort for more."
+        f"{word_list(rooms)}, and in a cohort for more."
     )
 
 
-def challenger(audit: Audit) -> Section:
+def _difference(claim: str, part: Breakdown, row: Row) -> str:
+    own, other = (figure(row["metric"], row[name]) for name in ("value_a", "value_b"))
+    return f"It {claim} {place(part, row)}: {own} against {other}."
+
+
+def challenger_section(audit: Audit) -> Section:
     name, metrics, value = audit.names["challenger"], compared_metrics(audit), pl.col("value")
     tables = [(part, table.with_columns(is_gain=_MERIT > 0)) for part, table in differences(audit)]
-    words = _WORDS if audit.has_labels else {"selection_rate": ("Selected", "selects {} rows")}
-    findings, sentences = list[Finding](), list[str]()
+    words = _WORDS if audit.has_labels else {"selection_rate": _SELECTED}
+    kinds = []
     for metric in metrics:
-        sides = ("higher", "lower") if metric == "roc_auc" else ("more", "fewer")
-        for side, where in zip(sides, [value > 0, value < 0], strict=True):
+        up, down = ("higher", "lower") if metric == "roc_auc" else ("more", "fewer")
+        for side, where in {up: value > 0, down: value < 0}.items():
             found = standing_out(tables, where, pl.col("metric") == metric)
-            own = [
-                Finding.of(
-                    f"It {words[metric][1].format(side)} {place(part, row)}: "
-                    f"{figure(metric, row['value_a'])} against {figure(metric, row['value_b'])}.",
-                    part,
-                    row,
-                )
-                for part, row in found
-            ]
-            findings += own
-            sentences += [with_the_others(one.text, found[1:]) for one in own[:1]]
+            kinds.append(summed_up(found, partial(_difference, words[metric].claim.format(side))))
+    findings = [finding for kind in kinds for finding in kind.findings]
+    sentences = [kind.sentence for kind in kinds if kind.findings]
     if tables[0][1]["is_tested"].any():
         sentences = sentences or [_all_clear(tables, metrics)]
         sentences = [_in_sum(tables), *sentences] if audit.has_labels else sentences
@@ -99,7 +112,7 @@ def challenger(audit: Audit) -> Section:
         "intervals are widened to allow for all of them."
     )
     columns = {
-        metric: (words[metric][0], "{:+.3f}".format if metric == "roc_auc" else signed_points)
+        metric: (words[metric].heading, "{:+.3f}".format if metric == "roc_auc" else signed_points)
         for metric in metrics
     }
     grids = grids_of(tables, columns)

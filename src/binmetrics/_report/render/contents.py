@@ -1,38 +1,41 @@
-"""All that the terminal and the page show, worked out once."""
+"""Work out once everything that the terminal and the page show."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._report.findings.audit import Audit, Slice
+from binmetrics._report.findings.audit import Audit, Breakdown
 from binmetrics._report.findings.periods import Periods
-from binmetrics._report.render.calibration import calibration
-from binmetrics._report.render.challenger import challenger
-from binmetrics._report.render.gaps import Verdict
+from binmetrics._report.render.calibration import calibration_section
+from binmetrics._report.render.challenger import challenger_section
+from binmetrics._report.render.gaps import GapSummary
 from binmetrics._report.render.grid import Grid, grid
-from binmetrics._report.render.periods import trend
-from binmetrics._report.render.search import search
+from binmetrics._report.render.periods import time_section
+from binmetrics._report.render.search import search_section
 from binmetrics._report.render.section import Finding, Section
 from binmetrics._report.render.words import period_names
 
 
 def _sections(audit: Audit, periods: Periods | None) -> Iterator[Section]:
     if audit.options.search:
-        yield search(audit)
+        yield search_section(audit)
     if audit.options.challenger is not None:
-        yield challenger(audit)
+        yield challenger_section(audit)
     if periods:
-        yield trend(periods)
+        yield time_section(periods)
     if audit.has_probabilities:
-        yield calibration(audit)
+        yield calibration_section(audit)
 
 
 def _warnings(audit: Audit) -> Iterator[Finding]:
-    """Scores that point the wrong way, or at either class, turn every other finding round."""
+    """Warn if the scores seem reversed, or seem to be the confidence in the predicted class.
+
+    Either mistake would turn every other finding upside down.
+    """
     if not (audit.has_areas and audit.options.has_intervals):
         return
-    part, scores = audit.slices[0], audit.rows.frame["score"]
+    part, scores = audit.breakdowns[0], audit.rows.frame["score"]
     auc = part.estimate(audit.overall, "roc_auc")
     if auc["high"] is None:
         return
@@ -75,31 +78,33 @@ def _untested(audit: Audit) -> Iterator[str]:
 class Contents(NamedTuple):
     audit: Audit
     warnings: list[Finding]
-    verdict: Verdict
+    gap_summary: GapSummary
     grids: list[Grid]
     sections: list[Section]
 
     @classmethod
     def of(cls, audit: Audit) -> "Contents":
-        periods = None if audit.options.time is None else Periods(Slice(audit, ["time"]))
-        verdict = (
-            Verdict.of(audit, periods)
+        periods = None if audit.options.time is None else Periods(Breakdown(audit, ["time"]))
+        gap_summary = (
+            GapSummary.of(audit, periods)
             if audit.options.has_intervals
-            else Verdict([], [], [], [], {})
+            else GapSummary(findings=[], cards=[], remarks=[], untested=[], remainders={})
         )
-        grids = [grid(part, verdict.involved(part)) for part in audit.slices]
-        return cls(audit, list(_warnings(audit)), verdict, grids, list(_sections(audit, periods)))
+        grids = [grid(part, gap_summary.involved(part)) for part in audit.breakdowns]
+        return cls(
+            audit, list(_warnings(audit)), gap_summary, grids, list(_sections(audit, periods))
+        )
 
     @property
     def findings(self) -> list[tuple[str, Finding]]:
-        """Each with the name of its section."""
+        """List every finding with the name of its section."""
         return [
             *(("warning", one) for one in self.warnings),
-            *(("cohorts", one) for one in self.verdict.listed()),
+            *(("cohorts", one) for one in self.gap_summary.listed()),
             *((section.name, one) for section in self.sections for one in section.findings),
         ]
 
     @property
     def untested(self) -> list[str]:
         of_sections = (sentence for section in self.sections for sentence in section.untested)
-        return [*_untested(self.audit), *self.verdict.untested, *of_sections]
+        return [*_untested(self.audit), *self.gap_summary.untested, *of_sections]

@@ -1,4 +1,4 @@
-"""The audit for a spreadsheet or a program."""
+"""Export the audit for a spreadsheet or a program."""
 
 import polars as pl
 
@@ -7,10 +7,11 @@ from binmetrics._report.names import printable
 
 
 def flat_table(audit: Audit) -> pl.DataFrame:
-    """One row per cohort of each slice."""
+    """Stack the tables of all breakdowns, with one row for each cohort."""
     names = {key: audit.rows.names[key] for key in audit.options.keys}
     tables = [
-        part.table().with_columns(slice=pl.lit(", ".join(part.columns))) for part in audit.slices
+        part.table().with_columns(slice=pl.lit(", ".join(part.columns)))
+        for part in audit.breakdowns
     ]
     own = tables[0].drop(EVERYONE, "slice").columns
     if clashes := set(names.values()) & {"slice", *own}:
@@ -23,13 +24,13 @@ def flat_table(audit: Audit) -> pl.DataFrame:
 
 
 def _inert(text: pl.Series) -> pl.Series:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula. Numbers need none."""
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
     is_formula = text.str.contains(r"^\s*[-=+@]") & ~text.str.contains(r"^-\d+(\.\d+)?$")
     return ("'" + text).zip_with(is_formula, text).alias(text.name)
 
 
 def as_csv(table: pl.DataFrame) -> str:
-    # Polars would take a name such as ^a.*$ for a pattern, so the columns go by their places.
+    # Polars would take a name such as ^a.*$ for a pattern, so columns are renamed by position.
     columns = (column.alias(str(place)) for place, column in enumerate(table.get_columns()))
     cells = pl.DataFrame([_inert(one) if one.dtype == pl.String else one for one in columns])
     header = _inert(pl.Series(table.columns)).to_frame().transpose()

@@ -1,4 +1,4 @@
-"""What was found between cohorts, what was not, and what could not be looked at, in plain words."""
+"""Say which gaps between cohorts were found, which were not, and what could not be tested."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,9 +8,9 @@ import polars as pl
 from binmetrics._core.arithmetic import ROUNDING
 from binmetrics._core.catalog import CATALOG
 from binmetrics._report.findings.adjusted import adjusted
-from binmetrics._report.findings.audit import Audit, Row, Slice, level
+from binmetrics._report.findings.audit import Audit, Breakdown, Row, level
 from binmetrics._report.findings.gaps import (
-    Comparison,
+    ComparisonWithBase,
     Disadvantage,
     Gap,
     comparisons,
@@ -22,61 +22,72 @@ from binmetrics._report.findings.periods import Periods
 from binmetrics._report.render.adjusted import about_adjusting, remainder
 from binmetrics._report.render.section import Finding
 from binmetrics._report.render.words import (
+    FOUR_FIFTHS,
     count,
     impact,
-    joined,
     percent,
     period_names,
     points,
     size_of_gap,
     title,
+    word_list,
 )
 
-# What happens to a cohort more or less often, and what happened to the rows that a rate counts.
+_CLEAR_RATIO = 1 / FOUR_FIFTHS  # From this ratio on, a headline gives a ratio and not a difference.
+_MOST_REMARKS = 5  # No more remarks of one kind are listed.
+
+
+class _Wording(NamedTuple):
+    event: str  # A headline says that this happens to a cohort more or less often.
+    outcome: str  # A sentence says this of the rows that the rate counts.
+
+
 _WORDS = {
-    "fpr": ("wrongly flagged", "were flagged"),
-    "fnr": ("wrongly not flagged", "were not flagged"),
-    "ppv": ("flags are right", "were positive"),
-    "selection_rate": ("selected", "were selected"),
+    "fpr": _Wording("wrongly flagged", "were flagged"),
+    "fnr": _Wording("wrongly not flagged", "were not flagged"),
+    "ppv": _Wording("flags are right", "were positive"),
+    "selection_rate": _Wording("selected", "were selected"),
 }
-_SPARED = ("spared a flag", "were not flagged")
+_SPARED = _Wording("spared a flag", "were not flagged")
 _GAINS = {"fnr": "spared by mistake", "fpr": "favoured by mistake"}
 
 
-Remainders = dict[tuple[object, ...], str]  # the words on each adjusted gap, by its identity
+# This maps a gap's identity to the sentences on what remains of it after adjusting.
+Remainders = dict[tuple[object, ...], str]
 
 
 class Card(NamedTuple):
-    slice: str
+    breakdown: str
     cohort: str
     headline: str
     sentences: list[str]
 
 
-def _words(gap: Gap) -> tuple[str, str]:
+def _words(gap: Gap) -> _Wording:
     return _SPARED if gap.part.audit.counts_unflagged else _WORDS[gap.metric]
 
 
 def _is_a_gain(gap: Gap) -> bool:
-    """Whether it is an error of which the cohort would like more."""
-    return gap.metric in _GAINS and measures(gap.part.audit)[gap.metric] < 0
+    """Tell whether the gap is in an error that benefits the people whom it happens to."""
+    return gap.metric in _GAINS and gap.sign < 0
 
 
 def _headline(gap: Gap) -> str:
     own, other, name = gap.worse["value"], gap.better["value"], gap.part.cohort(gap.better)
     if gap.metric == "roc_auc":
         return f"ranked worse than {name}, with an AUC of {own:.3f} against {other:.3f}"
-    event, ratio = _GAINS[gap.metric] if _is_a_gain(gap) else _words(gap)[0], other and own / other
-    if ratio >= 1.25 - ROUNDING:
+    event = _GAINS[gap.metric] if _is_a_gain(gap) else _words(gap).event
+    ratio = own / other if other else 0
+    if ratio >= _CLEAR_RATIO - ROUNDING:
         return f"{event} {ratio:.1f} times as often as {name}"
-    if gap.metric == "selection_rate" and 0 < ratio < 0.8 * (1 - ROUNDING):
+    if gap.metric == "selection_rate" and 0 < ratio < FOUR_FIFTHS * (1 - ROUNDING):
         return f"{event} {impact(ratio)} times as often as {name}"
     side, than = "more" if own > other else "less", "than for" if gap.metric == "ppv" else "than"
     return f"{event} {side} often {than} {name}, by {points(own - other)}"
 
 
 def _sentence(gaps: list[Gap]) -> str:
-    """Of one cohort and measure, against each that is better off."""
+    """Compare one cohort's figure on one metric with that of each cohort that is better off."""
     gap, audit = gaps[0], gaps[0].part.audit
     own, size = percent(gap.worse["value"]), count(gap.worse["n"])
     effective = " (effective sizes)" if audit.options.weight_kind == "sampling" else ""
@@ -85,34 +96,37 @@ def _sentence(gaps: list[Gap]) -> str:
         for one in gaps
     ]
     if gap.metric == "roc_auc":
-        against = joined([f"{value} in {name} (at least {n})" for value, n, name in others], 4)
+        against = word_list([f"{value} in {name} (at least {n})" for value, n, name in others], 4)
         return (
             f"A positive outscores a negative {own} of the time in this cohort (at least {size} "
             f"of each), against {against}{effective}."
         )
-    against = joined([f"{value} of {n} in {name}" for value, n, name in others], 4)
+    against = word_list([f"{value} of {n} in {name}" for value, n, name in others], 4)
     effect = ""
     if _is_a_gain(gap):
         effect = f" So this cohort is {_GAINS[gap.metric]} less often."
     elif audit.options.flag_is is not None and gap.metric != "ppv":
         effect = " This works against the cohort."
     return (
-        f"{own} of {size} {CATALOG[gap.metric].noun} in this cohort {_words(gap)[1]}, against "
-        f"{against}{effective}.{effect}"
+        f"{own} of {size} {CATALOG[gap.metric].noun} in this cohort {_words(gap).outcome}, "
+        f"against {against}{effective}.{effect}"
     )
 
 
-def _four_fifths(part: Slice) -> Iterator[tuple[Row, str]]:
-    """Each tested cohort under four fifths of the highest, and how sure that is."""
+def _four_fifths(part: Breakdown) -> Iterator[tuple[Row, str]]:
+    """Yield each tested cohort whose impact ratio is below four fifths, with words on it.
+
+    The words lack a subject, and say how sure the shortfall is.
+    """
     if part.highest is None:
         return
     audit, top = part.audit, part.estimate(part.highest, "selection_rate")
-    ratios = part.impact_ratios(level(len(audit.slices) - 1))
+    ratios = part.impact_ratios(level(len(audit.breakdowns) - 1))
     small = f", which is small ({count(top['n'])} rows)" if top["is_small"] else ""
     below = ratios.filter("below_four_fifths", ~audit.is_small).drop_nulls("high")
     for row in below.sort("impact_ratio", maintain_order=True).to_dicts():
         sureness = "so chance could explain the whole gap"
-        if row["high"] < 0.8:
+        if row["high"] < FOUR_FIFTHS:
             sureness = "so chance does not explain that"
         elif row["high"] < 1:
             sureness = "so there is a gap, but it could be within four fifths"
@@ -136,7 +150,7 @@ def _remainders(audit: Audit, found: list[Disadvantage]) -> Remainders:
 
 
 def _sentences(gaps: list[Gap], remainders: Remainders) -> list[str]:
-    """Tell the plain gaps of one measure, and then what remains of the first."""
+    """Describe the unadjusted gaps on one metric, and then what remains of the first."""
     return list(filter(None, [_sentence(gaps), remainders.get(gaps[0].identity)]))
 
 
@@ -147,12 +161,12 @@ def _card(finding: Disadvantage, further: str | None, remainders: Remainders) ->
         sentences.append(f"It {further}")
     if finding.repeats:
         names = dict.fromkeys(gap.part.cohort(gap.worse) for gap in finding.repeats)
-        sentences.append(f"The same shows in {joined([*names])}.")
+        sentences.append(f"The same shows in {word_list([*names])}.")
     return Card(first.part.name, first.part.cohort(first.worse), _headline(first), sentences)
 
 
-def _no_gap(one: Comparison) -> str:
-    """How large a gap could have been missed."""
+def _no_gap(one: ComparisonWithBase) -> str:
+    """Say that no gap was found, and how large a gap could have been missed."""
     limits = one.table.with_columns(widest=pl.max_horizontal(-pl.col("low"), "high"))
     compared, missed = [], []
     for metric in measures(one.part.audit):
@@ -164,14 +178,14 @@ def _no_gap(one: Comparison) -> str:
             missed.append(f"{size} in {title(metric)} ({one.part.cohort(row)})")
     return (
         f"By {one.part.name}, cohorts were compared with {one.part.cohort(one.base)} on "
-        f"{joined(compared)}, over {count(one.part.audit.overall['n'])} rows. "
+        f"{word_list(compared)}, over {count(one.part.audit.overall['n'])} rows. "
         "Chance could explain every gap from it, but the data leaves room for "
-        f"one of up to {joined(missed)}."
+        f"one of up to {word_list(missed)}."
     )
 
 
-def _not_compared(one: Comparison) -> Iterator[str]:
-    """So that silence is not read as parity."""
+def _not_compared(one: ComparisonWithBase) -> Iterator[str]:
+    """Say what could not be compared, so that silence is not read as parity."""
     part, audit, least = one.part, one.part.audit, one.part.audit.options.min_size
     if part.cohorts.height == 1:
         yield f"By {part.name} there is only one cohort, so nothing was compared."
@@ -202,14 +216,18 @@ def _not_compared(one: Comparison) -> Iterator[str]:
         names = [part.cohort(row) for row in small.to_dicts()]
         yield (
             f"By {part.name}, rates that rest on fewer than {least} rows were not compared, "
-            f"in {joined(names, 6)}. " + audit.options.told("A lower {min_size} would test them.")
+            f"in {word_list(names, 6)}. "
+            + audit.options.told("A lower {min_size} would test them.")
         )
 
 
 def _standing(
     audit: Audit, gaps: list[Gap], periods: Periods | None
 ) -> tuple[list[Gap], list[str]]:
-    """A gap that a short incident alone has made is that incident, which its own section tells."""
+    """Keep the gaps that remain without the periods of short incidents.
+
+    Each other gap gets only a remark, because the section on time already reports its incident.
+    """
     if not (gaps and periods and periods.incidents):
         return gaps, []
     calm = audit.of_rows(~pl.col("time").is_in(periods.incidents).fill_null(False))
@@ -221,10 +239,12 @@ def _standing(
         for gap in gaps
         if gap.identity not in lasting
     )
-    return [gap for gap in gaps if gap.identity in lasting], list(remarks)[:5]
+    return [gap for gap in gaps if gap.identity in lasting], list(remarks)[:_MOST_REMARKS]
 
 
-class Verdict(NamedTuple):
+class GapSummary(NamedTuple):
+    """This is all that a report says about the gaps between cohorts."""
+
     findings: list[Disadvantage]
     cards: list[Card]
     remarks: list[str]
@@ -232,7 +252,7 @@ class Verdict(NamedTuple):
     remainders: Remainders
 
     @classmethod
-    def of(cls, audit: Audit, periods: Periods | None) -> "Verdict":
+    def of(cls, audit: Audit, periods: Periods | None) -> "GapSummary":
         compared = comparisons(audit)
         gaps = distinct_gaps(compared)
         standing, passing = _standing(audit, gaps, periods)
@@ -241,7 +261,7 @@ class Verdict(NamedTuple):
         compared = [one for one in compared if not one.is_with_best]
         below = {
             (part.name, part.cohort(row)): text
-            for part in audit.slices
+            for part in audit.breakdowns
             for row, text in _four_fifths(part)
         }
         cohorts = [
@@ -251,10 +271,13 @@ class Verdict(NamedTuple):
             _card(finding, below.pop(cohort, None), remainders)
             for finding, cohort in zip(found, cohorts, strict=True)
         ]
-        remarks = [f"By {part}, {name} {text}" for (part, name), text in list(below.items())[:5]]
-        if len(below) > 5:
+        remarks = [
+            f"By {part}, {name} {text}"
+            for (part, name), text in list(below.items())[:_MOST_REMARKS]
+        ]
+        if len(below) > _MOST_REMARKS:
             remarks.append(
-                f"{len(below) - 5:,} more cohorts are below four fifths, and are marked."
+                f"{len(below) - _MOST_REMARKS:,} more cohorts are below four fifths, and are marked."
             )
         with_gaps = {gap.part.name for gap in gaps}
         remarks += [
@@ -265,7 +288,7 @@ class Verdict(NamedTuple):
         return cls(found, cards, remarks, list(untested), remainders)
 
     def listed(self) -> Iterator[Finding]:
-        """One for each measure on which a cohort is worse off, with its own figure."""
+        """Yield a finding for each metric on which a cohort is worse off, with its own figure."""
         for one in self.findings:
             for gaps in one.by_measure:
                 gap, told = gaps[0], " ".join(_sentences(gaps, self.remainders))
@@ -273,13 +296,13 @@ class Verdict(NamedTuple):
                 text = f"{cohort}: {_headline(gap)}. {told}"
                 yield Finding.of(text, gap.part, gap.worse)
 
-    def gaps(self, part: Slice) -> list[Gap]:
+    def gaps(self, part: Breakdown) -> list[Gap]:
         own = (gap for one in self.findings for gap in one.gaps)
         repeats = (gap for one in self.findings for gap in one.repeats)
         return [gap for gap in (*own, *repeats) if gap.part is part]
 
-    def involved(self, part: Slice) -> list[tuple[object, ...]]:
-        """The keys of a slice's cohorts that have a finding, and then of those better off."""
+    def involved(self, part: Breakdown) -> list[tuple[object, ...]]:
+        """List the keys of the cohorts that are worse off in a gap, then of those better off."""
         gaps = self.gaps(part)
         sides = [gap.worse for gap in gaps] + [gap.better for gap in gaps]
         return list(dict.fromkeys(map(part.key, sides)))

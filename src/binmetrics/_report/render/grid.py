@@ -1,4 +1,4 @@
-"""A slice as rows of formatted cells, for the terminal and the page."""
+"""Format a breakdown as rows of cells, for the terminal and the page."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from binmetrics._core.catalog import CATALOG
-from binmetrics._report.findings.audit import Row, Slice
+from binmetrics._report.findings.audit import Breakdown, Row
 from binmetrics._report.render.words import count, figure, impact
 
 MOST_ROWS = 200
@@ -18,7 +18,7 @@ Keys = Sequence[tuple[object, ...]]
 class Cell(NamedTuple):
     value: str
     interval: str = ""
-    rests_on: str = ""  # the count behind a value that has too few
+    rests_on: str = ""  # If the value rests on too few rows, this is their count.
     stands_out: bool = False
     is_gain: bool = False
 
@@ -47,11 +47,11 @@ class Line(NamedTuple):
     cohort: str
     tags: list[str]
     cells: list[Cell]
-    rank: int = 0  # Where room is short, the highest go first.
+    rank: int = 0  # Where room is short, the lines with the largest rank are dropped first.
 
 
 class Grid(NamedTuple):
-    title: str  # empty for all rows
+    title: str  # The title is empty for the grid of all rows.
     headings: list[str]
     lines: list[Line]
     not_shown: int
@@ -65,12 +65,12 @@ class Grid(NamedTuple):
         return self._replace(lines=kept, not_shown=self.not_shown + len(self.lines) - len(kept))
 
     def without_tags(self) -> "Grid":
-        """For a table whose cohorts are not compared with each other."""
+        """Drop tags such as "reference", for a table that does not compare cohorts."""
         return self._replace(lines=[line._replace(tags=[]) for line in self.lines])
 
 
-def _natural(part: Slice, row: Row) -> list[tuple[object, ...]]:
-    """Site 2 before Site 10. Numbers and bands keep the order that they have."""
+def _natural(part: Breakdown, row: Row) -> list[tuple[object, ...]]:
+    """Give a sort key that puts Site 2 before Site 10. Numbers and bands keep their order."""
 
     def place(key: str) -> tuple[object, ...]:
         value, dtype = row[key], part.cohorts.schema[key]
@@ -83,10 +83,11 @@ def _natural(part: Slice, row: Row) -> list[tuple[object, ...]]:
     return [place(key) for key in part.keys]
 
 
-def chosen(part: Slice, most: int, first: Keys = ()) -> list[Row]:
-    """The bases, those named `first`, then the largest others; all in the order of their names.
+def chosen(part: Breakdown, most: int, first: Keys = ()) -> list[Row]:
+    """Choose up to `most` cohorts to show, and return them in the order of their names.
 
-    Each has its `rank` in that choice.
+    The reference and the most selected cohort are chosen first, then those in `first`, and then the
+    largest others. Each row gets its `rank` in that choice.
     """
     bases = [part.key(base) for base in (part.reference, part.highest) if base]
     ranks = {key: rank for rank, key in enumerate(dict.fromkeys([*bases, *first]))}
@@ -99,7 +100,7 @@ def chosen(part: Slice, most: int, first: Keys = ()) -> list[Row]:
     return sorted(ranked, key=lambda row: _natural(part, row))
 
 
-def tags(part: Slice, row: Row) -> list[str]:
+def tags(part: Breakdown, row: Row) -> list[str]:
     if part.is_overall:
         return []
     bases = {"reference": part.reference if part.has_reference else None, "highest": part.highest}
@@ -107,7 +108,7 @@ def tags(part: Slice, row: Row) -> list[str]:
 
 
 def grid_of(
-    part: Slice,
+    part: Breakdown,
     headings: list[str],
     cells: Callable[[Row], list[Cell]],
     first: Keys = (),
@@ -125,7 +126,7 @@ def grid_of(
     )
 
 
-def rate_cells(part: Slice, metrics: list[str], row: Row) -> list[Cell]:
+def rate_cells(part: Breakdown, metrics: list[str], row: Row) -> list[Cell]:
     def cell(metric: str) -> Cell:
         if metric == "impact_ratio":
             ratio = {"value": row[metric], "low": None, "stands_out": row["below_four_fifths"]}
@@ -135,12 +136,12 @@ def rate_cells(part: Slice, metrics: list[str], row: Row) -> list[Cell]:
     return [Cell(count(row["n"])), Cell(count(row["n_missing"])), *map(cell, metrics)]
 
 
-def rate_headings(part: Slice, metrics: list[str]) -> list[str]:
+def rate_headings(part: Breakdown, metrics: list[str]) -> list[str]:
     names = {} if part.audit.has_labels else {"selection_rate": "Selected"}
     return ["Size", "Left out", *(names.get(metric, CATALOG[metric].heading) for metric in metrics)]
 
 
-def grid(part: Slice, first: Keys = ()) -> Grid:
+def grid(part: Breakdown, first: Keys = ()) -> Grid:
     metrics = part.audit.metrics
     return grid_of(
         part, rate_headings(part, metrics), lambda row: rate_cells(part, metrics, row), first

@@ -1,4 +1,4 @@
-"""The section on what changed, where and when."""
+"""Write the section on what changed over time, in which cohorts and when."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -6,23 +6,23 @@ from functools import cache
 
 import polars as pl
 
-from binmetrics._report.findings.audit import EVERYONE, Row, Slice
+from binmetrics._report.findings.audit import EVERYONE, Breakdown, Row
 from binmetrics._report.findings.periods import Periods
-from binmetrics._report.render.figures import trends
 from binmetrics._report.render.grid import Cell, Grid, Line, rate_cells, rate_headings
+from binmetrics._report.render.pictures import trends
 from binmetrics._report.render.section import Finding, Section, at_most, place
 from binmetrics._report.render.words import (
     count,
     figure,
-    joined,
     period_name,
     period_names,
     size_of_gap,
     title,
+    word_list,
 )
 
 
-def _text(periods: Periods, part: Slice, row: Row, before: float | None) -> str:
+def _text(periods: Periods, part: Breakdown, row: Row, before: float | None) -> str:
     every, metric = periods.audit.options.period, row["metric"]
     days: list[date] = row["periods"]
     when = (
@@ -34,7 +34,8 @@ def _text(periods: Periods, part: Slice, row: Row, before: float | None) -> str:
     latest = f" in {period_name(days[-1], every)}" if days[1:] else ""
     if metric == "psi":
         return f"Scores have moved{where} {when}: their drift is {row['value']:.3f}{latest}."
-    side = ("lower", "higher", "worse", "better")[row["is_higher"] + 2 * (metric == "roc_auc")]
+    up, down = ("better", "worse") if metric == "roc_auc" else ("higher", "lower")
+    side = up if row["is_higher"] else down
     subject = f"The {title(metric, periods.audit)}"
     if before is None:
         return f"{subject} is {side}{where} {when}."
@@ -43,7 +44,10 @@ def _text(periods: Periods, part: Slice, row: Row, before: float | None) -> str:
 
 
 def _findings(periods: Periods) -> Iterator[Finding]:
-    """A change of all rows that every cohort of a column shares is told for all rows alone."""
+    """Yield a finding for each episode of change.
+
+    If all rows changed, and every cohort of a column changed the same way, we report it only once.
+    """
     audit, episodes = periods.audit, periods.episodes
     overall = set(episodes[EVERYONE].select("metric", "is_higher").rows())
 
@@ -55,7 +59,7 @@ def _findings(periods: Periods) -> Iterator[Finding]:
         }
 
     for metric in periods.metrics:
-        for part, (key, found) in zip(audit.slices, episodes.items(), strict=False):
+        for part, (key, found) in zip(audit.breakdowns, episodes.items(), strict=False):
             is_everywhere = pl.len().over("is_higher") == part.cohorts.height
             for row in (
                 found.filter(metric=metric).with_columns(is_everywhere=is_everywhere).to_dicts()
@@ -68,7 +72,7 @@ def _findings(periods: Periods) -> Iterator[Finding]:
 
 
 def _all_clear(periods: Periods, found: list[Finding]) -> Iterator[str]:
-    """For each figure without a finding, the overall change that a typical period could hide."""
+    """For the metrics without a finding, say how large a change a typical period could hide."""
     audit, changed = periods.audit, {one.metric for one in found}
     tested = periods.changes[EVERYONE].filter("is_tested", ~pl.col("metric").is_in(list(changed)))
     room = pl.max_horizontal(-pl.col("low"), "high").median()
@@ -85,11 +89,11 @@ def _all_clear(periods: Periods, found: list[Finding]) -> Iterator[str]:
     every = audit.options.period
     typical = tested.group_by("period").agg(pl.col("n").max()).select(pl.median("n")).item()
     yield (
-        f"Chance could explain every change from the baseline in {joined(titles)}, on about "
+        f"Chance could explain every change from the baseline in {word_list(titles)}, on about "
         f"{count(round(typical))} rows a {every}."
     )
     if sizes:
-        yield f"In one {every}, a change of up to {joined(sizes)} could have been missed."
+        yield f"In one {every}, a change of up to {word_list(sizes)} could have been missed."
 
 
 def _untested(periods: Periods) -> Iterator[str]:
@@ -106,7 +110,7 @@ def _untested(periods: Periods) -> Iterator[str]:
         names = [title(name, audit) for name in periods.metrics if name in lacking["metric"]]
         days = period_names(lacking["period"].unique().sort().to_list(), options.period)
         yield (
-            f"There is too little data to test for a change in {joined(names)} in {days}. "
+            f"There is too little data to test for a change in {word_list(names)} in {days}. "
             + options.told("Try a longer {every}, or a wider {baseline}.")
         )
 
@@ -130,7 +134,7 @@ def _grid(periods: Periods) -> Grid:
     return Grid("", headings, list(map(line, part.cohorts.to_dicts())), 0)
 
 
-def trend(periods: Periods) -> Section:
+def time_section(periods: Periods) -> Section:
     every, found = periods.audit.options.period, list(_findings(periods))
     baseline = f"The baseline is {period_names(periods.baseline, every)}."
     sentences = [*at_most([one.text for one in found]), *_all_clear(periods, found), baseline]

@@ -1,4 +1,4 @@
-"""The section on where the model fails."""
+"""Write the section on where the model fails."""
 
 from binmetrics._core.catalog import CATALOG
 from binmetrics._report.findings.audit import Audit, Row
@@ -6,7 +6,7 @@ from binmetrics._report.findings.search import could_be_missed, searches
 from binmetrics._report.names import shown
 from binmetrics._report.render.grid import Cell, Grid, Line
 from binmetrics._report.render.section import Finding, Section
-from binmetrics._report.render.words import count, joined, percent, points, title
+from binmetrics._report.render.words import count, percent, points, title, word_list
 
 
 def _finding(metric: str, row: Row) -> Finding:
@@ -25,11 +25,11 @@ def _line(row: Row) -> Line:
     return Line(shown(row["slice"]), [], list(map(Cell, cells)))
 
 
-def search(audit: Audit) -> Section:
+def search_section(audit: Audit) -> Section:
     findings, sentences, untested, grids = [], [], [], []
     for metric, found in searches(audit).items():
         noun, rows = CATALOG[metric].noun, found.to_dicts()
-        size = audit.slices[0].estimate(audit.overall, metric)["n"]
+        size = audit.breakdowns[0].estimate(audit.overall, metric)["n"]
         if rows:
             own = [_finding(metric, row) for row in rows]
             findings += own
@@ -45,7 +45,7 @@ def search(audit: Audit) -> Section:
                 f"No slice has a higher {title(metric)} than chance explains. Among these "
                 f"{count(size)} {noun}, a tenth that is worse {missed} could have been missed."
             )
-    features = joined([audit.names[role] for role in audit.options.features], 50)
+    features = word_list([audit.names[role] for role in audit.options.features], 50)
     explanation = (
         f"The search covered {features}, alone and in pairs, and lists what chance does not "
         "explain. Extra errors are those beyond what the slice would have at the rate elsewhere. "

@@ -1,17 +1,17 @@
-"""What every section of a report holds."""
+"""Define what a section of a report holds, and the helpers that sections share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._report.findings.audit import Row, Slice
-from binmetrics._report.render.axes import Figure
+from binmetrics._report.findings.audit import Breakdown, Row
+from binmetrics._report.render.axes import Picture
 from binmetrics._report.render.grid import Cell, Grid, grid_of
-from binmetrics._report.render.words import joined
+from binmetrics._report.render.words import word_list
 
-Tables = Sequence[tuple[Slice, pl.DataFrame]]
-_MOST_ROWS = 60  # of a slice, in a section that has them all
+Tables = Sequence[tuple[Breakdown, pl.DataFrame]]
+_MOST_ROWS = 60  # A section shows every breakdown, so it shows no more cohorts of each than this.
 _MOST_SENTENCES = 12
 
 
@@ -25,30 +25,41 @@ class Finding(NamedTuple):
     high: float | None
 
     @classmethod
-    def of(cls, text: str, part: Slice, row: Row) -> "Finding":
+    def of(cls, text: str, part: Breakdown, row: Row) -> "Finding":
         figures = (row.get(name) for name in ("value", "low", "high"))
         return cls(text, ", ".join(part.columns), part.raw_cohort(row), row["metric"], *figures)
 
 
 class Section(NamedTuple):
-    name: str  # in the frame of findings
+    name: str  # This names the section in the frame of findings.
     title: str
     findings: list[Finding]
-    sentences: list[str]  # the findings, of which several may share one, and what else was seen
-    untested: list[str]  # what could not be tested, and what would help
+    # These tell the findings, often several in one sentence, and whatever else was seen.
+    sentences: list[str]
+    untested: list[str]  # These say what could not be tested, and what would help.
     grids: list[Grid]
     explanation: str
-    figures: Callable[[], list[Figure]] = list
+    pictures: Callable[[], list[Picture]] = list
 
 
-def place(part: Slice, row: Row) -> str:
+def place(part: Breakdown, row: Row) -> str:
     return "overall" if part.is_overall else f"in {part.cohort(row)} ({part.name})"
 
 
-def with_the_others(first: str, others: Sequence[tuple[Slice, Row]]) -> str:
-    """One sentence for a finding and for those like it."""
-    places = joined([place(part, row).removeprefix("in ") for part, row in others], 5)
-    return f"{first} Likewise in {places}." if places else first
+class AlikeFindings(NamedTuple):
+    findings: list[Finding]
+    sentence: str  # This tells the first finding in full, and names where the others are.
+
+
+def summed_up(
+    found: Sequence[tuple[Breakdown, Row]], describe: Callable[[Breakdown, Row], str]
+) -> AlikeFindings:
+    """Make a finding of each row, and sum them all up in one sentence."""
+    findings = [Finding.of(describe(part, row), part, row) for part, row in found]
+    sentence = findings[0].text if findings else ""
+    if places := word_list([place(part, row).removeprefix("in ") for part, row in found[1:]], 5):
+        sentence += f" Likewise in {places}."
+    return AlikeFindings(findings, sentence)
 
 
 def at_most(sentences: list[str]) -> list[str]:
@@ -56,7 +67,7 @@ def at_most(sentences: list[str]) -> list[str]:
     return [*sentences[:_MOST_SENTENCES], f"And {further:,} more."] if further > 1 else sentences
 
 
-def standing_out(tables: Tables, *where: pl.Expr) -> list[tuple[Slice, Row]]:
+def standing_out(tables: Tables, *where: pl.Expr) -> list[tuple[Breakdown, Row]]:
     return [
         (part, row)
         for part, table in tables
@@ -78,15 +89,15 @@ def untested(tables: Tables, what: str) -> list[str]:
     if not any(table["is_tested"].any() for _, table in tables):
         return [f"There is too little data, or too little variation in it, to test {what}."]
     hint = tables[0][0].audit.options.told("A lower {min_size} would test more.")
-    return [f"There is too little data for some tests of {what} {joined(names, 5)}. {hint}"]
+    return [f"There is too little data for some tests of {what} {word_list(names, 5)}. {hint}"]
 
 
 def grids_of(
     tables: Tables, columns: Mapping[str, tuple[str, Callable[[float], str]]]
 ) -> list[Grid]:
-    """`columns` has each metric's heading and format."""
+    """Make a grid of each table. `columns` maps each metric to its heading and its format."""
 
-    def of(part: Slice, table: pl.DataFrame) -> Grid:
+    def of(part: Breakdown, table: pl.DataFrame) -> Grid:
         rows = table.rows_by_key([*part.keys, "metric"], named=True, unique=True)
         return grid_of(
             part,

@@ -1,4 +1,4 @@
-"""The report for a terminal."""
+"""Render the report for a terminal."""
 
 import io
 import re
@@ -73,7 +73,7 @@ def _marks(report: Contents) -> str:
 
 
 def as_table(report: Contents) -> str:
-    audit, cards = report.audit, report.verdict.cards
+    audit, cards = report.audit, report.gap_summary.cards
     blocks: list[RenderableType] = [
         _lines(*(warning.text for warning in report.warnings)),
         _lines(" ".join(definitions(audit))),
@@ -82,12 +82,12 @@ def as_table(report: Contents) -> str:
         _marks(report),
     ]
     for card in cards[:MOST_FINDINGS]:
-        headline = _lines(f"{card.cohort} ({card.slice}): {card.headline}")
+        headline = _lines(f"{card.cohort} ({card.breakdown}): {card.headline}")
         blocks.append(Group(headline, Padding.indent(_lines(*card.sentences), 2)))
     if len(cards) > MOST_FINDINGS:
         blocks.append(f"And {len(cards) - MOST_FINDINGS:,} more findings: see the page.")
     if audit.options.has_intervals:
-        blocks.append(_lines(*report.verdict.remarks, independence(audit)))
+        blocks.append(_lines(*report.gap_summary.remarks, independence(audit)))
     for section in report.sections:
         sentences = Padding.indent(_lines(*section.sentences or ["Nothing could be tested."]), 2)
         blocks.append(Group(_lines(section.title), sentences))

@@ -1,4 +1,4 @@
-"""Numbers as a reader wants them, and the sentences about all rows."""
+"""Format numbers for a reader, and write the sentences about all rows."""
 
 import math
 from collections.abc import Sequence
@@ -14,8 +14,9 @@ from binmetrics._report.findings.audit import Audit
 from binmetrics._report.names import printable, shown
 from binmetrics._report.options import PERIODS, Options
 
-_ON_THE_BOUND = 1e-12  # what rounding leaves of a share of 0 or 1
+_ON_THE_BOUND = 1e-12  # A share this close to 0 or 1 differs from it only by rounding.
 _MOST_NOTES = 40
+FOUR_FIFTHS = 0.8  # US guidelines on hiring take a lower impact ratio as a sign of adverse impact.
 _TITLES = {
     "prevalence": "base rate",
     "roc_auc": "AUC",
@@ -34,7 +35,7 @@ def count(n: float) -> str:
 
 
 def percent(share: float) -> str:
-    """One decimal, or as many as keep a rare event, or a nearly sure one, from rounding away."""
+    """Format a share with one decimal, or with more if it would round to 0% or 100%."""
     distance = min(share, 1 - share)
     decimals = (
         1 if distance < _ON_THE_BOUND else min(max(1, -math.floor(math.log10(distance)) - 1), 6)
@@ -43,7 +44,7 @@ def percent(share: float) -> str:
 
 
 def points(difference: float) -> str:
-    """The size of a gap between two shares."""
+    """Format the size of a gap between two shares, in percentage points."""
     return percent(min(abs(difference), 1)).replace("%", " points")
 
 
@@ -52,14 +53,14 @@ def signed_points(difference: float) -> str:
 
 
 def impact(ratio: float) -> str:
-    """Three decimals, or as many as keep a ratio under four fifths from showing as that."""
-    is_below = ratio < 0.8 * (1 - ROUNDING)
+    """Format an impact ratio with three decimals, or more if it would round up to four fifths."""
+    is_below = ratio < FOUR_FIFTHS * (1 - ROUNDING)
     texts = (f"{ratio:.{decimals}f}" for decimals in range(3, 11))
-    return next(text for text in texts if not is_below or float(text) < 0.8)
+    return next(text for text in texts if not is_below or float(text) < FOUR_FIFTHS)
 
 
 def title(metric: str, audit: Audit | None = None) -> str:
-    """With an `audit`, a selection rate is called what it is there."""
+    """Name a metric in a sentence. In an audit with labels, the selection rate counts flags."""
     if metric == "selection_rate" and audit is not None and audit.has_labels:
         return "share flagged"
     return _TITLES.get(metric, CATALOG[metric].title.lower())
@@ -86,15 +87,15 @@ def period_name(day: date, every: str) -> str:
 
 
 def period_names(days: Sequence[date], every: str) -> str:
-    """More than two periods that follow each other are told by their ends."""
+    """Name some periods. A run of more than two is named by its first and its last."""
     span = pl.date_range(days[0], days[-1], PERIODS[every], eager=True)
     if len(days) == span.len() > 2:
         return f"{period_name(days[0], every)} to {period_name(days[-1], every)}"
-    return joined([period_name(day, every) for day in days], 5)
+    return word_list([period_name(day, every) for day in days], 5)
 
 
-def joined(items: Sequence[str], most: int = 8) -> str:
-    """With semicolons if the items have commas."""
+def word_list(items: Sequence[str], most: int = 8) -> str:
+    """Join items as "a, b and c", with semicolons if the items themselves have commas."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
     comma = "; " if any(", " in item for item in items) else ", "
     return " and ".join(filter(None, [comma.join(shown[:-1]), *shown[-1:]]))
@@ -115,7 +116,7 @@ def missing_values(rows: Dataset, options: Options) -> list[str]:
 
 
 def about_the_data(audit: Audit) -> list[str]:
-    """What is missing in each column, and what reading it assumed."""
+    """Say what is missing in each column, and what was assumed while reading it."""
     sentences = [
         *missing_values(audit.rows, audit.options),
         *map(printable, audit.rows.notes[:_MOST_NOTES]),
@@ -135,7 +136,7 @@ def independence(audit: Audit) -> str:
 
 
 def definitions(audit: Audit) -> list[str]:
-    """What the words mean for this file, and how many rows there were."""
+    """Say what positive and flagged mean for these rows, and how many were left out."""
     names, options, overall = audit.names, audit.options, audit.overall
     sentences = []
     if audit.has_labels:
@@ -164,13 +165,13 @@ def definitions(audit: Audit) -> list[str]:
 
 
 def _for_validators(audit: Audit) -> list[str]:
-    """The Gini coefficient is the AUC on another scale."""
+    """State the Gini coefficient, which is the AUC rescaled, and any Brier score."""
 
     def told(name: str, value: float | None, low: float | None, high: float | None) -> list[str]:
         limits = "" if low is None else f" ({low:.3f} to {high:.3f})"
         return [] if value is None else [f"The {name} is {value:.3f}{limits}."]
 
-    overall, ends = audit.slices[0], ("value", "low", "high")
+    overall, ends = audit.breakdowns[0], ("value", "low", "high")
     auc = overall.estimate(audit.overall, "roc_auc")
     sentences = told(
         "Gini coefficient", *(None if auc[end] is None else 2 * auc[end] - 1 for end in ends)
@@ -183,7 +184,7 @@ def _for_validators(audit: Audit) -> list[str]:
 
 def summary(audit: Audit) -> list[str]:
     def share(metric: str, sentence: str) -> list[str]:
-        row = audit.slices[0].estimate(audit.overall, metric)
+        row = audit.breakdowns[0].estimate(audit.overall, metric)
         if row["value"] is None:
             return []
         return [sentence.format(value=percent(row["value"]), n=count(row["n"]))]

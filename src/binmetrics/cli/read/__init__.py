@@ -1,1 +1,1 @@
-"""From files to clean rows."""
+"""Read files of many formats into clean rows."""

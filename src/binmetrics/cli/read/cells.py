@@ -1,10 +1,10 @@
-"""Cells of any type as text that can be compared."""
+"""Turn cells of any type into text that can be compared."""
 
 import polars as pl
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """A whole number reads the same whether it was stored as an integer or as a float."""
+    """Cast to text, so that a whole number reads the same as an integer and as a float."""
     if values.dtype == pl.Duration:
         return values.dt.to_string("polars")
     text = values.cast(pl.String)

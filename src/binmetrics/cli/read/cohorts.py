@@ -1,4 +1,4 @@
-"""Cohorts in their many spellings."""
+"""Merge the different spellings of each cohort."""
 
 import polars as pl
 
@@ -21,10 +21,14 @@ def cohort_key(values: pl.Series) -> pl.Series:
 
 
 def as_cohorts(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
-    """The column as an Enum of each cohort's commonest spelling, and the merged spellings."""
-    rows = column.to_frame("raw").lazy()  # which works on all threads
+    """Give the column as an Enum, and list the spellings that were merged.
+
+    Values that differ only in case, outer blanks or Unicode form become their commonest spelling.
+    """
+    rows = column.to_frame("raw").lazy()  # A lazy query uses all threads.
     counts = rows.drop_nulls().group_by("raw").len("count").collect()
-    if counts.height > 10 * MOST_COHORTS:  # too many for spellings to explain, so spare the work
+    # Merging spellings could not bring so many values under the limit, so we refuse early.
+    if counts.height > 10 * MOST_COHORTS:
         refuse_many_cohorts(counts.height, [name])
     spelling = pl.col("text").sort_by(-pl.col("count").cast(pl.Int64), "text").first().over("key")
     known = (
@@ -47,7 +51,10 @@ def as_cohorts(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
 
 
 def as_feature(column: pl.Series, name: str) -> pl.Series:
-    """Numbers if all cells are, and none is a code such as 007. Otherwise as cohorts are."""
+    """Read a `--search` column as numbers if it holds only those, and otherwise as cohorts.
+
+    Codes such as 007 are not numbers, and neither is an ambiguous 1,234.
+    """
     if column.dtype.is_numeric():
         return column
     text = as_text(column).str.strip_chars()

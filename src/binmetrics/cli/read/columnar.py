@@ -1,4 +1,4 @@
-"""Parquet and Arrow IPC files, whose columns have types of their own."""
+"""Read Parquet and Arrow IPC files, whose columns have types of their own."""
 
 import json
 import os
@@ -12,8 +12,9 @@ import polars as pl
 from binmetrics.cli.read.header import Columns, Wanted, select
 from binmetrics.cli.request import Refusal
 
-# pandas counts periods from the one that holds this day. These are its names for their lengths.
+# pandas numbers periods from the one that holds this day.
 _EPOCH = date(1970, 1, 1)
+# This maps pandas' name for the length of a period to Polars' unit.
 _PERIODS = {"D": "d", "M": "mo", "Q-DEC": "q", "Y-DEC": "y", "A-DEC": "y", "W-SUN": "w"}
 _WEEK_ZERO = date(1969, 12, 22)
 
@@ -37,14 +38,14 @@ def _plain(column: pl.Series) -> pl.Series:
     ):
         ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3])) * int(offset[1] + "1")
         return column.to_physical().cast(pl.Datetime(dtype.time_unit)) + ahead
-    if dtype == pl.Binary and (column.bin.size() == 16).all():  # Parquet stores a UUID so.
+    if dtype == pl.Binary and (column.bin.size() == 16).all():  # Parquet stores a UUID as 16 bytes.
         groups = r"(.{8})(.{4})(.{4})(.{4})"
         return column.bin.encode("hex").str.replace(groups, "$1-$2-$3-$4-")
     return column
 
 
 def plain(frame: pl.DataFrame) -> pl.DataFrame:
-    """Give periods as their first day, times with an offset as they show, and UUIDs as text."""
+    """Turn periods into their first day, times with an offset into local time, UUIDs into text."""
     return pl.DataFrame(list(map(_plain, frame)))
 
 
@@ -54,7 +55,8 @@ def read_columnar(
     # Otherwise Polars panics at an offset such as +05:30, even in a column that is not read.
     os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
     for name in ("pandas.period", "pandas.interval"):
-        if pl.get_extension_type(name) is None:  # Polars 1 would drop their facts, with a warning.
+        # Unless they are registered, Polars 1 drops these types' metadata, with a warning.
+        if pl.get_extension_type(name) is None:
             pl.register_extension_type(name, pl.Extension)
     if kind == "arrow stream":
         frame = pl.read_ipc_stream(file.read_bytes()).lazy()

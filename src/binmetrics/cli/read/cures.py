@@ -1,4 +1,4 @@
-"""The `--query` that would read files which the command cannot use as they are."""
+"""Suggest a `--query` for files that the command cannot use as they are."""
 
 import glob
 import os
@@ -21,7 +21,7 @@ _READERS = {
     ".parquet": "read_parquet",
 }
 _LARGEST_OBJECT = 2**24  # DuckDB reads no larger JSON object unless it is told to.
-# pandas writes each file's own row numbers under such names, and they join nothing.
+# pandas writes each file's own row numbers under such names, so they are no keys to join on.
 _ROW_NUMBERS = re.compile(r"column\d+|unnamed: \d+|index|__index_level_\d+__")
 _MODEL = {"label", "score", "pred"}
 _FRACTIONS = ("double", "float", "decimal")
@@ -40,12 +40,12 @@ def identifier(name: str) -> str:
 
 
 def as_option(sql: str) -> str:
-    """Quote it for a shell, in which these four signs are special between double quotes."""
+    """Write SQL as a `--query` option, escaping what a shell treats specially in double quotes."""
     return '--query "' + re.sub(r'["$`\\]', r"\\\g<0>", sql) + '"'
 
 
 def _source(files: list[Path], wanted: Wanted) -> str:
-    """Name the files for a FROM clause, by one pattern if that finds just these."""
+    """Name the files for a FROM clause, by one glob pattern if it matches exactly these files."""
     first, names = files[0], [glob.escape(str(file)) for file in files]
     suffix = Path(first.name.removesuffix(".gz")).suffix
     reader = _READERS.get(suffix, "read_parquet" if suffix == ".pq" else "read_csv")
@@ -68,7 +68,7 @@ def _is_key(con: duckdb.DuckDBPyConnection, source: str, keys: list[str]) -> boo
 
 
 def _combining(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted) -> str | None:
-    """Stack files that all hold the model's output, and join any others."""
+    """Suggest stacking the files if each holds the model's output, or else joining them."""
     kinds: dict[frozenset[str], list[Path]] = {}
     for file in files:
         columns = con.sql(f"FROM {_source([file], wanted)}").columns
@@ -102,7 +102,7 @@ def _give(sql: str) -> str:
 
 
 class _Leaf(NamedTuple):
-    """A single value inside a column."""
+    """A leaf is a single value inside a column that may be nested, with the SQL to reach it."""
 
     path: tuple[str, ...]
     sql: str
@@ -111,7 +111,11 @@ class _Leaf(NamedTuple):
 
 
 def _leaves(leaf: _Leaf, dtype: Any, is_one_record: bool) -> Iterator[_Leaf]:
-    """A list holds rows if it holds objects, or if the file has no other rows."""
+    """Yield every single value inside a nested column.
+
+    A list is unnested into rows if it holds objects, or if the file has only one record. Of any
+    other list we take the last item.
+    """
     if dtype.id == "struct":
         for name, inner in dtype.children:
             field = leaf._replace(path=(*leaf.path, name), sql=f"{leaf.sql}[{literal(name)}]")
@@ -143,7 +147,11 @@ def _all_leaves(rows: duckdb.DuckDBPyRelation) -> Iterator[_Leaf]:
 
 
 def _unnesting(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted) -> str | None:
-    """Pick a value for each wanted name: the one that is so called, or else one inside it."""
+    """Suggest a query that picks each wanted column out of nested data.
+
+    For each name, we take the value that has that name, or else a value inside the column that has
+    it.
+    """
     leaves = list(_all_leaves(con.sql(f"FROM {_source(files, wanted)}")))
     chosen, rivals = dict[str, _Leaf](), list[str]()
     for role, name in wanted.names.items():
@@ -156,7 +164,8 @@ def _unnesting(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted
             return None
         chosen[name] = candidates[0]
         rivals += (".".join(one.path) for one in candidates[1:])
-    # Rows that are unnested beside a single label would repeat it, as for a list of each class.
+    # Unnesting only some of the model's columns would repeat the others. That happens where a row
+    # has one label and a list with an entry for each class, so we suggest nothing.
     is_in_list = ("unnest(" in chosen[wanted.names[role]].sql for role in _MODEL & {*wanted.names})
     if len(set(is_in_list)) > 1:
         return None
@@ -165,7 +174,8 @@ def _unnesting(con: duckdb.DuckDBPyConnection, files: list[Path], wanted: Wanted
         for name, one in chosen.items()
     ]
     sql = f"SELECT {', '.join(columns)} FROM {_source(files, wanted)}"
-    con.sql(sql).limit(1).fetchall()  # A query that fails is never shown.
+    # We try the query first, so that we never suggest one that fails.
+    con.sql(sql).limit(1).fetchall()
     if rivals:
         return f"If you mean none of {listing(rivals, 5)}, {_give(sql)}"
     if any(one.is_last_item for one in chosen.values()):

@@ -1,4 +1,4 @@
-"""Text with a row on each line. DuckDB reads it: it reports a short line, which Polars pads."""
+"""Read text with a row on each line. We use DuckDB, as Polars would silently pad a short line."""
 
 import csv
 import re
@@ -12,10 +12,11 @@ import polars as pl
 
 from binmetrics.cli.read.engine import query
 from binmetrics.cli.read.header import (
+    SAMPLED_ROWS,
     SEARCHED_ROWS,
     Columns,
+    FileRow,
     Header,
-    Row,
     Wanted,
     as_read,
     find_header,
@@ -27,7 +28,8 @@ from binmetrics.cli.read.text import LONGEST_LINE, TOO_LONG, Text
 from binmetrics.cli.request import Refusal
 
 _BLANKS = " "
-_SEPARATORS = "\t;|," + _BLANKS  # Of those that fit equally, the likeliest to be one comes first.
+# If several separators fit equally well, the earliest one here is chosen.
+_SEPARATORS = "\t;|," + _BLANKS
 _CELLS = f"""
     read_csv(
         $file, sep = $sep, columns = $columns, quote = '"', escape = $escape, header = false,
@@ -38,7 +40,7 @@ _CELLS = f"""
 
 
 def _tidied(separator: str, lines: str) -> str:
-    """Lines that hold no value are emptied, and a run of blanks between cells becomes one."""
+    """Empty the lines that hold no value. If blanks separate cells, shorten each run to one."""
     text = pl.Series([lines]).str.replace_all(rf"(?m)^[ \t{separator}]+$", "")
     if separator == _BLANKS:
         text = text.str.replace_all(r'((?:"(?:\\"|[^"\n])*"|[^ \t\n])+)[ \t]+', "$1 ")
@@ -47,13 +49,13 @@ def _tidied(separator: str, lines: str) -> str:
 
 
 def _without_escapes(line: str) -> str:
-    """A quote after a backslash is an escaped one, unless it is needed to close its cell."""
+    """Replace escaped quotes by apostrophes, unless a cell would then be left unclosed."""
     plain = line.replace('\\"', "'")
     return line if plain.count('"') % 2 else plain
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    """Those that are filled."""
+def _rows(lines: Iterable[str], separator: str) -> Iterator[FileRow]:
+    """Split the lines into cells, and yield the rows that are not blank."""
     lines = map(_without_escapes, lines)
     if separator == _BLANKS:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -63,11 +65,17 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         if separator == _BLANKS and cells[:1] == ["#"] and cells[1:]:
             cells = [f"# {cells[1]}", *cells[2:]]
         if "".join(cells).strip():
-            yield Row(reader.line_num, cells)
+            yield FileRow(reader.line_num, cells)
 
 
-def _with_row_names(header: Header, rows: list[Row], lines: list[str], wanted: Wanted) -> Header:
-    """R names no column for them. A last cell that is always empty is only a closing separator."""
+def _with_row_names(
+    header: Header, rows: list[FileRow], lines: list[str], wanted: Wanted
+) -> Header:
+    """Add an unnamed first column to the header if the rows start with row names.
+
+    R writes such files, whose rows have one cell more than the header. If the last cell is always
+    empty, the extra cell is only a trailing separator, and the header stays as it is.
+    """
     below = [row for row in rows if row.line > header.line][:-1] or rows[-1:]
     is_longer = all(len(row.cells) == len(header.names) + 1 for row in below)
     is_named = len({row.cells[0] for row in below}) == len(below)
@@ -119,7 +127,10 @@ class _Table:
         return cells.filter(~is_empty | (is_empty.cum_sum() > (n_empty or 0)))
 
     def fetch(self, places: list[int]) -> pl.DataFrame:
-        """A regular file is read where it lies, and any other from a tidy copy."""
+        """Read the columns at these positions.
+
+        A well-formed UTF-8 file is read in place. Any other is first rewritten as a tidy copy.
+        """
         separator, line = self.header.reading, self.header.line
         is_plain = line == 0 or (line == 1 and not self.notes)
         if self.text.encoding == "utf-8" and separator != _BLANKS and is_plain:
@@ -148,7 +159,7 @@ class _Table:
 
 
 def read_delimited(text: Text, wanted: Wanted, scratch: Path) -> Columns:
-    lines = text.head(SEARCHED_ROWS + 5)
+    lines = text.head(SAMPLED_ROWS)
     readings = {separator: list(_rows(lines, separator)) for separator in _SEPARATORS}
     header = find_header(readings, wanted)
     table = _Table(text, _with_row_names(header, readings[header.reading], lines, wanted), scratch)

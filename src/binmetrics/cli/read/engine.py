@@ -1,4 +1,4 @@
-"""DuckDB as a reader, and the temporary folder that reading needs."""
+"""Set up DuckDB as a reader of files, and the temporary folder that reading needs."""
 
 import glob
 import os
@@ -15,11 +15,11 @@ import polars as pl
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A temporary folder, which also goes if the user or the system stops the process."""
+    """Yield a temporary folder, which is removed even if the process is told to stop."""
     with tempfile.TemporaryDirectory() as folder:
 
         def stop(number: int, _: object) -> None:
-            # The engines would turn an exception into one of their own.
+            # We exit directly, as Polars and DuckDB would turn an exception into one of their own.
             shutil.rmtree(folder, ignore_errors=True)
             os._exit(128 + number)
 
@@ -32,7 +32,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def connect(database: Path | None = None, **settings: str | bool) -> duckdb.DuckDBPyConnection:
-    """Unless the `settings` allow it, DuckDB then writes no file and downloads nothing."""
+    """Open a connection that writes no file and downloads nothing, unless `settings` allow it."""
     defaults: dict[str, str | bool] = {
         "temp_directory": "",
         "autoinstall_known_extensions": False,
@@ -41,13 +41,15 @@ def connect(database: Path | None = None, **settings: str | bool) -> duckdb.Duck
     path = database.resolve() if database else ":memory:"
     con = duckdb.connect(path, read_only=database is not None, config={**defaults, **settings})
     con.execute("SET enable_progress_bar = false; SET arrow_output_version = '1.4'")
-    return con.execute("SET produce_arrow_string_view = true")  # Polars takes these without a copy.
+    # Polars can take string views without copying them.
+    return con.execute("SET produce_arrow_string_view = true")
 
 
 def fetched(rows: duckdb.DuckDBPyRelation) -> pl.DataFrame:
     try:
         return pl.DataFrame(rows)
-    except pl.exceptions.ComputeError as error:  # Late errors come through the stream, as text.
+    # An error that DuckDB meets while streaming reaches us only as text inside a Polars error.
+    except pl.exceptions.ComputeError as error:
         kind = MemoryError if "Out of Memory" in str(error) else duckdb.InvalidInputException
         raise kind(str(error)) from error
 

@@ -1,4 +1,4 @@
-"""Formats that the command knows and does not read, each with its cure."""
+"""Recognise the formats that the command does not read, and say how to convert each."""
 
 import sqlite3
 from contextlib import closing, suppress
@@ -67,7 +67,7 @@ def is_duckdb(start: bytes) -> bool:
 
 
 def _likeliest(tables: dict[str, list[str]], wanted: Wanted) -> str:
-    """The first of the tables that have the most wanted columns."""
+    """Name the table that has the most wanted columns, or the first of those that tie."""
     return max(tables, key=lambda table: count_found(tables[table], wanted), default="my_table")
 
 

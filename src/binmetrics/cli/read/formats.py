@@ -1,4 +1,4 @@
-"""From a file of any format to the columns that were asked for."""
+"""Detect a file's format, and read the columns that were asked for."""
 
 import gzip
 import re

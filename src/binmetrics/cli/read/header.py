@@ -1,4 +1,8 @@
-"""Where a table starts among the first rows of a file, and which of its columns were asked for."""
+"""Find where a table starts among the first rows of a file, and select the wanted columns.
+
+A reading is one way to split a file into rows of cells: by one separator for text, or by one sheet
+for a workbook. A place is the position of a column, counted from 0.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +14,7 @@ import polars as pl
 from binmetrics.cli.request import Refusal, ShapeRefusal, folded, listing
 
 SEARCHED_ROWS, MOST_COLUMNS = 50, 50_000
+SAMPLED_ROWS = SEARCHED_ROWS + 5  # A possible header is judged by the few rows below it.
 _NO_HEADER = "There seems to be no header: pass --no-header, and give columns by number, from 1."
 _TALLY = {"y_true", "y_score", "weight"}
 _IS_TALLY = (
@@ -20,21 +25,23 @@ _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?\s*", re.IGNOREC
 
 
 class Wanted(NamedTuple):
-    names: dict[str, str]  # by role
-    numbers: list[str]  # the roles that must hold them
+    names: dict[str, str]  # This maps each role to the name of the column that the user asked for.
+    numbers: list[str]  # The columns of these roles must hold numbers.
     has_header: bool
     encoding: str | None
     partitions: dict[str, str | None]
 
 
 class Columns(NamedTuple):
-    frame: pl.DataFrame  # a column for each role
-    names: dict[str, str]  # what the file calls each
+    frame: pl.DataFrame  # The frame has a column for each role.
+    names: dict[str, str]  # This maps each role to the file's own name for its column.
     places: dict[str, int]
-    locate: Callable[[int, str], str]  # the line or row in which a place first has a value
+    # Given a place and a value, this names the first line or row that holds the value there.
+    locate: Callable[[int, str], str]
     notes: tuple[str, ...] = ()
     has_semicolons: bool = False
-    has_typed_numbers: bool = False  # A workbook's points are never those of thousands.
+    # A workbook stores real numbers, so a point in one never separates thousands.
+    has_typed_numbers: bool = False
 
     def with_notes(self, *notes: str) -> "Columns":
         return self._replace(notes=self.notes + notes)
@@ -42,7 +49,7 @@ class Columns(NamedTuple):
     def refusal(
         self, role: str, cells: pl.Series, reason: str, kind: type[Refusal] = Refusal
     ) -> Refusal:
-        """For the first of some cells of a column."""
+        """Build a refusal that quotes the first of these bad cells, and says where it is."""
         value = cells.head(1).cast(pl.String).item()
         where = self.locate(self.places[role], value)
         return kind(
@@ -50,8 +57,8 @@ class Columns(NamedTuple):
         )
 
 
-class Row(NamedTuple):
-    line: int  # its last, from 1
+class FileRow(NamedTuple):
+    line: int  # This is the row's last line, counted from 1.
     cells: list[str]
 
     @property
@@ -60,20 +67,24 @@ class Row(NamedTuple):
 
 
 class Header(NamedTuple):
-    reading: str  # the separator, or the sheet
-    line: int  # after which the rows start
+    reading: str  # This is the separator, or the name of the sheet.
+    line: int  # The data starts after this line.
     names: list[str]
     notes: tuple[str, ...]
 
 
 def is_filled(cells: pl.DataFrame) -> pl.Series:
-    """For each row of text, whether any cell has more than blanks."""
+    """Tell for each row of text whether any of its cells holds more than blanks."""
     has_text = pl.any_horizontal(False, pl.all().str.contains(r"\S")).fill_null(False)
     return cells.lazy().select(has_text).collect().to_series()
 
 
 def matches(names: Sequence[str], wanted: str) -> list[int]:
-    """NumPy starts a header with a #, and `risk#2` is the second column called risk."""
+    """List the places of the columns that `wanted` names, preferring an exact match.
+
+    `risk#2` means the second column called risk. A leading # on the first name is ignored, as NumPy
+    starts a header with one.
+    """
     key = folded(wanted)
     alike = [i for i, name in enumerate(names) if folded(name) == key]
     if found := [i for i in alike if names[i] == wanted] or alike:
@@ -87,34 +98,45 @@ def count_found(names: Sequence[str], wanted: Wanted) -> int:
     return sum(bool(matches(names, name)) for name in wanted.names.values())
 
 
-def _skipped(above: Sequence[Row]) -> tuple[str, ...]:
+def _skipped(above: Sequence[FileRow]) -> tuple[str, ...]:
     if not above:
         return ()
-    lines = f"{len(above)} line{'s' * bool(above[1:])}"
+    lines = "1 line" if len(above) == 1 else f"{len(above)} lines"
     return (
         f"skipped {lines} above the table, from {listing([' '.join(above[0].cells).strip()])}.",
     )
 
 
-def as_read(names: Sequence[str], row: Row, wanted: Wanted) -> str:
-    """What the wanted columns hold in a row, so that a wrong guess can be seen."""
+def as_read(names: Sequence[str], row: FileRow, wanted: Wanted) -> str:
+    """Say what the wanted columns hold in a row, so that the user can spot a wrong guess."""
     places = {name: matches(names, name) for name in wanted.names.values()}
     cells = (f"{name} is {listing(row.cells[at[0] :][:1])}" for name, at in places.items() if at)
     return f"in line {row.line}, column {', '.join(cells)}"
 
 
-def _numbered(readings: Mapping[str, list[Row]], wanted: Wanted) -> Header:
-    """The reading whose rows have the wanted columns, the same width, and the most numbers."""
+class _TableMerit(NamedTuple):
+    """This ranks the readings of a file without a header. Later fields only break ties."""
+
+    is_wide_enough: bool
+    has_even_rows: bool
+    n_numbers: int
+
+
+def _numbered(readings: Mapping[str, list[FileRow]], wanted: Wanted) -> Header:
+    """Choose the best reading of a file without a header, and number its columns from 1."""
     last = max((int(name) for name in wanted.names.values() if name.isdecimal()), default=1)
     tables = {
-        reading: [row for row in rows if not row.cells[0].startswith("# ")] or [Row(1, [])]
+        reading: [row for row in rows if not row.cells[0].startswith("# ")] or [FileRow(1, [])]
         for reading, rows in readings.items()
     }
 
-    def merit(reading: str) -> tuple[bool, bool, int]:
+    def merit(reading: str) -> _TableMerit:
         first, *others = tables[reading]
-        is_even = all(len(row.cells) == len(first.cells) for row in others)
-        return len(first.cells) >= max(last, 2), is_even, sum(first.numbers)
+        return _TableMerit(
+            is_wide_enough=len(first.cells) >= max(last, 2),
+            has_even_rows=all(len(row.cells) == len(first.cells) for row in others),
+            n_numbers=sum(first.numbers),
+        )
 
     reading = max(readings, key=merit)
     first = tables[reading][0]
@@ -129,8 +151,13 @@ def _numbered(readings: Mapping[str, list[Row]], wanted: Wanted) -> Header:
     return Header(reading, above[-1].line if above else 0, names, notes)
 
 
-def _check_is_no_data(rows: Sequence[Row], index: int, wanted: Wanted) -> tuple[str, ...]:
-    """A row with numbers where the next have them is data, unless it is plainly asked for."""
+def _check_is_no_data(rows: Sequence[FileRow], index: int, wanted: Wanted) -> tuple[str, ...]:
+    """Refuse a supposed header that looks like data, or return notes on any doubt.
+
+    It looks like data if it has numbers in the same cells as a row below it. We still accept it if
+    it has every wanted name, and those names cannot all be column numbers. If they can, we accept
+    it with a note, provided that its numbers count up from 0 or 1.
+    """
     header, below = rows[index], rows[index + 1 : index + 4]
     if not any(header.numbers) or all(row.numbers != header.numbers for row in below):
         return ()
@@ -150,30 +177,55 @@ def _check_is_no_data(rows: Sequence[Row], index: int, wanted: Wanted) -> tuple[
     )
 
 
-def find_header(readings: Mapping[str, list[Row]], wanted: Wanted) -> Header:
-    """Among each reading's first filled rows, the first that has the most wanted names."""
+class _HeaderMerit(NamedTuple):
+    """This ranks the rows that could be the header. Later fields only break ties.
+
+    The last three are set only for a row that lacks a wanted name. The user has then probably
+    mistyped one, and the error should list the row that looks most like a header.
+    """
+
+    n_wanted_names: int
+    fits_next_row: bool
+    has_several_cells: bool = False
+    is_not_split_at_blanks: bool = False
+    n_words: int = 0
+
+
+def _header_merit(
+    reading: str, rows: Sequence[FileRow], index: int, wanted: Wanted
+) -> _HeaderMerit:
+    row, below = rows[index], rows[index + 1 : index + 2]
+    merit = _HeaderMerit(
+        n_wanted_names=count_found(row.cells, wanted),
+        # The next row may have one cell more, as R writes no header for its row names.
+        fits_next_row=any(len(other.cells) - len(row.cells) in (0, 1) for other in below),
+    )
+    if merit.n_wanted_names == len(wanted.names):
+        return merit
+    return merit._replace(
+        has_several_cells=len(row.cells) > 1,
+        is_not_split_at_blanks=reading != " ",
+        n_words=sum(map(bool, row.cells)) - sum(row.numbers),
+    )
+
+
+def find_header(readings: Mapping[str, list[FileRow]], wanted: Wanted) -> Header:
+    """Choose the header among the first rows of every reading. Of equals, the earliest wins."""
     readings = {reading: rows for reading, rows in readings.items() if rows}
     if not readings:
         raise Refusal("the file is empty.")
-    if (
-        widest := max(len(rows[0].cells) for key, rows in readings.items() if key != " ")
-    ) > MOST_COLUMNS:
+    widest = max(len(rows[0].cells) for reading, rows in readings.items() if reading != " ")
+    if widest > MOST_COLUMNS:
         raise Refusal(f"it has {widest:,} columns, more than the limit of {MOST_COLUMNS:,}.")
     if not wanted.has_header:
         return _numbered(readings, wanted)
 
-    def merit(place: tuple[str, int]) -> tuple[int, ...]:
-        """If a name is mistyped, the row with the most words is the one to show."""
-        own, *below = readings[place[0]][place[1] : place[1] + 2]
-        found = count_found(own.cells, wanted)
-        fits = any(len(row.cells) - len(own.cells) in (0, 1) for row in below)
-        if found == len(wanted.names):
-            return found, fits
-        words = sum(map(bool, own.cells)) - sum(own.numbers)
-        return found, fits, len(own.cells) > 1, place[0] != " ", words
-
-    places = [(key, i) for key, rows in readings.items() for i in range(len(rows[:SEARCHED_ROWS]))]
-    reading, index = max(places, key=merit)
+    merits = {
+        (reading, index): _header_merit(reading, rows, index, wanted)
+        for reading, rows in readings.items()
+        for index in range(min(len(rows), SEARCHED_ROWS))
+    }
+    reading, index = max(merits, key=merits.__getitem__)
     rows = readings[reading]
     line, names = rows[index]
     notes = _check_is_no_data(rows, index, wanted) + _skipped(rows[:index])
@@ -183,16 +235,18 @@ def find_header(readings: Mapping[str, list[Row]], wanted: Wanted) -> Header:
 def select(
     names: Sequence[str], wanted: Wanted, fetch: Callable[[list[int]], pl.DataFrame]
 ) -> Columns:
-    """`fetch` gives the columns at some places. A file's own column goes before a folder's."""
+    """Find the wanted columns among `names`, and read them by passing their places to `fetch`.
+
+    A column in the file is preferred to one of the same name from a folder such as `region=south`.
+    """
     every = [*names, *wanted.partitions]
     found = {
         role: matches(names, name) or matches(every, name) for role, name in wanted.names.items()
     }
     for role, name in wanted.names.items():
         if not found[role]:
-            hint = " For columns by number, pass --no-header." * (
-                name.isdecimal() and wanted.has_header
-            )
+            may_be_a_place = name.isdecimal() and wanted.has_header
+            hint = " For columns by number, pass --no-header." if may_be_a_place else ""
             raise ShapeRefusal(
                 f"no column {name!r}. Its columns are {listing(filter(None, every), 100)}.{hint}"
             )

@@ -1,4 +1,4 @@
-"""Outcomes and decisions in their many spellings."""
+"""Read labels and decisions, however they are spelt, as Booleans."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ YES, NO = ["1", "true", "yes"], ["0", "false", "no"]
 
 
 class Labels:
-    """The distinct values of a column of outcomes or decisions."""
+    """This holds the distinct values of a column of labels or decisions."""
 
     def __init__(self, column: pl.Series, name: str) -> None:
         self.column, self.name = column, name
@@ -34,7 +34,7 @@ class Labels:
         return numbers.len() > 2 and (numbers != numbers.round()).any()
 
     def misfit(self, chosen: Sequence[str]) -> tuple[pl.Series, str] | None:
-        """Values that no choice of a positive would mend, and why."""
+        """Find values that are wrong whichever label is positive, and give the reason with them."""
         if (is_nan := self.spellings == "nan").any():
             advice = "If it is missing, pass it to --missing"
             return self.values.filter(is_nan), f"is not a label. {advice}"
@@ -57,7 +57,7 @@ class Labels:
         return None
 
     def matching(self, chosen: Sequence[str]) -> pl.Series:
-        """For each value, whether it is one of these, or without any whether it says yes."""
+        """Tell for each value whether it is among `chosen`, or says yes if none is chosen."""
         spellings = set(spelling(pl.Series(chosen, dtype=pl.String))) or {*YES}
         synonyms = [word for same in (YES, NO) if spellings & {*same} for word in same]
         return self.spellings.is_in([*spellings, *synonyms])
@@ -100,7 +100,11 @@ def positive_values(labels: Labels, positive: str | None) -> list[str]:
 def flagged_values(
     pred: Labels, labels: Labels | None, positive: str | None, flagged: Sequence[str]
 ) -> list[str]:
-    """Unless they are named, decisions are spelt as the labels are, or else as yes and no."""
+    """List the decisions that count as a flag.
+
+    An empty list means those that say yes. Unless `--flagged` names them, decisions must be spelt
+    as the labels are, or as yes and no.
+    """
     if flagged:
         pred.check_occur(flagged, "--flagged")
         return list(flagged)

@@ -1,4 +1,4 @@
-"""The spellings of a missing value."""
+"""Recognise the spellings of a missing value."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ _WORDS = ["none", "nat"]
 
 
 def is_missing(text: pl.Series, *, holds_names: bool = False) -> pl.Series:
-    """Whether each cell is a usual spelling of a missing value. A null cell gives null."""
+    """Tell whether each cell is a usual spelling of a missing value. A null cell gives null."""
     known = _SPELLINGS if holds_names else _SPELLINGS + _WORDS
     return text.str.strip_chars().str.to_lowercase().is_in(known)
 

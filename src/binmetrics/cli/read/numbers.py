@@ -1,4 +1,4 @@
-"""Scores and weights in their many spellings."""
+"""Read scores and weights, with decimal commas or as percentages too."""
 
 import polars as pl
 
@@ -17,7 +17,10 @@ def _refuse_any(columns: Columns, role: str, is_bad: pl.Series, reason: str) -> 
 
 
 def _has_clear_commas(columns: Columns, roles: list[str]) -> bool:
-    """Whether the commas are decimal marks. In 1,234 or 1.234, the mark may part thousands."""
+    """Tell whether the commas are surely decimal marks.
+
+    In 1,234 or 1.234, the mark could also separate thousands.
+    """
     every = pl.concat(columns.frame[role] for role in roles).str.strip_chars()
     commas, points = (
         every.filter(every.str.contains(mark, literal=True)).str.contains(_THOUSANDS)
@@ -29,7 +32,7 @@ def _has_clear_commas(columns: Columns, roles: list[str]) -> bool:
 
 
 def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Series, bool]:
-    """The numbers, and whether they were percentages."""
+    """Parse a column of text as numbers, and tell whether they were percentages."""
     cells = columns.frame[role]
     numbers = cells.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()
     if numbers.null_count() == cells.null_count():
@@ -39,7 +42,7 @@ def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Seri
     if (is_list := text.str.starts_with("[")).any():
         reason = "is a list, not a single value"
         raise columns.refusal(role, cells.filter(is_list), reason, ShapeRefusal)
-    # An exponent keeps 35% the very number that 0.35 is.
+    # Parsing 35% as 35e-2 gives exactly the float 0.35, which dividing by 100 may not.
     plain = text.str.replace(",", ".", literal=True).str.replace(r"\s*%$", "e-2")
     numbers = plain.cast(pl.Float64, strict=False)
     has_comma, is_percent = text.str.contains(",", literal=True), text.str.ends_with("%")
@@ -55,7 +58,7 @@ def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Seri
 
 
 def with_numbers(columns: Columns, roles: list[str]) -> Columns:
-    """With these of one file's columns as numbers."""
+    """Convert one file's columns for these roles to numbers, refusing any bad cell."""
     text_roles = [role for role in roles if not columns.frame[role].dtype.is_numeric()]
     given = columns._replace(frame=columns.frame.cast(dict.fromkeys(text_roles, pl.String)))
     frame, notes = given.frame, given.notes

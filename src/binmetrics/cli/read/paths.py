@@ -1,4 +1,4 @@
-"""Which files the user means, and what their folders' names say."""
+"""Find the files that the user means, and read columns from their folders' names."""
 
 import glob
 import re
@@ -21,7 +21,7 @@ def _glob(pattern: str) -> list[Path]:
 
 
 def _refuse_versioned(folder: Path) -> None:
-    """These tables keep the files of rows that were overwritten or deleted."""
+    """Refuse a Delta, Iceberg or Hudi table, whose files still hold deleted rows."""
     snapshots = sorted(
         folder.glob("metadata/*.metadata.json"), key=lambda file: file.stat().st_mtime
     )
@@ -39,7 +39,7 @@ def _refuse_versioned(folder: Path) -> None:
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    """Without what Spark and Hive hide, and without their empty parts."""
+    """List a folder's files, without empty ones and those that Spark and Hive hide."""
     paths = _glob(f"{glob.escape(str(folder))}/**")
     return [
         file
@@ -64,7 +64,7 @@ def find_files(patterns: Sequence[str]) -> list[Path]:
         if not found:
             raise Refusal(f"No file matches {pattern}.")
         files |= {file.resolve(): file for file in found}
-    # One file alone, named as such, holds no two versions of a row.
+    # A single file that the user named cannot hold two versions of a row, so it needs no check.
     if len(files) > 1 or any(one != "-" and not Path(one).is_file() for one in patterns):
         for folder in sorted({folder for file in files for folder in file.parents}):
             _refuse_versioned(folder)
@@ -72,7 +72,7 @@ def find_files(patterns: Sequence[str]) -> list[Path]:
 
 
 def partitions(file: Path) -> dict[str, str | None]:
-    """The columns that folders such as `region=south` give to all of a file's rows."""
+    """Read the columns that folders such as `region=south` give to all of a file's rows."""
     pairs = (part.split("=", 1) for part in file.parent.parts if "=" in part)
     return {
         unquote(name): None if value in _NULL_PARTITIONS else unquote(value)

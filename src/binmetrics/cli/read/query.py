@@ -1,4 +1,4 @@
-"""The rows of the user's own query."""
+"""Read the rows of the user's own query."""
 
 from pathlib import Path
 
@@ -23,7 +23,8 @@ def _read(con: duckdb.DuckDBPyConnection, sql: str, wanted: Wanted) -> Columns:
     # A SELECT can hold a COPY or a DELETE. DuckDB refuses those inside another query, so this must
     # come first.
     rows = con.sql(f"FROM query({literal(sql)})")
-    names = con.sql(sql).columns  # Only here do two columns of one name keep that name.
+    # `query()` renames columns that share a name, so we take the names from the bare statement.
+    names = con.sql(sql).columns
 
     def fetch(places: list[int]) -> pl.DataFrame:
         casts = ("::VARCHAR" if rows.types[place].id in _AS_TEXT else "" for place in places)
@@ -40,7 +41,7 @@ def _read(con: duckdb.DuckDBPyConnection, sql: str, wanted: Wanted) -> Columns:
 
 
 def read_query(sql: str, files: list[Path], wanted: Wanted, scratch: Path) -> Columns:
-    """The query may use any of DuckDB's extensions, and spills to `scratch` if memory is short."""
+    """Run the query, which may use any DuckDB extension and may spill to `scratch`."""
     for file in files:
         if files[1:] or not (file.is_file() and is_duckdb(first_bytes(file))):
             raise Refusal(

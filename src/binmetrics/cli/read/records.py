@@ -1,4 +1,4 @@
-"""JSON files, as records or as one object of columns."""
+"""Read JSON files, which hold either records or one object of columns."""
 
 import re
 from functools import partial
@@ -19,7 +19,8 @@ _RECORDS = f"""
         compression = 'uncompressed', hive_partitioning = false
     )
 """
-# From one object of columns, each a list or an object of cells. A join would copy it for each cell.
+# This turns one object of columns, each a list or an object of cells, into records. It avoids a
+# join, which would copy the whole object for each cell.
 _TRANSPOSED = f"""(
     WITH columns AS (
         SELECT unnest($names) AS name, unnest(json_extract(json, $paths)) AS "column"
@@ -36,7 +37,7 @@ _TRANSPOSED = f"""(
     )
     GROUP BY coalesce(key, place::VARCHAR) ORDER BY min(place)
 )"""
-# As text, and a whole number without its fraction.
+# This extracts the wanted fields as text, and drops the ".0" of a whole number.
 _TEXTS = """
     list_transform(json_extract(json, $paths), lambda cell: CASE json_type(cell)
         WHEN 'ARRAY' THEN error('binmetrics: nested') WHEN 'OBJECT' THEN error('binmetrics: nested')
@@ -46,7 +47,7 @@ _TEXTS = """
 
 
 def _json(text: Text, wanted: Wanted, scratch: Path) -> Columns:
-    """Objects one after another or in a list, or as pandas writes them: one object of columns."""
+    """Read a series of objects, a list of objects, or one object of columns as pandas writes it."""
     file = text.rewritten(scratch / "tidy").file
     is_list = first_bytes(file).lstrip().startswith(b"[")
     run = partial(query, file=file, format="array" if is_list else "unstructured")

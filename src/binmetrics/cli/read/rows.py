@@ -1,4 +1,4 @@
-"""All files as one clean frame, with a column for each role."""
+"""Combine all files into one clean frame, with a column for each role."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ from binmetrics.cli.request import Refusal, Request, ShapeRefusal, listing, note
 
 
 def _refuse_further_headers(columns: Columns, role: str, chosen: Sequence[str]) -> None:
-    """As `cat` leaves them between files."""
+    """Refuse a row that repeats the header, as when files were joined with `cat`."""
     is_name = [pl.col(one).cast(pl.String) == name for one, name in columns.names.items()]
     headers = columns.frame.filter(is_name)
     if headers.height and columns.names[role] not in chosen and not columns.names[role].isdecimal():
@@ -42,7 +42,7 @@ def _single_values(columns: Columns, request: Request) -> Columns:
 
 
 def _check_labels(columns: Columns, request: Request) -> None:
-    """File by file, where a line can still be named."""
+    """Check one file's labels and decisions, while an error can still name the line."""
     positive = [request.positive] if request.positive is not None else []
     for role, chosen in [("label", positive), ("pred", request.flagged or positive)]:
         if role in columns.frame:
@@ -77,7 +77,7 @@ def _read(file: Path | None, request: Request, every_file: list[Path]) -> Column
 
 
 def _stacked(files: list[Path], request: Request) -> Dataset:
-    """Where files differ in a column's type, its text is what they have in common."""
+    """Read and stack all files. A column whose type differs between them goes through text."""
     read = [_read(file, request, files) for file in (files if request.query is None else [None])]
     frames = [columns.frame for columns in read]
     mixed = [role for role in frames[0].columns if len({f.schema[role] for f in frames}) > 1]
@@ -160,7 +160,7 @@ def _name_positives(rows: Dataset, request: Request) -> None:
 
 
 def _number_clusters(rows: Dataset) -> None:
-    """Every row needs one. Text is hashed, as numbers are grouped faster."""
+    """Refuse missing clusters, and hash any text, as numbers are faster to group by."""
     clusters = rows.frame["cluster"]
     if clusters.dtype in (pl.String, pl.Categorical, pl.Enum):
         text = clusters.cast(pl.String).str.strip_chars()

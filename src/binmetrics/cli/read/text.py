@@ -1,4 +1,4 @@
-"""A file's bytes as text, in blocks, so that none is held whole."""
+"""Decode a file's bytes as text, block by block, so that no file is held whole in memory."""
 
 import codecs
 import gzip
@@ -18,7 +18,8 @@ from binmetrics.cli.request import Refusal
 LONGEST_LINE = 10_000_000
 TOO_LONG = f"is longer than the limit of {LONGEST_LINE // 10**6} MB."
 UNDECODABLE = "Name its encoding with --encoding, such as cp850, mac-roman, shift-jis or utf-16-le."
-MOST_EXPANSION, ALWAYS_UNPACKED = 100, 500_000_000  # of a gzip: a factor, and bytes
+# A gzip file is refused if it expands both by more than this factor and past this many bytes.
+MOST_EXPANSION, ALWAYS_UNPACKED = 100, 500_000_000
 _BLOCK = 2**20
 
 
@@ -28,7 +29,7 @@ def first_bytes(file: Path) -> bytes:
 
 
 def unpacked(file: Path, scratch: Path) -> Path:
-    """A file that can be read twice and is no gzip."""
+    """Give a plain file that can be read twice, by copying a pipe or unpacking a gzip file."""
     if file == STANDARD_INPUT or not file.is_file():
         source = nullcontext(sys.stdin.buffer) if file == STANDARD_INPUT else file.open("rb")
         with source as data, (scratch / "piped").open("wb") as copy:
@@ -47,7 +48,7 @@ def unpacked(file: Path, scratch: Path) -> Path:
 
 
 def _blocks(file: Path) -> Iterator[bytes]:
-    """Each ends between two characters."""
+    """Yield the file's bytes in blocks, extending each so that it does not split a character."""
     with file.open("rb") as data:
         while block := data.read(_BLOCK):
             while block[-1] > 127 and len(block) < 2 * _BLOCK and (more := data.read(1000)):
@@ -56,10 +57,14 @@ def _blocks(file: Path) -> Iterator[bytes]:
 
 
 def _encoding(file: Path) -> str:
-    """By a byte order mark, or else UTF-8 or Windows-1252, as the first accents show."""
+    """Detect the encoding from a byte order mark, or else from the first non-ASCII bytes.
+
+    Without a mark, only UTF-8 and Windows-1252 are recognised.
+    """
     from bs4 import UnicodeDammit
 
-    logging.getLogger("bs4.dammit").disabled = True  # It would say what the refusal does.
+    # Its warning would only repeat the refusal below.
+    logging.getLogger("bs4.dammit").disabled = True
     sample = next((block for block in _blocks(file) if not block.isascii()), b" ")
     decoded = UnicodeDammit(sample, user_encodings=["utf-8", "cp1252"])
     name = str(decoded.original_encoding)
@@ -82,7 +87,7 @@ class Text:
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
-        """With plain line ends, and past any byte order mark."""
+        """Open the file with line ends normalised, and skip any byte order mark."""
         with self.file.open(encoding=self.encoding) as text:
             if text.read(1) != "\ufeff":
                 text.seek(0)
@@ -101,13 +106,13 @@ class Text:
         return lines
 
     def may_join_lines(self, n_rows: int) -> bool:
-        """Whether it has quotes, and more lines than so many rows need."""
+        """Tell whether a quoted cell may span lines: the file has quotes, and surplus lines."""
         has_quotes = any(b'"' in block for block in _blocks(self.file))
         breaks = (block.count(b"\n") for block in _blocks(self.file))
         return has_quotes and sum(breaks) > n_rows
 
     def rewritten(self, copy: Path, skip: int = 0, edit: Callable[[str], str] = str) -> "Text":
-        """As UTF-8, without the first lines. `edit` gets whole lines."""
+        """Copy the text as UTF-8 without its first `skip` lines, passing whole lines to `edit`."""
         with self.open() as text, copy.open("wb") as written:
             for _ in range(skip):
                 text.readline()

@@ -1,4 +1,4 @@
-"""Dates in their many spellings."""
+"""Read dates, however they are written."""
 
 import re
 
@@ -9,7 +9,7 @@ from binmetrics.cli.read.missing import is_missing
 from binmetrics.cli.request import Refusal, listing
 
 _TIME_OF_DAY = r"(?:(?:T|:|,? +)\d{1,2}:\d\d.*|T\d{4,6}\b.*|T\d{4,6}Z)$"
-# Each spelling's shape, once its parts are joined by hyphens, and the ways to read it.
+# This maps the pattern of a date, with hyphens between its parts, to the formats it may be in.
 _SPELLINGS = {
     r"\d{4}-\d\d?-\d\d?": ["%Y-%m-%d"],
     r"\d{8}": ["%Y%m%d"],
@@ -19,17 +19,19 @@ _SPELLINGS = {
     r"\d\d?-\pL+-\d\d": ["%d-%B-%y"],
     r"\pL+-\d\d?-\d{4}": ["%B-%d-%Y"],
 }
-# What a number of so many digits may be, if it starts with a year.
+# This maps a count of digits to what such a number is, if it starts with a year.
 _CALENDAR = {4: "years", 6: "years and months", **dict.fromkeys([10, 12, 14], "dates and times")}
-# Counts of these units since 1970 fall between 1973 and 2286 when they have 9 or 10 more digits.
+# Each unit of time since 1970 has this many more digits than seconds have.
 _EPOCH_DIGITS = {"seconds": 0, "milliseconds": 3, "microseconds": 6, "nanoseconds": 9}
+_LIKELY_SECONDS = 1e8, 1e10  # As seconds since 1970, these are the years 1973 and 2286.
+_SECONDS_IN_A_DAY = 86_400
 # A spreadsheet counts days from 1900. These are the years 2000 to 2050.
 _SERIAL_DAYS, _SERIAL_OF_1970 = (36_526, 55_153), 25_569
 _ADVICE = "Say how it is written with --date-format, such as %d/%m/%Y."
 
 
 def _by_format(values: pl.Series, name: str, form: str) -> pl.Series:
-    """A format may end before the time of day, and may lack the day or the month."""
+    """Parse dates by `--date-format`, which may omit the time of day, the day or the month."""
     signs = set(re.findall(r"%[-_0]?(.)", form))
     lacking = {"d"} if signs & set("mbBh") else {"u"} if signs & set("VWU") else {"d", "m"}
     added = [] if signs & set("dejFDxsuwaA+") else sorted(lacking)
@@ -47,7 +49,10 @@ def _by_format(values: pl.Series, name: str, form: str) -> pl.Series:
 
 
 def _from_numbers(values: pl.Series) -> tuple[pl.Series, str] | None:
-    """Read numbers as dates, and say in which unit. Eight digits need no such guess."""
+    """Guess the unit of numeric dates, and give the dates with it, or else None.
+
+    Eight digits, as in 20260131, need no guess and are left to `_dates`.
+    """
     numbers = values.cast(pl.Float64, strict=False)
     if numbers.is_empty() or numbers.has_nulls():
         return None
@@ -61,13 +66,17 @@ def _from_numbers(values: pl.Series) -> tuple[pl.Series, str] | None:
         return days.cast(pl.Date), "a spreadsheet's days"
     for unit, digits in _EPOCH_DIGITS.items():
         seconds = numbers / 10**digits
-        if seconds.is_between(1e8, 1e10).all():
-            return (seconds // 86_400).cast(pl.Int32).cast(pl.Date), f"{unit} since 1970, in UTC"
+        if seconds.is_between(*_LIKELY_SECONDS).all():
+            days = (seconds // _SECONDS_IN_A_DAY).cast(pl.Int32)
+            return days.cast(pl.Date), f"{unit} since 1970, in UTC"
     return None
 
 
 def _dates(values: pl.Series, name: str) -> pl.Series:
-    """Of distinct texts. All have one spelling, and all its readings that fit them must agree."""
+    """Parse distinct texts as dates.
+
+    All must share one pattern. If several formats fit them all, those must give the same dates.
+    """
     days = values.str.replace(_TIME_OF_DAY, "")
     parts = days.str.replace_all(r"[-/., ]+", "-").str.replace(r"^(\d{4}-\d\d?)$", "$1-01")
     parts = parts.str.replace(r"^(\d+)(\pL+)(\d+)$", "$1-$2-$3")
@@ -82,7 +91,8 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
         fault = "no date like the others" if best.count() else "not written as a date"
         raise Refusal(f"--time {name!r} holds {odd}, which is {fault}. {_ADVICE}")
     if days.str.contains(r"^\d+\. ?\d+\. ?\d{4}").all():
-        return best  # Those who write dots put the day first, and that reading wins among equals.
+        # Dates with dots put the day first, and `best` is the day-first format if several fit.
+        return best
     for other in readings:
         if not other.has_nulls() and (other != best).any():
             unclear = listing(values.filter(other != best).head(1))
@@ -93,7 +103,7 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
 
 
 def as_dates(column: pl.Series, name: str, form: str | None) -> tuple[pl.Series, list[str]]:
-    """Give the dates, and a note if their unit was inferred. A time counts on the date it shows."""
+    """Give the dates, and a note if their unit was guessed. A time keeps its local date."""
     if column.dtype in (pl.Date, pl.Datetime):
         if form is not None:
             raise Refusal(

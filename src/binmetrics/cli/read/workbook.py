@@ -1,4 +1,4 @@
-"""The one sheet of a workbook that has the wanted columns."""
+"""Read the one sheet of a workbook that has the wanted columns."""
 
 import logging
 import re
@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import polars as pl
 
 from binmetrics.cli.read.header import (
-    SEARCHED_ROWS,
+    SAMPLED_ROWS,
     Columns,
-    Row,
+    FileRow,
     Wanted,
     count_found,
     find_header,
@@ -22,13 +22,13 @@ from binmetrics.cli.read.header import (
 from binmetrics.cli.request import Refusal, listing
 
 
-def _first_rows(cells: pl.DataFrame) -> list[Row]:
-    numbers = is_filled(cells).arg_true().head(SEARCHED_ROWS + 5)
-    return [Row(number + 1, list(cells[number].fill_null("").row(0))) for number in numbers]
+def _first_rows(cells: pl.DataFrame) -> list[FileRow]:
+    numbers = is_filled(cells).arg_true().head(SAMPLED_ROWS)
+    return [FileRow(number + 1, list(cells[number].fill_null("").row(0))) for number in numbers]
 
 
 def _sheet_xml(book: zipfile.ZipFile, name: str) -> bytes:
-    """The workbook names each sheet's relationship, and that names its file."""
+    """Read a sheet's XML. The workbook gives the sheet a link, and the link names its file."""
     sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     own = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
     link = next(value for key, value in own.items() if key.endswith("}id"))
@@ -38,12 +38,16 @@ def _sheet_xml(book: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _merged_rows(file: Path, sheet: str) -> pl.DataFrame:
-    """Each `row` of a `column` that is merged with a `first` row. fastexcel does not tell."""
+    """List the cells that are merged with one above them, as fastexcel does not report it.
+
+    Each has its `column`, its `row`, and the `first` row of its merged range.
+    """
     with zipfile.ZipFile(file) as book:
         xml = _sheet_xml(book, sheet) if "xl/workbook.xml" in book.namelist() else b""
     after_cells = xml.rpartition(b"sheetData>")[2].decode()
     ranges = re.findall(r"mergeCell\s+ref=.([A-Z]+)(\d+):[A-Z]+(\d+)", after_cells)
     merges = pl.DataFrame(ranges, dict.fromkeys(["letters", "top", "end"], pl.String), orient="row")
+    # Column letters are digits in base 26, with A as 1. Parsed in base 36, A is 10.
     digits = (
         pl.col("letters")
         .str.split("")
@@ -57,7 +61,7 @@ def _merged_rows(file: Path, sheet: str) -> pl.DataFrame:
 
 
 def _unmerged(cells: pl.DataFrame, merged: pl.DataFrame) -> pl.DataFrame:
-    """Only the first of merged cells holds their value, so copy it down to the others."""
+    """Copy the value of each merged range down from its first cell, which alone holds it."""
     inside = merged.filter(pl.col("row") < cells.height, pl.col("column") < cells.width)
     columns = ((cells[:, at], rows) for (at,), rows in inside.group_by("column"))
     return cells.with_columns(
@@ -104,7 +108,7 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
     cells = _unmerged(cells, merged)
 
     selected = select(header.names, wanted, lambda places: cells[:, places].filter(is_row))
-    # As text, the reader rounds a number to nine decimals.
+    # fastexcel rounds a number to nine decimals in text, so we load the sheet again as floats.
     numbers = _unmerged(load(header.reading, dtypes="float").to_polars(), merged).filter(is_row)
     frame, notes = selected.frame, list(header.notes)
     for role, place in selected.places.items():

@@ -1,4 +1,4 @@
-"""The page's curves and trends: the library's tables as points between two axes."""
+"""Turn the library's tables into the points of the page's curves and trends."""
 
 import math
 from collections.abc import Iterator
@@ -8,27 +8,31 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._core.catalog import CATALOG
-from binmetrics._report.findings.audit import EVERYONE, Audit, Slice
+from binmetrics._report.findings.audit import EVERYONE, Audit, Breakdown
 from binmetrics._report.findings.periods import Periods
-from binmetrics._report.render.axes import Axis, Figure, as_number, as_share
+from binmetrics._report.render.axes import Axis, Picture, number_label, percent_label
 from binmetrics._report.render.grid import Keys, chosen
 
-MOST_LINES = 8  # one for each colour and dash of the style sheet
+MOST_CURVES = 8  # The style sheet has this many pairs of a colour and a dash.
 GRID_POINTS, CURVE_POINTS, BINS = 1000, 100, 10
 _MOST_DATES, _MOST_DOTS = 4, 60
 _LARGEST_DRAWN = 1e300  # An axis to a larger score would overflow.
+_FIRST_FLAGS = 0.05  # The precision below this recall is ignored when its axis is chosen.
 
 
 class Curves(NamedTuple):
     legend: list[str]
-    figures: list[Figure]
+    pictures: list[Picture]
 
 
 class Coarse(NamedTuple):
-    """The rows with scores moved down to a grid of real ones, at which curves stay exact."""
+    """Each score in these rows is rounded down to one of about `GRID_POINTS` real scores.
+
+    That makes curves cheap to compute, and they stay exact at the scores that remain.
+    """
 
     rows: pl.DataFrame
-    edges: list[float]  # between the bins that all cohorts share
+    edges: list[float]  # All cohorts share the bins between these edges.
 
     @classmethod
     def of(cls, audit: Audit) -> "Coarse":
@@ -50,12 +54,12 @@ def _lines(table: pl.DataFrame, **columns: str | pl.Expr) -> list[list[dict[str,
 
 
 def _shares(title: str, highest: float = 1) -> Axis:
-    return Axis.around(title, [0, highest], as_share)
+    return Axis.around(title, [0, highest], percent_label)
 
 
-def _roc(tally: pl.DataFrame, **options: Any) -> Figure:
+def _roc(tally: pl.DataFrame, **options: Any) -> Picture:
     curve = bm.roc_curve(tally, "y_true", "y_score", max_points=CURVE_POINTS, **options)
-    return Figure(
+    return Picture(
         "Positives caught against negatives flagged. Nearer the top left is better.",
         _shares("False positive rate"),
         _shares("True positive rate"),
@@ -64,12 +68,14 @@ def _roc(tally: pl.DataFrame, **options: Any) -> Figure:
     )
 
 
-def _pr(tally: pl.DataFrame, **options: Any) -> Figure:
+def _pr(tally: pl.DataFrame, **options: Any) -> Picture:
     curve = bm.pr_curve(tally, "y_true", "y_score", max_points=CURVE_POINTS, **options)
-    # With rare events only the first few flags are precise, so the axis follows the rest.
-    usual = curve.filter(pl.col("recall") >= 0.05).select(pl.col("precision").max()).item() or 1
+    # With rare events only the first few flags are precise, so we fit the axis to the rest.
+    usual = (
+        curve.filter(pl.col("recall") >= _FIRST_FLAGS).select(pl.col("precision").max()).item() or 1
+    )
     precision = _shares("Precision", usual)
-    return Figure(
+    return Picture(
         "How often a flag is right, against the share of positives caught.",
         _shares("Recall"),
         precision,
@@ -80,8 +86,11 @@ def _pr(tally: pl.DataFrame, **options: Any) -> Figure:
 
 def _outcomes(
     tally: pl.DataFrame, edges: list[float], is_probability: bool, **options: Any
-) -> Figure:
-    """Scores on another scale are moved to that of probabilities for binning, and back."""
+) -> Picture:
+    """Draw the share of positives against the score.
+
+    Scores that are not probabilities are rescaled to [0, 1] for binning, and then scaled back.
+    """
     finite = tally["y_score"].filter(tally["y_score"].abs() < _LARGEST_DRAWN).to_list() or [0.0]
     lowest, span = (0, 1) if is_probability else (min(finite), max(finite) - min(finite) or 1)
 
@@ -97,16 +106,16 @@ def _outcomes(
     if is_probability:
         x, y = (_shares(title, max(xs + ys)) for title in ("Score", "Positives"))
         caption += " True probabilities lie on the dashed line."
-        return Figure(caption, x, y, lines, has_diagonal=True)
+        return Picture(caption, x, y, lines, has_diagonal=True)
     caption += " Where lines agree, a score means the same." if lines[1:] else ""
-    return Figure(
-        caption, Axis.around("Score", xs, as_number), _shares("Positives", max(ys)), lines
+    return Picture(
+        caption, Axis.around("Score", xs, number_label), _shares("Positives", max(ys)), lines
     )
 
 
-def curves(part: Slice, coarse: Coarse, involved: Keys) -> Curves:
-    """Of the cohorts with a finding and the largest others, unless they are small."""
-    sizes = (part.estimate(row, "roc_auc") for row in chosen(part, MOST_LINES, involved))
+def curves(part: Breakdown, coarse: Coarse, involved: Keys) -> Curves:
+    """Draw curves for the cohorts with a finding and the largest others, but for no small one."""
+    sizes = (part.estimate(row, "roc_auc") for row in chosen(part, MOST_CURVES, involved))
     cohorts = [row for row in sizes if row["n"] and (part.is_overall or not row["is_small"])]
     if not cohorts:
         return Curves([], [])
@@ -126,7 +135,7 @@ def curves(part: Slice, coarse: Coarse, involved: Keys) -> Curves:
     )
 
 
-def calibration_with_bands(bins: pl.DataFrame) -> list[Figure]:
+def calibration_with_bands(bins: pl.DataFrame) -> list[Picture]:
     if bins.is_empty():
         return []
     size = (pl.col("n") / pl.col("n").max()).sqrt() / 2
@@ -145,7 +154,7 @@ def calibration_with_bands(bins: pl.DataFrame) -> list[Figure]:
         "The share of positives in each bin of scores, with its interval. True probabilities lie "
         "on the dashed line, and a ring marks a bin that chance does not explain."
     )
-    return [Figure(caption, x, y, points, has_diagonal=True)]
+    return [Picture(caption, x, y, points, has_diagonal=True)]
 
 
 def _dates(days: pl.Series, every: str) -> Axis:
@@ -158,8 +167,11 @@ def _dates(days: pl.Series, every: str) -> Axis:
     return Axis("", first - margin, last + margin, labels)
 
 
-def trends(periods: Periods) -> Iterator[Figure]:
-    """Among many periods, only those with a finding get a dot, and none a bar."""
+def trends(periods: Periods) -> Iterator[Picture]:
+    """Draw each metric over time.
+
+    With many periods, no intervals are drawn, and only the periods with a finding get a dot.
+    """
     audit, changes = periods.audit, periods.changes[EVERYONE]
     days = periods.part.cohorts["time"].drop_nulls()
     x, is_crowded = _dates(days, audit.options.period), days.len() > _MOST_DOTS
@@ -177,8 +189,8 @@ def trends(periods: Periods) -> Iterator[Figure]:
             **limits,
         )
         numbers = [point[name] for line in lines for point in line for name in ("y", *limits)]
-        shown = as_share if CATALOG[metric].denominator else as_number
+        shown = percent_label if CATALOG[metric].denominator else number_label
         title = "Drift" if metric == "psi" else CATALOG[metric].title
         y = Axis.around(title, numbers if metric == "roc_auc" else [0, *numbers], shown)
         what = "How far scores are from the baseline." if metric == "psi" else "Each period."
-        yield Figure(f"{what} A ring marks a change that chance does not explain.", x, y, lines)
+        yield Picture(f"{what} A ring marks a change that chance does not explain.", x, y, lines)
