@@ -232,12 +232,12 @@ def estimates():
     data, limits = synthetic(), ["low", "high"]
     one, gap = (data, "y", "s"), ["difference", *limits]
     return [
-        (bm.compare_auc(*one, "s2", by="g"), None, gap, "ROC AUC: first model less second", 0),
+        (bm.compare_auc(*one, "s2", by="g"), None, gap, "ROC AUC: first model minus second", 0),
         (
             bm.compare_rates(data, "y", "p", "p2", by="g"),
             "fpr",
             gap,
-            "False positive rate: first model less second",
+            "False positive rate: first model minus second",
             0,
         ),
         (bm.auc_disparities(*one, by="g"), None, gap, "ROC AUC: difference from the reference", 0),

@@ -84,7 +84,7 @@ def test_null_limits_leave_the_dots(tmp_path):
 @pytest.mark.parametrize(
     ("measure", "title", "line", "ticks"),
     [
-        ("difference", "Highest cohort's rate less the lowest's", 0, "~%"),
+        ("difference", "Highest cohort's rate minus the lowest's", 0, "~%"),
         ("ratio", "Lowest cohort's rate over the highest's", 1, "~g"),
     ],
 )
@@ -108,7 +108,7 @@ def test_comparisons_of_chosen_metrics_under_other_names(metric):
     assert_draws(GAPS, ratios, title, 1, metric, measure="ratio")
     pairs = bm.compare_rates(DATA, "y", "p", "p2", by="g", metrics=["recall", "far"])
     expected = pairs.filter(metric="far")["g", "difference", "low", "high"]
-    assert_draws(pairs, expected, "False positive rate: first model less second", 0, metric)
+    assert_draws(pairs, expected, "False positive rate: first model minus second", 0, metric)
 
 
 def test_a_ranking_of_models_draws_their_values():

@@ -82,7 +82,7 @@ def test_an_intersection_is_folded_unless_it_is_worse(report, flagged, own_card)
     names = [headline.split(":")[0] for headline in headlines()]
     assert (names[0], [name for name in names if "/" in name]) == ("b", own_card)
     repeats = "b / x" if own_card else "b / x and b / y"
-    assert page().select(".finding")[0].select("li")[-1].text == f"The same shows in {repeats}."
+    assert page().select(".finding")[0].select("li")[-1].text == f"The same gap shows in {repeats}."
 
 
 def test_without_a_finding_it_says_what_could_have_been_missed(report):
@@ -91,8 +91,7 @@ def test_without_a_finding_it_says_what_could_have_been_missed(report):
     _, high = confint_proportions_2indep(24, 100, 40, 200, method="newcomb", alpha=0.05 / 3)
     assert (
         "By g, cohorts were compared with a on false positive rate, false negative rate and "
-        "precision, over 600 rows. Chance could explain every gap from it, but the data leaves "
-        "room for one of up to "
+        "precision, over 600 rows. Chance could explain every gap from it, but a gap of up to "
         f"{100 * high:.1f} points in false positive rate (b), "
     ) in prose(report(data, AUDIT).out)
 

@@ -127,7 +127,7 @@ def test_a_curve_that_bends_is_a_finding_and_is_drawn(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     report = bm.report(grades([0.2, 0.5, 0.8], [250, 400, 850]), label="y", score="s")
     (finding,) = report.findings.to_dicts()
-    assert "of 1,000 rows that promise 50.0%, 40.0% are positives" in finding["text"]
+    assert "of 1,000 rows with a mean score of 50.0%, 40.0% are positives" in finding["text"]
     report.save("page.html")
     curve = page().find("svg", attrs={"aria-label": "Positives, with bands"})
     assert (len(curve.select(".range")), len(curve.select(".ring"))) == (3, 3)
@@ -269,9 +269,9 @@ def test_every_all_clear_says_what_could_have_been_missed():
     report = bm.report(calibrated(6000), label="y", score="one", threshold=0.5, **options)
     text = prose(str(report)) + prose(str(bm.report(calibrated(6000), label="y", score="s")))
     for words in [
-        "over 6,000 rows. Chance could explain every gap from it, but the data leaves room for",
-        "negatives, a tenth that is worse by about",
-        "on 6,000 rows. Over all rows, the data leaves room for one of up to",
+        "over 6,000 rows. Chance could explain every gap from it, but a gap of up to",
+        "negatives could be worse by about",
+        "on 6,000 rows. Over all rows, a difference of up to",
         "on about 500 rows a month. In one month, a change of up to",
         "on 6,000 rows. Positives could still be",
     ]:

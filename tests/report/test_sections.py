@@ -172,7 +172,7 @@ def test_the_dates_of_a_workbook(cli):
     ("values", "message"),
     [
         (["01/02/2026", "03/04/2026"], "ambiguous: in '01/02/2026', the parts could swap"),
-        (["13/02/2026", "02/13/2026"], "which is no date like the others"),
+        (["13/02/2026", "02/13/2026"], "which is not written like the other dates"),
         (["2026-02-01", "2026-02-30"], "'2026-02-30', which is no date"),
         ([20468, 20469], "which is not written as a date. Say how it is written with --date-f"),
         (pl.date_range(date(2025, 1, 1), date(2026, 12, 31), eager=True), "730 days"),
@@ -208,7 +208,7 @@ def test_calibration_where_scores_are_probabilities(report):
     run = report(data, "--label y --score s --by g --html page.html")
     ratio = data["y"].sum() / data["s"].sum()
     assert (
-        f"too low overall: {ratio:.2f} positives occur for each that they promise. "
+        f"too low overall: there are {ratio:.2f} times as many positives as they predict. "
         "Likewise in b (g)."
     ) in prose(run.out)
     y, s = (data.filter(g="b")[column].to_numpy() for column in "ys")

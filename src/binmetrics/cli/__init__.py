@@ -46,7 +46,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--dbt", is_flag=True, help="As a dbt macro file, with a hook and a generic test.")
+@click.option("--dbt", is_flag=True, help="Print a dbt macro file, with a hook and a generic test.")
 def sql(dbt: bool) -> None:
     """Print the DuckDB macros, for duckdb -init or dbt."""
     click.echo((dbt_macros() if dbt else bm.sql_script()).encode(), nl=False)
@@ -60,13 +60,24 @@ def sql(dbt: bool) -> None:
     multiple=True,
     help="Also say how much of each gap remains among rows that agree in this column.",
 )
-@click.option("--search", metavar="COL", multiple=True, help="Look here for where the model fails.")
-@click.option("--challenger", metavar="COL", help="A second model's scores or decisions.")
-@click.option("--challenger-threshold", metavar="T", type=float, help="[default: --threshold]")
-@click.option("--time", metavar="COL", help="Dates, for trends and drift.")
-@click.option("--every", type=click.Choice(list(PERIODS)), help="[default: month]")
 @click.option(
-    "--baseline", metavar="FROM..TO", help="The dates to compare with.  [default: the first]"
+    "--search", metavar="COL", multiple=True, help="Search this column for where the model fails."
+)
+@click.option("--challenger", metavar="COL", help="A second model's scores or decisions.")
+@click.option(
+    "--challenger-threshold",
+    metavar="T",
+    type=float,
+    help="The second model's threshold.  [default: --threshold]",
+)
+@click.option("--time", metavar="COL", help="Dates, for trends and drift.")
+@click.option(
+    "--every", type=click.Choice(list(PERIODS)), help="The length of a period.  [default: month]"
+)
+@click.option(
+    "--baseline",
+    metavar="FROM..TO",
+    help="The dates to compare with.  [default: the earliest periods]",
 )
 @click.option(
     "--format",
@@ -112,28 +123,46 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
 
 @command.command(cls=Command, epilog=EXAMPLES)
 @with_inputs
-@click.option("--require", metavar="RULE", multiple=True, required=True, help="Such as 'tpr>=0.8'.")
-@click.option("--strict", is_flag=True, help="Also fail on what is unsure.")
-@click.option("--previous", "challenger", metavar="COL", help="The model that a _change is from.")
+@click.option(
+    "--require",
+    metavar="RULE",
+    multiple=True,
+    required=True,
+    help="A requirement, such as 'tpr>=0.8'. Repeat it for more.",
+)
+@click.option("--strict", is_flag=True, help="Also fail if a verdict is unsure.")
+@click.option(
+    "--previous",
+    "challenger",
+    metavar="COL",
+    help="The previous model's scores or decisions, for requirements with _change.",
+)
 @click.option(
     "--previous-threshold",
     "challenger_threshold",
     metavar="T",
     type=float,
-    help="[default: --threshold]",
+    help="The previous model's threshold.  [default: --threshold]",
 )
-@click.option("--within", metavar="COL", multiple=True, help="Compare cohorts inside each value.")
+@click.option(
+    "--within",
+    metavar="COL",
+    multiple=True,
+    help="Compare cohorts separately for each value of this column.",
+)
 @click.option("--time", metavar="COL", help="Dates. Each period is a cohort.")
-@click.option("--every", type=click.Choice(list(PERIODS)), help="[default: month]")
+@click.option(
+    "--every", type=click.Choice(list(PERIODS)), help="The length of a period.  [default: month]"
+)
 @click.option(
     "--max-missing",
     metavar="SHARE",
     type=click.FloatRange(0, 1),
     default=0.1,
     show_default=True,
-    help="A figure that lacks more of its rows cannot hold.",
+    help="A requirement cannot hold if more than this share of its rows have missing values.",
 )
-@click.option("--all", "with_holding", is_flag=True, help="Also list what holds.")
+@click.option("--all", "with_holding", is_flag=True, help="Also list the requirements that hold.")
 @click.option(
     "--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True
 )
@@ -147,8 +176,8 @@ def check(
 ) -> None:
     """Exit with status 3 if all rows, or a cohort, are shown to breach a requirement.
 
-    A requirement names a rate, roc_auc or another figure. With _ratio or _difference it is the gap
-    from the reference, and with _change that from --previous.
+    A requirement names a rate, roc_auc or another figure. Add _ratio or _difference to the name
+    to limit each cohort's gap from the reference, or _change to limit the change from --previous.
     """
     source = click.get_current_context().get_parameter_source("min_size")
     least_size = None if source == click.core.ParameterSource.DEFAULT else options["min_size"]

@@ -12,12 +12,19 @@ _INPUTS = [
         metavar="SQL",
         help="Take the rows from DuckDB. FILE is then optional: a database, opened read-only.",
     ),
-    click.option("--label", metavar="COL", help="True outcomes. Without them: impact ratios."),
+    click.option(
+        "--label",
+        metavar="COL",
+        help="The true outcomes. Without them, you get selection rates and impact ratios.",
+    ),
     click.option("--score", metavar="COL", help="The model's scores; higher is more positive."),
     click.option("--threshold", metavar="T", type=float, help="Flag scores of at least T."),
     click.option("--pred", metavar="COL", help="The model's decisions, in place of --score."),
     click.option(
-        "--by", metavar="COL", multiple=True, help="Cohorts. Repeat it for intersections."
+        "--by",
+        metavar="COL",
+        multiple=True,
+        help="A column of cohorts. Repeat it for intersections.",
     ),
     click.option("--weight", metavar="COL", help="Each row's weight."),
     click.option(
@@ -25,17 +32,26 @@ _INPUTS = [
         type=click.Choice(["frequency", "sampling"]),
         help="Whether weights count rows or come from a survey. Intervals need it.",
     ),
-    click.option("--positive", metavar="VALUE", help="The positive label, unless 1, true or yes."),
+    click.option(
+        "--positive", metavar="VALUE", help="The label that is positive.  [default: 1, true or yes]"
+    ),
     click.option(
         "--flagged", metavar="VALUE", multiple=True, help="A decision that counts as a flag."
     ),
     click.option(
-        "--missing", metavar="VALUE", multiple=True, help="This value is missing, in any column."
+        "--missing",
+        metavar="VALUE",
+        multiple=True,
+        help="Treat this value as missing, in any column.",
     ),
     click.option("--date-format", metavar="FORMAT", help="How --time is written, as in %d/%m/%Y."),
-    click.option("--no-header", is_flag=True, help="The first line is data. Columns count from 1."),
     click.option(
-        "--encoding", metavar="NAME", help="Of text that is neither UTF-8 nor Windows-1252."
+        "--no-header", is_flag=True, help="The first line is data. Give columns by number, from 1."
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="The text's encoding, if it is not UTF-8 or Windows-1252.",
     ),
     click.option(
         "--reference",
@@ -57,10 +73,13 @@ _INPUTS = [
         help="Whether being flagged harms or helps, so findings can say who loses.",
     ),
     click.option(
-        "--cut", metavar="COL=25,45", multiple=True, help="Band a numeric column that groups rows."
+        "--cut",
+        metavar="COL=25,45",
+        multiple=True,
+        help="Split a numeric column of cohorts into bands at these edges.",
     ),
     click.option(
-        "--cluster", metavar="COL", help="The person or case, where one has several rows."
+        "--cluster", metavar="COL", help="The ID of a person or case, if one can have several rows."
     ),
 ]
 

@@ -91,7 +91,7 @@ class Request(Options):
             ),
             (
                 not _is_encoding(self.encoding),
-                f"--encoding {self.encoding} is no encoding that Python knows.",
+                f"--encoding {self.encoding} is not an encoding that Python knows.",
             ),
         ]:
             if is_wrong:

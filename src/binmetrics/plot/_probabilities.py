@@ -145,4 +145,4 @@ def decision_curve(table: ChartInput) -> alt.LayerChart:
         .transform_calculate(act_on_all=f"max(datum.act_on_all, {bottom - 100 * (top - bottom)})")
     )
     chart.layer = [guide(y=alt.datum(0)), on_all, *chart.layer]
-    return segments.captioned(chart, "Dashed in colour: acting on all", "in grey: on none")
+    return segments.captioned(chart, "Dashed in colour: acting on all rows", "in grey: on none")

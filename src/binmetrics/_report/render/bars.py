@@ -17,7 +17,7 @@ _CAPTIONS = {
     "fnr": "The share of positives that were not flagged.",
     "ppv": "The share of flagged rows that are positives.",
     "selection_rate": "The share that was selected.",
-    "impact_ratio": "That share over the highest. The dashed line is four fifths.",
+    "impact_ratio": "That share divided by the highest cohort's. The dashed line is four fifths.",
     "roc_auc": "How often a positive outscores a negative. 0.5 is chance and 1 is perfect.",
 }
 

@@ -18,8 +18,8 @@ from binmetrics._report.render.section import (
 )
 from binmetrics._report.render.words import count, percent, points
 
-_PROMISE = "{value:.2f} positives occur for each that they promise"
-_SLOPE = "their slope is {value:.2f} where 1 is right"
+_LEVEL = "there are {value:.2f} times as many positives as they predict"
+_SLOPE = "their slope is {value:.2f}, and should be 1"
 _VALUE, _IS_SLOPE = pl.col("value"), pl.col("metric") == "slope"
 
 
@@ -36,8 +36,8 @@ class _Fault(NamedTuple):
 
 
 _FAULTS = [
-    _Fault(~_IS_SLOPE & (_VALUE > 1), "too low", _PROMISE),
-    _Fault(~_IS_SLOPE & (_VALUE < 1), "too high", _PROMISE),
+    _Fault(~_IS_SLOPE & (_VALUE > 1), "too low", _LEVEL),
+    _Fault(~_IS_SLOPE & (_VALUE < 1), "too high", _LEVEL),
     _Fault(_IS_SLOPE & (_VALUE <= 0), "unrelated to the outcome, or reversed,", _SLOPE),
     _Fault(_IS_SLOPE & _VALUE.is_between(0, 1, "none"), "overconfident", _SLOPE),
     _Fault(_IS_SLOPE & (_VALUE > 1), "too cautious", _SLOPE),
@@ -58,8 +58,8 @@ def _bent(calibrated: list[Calibration]) -> Iterator[tuple[Breakdown, Row]]:
 
 def _in_a_bin(part: Breakdown, row: Row) -> str:
     return (
-        f"As probabilities, some scores are off {place(part, row)}: of {count(row['n'])} rows that "
-        f"promise {percent(row['mean_score'])}, {percent(row['value'])} are positives."
+        f"As probabilities, some scores are off {place(part, row)}: of {count(row['n'])} rows with "
+        f"a mean score of {percent(row['mean_score'])}, {percent(row['value'])} are positives."
     )
 
 
@@ -73,7 +73,7 @@ def _all_clear(overall: Calibration) -> Iterator[str]:
     yield (
         "We found no sign that the scores are off as probabilities, in their level, their slope "
         f"or any bin, on {count(level['n'])} rows. Positives could still be {level['low']:.2f} to "
-        f"{level['high']:.2f} times what they promise"
+        f"{level['high']:.2f} times as many as the scores predict"
         + ("." if room is None else f", and a bin could be off by up to {points(room)}.")
     )
 
@@ -95,9 +95,9 @@ def calibration_section(audit: Audit) -> Section:
     columns = {"observed_expected": "Observed over expected", "slope": "Slope"}
     explanation = (
         "If scores are meant as probabilities, both figures should be 1. The first is the number "
-        "of positives over what the scores promise. A slope under 1 means that they are "
-        "overconfident. Each bin of scores is tested too. ! marks what chance does not explain, "
-        "and these intervals are widened to allow for all of them."
+        "of positives divided by the number that the scores predict. A slope under 1 means that "
+        "the scores are overconfident. Each bin of scores is tested too. ! marks what chance does "
+        "not explain. These intervals are widened to allow for the many comparisons."
     )
     return Section(
         "calibration",

@@ -69,11 +69,11 @@ def _all_clear(tables: Tables, metrics: list[str]) -> str:
         f"{size_of_gap(row['metric'], max(-row['low'], row['high']))} in {title(row['metric'])}"
         for row in overall.to_dicts()
     ]
-    audit = tables[0][0].audit
+    audit, compared = tables[0][0].audit, word_list([title(name) for name in metrics])
     return (
-        f"Chance could explain every difference in {word_list([title(name) for name in metrics])}, on "
-        f"{count(audit.overall['n'])} rows. Over all rows, the data leaves room for one of up to "
-        f"{word_list(rooms)}, and in a cohort for more."
+        f"Chance could explain every difference in {compared}, on {count(audit.overall['n'])} "
+        f"rows. Over all rows, a difference of up to {word_list(rooms)} could have been missed, "
+        "and in a cohort a larger one."
     )
 
 
@@ -104,12 +104,15 @@ def challenger_section(audit: Audit) -> Section:
             f"The challenger has no value in {rows}, which its comparison leaves out."
         )
     threshold = challenger_threshold(audit)
+    flags = ""
+    if threshold is not None:
+        flags = f"The challenger flags a row when its score is at least {threshold:.15g}. "
     explanation = (
-        f"Each figure is that of {name} less the model's, on the rows that have both. "
-        + ("Rates are in points. " if audit.options.has_decisions else "")
-        + ("" if threshold is None else f"The challenger flags a row from {threshold:.15g}. ")
-        + "Where chance does not explain a difference, + marks a gain and ! any other. These "
-        "intervals are widened to allow for all of them."
+        f"Each figure is that of {name} minus the model's, on the rows that have both. "
+        + ("Rates are in percentage points. " if audit.options.has_decisions else "")
+        + flags
+        + "Of the differences that chance does not explain, + marks a gain and ! marks the rest. "
+        "These intervals are widened to allow for the many comparisons."
     )
     columns = {
         metric: (words[metric].heading, "{:+.3f}".format if metric == "roc_auc" else signed_points)

@@ -161,7 +161,7 @@ def _card(finding: Disadvantage, further: str | None, remainders: Remainders) ->
         sentences.append(f"It {further}")
     if finding.repeats:
         names = dict.fromkeys(gap.part.cohort(gap.worse) for gap in finding.repeats)
-        sentences.append(f"The same shows in {word_list([*names])}.")
+        sentences.append(f"The same gap shows in {word_list([*names])}.")
     return Card(first.part.name, first.part.cohort(first.worse), _headline(first), sentences)
 
 
@@ -179,8 +179,8 @@ def _no_gap(one: ComparisonWithBase) -> str:
     return (
         f"By {one.part.name}, cohorts were compared with {one.part.cohort(one.base)} on "
         f"{word_list(compared)}, over {count(one.part.audit.overall['n'])} rows. "
-        "Chance could explain every gap from it, but the data leaves room for "
-        f"one of up to {word_list(missed)}."
+        "Chance could explain every gap from it, but a gap of up to "
+        f"{word_list(missed)} could have been missed."
     )
 
 
@@ -275,10 +275,8 @@ class GapSummary(NamedTuple):
             f"By {part}, {name} {text}"
             for (part, name), text in list(below.items())[:_MOST_REMARKS]
         ]
-        if len(below) > _MOST_REMARKS:
-            remarks.append(
-                f"{len(below) - _MOST_REMARKS:,} more cohorts are below four fifths, and are marked."
-            )
+        if (further := len(below) - _MOST_REMARKS) > 0:
+            remarks.append(f"{further:,} more cohorts are below four fifths, and are marked.")
         with_gaps = {gap.part.name for gap in gaps}
         remarks += [
             _no_gap(one) for one in compared if one.part.name not in with_gaps and one.table.height

@@ -40,10 +40,10 @@ def search_section(audit: Audit) -> Section:
             untested.append(f"There are too few {noun} ({count(size)}) to search among.")
         else:
             room = could_be_missed(audit, metric)
-            missed = "by any amount" if room is None else f"by about {points(room)}"
+            missed = "any amount" if room is None else f"about {points(room)}"
             sentences.append(
-                f"No slice has a higher {title(metric)} than chance explains. Among these "
-                f"{count(size)} {noun}, a tenth that is worse {missed} could have been missed."
+                f"No slice has a higher {title(metric)} than chance explains. A slice with a tenth "
+                f"of these {count(size)} {noun} could be worse by {missed} and not be found."
             )
     features = word_list([audit.names[role] for role in audit.options.features], 50)
     explanation = (

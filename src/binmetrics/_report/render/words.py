@@ -160,7 +160,11 @@ def definitions(audit: Audit) -> list[str]:
     if audit.weight:
         sentences.append(f"Sizes and rates are weighted by {names['weight']}.")
     left_out = f"{overall['n_missing']:,} of {audit.rows.frame.height:,}"
-    cause = "a missing value, or as unsettled" if audit.unsettled else "a missing value"
+    cause = (
+        "a missing value, or as their period's labels are still arriving"
+        if audit.unsettled
+        else "a missing value"
+    )
     return [*sentences, f"Rows left out for {cause}: {left_out}."]
 
 
@@ -199,5 +203,7 @@ def summary(audit: Audit) -> list[str]:
         sentences += share("roc_auc", "A positive outscores a negative {value} of the time.")
         sentences += _for_validators(audit)
     if audit.options.weight_kind == "sampling":
-        sentences.append("Those sizes are effective ones.")
+        sentences.append(
+            "Those are effective sizes: the number of unweighted rows that would be as precise."
+        )
     return sentences

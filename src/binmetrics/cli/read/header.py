@@ -170,7 +170,7 @@ def _check_is_no_data(rows: Sequence[FileRow], index: int, wanted: Wanted) -> tu
     counts_up = is_first and numbers in (places[: len(numbers)], places[1 : len(numbers) + 1])
     if is_complete and counts_up:
         return (f"line {header.line} was taken as the header. If it is data, pass --no-header.",)
-    otherwise = f" If it is one after all, its columns are {listing(header.cells)}."
+    otherwise = f" If that line is a header after all, its columns are {listing(header.cells)}."
     raise Refusal(
         f"line {rows[0].line} and those after it all look like data. {_NO_HEADER}"
         + (otherwise if counts_up else "")

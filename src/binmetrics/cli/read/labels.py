@@ -53,7 +53,7 @@ class Labels:
         if spelling(odd).item() == str(n_yes) and self.column.drop_nulls()[-1] == odd.item():
             return odd, "is the sum of those above it. Remove that total"
         if not chosen:
-            return odd, "alone is neither yes nor no. Correct it, or remove it if it is no row"
+            return odd, "alone is neither yes nor no. Correct it, or remove it if it is not data"
         return None
 
     def matching(self, chosen: Sequence[str]) -> pl.Series:

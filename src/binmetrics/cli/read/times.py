@@ -88,7 +88,7 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
     best = max(readings, key=pl.Series.count)
     if best.has_nulls():
         odd = listing(values.filter(best.is_null()).head(1))
-        fault = "no date like the others" if best.count() else "not written as a date"
+        fault = "not written like the other dates" if best.count() else "not written as a date"
         raise Refusal(f"--time {name!r} holds {odd}, which is {fault}. {_ADVICE}")
     if days.str.contains(r"^\d+\. ?\d+\. ?\d{4}").all():
         # Dates with dots put the day first, and `best` is the day-first format if several fit.

@@ -79,7 +79,7 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
         sheets = {name: load(name, dtypes="string") for name in book.sheet_names}
     except fastexcel.FastExcelError as error:
         raise Refusal(
-            "this is no workbook that can be opened. It may be truncated. "
+            "this cannot be opened as a workbook. It may be truncated. "
             "If it is a zip archive, unpack it first."
         ) from error
     readings = {name: _first_rows(sheet.to_polars()) for name, sheet in sheets.items()}
