@@ -24,7 +24,7 @@ _FINDINGS = pl.Schema(
 
 
 class Report:
-    """The result of `binmetrics.report`. A notebook shows its page, and `str` gives its text."""
+    """`binmetrics.report` returns this. A notebook shows its page, and `str` gives its text."""
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ import polars as pl
 from binmetrics._core.arguments import WeightKind
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
+SINGLE_COLUMN_ROLES = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
 
 
 def _day(text: str, is_last: bool) -> date:
@@ -150,6 +151,6 @@ class Options:
 
         Once read, the columns go by their roles, so no name of the user's can clash with ours.
         """
-        roles = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
-        given = {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
+        names = {role: getattr(self, role) for role in SINGLE_COLUMN_ROLES}
+        given = {role: name for role, name in names.items() if name is not None}
         return given | self.grouping | dict(zip(self.features, self.search, strict=True))

@@ -19,9 +19,8 @@ from binmetrics._core.checks import Checked, passes
 from binmetrics._core.frames import as_polars
 from binmetrics._core.table import check_present
 from binmetrics._report.dataset import MOST_COHORTS, Dataset
-from binmetrics._report.options import PERIODS, Options
+from binmetrics._report.options import PERIODS, SINGLE_COLUMN_ROLES, Options
 
-_COLUMNS = ["label", "score", "pred", "weight", "cluster", "challenger", "time"]
 _CHOICES: dict[str, Iterable[str]] = {
     "weight_kind": ["frequency", "sampling"],
     "flag_is": ["adverse", "favourable"],
@@ -35,7 +34,7 @@ def _options(given: Mapping[str, Any]) -> Options:
     for name, value in given.items():
         if value is None:
             continue
-        if name in _COLUMNS:
+        if name in SINGLE_COLUMN_ROLES:
             column = as_column(value, name)
             options[name] = value if isinstance(value, str) else column.meta.output_name()
         elif name in ("by", "search", "adjust_for"):

@@ -87,7 +87,7 @@ class _Call:
         return bm.check_limits(
             frame,
             label,
-            "pred" if request.score is None else "score",
+            request.output,
             require=[one.text for one in self.requirements],
             threshold=request.threshold,
             by=self.by,

@@ -5,12 +5,12 @@ from copy import copy
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._core.arithmetic import reaches
+from binmetrics._core.arithmetic import ROUNDING, reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.inputs import prediction
 from binmetrics._report.dataset import Dataset
@@ -21,6 +21,7 @@ from binmetrics._verdicts.risk import CONFIDENCE, shared_confidence
 # Grouping by this constant column lets all rows be handled like any other breakdown.
 EVERYONE = "all rows"
 Row = dict[str, Any]
+EXCLUDES_ZERO = (pl.col("low") > ROUNDING) | (pl.col("high") < -ROUNDING)
 # A period is unsettled if its labels are still arriving. We take it to be so if, beyond what the
 # most complete period lacks, it surely lacks more than this share of its labels.
 _STILL_DUE = 0.05
@@ -298,3 +299,8 @@ class Breakdown:
             return self.raw_cohort(row)
         names = ("(missing)" if value is None else shown(str(value)) for value in self.key(row))
         return " / ".join(names)
+
+
+class BreakdownTable(NamedTuple):
+    part: Breakdown
+    table: pl.DataFrame  # It has a row for each cohort of `part` and each metric.

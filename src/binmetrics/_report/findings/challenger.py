@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._core.arithmetic import ROUNDING
-from binmetrics._report.findings.audit import Audit, Breakdown, level
+from binmetrics._report.findings.audit import EXCLUDES_ZERO, Audit, Breakdown, BreakdownTable, level
 
 
 def challenger_threshold(audit: Audit) -> float | None:
@@ -37,7 +36,7 @@ def _paired(part: Breakdown, confidence: float) -> Iterator[pl.DataFrame]:
         )
 
 
-def differences(audit: Audit) -> list[tuple[Breakdown, pl.DataFrame]]:
+def differences(audit: Audit) -> list[BreakdownTable]:
     """Give each breakdown's differences as `value`. One `stands_out` if it is surely not 0."""
     cohorts = sum(part.cohorts.height for part in audit.breakdowns)
     confidence = level(cohorts * len(compared_metrics(audit)))
@@ -46,9 +45,11 @@ def differences(audit: Audit) -> list[tuple[Breakdown, pl.DataFrame]]:
         "value": pl.col("difference"),
         "is_small": audit.is_small,
         "is_tested": is_tested,
-        "stands_out": is_tested & ((pl.col("low") > ROUNDING) | (pl.col("high") < -ROUNDING)),
+        "stands_out": is_tested & EXCLUDES_ZERO,
     }
     return [
-        (part, pl.concat(_paired(part, confidence), how="diagonal").with_columns(**columns))
+        BreakdownTable(
+            part, pl.concat(_paired(part, confidence), how="diagonal").with_columns(**columns)
+        )
         for part in audit.breakdowns
     ]

@@ -130,8 +130,9 @@ def _with_best(part: Breakdown, confidence: float) -> Iterator[ComparisonWithBas
     takes a pass over the rows, so we skip it where all the 95% intervals overlap.
     """
     for metric, sign in measures(part.audit).items():
+        sound = part.intervals.filter(~part.audit.is_small, metric=metric).drop_nulls("low")
+        # The sign turns each interval so that higher is always worse.
         limits = sign * pl.col("low"), sign * pl.col("high")
-        sound = part.intervals.filter(~part.audit.is_small, limits[0].is_not_null(), metric=metric)
         harms = sound.with_columns(least=pl.min_horizontal(limits), most=pl.max_horizontal(limits))
         if harms.is_empty():
             continue

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._core.arithmetic import ROUNDING, reaches
-from binmetrics._report.findings.audit import EVERYONE, Audit, Breakdown, level
+from binmetrics._core.arithmetic import reaches
+from binmetrics._report.findings.audit import EVERYONE, EXCLUDES_ZERO, Audit, Breakdown, level
 from binmetrics._report.options import PERIODS
 
 # A baseline of fewer rows, or of fewer in the rarer class, hides all but the largest changes.
@@ -109,12 +109,11 @@ class Periods:
                 pl.when(is_rate).then(-pl.col(old)).otherwise(new).alias(new)
                 for new, old in {"value": "value", "low": "high", "high": "low"}.items()
             )
-        is_drift = metric == "psi"
-        excludes_0 = (pl.col("low") > ROUNDING) | (pl.col("high") < -ROUNDING)
+        is_drift, is_breached = metric == "psi", pl.col("verdict") == "breached"
         return table.select(
             key, "period", "metric", "n", "value", "low", "high",
             has_test=pl.when(is_drift).then(value.is_not_null()).otherwise(pl.col("low").is_not_null()),
-            differs=pl.when(is_drift).then(pl.col("verdict") == "breached").otherwise(excludes_0),
+            differs=pl.when(is_drift).then(is_breached).otherwise(EXCLUDES_ZERO),
         )  # fmt: skip
 
     def _ratios(self, key: str, confidence: float) -> pl.DataFrame:

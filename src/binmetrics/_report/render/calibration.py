@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._report.findings.audit import Audit, Breakdown, Row
+from binmetrics._report.findings.audit import Audit, Breakdown, BreakdownTable, Row
 from binmetrics._report.findings.calibration import Calibration, calibrations
 from binmetrics._report.render.pictures import calibration_with_bands
 from binmetrics._report.render.section import (
@@ -80,7 +80,7 @@ def _all_clear(overall: Calibration) -> Iterator[str]:
 
 def calibration_section(audit: Audit) -> Section:
     calibrated = calibrations(audit)
-    tables = [(one.part, one.fits) for one in calibrated]
+    tables = [BreakdownTable(one.part, one.fits) for one in calibrated]
     kinds = [summed_up(standing_out(tables, fault.applies), fault.sentence) for fault in _FAULTS]
     kinds.append(summed_up(list(_bent(calibrated)), _in_a_bin))
     findings = [finding for kind in kinds for finding in kind.findings]

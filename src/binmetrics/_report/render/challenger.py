@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from binmetrics._core.catalog import CATALOG
-from binmetrics._report.findings.audit import Audit, Breakdown, Row
+from binmetrics._report.findings.audit import Audit, Breakdown, BreakdownTable, Row
 from binmetrics._report.findings.challenger import (
     challenger_threshold,
     compared_metrics,
@@ -64,12 +64,12 @@ def _in_sum(tables: Tables) -> str:
 
 
 def _all_clear(tables: Tables, metrics: list[str]) -> str:
-    overall = tables[0][1].filter("is_tested")
+    overall = tables[0].table.filter("is_tested")
     rooms = [
         f"{size_of_gap(row['metric'], max(-row['low'], row['high']))} in {title(row['metric'])}"
         for row in overall.to_dicts()
     ]
-    audit, compared = tables[0][0].audit, word_list([title(name) for name in metrics])
+    audit, compared = tables[0].part.audit, word_list([title(name) for name in metrics])
     return (
         f"Chance could explain every difference in {compared}, on {count(audit.overall['n'])} "
         f"rows. Over all rows, a difference of up to {word_list(rooms)} could have been missed, "
@@ -84,7 +84,10 @@ def _difference(claim: str, part: Breakdown, row: Row) -> str:
 
 def challenger_section(audit: Audit) -> Section:
     name, metrics, value = audit.names["challenger"], compared_metrics(audit), pl.col("value")
-    tables = [(part, table.with_columns(is_gain=_MERIT > 0)) for part, table in differences(audit)]
+    tables = [
+        BreakdownTable(part, table.with_columns(is_gain=_MERIT > 0))
+        for part, table in differences(audit)
+    ]
     words = _WORDS if audit.has_labels else {"selection_rate": _SELECTED}
     kinds = []
     for metric in metrics:
@@ -94,7 +97,7 @@ def challenger_section(audit: Audit) -> Section:
             kinds.append(summed_up(found, partial(_difference, words[metric].claim.format(side))))
     findings = [finding for kind in kinds for finding in kind.findings]
     sentences = [kind.sentence for kind in kinds if kind.findings]
-    if tables[0][1]["is_tested"].any():
+    if tables[0].table["is_tested"].any():
         sentences = sentences or [_all_clear(tables, metrics)]
         sentences = [_in_sum(tables), *sentences] if audit.has_labels else sentences
     not_tested = untested(tables, "the challenger")

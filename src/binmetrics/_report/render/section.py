@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._report.findings.audit import Breakdown, Row
+from binmetrics._report.findings.audit import Breakdown, BreakdownTable, Row
 from binmetrics._report.render.axes import Picture
 from binmetrics._report.render.grid import Cell, Grid, grid_of
 from binmetrics._report.render.words import word_list
 
-Tables = Sequence[tuple[Breakdown, pl.DataFrame]]
+Tables = Sequence[BreakdownTable]  # The first is that of all rows.
 _MOST_ROWS = 60  # A section shows every breakdown, so it shows no more cohorts of each than this.
 _MOST_SENTENCES = 12
 
@@ -88,7 +88,7 @@ def untested(tables: Tables, what: str) -> list[str]:
         return []
     if not any(table["is_tested"].any() for _, table in tables):
         return [f"There is too little data, or too little variation in it, to test {what}."]
-    hint = tables[0][0].audit.options.told("A lower {min_size} would test more.")
+    hint = tables[0].part.audit.options.told("A lower {min_size} would test more.")
     return [f"There is too little data for some tests of {what} {word_list(names, 5)}. {hint}"]
 
 
