@@ -120,7 +120,7 @@ def test_many_cohorts_keep_the_page_small(report):
         ("--label y --pred s", "Give it as --score, with a --threshold"),
         ("--label y --pred g --positive 1", "each with --flagged"),
         ("--label y --score s --flagged 1", "--flagged needs --pred"),
-        ("--label y --score s --encoding rot13", "no encoding that Python knows"),
+        ("--label y --score s --encoding rot13", "not an encoding that Python knows"),
         ("--label y --pred p --weight w", "--weight-kind"),
         ("--label y --pred p --by n --format csv", "also the name of an output column"),
         ("--label y --pred p --html ./rows.parquet", "would overwrite an input"),
