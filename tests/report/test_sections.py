@@ -139,7 +139,11 @@ def test_copies_of_rows_are_no_drift_with_a_cluster(report):
         ({"s2": pl.col("s2").shift(500)}, "--challenger s2", "no value in 500 of 2,000 rows"),
         ({"day": date(2026, 1, 1)}, "--time day", "All dates are in one month"),
         ({"y": False}, "--search w", "There are too few positives (0) to search among."),
-        ({"y": pl.row_index() < 9}, "", "scores are too high overall: 0.01 positives occur"),
+        (
+            {"y": pl.row_index() < 9},
+            "",
+            "scores are too high overall: there are 0.01 times as many",
+        ),
     ],
 )
 def test_chance_is_not_said_to_explain_what_was_not_tested(report, columns, options, sentence):
@@ -173,7 +177,7 @@ def test_the_dates_of_a_workbook(cli):
     [
         (["01/02/2026", "03/04/2026"], "ambiguous: in '01/02/2026', the parts could swap"),
         (["13/02/2026", "02/13/2026"], "which is not written like the other dates"),
-        (["2026-02-01", "2026-02-30"], "'2026-02-30', which is no date"),
+        (["2026-02-01", "2026-02-30"], "'2026-02-30', which is not written"),
         ([20468, 20469], "which is not written as a date. Say how it is written with --date-f"),
         (pl.date_range(date(2025, 1, 1), date(2026, 12, 31), eager=True), "730 days"),
     ],
