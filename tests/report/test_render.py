@@ -149,7 +149,7 @@ def test_the_page_says_what_reading_assumed(report):
         "'s' is missing in 1 of 5 rows, which are left out.",
         "'g' is missing in 1 of 5 rows, which form a group of their own.",
         "In 'g', spellings of one cohort were merged: 'North', 'north '.",
-        "In 'y', these count as negative: 'ok', 'pending'.",
+        "In 'y', these count as negative: 'ok', 'pending'. Pass any that is unknown to --missing.",
     ]
 
 
