@@ -24,7 +24,8 @@ from binmetrics.cli.read.paths import STANDARD_INPUT, find_files
 from binmetrics.cli.read.rows import read_rows
 from binmetrics.cli.request import GateRequest, QueryError, Refusal, Request, note
 
-LONG_WORK_BYTES = 20_000_000
+LONG_WORK_BYTES = 20_000_000  # Larger inputs get messages on progress.
+_EXIT_BREACHED, _EXIT_INTERRUPTED = 3, 130
 EXAMPLES = """\b
 Examples:
   binmetrics report scored.csv --label fraud --score p --by region
@@ -45,7 +46,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--dbt", is_flag=True, help="As a dbt macro file, with a hook and a generic test.")
+@click.option("--dbt", is_flag=True, help="Print a dbt macro file, with a hook and a generic test.")
 def sql(dbt: bool) -> None:
     """Print the DuckDB macros, for duckdb -init or dbt."""
     click.echo((dbt_macros() if dbt else bm.sql_script()).encode(), nl=False)
@@ -59,13 +60,24 @@ def sql(dbt: bool) -> None:
     multiple=True,
     help="Also say how much of each gap remains among rows that agree in this column.",
 )
-@click.option("--search", metavar="COL", multiple=True, help="Look here for where the model fails.")
-@click.option("--challenger", metavar="COL", help="A second model's scores or decisions.")
-@click.option("--challenger-threshold", metavar="T", type=float, help="[default: --threshold]")
-@click.option("--time", metavar="COL", help="Dates, for trends and drift.")
-@click.option("--every", type=click.Choice(list(PERIODS)), help="[default: month]")
 @click.option(
-    "--baseline", metavar="FROM..TO", help="The dates to compare with.  [default: the first]"
+    "--search", metavar="COL", multiple=True, help="Search this column for where the model fails."
+)
+@click.option("--challenger", metavar="COL", help="A second model's scores or decisions.")
+@click.option(
+    "--challenger-threshold",
+    metavar="T",
+    type=float,
+    help="The second model's threshold.  [default: --threshold]",
+)
+@click.option("--time", metavar="COL", help="Dates, for trends and drift.")
+@click.option(
+    "--every", type=click.Choice(list(PERIODS)), help="The length of a period.  [default: month]"
+)
+@click.option(
+    "--baseline",
+    metavar="FROM..TO",
+    help="The dates to compare with.  [default: the earliest periods]",
 )
 @click.option(
     "--format",
@@ -111,28 +123,46 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
 
 @command.command(cls=Command, epilog=EXAMPLES)
 @with_inputs
-@click.option("--require", metavar="RULE", multiple=True, required=True, help="Such as 'tpr>=0.8'.")
-@click.option("--strict", is_flag=True, help="Also fail on what is unsure.")
-@click.option("--previous", "challenger", metavar="COL", help="The model that a _change is from.")
+@click.option(
+    "--require",
+    metavar="RULE",
+    multiple=True,
+    required=True,
+    help="A requirement, such as 'tpr>=0.8'. Repeat it for more.",
+)
+@click.option("--strict", is_flag=True, help="Also fail if a verdict is unsure.")
+@click.option(
+    "--previous",
+    "challenger",
+    metavar="COL",
+    help="The previous model's scores or decisions, for requirements with _change.",
+)
 @click.option(
     "--previous-threshold",
     "challenger_threshold",
     metavar="T",
     type=float,
-    help="[default: --threshold]",
+    help="The previous model's threshold.  [default: --threshold]",
 )
-@click.option("--within", metavar="COL", multiple=True, help="Compare cohorts inside each value.")
+@click.option(
+    "--within",
+    metavar="COL",
+    multiple=True,
+    help="Compare cohorts separately for each value of this column.",
+)
 @click.option("--time", metavar="COL", help="Dates. Each period is a cohort.")
-@click.option("--every", type=click.Choice(list(PERIODS)), help="[default: month]")
+@click.option(
+    "--every", type=click.Choice(list(PERIODS)), help="The length of a period.  [default: month]"
+)
 @click.option(
     "--max-missing",
     metavar="SHARE",
     type=click.FloatRange(0, 1),
     default=0.1,
     show_default=True,
-    help="A figure that lacks more of its rows cannot hold.",
+    help="A requirement cannot hold if more than this share of its rows have missing values.",
 )
-@click.option("--all", "with_holding", is_flag=True, help="Also list what holds.")
+@click.option("--all", "with_holding", is_flag=True, help="Also list the requirements that hold.")
 @click.option(
     "--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True
 )
@@ -146,8 +176,8 @@ def check(
 ) -> None:
     """Exit with status 3 if all rows, or a cohort, are shown to breach a requirement.
 
-    A requirement names a rate, roc_auc or another figure. With _ratio or _difference it is the gap
-    from the reference, and with _change that from --previous.
+    A requirement names a rate, roc_auc or another figure. Add _ratio or _difference to the name
+    to limit each cohort's gap from the reference, or _change to limit the change from --previous.
     """
     source = click.get_current_context().get_parameter_source("min_size")
     least_size = None if source == click.core.ParameterSource.DEFAULT else options["min_size"]
@@ -162,16 +192,16 @@ def check(
     ]:
         note(sentence)
     if form == "json":
-        text = gate.as_json(verdicts, with_holding)
+        text = gate.verdicts_as_json(verdicts, with_holding)
     else:
-        text = gate.as_text(verdicts, confidence, with_holding)
+        text = gate.verdicts_as_text(verdicts, confidence, with_holding)
     try:
         click.echo(text.encode(errors="backslashreplace"), nl=False)
     except BrokenPipeError:
         # The status must still tell the verdict, so Python's last flush must not fail either.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if verdicts["status"].is_in(["breached", "unsure"] if strict else ["breached"]).any():
-        sys.exit(3)
+        sys.exit(_EXIT_BREACHED)
 
 
 def _files(patterns: tuple[str, ...], request: Request) -> list[Path]:
@@ -181,7 +211,10 @@ def _files(patterns: tuple[str, ...], request: Request) -> list[Path]:
 
 
 def _is_input(path: Path, inputs: list[Path], request: Request) -> bool:
-    """We cannot tell which files a query reads, but a page is not among them."""
+    """Tell whether writing to `path` could overwrite an input.
+
+    We cannot tell which files a query reads, so with a query any file but a page counts as one.
+    """
     if request.query is not None and path.suffix.lower() not in (".html", ".htm"):
         return True
     facts = [file.stat() for file in inputs if file.exists()]
@@ -197,7 +230,7 @@ def _progress(files: list[Path]) -> Callable[[str], None]:
 
 
 def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
-    """Everything that would stop the page from being written, before the long work."""
+    """Refuse now, before the long work, if the page could not be written afterwards."""
     if path.exists() and _is_input(path, inputs, request):
         what = "an input" if request.query is None else "a file that the query may read"
         raise Refusal(f"--html {path} would overwrite {what}.")
@@ -208,11 +241,14 @@ def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
 
 
 def main() -> None:
-    """A failure that the user can mend is one line on stderr, or DuckDB's message on a query."""
+    """Run the command, and report any failure that the user can mend in one line on stderr.
+
+    An error in the user's query keeps DuckDB's own message, which can have several lines.
+    """
     try:
         sys.exit(command(sys.argv[1:] or ["--help"], "binmetrics", standalone_mode=False))
     except click.Abort:
-        sys.exit(130)
+        sys.exit(_EXIT_INTERRUPTED)
     except QueryError as error:
         for line in f"Error: {error.message}".expandtabs(1).splitlines():
             note(line)
