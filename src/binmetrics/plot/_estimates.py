@@ -7,13 +7,11 @@ import altair as alt
 import polars as pl
 
 from binmetrics._core.arguments import one_of
-from binmetrics._core.catalog import CATALOG
+from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics.plot._shapes import TABLES, Shape, shape_of
 from binmetrics.plot._shared import Segments, title_of
 
 Measure: TypeAlias = Literal["ratio", "difference"]
-
-FOUR_FIFTHS = 0.8  # US guidelines on hiring take a lower impact ratio as a sign of adverse impact.
 
 
 class Guide(NamedTuple):

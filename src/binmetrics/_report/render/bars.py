@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from binmetrics._core.catalog import CATALOG
+from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics._report.findings.audit import Breakdown, Row
 from binmetrics._report.render.axes import Axis, number_label, percent_label
 from binmetrics._report.render.grid import Keys, chosen
-from binmetrics._report.render.words import FOUR_FIFTHS, figure, impact
+from binmetrics._report.render.words import figure, impact
 
 MOST_BARS = 24  # A chart has more bars only if more cohorts have a finding.
 _DRAWN = ("value", "low", "high")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from binmetrics._core.arithmetic import ROUNDING
-from binmetrics._core.catalog import CATALOG
+from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics._report.findings.adjusted import adjusted
 from binmetrics._report.findings.audit import Audit, Breakdown, Row, level
 from binmetrics._report.findings.gaps import (
@@ -22,7 +22,6 @@ from binmetrics._report.findings.periods import Periods
 from binmetrics._report.render.adjusted import about_adjusting, remainder
 from binmetrics._report.render.section import Finding
 from binmetrics._report.render.words import (
-    FOUR_FIFTHS,
     count,
     impact,
     percent,

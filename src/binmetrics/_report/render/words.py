@@ -16,7 +16,6 @@ from binmetrics._report.options import PERIODS, Options
 
 _ON_THE_BOUND = 1e-12  # A share this close to 0 or 1 differs from it only by rounding.
 _MOST_NOTES = 40
-FOUR_FIFTHS = 0.8  # US guidelines on hiring take a lower impact ratio as a sign of adverse impact.
 _TITLES = {
     "prevalence": "base rate",
     "roc_auc": "AUC",
