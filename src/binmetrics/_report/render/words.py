@@ -8,7 +8,7 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._core.arithmetic import ROUNDING
-from binmetrics._core.catalog import CATALOG
+from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics._report.dataset import Dataset
 from binmetrics._report.findings.audit import Audit
 from binmetrics._report.names import printable, shown
