@@ -1,10 +1,10 @@
--- What depends on a value's type. typeof([x]) is known when the query is planned, so a test of it costs nothing.
+-- These macros depend on a value's type. typeof([x]) is known when the query is planned, so testing it costs nothing.
 
--- Names a value, so that it is bound and computed once however often the body uses it.
+-- Give a value a name, so that it is bound and computed once however often the body uses it.
 CREATE OR REPLACE MACRO _bm_let(x, body) AS list_transform([x], body)[1];
 
--- An if whose branches may differ in type, where CASE would merge them. The condition must be a constant.
--- Inside a list, DuckDB 1 waits for the call before it asks whether it is one.
+-- Choose between two values that may differ in type, where CASE would merge the types. The condition must be a
+-- constant. It stands in a list because DuckDB 1 then checks that when the macro is called, not when it is created.
 CREATE OR REPLACE MACRO _bm_pick(condition, a, b) AS
     struct_extract({a: a, b: b}, CASE WHEN [condition][1] THEN 'a' ELSE 'b' END);
 
@@ -21,6 +21,12 @@ CREATE OR REPLACE MACRO _bm_is_list(x) AS typeof([x]) LIKE '%][]';
 
 CREATE OR REPLACE MACRO _bm_is_struct(x) AS typeof([x]) LIKE 'STRUCT(%)[]';
 
+-- Whether x uses no column. DuckDB has no function for this, but the type of date_part('epoch', ...) depends on
+-- whether its first argument is a constant.
+CREATE OR REPLACE MACRO _bm_is_constant(x) AS
+    typeof(date_part(CASE WHEN [x] IS NULL THEN 'epoch' ELSE 'epoch' END, DATE '2000-01-01'))
+    = typeof(date_part('epoch', DATE '2000-01-01'));
+
 -- The direct cast of a long decimal, such as the literal 0.9550000000000001, can miss the nearest float.
 CREATE OR REPLACE MACRO _bm_double(x) AS
     CASE
@@ -28,13 +34,13 @@ CREATE OR REPLACE MACRO _bm_double(x) AS
         ELSE TRY_CAST(x AS DOUBLE)
     END;
 
--- A threshold rounded as FLOAT scores were, so that a score of 0.7 reaches 0.7.
+-- Round a threshold to a FLOAT if the scores are FLOATs, so that a score of 0.7 reaches a threshold of 0.7.
 CREATE OR REPLACE MACRO _bm_in_precision_of(score_type, threshold) AS
     CASE
         WHEN score_type = 'FLOAT' THEN coalesce(TRY_CAST(threshold AS FLOAT), threshold * 'inf'::DOUBLE)
         ELSE threshold
     END;
 
--- A sum as a count: 0 for no rows, a BIGINT if it is a sum of integers, and otherwise a DOUBLE.
+-- Turn a sum into a count: 0 for no rows, a BIGINT if it is a sum of integers, and otherwise a DOUBLE.
 CREATE OR REPLACE MACRO _bm_count(total) AS
     _bm_let(total, lambda t: cast_to_type(coalesce(t, 0), _bm_pick(typeof([t]) LIKE '%INT%', 0::BIGINT, 0::DOUBLE)));

@@ -4,7 +4,7 @@
 CREATE OR REPLACE MACRO _bm_refuse(is_bad, message) AS
     CASE WHEN is_bad THEN error('binmetrics: ' || message) ELSE true END;
 
--- The mistakes that give a wrong type: a name in quotes, and several columns in one.
+-- Name the likely cause of a wrong type: a column's name in quotes, or several columns in a list.
 CREATE OR REPLACE MACRO _bm_type_hint(x, otherwise) AS
     CASE
         WHEN _bm_is_text(x) THEN ' It is text: if that is a column''s name, write it without quotes.'
@@ -18,8 +18,8 @@ CREATE OR REPLACE MACRO _bm_check_number(x, argument) AS
 CREATE OR REPLACE MACRO _bm_refuse_unsteady(varies, argument) AS
     _bm_refuse(varies, argument || ' gives other values each time, as random() does. Compute it in a subquery first.');
 
--- For the macros that use an argument more than once. Each use computes it anew, so random() differs from
--- itself on some rows. A subquery's sum may differ in its last digits, which does no harm.
+-- A macro that uses an argument more than once computes it anew each time, so this refuses one that differs from
+-- itself, as random() does. A subquery's sum may differ in its last digits, which does no harm.
 CREATE OR REPLACE MACRO _bm_check_steady(x, argument) AS
     _bm_refuse_unsteady(
         x IS DISTINCT FROM x AND (
@@ -28,7 +28,7 @@ CREATE OR REPLACE MACRO _bm_check_steady(x, argument) AS
         argument
     );
 
--- For the formulas that multiply up to three sums of weights, which must stay in the range of a float.
+-- Some formulas multiply up to three sums of weights. This keeps their product in the range of a float.
 CREATE OR REPLACE MACRO _bm_check_total(total) AS
     _bm_refuse(
         total > 0 AND total::DOUBLE NOT BETWEEN 1e-100 AND 1e100,

@@ -1,6 +1,7 @@
 -- Checks on a call's constant arguments.
 
--- NULL passes: it stands for an option that was left out. `is_valid` is x's own condition, and `wanted` its words.
+-- Check a numeric option. `is_valid` is the condition that x must meet, and `wanted` says it in words. NULL passes, as
+-- it stands for an option that was left out.
 CREATE OR REPLACE MACRO _bm_check_option(x, argument, is_valid, wanted) AS
     _bm_check_number(x, argument) AND _bm_check_steady(x, argument)
     AND _bm_refuse(NOT is_valid, argument || ' must be ' || wanted || ', not ' || x::VARCHAR || '.');
@@ -13,11 +14,14 @@ CREATE OR REPLACE MACRO _bm_check_share(x, argument) AS
 CREATE OR REPLACE MACRO _bm_check_size(x, argument) AS
     _bm_check_option(x, argument, (TRY_CAST(x AS DOUBLE) >= 0 AND isfinite(TRY_CAST(x AS DOUBLE))), 'in [0, inf)');
 
--- The upper limit keeps it, and its neighbours, exact as a DOUBLE.
+-- The default maximum keeps the number, and the whole numbers next to it, exact as a DOUBLE.
 CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum, maximum := '1e15') AS
     _bm_check_option(
         x, argument,
-        (TRY_CAST(x AS DOUBLE) BETWEEN minimum AND maximum::DOUBLE AND TRY_CAST(x AS DOUBLE) = floor(TRY_CAST(x AS DOUBLE))),
+        (
+            TRY_CAST(x AS DOUBLE) BETWEEN minimum AND maximum::DOUBLE
+            AND TRY_CAST(x AS DOUBLE) = floor(TRY_CAST(x AS DOUBLE))
+        ),
         concat('a whole number from ', minimum, ' to ', maximum)
     );
 
@@ -27,7 +31,10 @@ CREATE OR REPLACE MACRO _bm_check_count(x, argument, minimum, maximum := '1e15')
 CREATE OR REPLACE MACRO _bm_check_choice(x, argument, choices) AS
     _bm_refuse(
         x IS NULL OR NOT list_contains(choices, x::VARCHAR),
-        concat(argument, ' must be one of ''', list_aggregate(choices, 'string_agg', ''', '''), ''', not ''', x::VARCHAR, '''.')
+        concat(
+            argument, ' must be one of ''', list_aggregate(choices, 'string_agg', ''', '''),
+            ''', not ''', x::VARCHAR, '''.'
+        )
     );
 
 CREATE OR REPLACE MACRO _bm_are_numbers(x) AS
@@ -36,7 +43,8 @@ CREATE OR REPLACE MACRO _bm_are_numbers(x) AS
 
 CREATE OR REPLACE MACRO _bm_check_thresholds(thresholds) AS
     _bm_refuse(
-        thresholds IS NOT NULL AND NOT _bm_are_numbers(thresholds), 'thresholds must be a list of numbers, none of them NULL or NaN.'
+        thresholds IS NOT NULL AND NOT _bm_are_numbers(thresholds),
+        'thresholds must be a list of numbers, none of them NULL or NaN.'
     );
 
 -- `bins` is a number of bins, or the edges between them. This gives the edges, or NULL.
@@ -55,15 +63,29 @@ CREATE OR REPLACE MACRO _bm_check_bins(bins, minimum, maximum := '1e15') AS
         ELSE _bm_check_count(bins, 'bins', minimum, maximum)
     END;
 
--- One name, a list of them or NULL, as a list.
+-- Turn one name, a list of names or NULL into a list. Anything else gives an empty list, and a check refuses it.
 CREATE OR REPLACE MACRO _bm_names(names) AS
-    CASE WHEN _bm_is_text(names) THEN [names::VARCHAR] ELSE coalesce(names::VARCHAR[], []) END;
+    CASE WHEN _bm_is_text(names) THEN [names::VARCHAR] ELSE coalesce(TRY_CAST(names AS VARCHAR[]), []) END;
+
+-- A name without quotes is read as a column, which COLUMNS refuses while the query is planned, before error() could
+-- run. Looking up a missing key fails earlier still, and DuckDB prints the key, so the key is the message.
+CREATE OR REPLACE MACRO _bm_check_in_quotes(names, argument) AS
+    struct_extract({ok: true}, CASE
+        WHEN _bm_is_constant(names) THEN 'ok'
+        ELSE 'binmetrics: write the names in quotes, as in ' || argument || ' := [''a'', ''b'']'
+    END);
 
 -- DuckDB ignores case in names, and would rename the second of two equal columns in silence.
 CREATE OR REPLACE MACRO _bm_lower_names(names) AS list_transform(_bm_names(names), lambda name: lower(name));
 
 CREATE OR REPLACE MACRO _bm_check_names(names, argument, outputs) AS
-    _bm_let(_bm_lower_names(names), lambda given: _bm_let(list_intersect(given, outputs), lambda taken:
+    _bm_check_in_quotes(names, argument)
+    AND _bm_refuse(
+        names IS NOT NULL AND NOT _bm_is_text(names) AND NOT _bm_is_list(names),
+        argument || ' must name columns, such as [''region''], and is ' || names::VARCHAR
+        || '. Pass a number with the name of its argument, such as threshold := 0.5.'
+    )
+    AND _bm_let(_bm_lower_names(names), lambda given: _bm_let(list_intersect(given, outputs), lambda taken:
         _bm_refuse(
             len(taken) > 0,
             argument || ' names ''' || list_aggregate(taken, 'string_agg', ''' and ''')
@@ -71,7 +93,8 @@ CREATE OR REPLACE MACRO _bm_check_names(names, argument, outputs) AS
         )
         AND _bm_refuse(
             list_unique(given) < len(given),
-            argument || ' names the column ''' || _bm_names(names)[list_position(given, list_mode(given))] || ''' twice.'
+            argument || ' names the column ''' || _bm_names(names)[list_position(given, list_mode(given))]
+            || ''' twice.'
         )
     ));
 
@@ -89,4 +112,4 @@ CREATE OR REPLACE MACRO _bm_check_cohorts("by") AS
     _bm_refuse(len(_bm_names("by")) = 0, 'by must name at least one column: the cohorts to compare.');
 
 CREATE OR REPLACE MACRO _bm_check_comparison("by", "within", outputs) AS
-    _bm_check_cohorts("by") AND _bm_check_keys("by", "within", outputs, outputs);
+    _bm_check_keys("by", "within", outputs, outputs) AND _bm_check_cohorts("by");

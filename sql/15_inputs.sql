@@ -19,14 +19,14 @@ CREATE OR REPLACE MACRO _bm_check_score(x, argument) AS
         argument || ' contains NaN. To leave those rows out, make them null with nullif(x, ''NaN'').'
     );
 
--- x itself, once checked. Its type and NaN are left to _bm_check_score.
+-- Return x, after checking that it lies from 0 to 1. _bm_check_score checks its type and refuses NaN.
 CREATE OR REPLACE MACRO _bm_probability(x, argument := 'y_score') AS
     CASE WHEN _bm_refuse(
         _bm_is_number(x) AND nullif(TRY_CAST(x AS DOUBLE), 'NaN') NOT BETWEEN 0 AND 1,
         argument || ' must hold probabilities, from 0 to 1.'
     ) THEN x END;
 
--- A weight or a count. The upper limit leaves room for their sum.
+-- Check a weight or a count. The upper limit keeps their sum finite.
 CREATE OR REPLACE MACRO _bm_check_amount(x, argument) AS
     _bm_check_number(x, argument) AND _bm_refuse(
         TRY_CAST(x AS DOUBLE) < 0 OR TRY_CAST(x AS DOUBLE) > 1e290,
@@ -36,7 +36,7 @@ CREATE OR REPLACE MACRO _bm_check_amount(x, argument) AS
 CREATE OR REPLACE MACRO _bm_check_weight(weight) AS
     CASE WHEN _bm_is_omitted(weight) THEN true ELSE _bm_check_amount(weight, 'weight') END;
 
--- A DOUBLE, or the BIGINT 1 without a weight: from here on, the type tells the two apart.
+-- A row's weight is a DOUBLE, or the BIGINT 1 if none was given. Later steps read the type to tell which.
 CREATE OR REPLACE MACRO _bm_weight(weight) AS
     cast_to_type(
         CASE WHEN _bm_is_omitted(weight) THEN 1 ELSE _bm_double(weight) END,
@@ -48,8 +48,8 @@ CREATE OR REPLACE MACRO _bm_is_weighted(w) AS typeof(w) = 'DOUBLE';
 -- Whether an argument is text in quotes, or a list of such, and so no column. alias() shows how it was written.
 CREATE OR REPLACE MACRO _bm_is_quoted(x) AS regexp_matches(alias([x]), '^(list_value\()+''');
 
--- A row's `unit` is its cluster. Without one it is a NULL of one byte, whose type tells the two apart.
--- A name in quotes would put all rows in one cluster.
+-- A row's `unit` is its cluster. Without clusters it is a NULL of a one-byte type, by which later steps can tell. A
+-- column's name in quotes is refused, as it would put all rows in one cluster.
 CREATE OR REPLACE MACRO _bm_unit(cluster) AS
     CASE WHEN _bm_refuse(
         _bm_is_quoted(cluster),
@@ -60,7 +60,9 @@ CREATE OR REPLACE MACRO _bm_unit(cluster) AS
 
 CREATE OR REPLACE MACRO _bm_is_clustered(unit) AS typeof([unit]) <> 'ENUM(''no cluster'')[]';
 
-CREATE OR REPLACE MACRO _bm_check_prediction(y_pred, threshold, argument := 'y_pred', threshold_argument := 'threshold') AS
+CREATE OR REPLACE MACRO _bm_check_prediction(
+    y_pred, threshold, argument := 'y_pred', threshold_argument := 'threshold'
+) AS
     CASE
         WHEN _bm_is_omitted(threshold)
             THEN _bm_check_label(y_pred, argument, hint := ' If it holds scores, pass a ' || threshold_argument || '.')

@@ -13,21 +13,21 @@ CREATE OR REPLACE MACRO _bm_key_names(names) AS list_append(_bm_names(names), 'b
 
 CREATE OR REPLACE MACRO _bm_stratum_names(names) AS list_append(_bm_names(names), 'binmetrics: all cohorts');
 
--- What to group and sort by. A single column goes bare, as it then sorts twice as fast.
+-- The value to group and sort by. A single column is taken out of its struct, as it then sorts twice as fast.
 CREATE OR REPLACE MACRO _bm_key(shape, names) AS
     _bm_pick(len(_bm_names(names)) = 0, true, _bm_pick(len(_bm_names(names)) = 1, struct_extract_at(shape, 1), shape));
 
 CREATE OR REPLACE MACRO _bm_has_keys(shape) AS typeof([shape]) LIKE '%, %';
 
--- The reverse: a key as the struct of its columns. Only the type of `shape` is read.
+-- Turn the result of _bm_key back into the struct of its columns. Only the type of `shape` is read.
 CREATE OR REPLACE MACRO _bm_columns(key, shape) AS
     cast_to_type(
         _bm_pick(typeof([key]) = typeof([shape]), key, _bm_pick(_bm_has_keys(shape), row(key, true), row(true))),
         shape
     );
 
--- The checked rows of `data`, as `w` and the fields of `inputs`. Every table macro starts here.
--- `shape` is the struct of `by` and `segment` its key; `stratum_shape` and `stratum` are those of `within`.
+-- Check the rows of `data`, and return each one's weight `w` and the fields of `inputs`. Every table macro starts here.
+-- `shape` is the struct of the `by` columns and `segment` its key. `stratum_shape` and `stratum` are those of `within`.
 CREATE OR REPLACE MACRO _bm_rows(data, inputs, weight, "by", row_checks, argument_checks, "within" := []) AS TABLE
 WITH packed AS (
     SELECT
@@ -43,12 +43,14 @@ WITH packed AS (
         struct_pack(*COLUMNS(_bm_stratum_names("within")[:1])) AS within_one,
         struct_pack(*COLUMNS(_bm_stratum_names("within")[:2])) AS within_two,
         struct_pack(*COLUMNS(_bm_stratum_names("within")[:3])) AS within_three
-    FROM query_table(_bm_sources(data)), (SELECT true AS "binmetrics: all rows", true AS "binmetrics: all cohorts" WHERE argument_checks)
+    FROM query_table(_bm_sources(data)),
+        (SELECT true AS "binmetrics: all rows", true AS "binmetrics: all cohorts" WHERE argument_checks)
     -- Without `by` there is one segment even if there are no rows.
     UNION ALL BY NAME
     SELECT {"binmetrics: all rows": true} AS by_all WHERE len(_bm_names("by")) = 0
 ),
--- COLUMNS gives the table's order. The common type of structs lists fields as they first appear, which restores the user's.
+-- COLUMNS lists columns in the table's order. The common type of several structs lists fields as they first appear, so
+-- casting to it restores the order in which the user named them.
 keyed AS (
     SELECT
         cast_to_type(by_all, coalesce(by_one, by_two, by_three, by_all)) AS shape,
@@ -62,7 +64,7 @@ SELECT _bm_key(shape, "by") AS segment, shape, _bm_key(stratum_shape, "within") 
     is_row, w, unnest(fields)
 FROM keyed;
 
--- The same for predictions, with each row's `cell` of the confusion table, and its `unit`.
+-- Check rows of labels and predictions, and give each its `cell` of the confusion table and its `unit`.
 CREATE OR REPLACE MACRO _bm_predicted_rows(
     data, y_true, y_pred, threshold, weight, "by", argument_checks, "within" := [], row_unit := NULL::BOOLEAN
 ) AS TABLE
@@ -71,9 +73,11 @@ FROM _bm_rows(
     _bm_check_predicted_row(y_true, y_pred, threshold, weight), argument_checks, "within"
 );
 
--- The same for scores, with `label`, `score` and `w`. The first two are NULL unless the row is usable.
--- `given_score` keeps the scores' own type.
-CREATE OR REPLACE MACRO _bm_scored_rows(data, y_true, y_score, weight, "by", argument_checks, "within" := [], row_unit := NULL::BOOLEAN) AS TABLE
+-- Check rows of labels and scores. `label` and `score` are NULL unless the row is usable, and `given_score` keeps the
+-- scores' own type.
+CREATE OR REPLACE MACRO _bm_scored_rows(
+    data, y_true, y_score, weight, "by", argument_checks, "within" := [], row_unit := NULL::BOOLEAN
+) AS TABLE
 SELECT
     segment,
     shape,
@@ -91,10 +95,10 @@ FROM _bm_rows(
     weight, "by", _bm_check_scored_row(y_true, y_score, weight), argument_checks, "within"
 );
 
--- No rows, and the columns of `checked`. Joined to a query, it lends their types without reading anything.
+-- This has the columns of `checked` and no rows. A query joins it to learn their types without reading anything.
 CREATE OR REPLACE MACRO _bm_types(checked) AS TABLE FROM query_table(checked) WHERE false;
 
--- The user's `by` columns, then those of `results`, in the order of its `segment` and `place`.
+-- Finish a table: put the user's `by` columns before those of `results`, and sort by `segment` and `place`.
 CREATE OR REPLACE MACRO _bm_result(results, checked) AS TABLE
 SELECT * NOT LIKE 'binmetrics: all %' FROM (
     SELECT unnest(_bm_columns(r.segment, types.shape)), r.* EXCLUDE (segment, place)
@@ -102,7 +106,7 @@ SELECT * NOT LIKE 'binmetrics: all %' FROM (
     ORDER BY r.segment ASC NULLS LAST, r.place ASC
 );
 
--- The same, after the `within` columns.
+-- Finish a table as _bm_result does, with the `within` columns first.
 CREATE OR REPLACE MACRO _bm_cohort_result(results, checked) AS TABLE
 SELECT * NOT LIKE 'binmetrics: all %' FROM (
     SELECT

@@ -1,15 +1,18 @@
--- Questions to the catalog.
+-- These macros look up rates in the catalog.
 
 CREATE OR REPLACE MACRO _bm_names_of(rates) AS list_transform(rates, lambda rate: rate['name']);
 
-CREATE OR REPLACE MACRO _bm_all_names_of(rates) AS _bm_names_of(rates) || flatten(list_transform(rates, lambda rate: rate['aliases']));
+CREATE OR REPLACE MACRO _bm_all_names_of(rates) AS
+    _bm_names_of(rates) || flatten(list_transform(rates, lambda rate: rate['aliases']));
 
 -- The rate that has this name or alias.
-CREATE OR REPLACE MACRO _bm_entry(given) AS list_filter(_bm_catalog(), lambda rate: rate['name'] = given OR given IN rate['aliases'])[1];
+CREATE OR REPLACE MACRO _bm_entry(given) AS
+    list_filter(_bm_catalog(), lambda rate: rate['name'] = given OR given IN rate['aliases'])[1];
 
 CREATE OR REPLACE MACRO _bm_first_name(given) AS _bm_entry(given)['name'];
 
-CREATE OR REPLACE MACRO _bm_proportion_entries() AS list_filter(_bm_catalog(), lambda rate: rate['denominator'] IS NOT NULL);
+CREATE OR REPLACE MACRO _bm_proportion_entries() AS
+    list_filter(_bm_catalog(), lambda rate: rate['denominator'] IS NOT NULL);
 
 -- The fields of _bm_rates, which a segment column must not be named after.
 CREATE OR REPLACE MACRO _bm_rate_columns() AS ['tp', 'fp', 'fn', 'tn'] || _bm_names_of(_bm_catalog());
@@ -20,7 +23,7 @@ CREATE OR REPLACE MACRO _bm_check_metrics(metrics, choices) AS
         list_transform(_bm_names(metrics), lambda given: _bm_check_choice(given, 'each of metrics', known))
     )) IS NOT false;
 
--- The names in `metrics`, checked to be among these entries of the catalog. NULL stands for them all.
+-- Check that each name in `metrics` is among these `entries` of the catalog, and list them. NULL stands for all.
 CREATE OR REPLACE MACRO _bm_chosen(metrics, entries) AS
     CASE WHEN _bm_check_metrics(metrics, _bm_all_names_of(entries))
         THEN if(metrics IS NULL, _bm_names_of(entries), _bm_names(metrics))

@@ -1,7 +1,7 @@
 -- The four counts of each segment.
 
--- From _bm_predicted_rows, by segment and `unit`. `squares` holds the same counts for squared weights,
--- and `n_rows` the number of usable rows, both only with a weight.
+-- Count the rows of _bm_predicted_rows by segment and `unit`. With a weight, `squares` holds the same counts for
+-- squared weights, and `n_rows` the number of usable rows. Without one, both are NULL.
 CREATE OR REPLACE MACRO _bm_segment_counts(checked) AS TABLE
 SELECT
     stratum,

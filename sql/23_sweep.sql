@@ -11,7 +11,7 @@ SELECT
 FROM query_table(unit_rows)
 GROUP BY segment;
 
--- The same from a tally, with the lowest score of each class.
+-- Each segment's totals, from a tally, with the lowest score of each class.
 CREATE OR REPLACE MACRO _bm_tally_totals(tallied) AS TABLE
 SELECT
     segment,
@@ -71,8 +71,8 @@ SELECT
 FROM running
 WINDOW falling AS (PARTITION BY segment ORDER BY place ASC ROWS UNBOUNDED PRECEDING);
 
--- Those `points` with their `totals`. A running sum becomes exactly its class's total from that class's lowest score
--- on, and is never more.
+-- Add their segment's `totals` to the `points`. Rounding must not leave a running sum off its class's total, so the sum
+-- is capped there, and equals the total from that class's lowest score on.
 CREATE OR REPLACE MACRO _bm_up_to_totals(points, totals) AS TABLE
 SELECT
     p.* REPLACE (
@@ -82,7 +82,7 @@ SELECT
     t.* EXCLUDE (segment)
 FROM query_table(points) AS p JOIN query_table(totals) AS t ON p.segment IS NOT DISTINCT FROM t.segment;
 
--- The `points` after an opening row for each segment, with all four counts, in the type of the weights in `scored`.
+-- Put an opening row before each segment's `points`, and give all four counts the type of the weights in `scored`.
 CREATE OR REPLACE MACRO _bm_after_opening_row(points, totals, scored) AS TABLE
 SELECT
     p.* EXCLUDE (score, positive, negative, tp, fp, positives, negatives),
@@ -98,8 +98,8 @@ FROM (
 ) AS p
 LEFT JOIN _bm_types(scored) ON true;
 
--- From _bm_scored_rows, an opening row for each segment and a point for each of its distinct scores. `place` counts
--- them from 0.
+-- Sweep the rows of _bm_scored_rows: each segment gets an opening row, and a point for each distinct score. `place`
+-- counts them from 0.
 CREATE OR REPLACE MACRO _bm_sweep(scored) AS TABLE
 WITH held AS MATERIALIZED (FROM _bm_unweighted(scored)),
 choice AS MATERIALIZED (FROM _bm_tally_pays('held')),

@@ -66,11 +66,11 @@ SELECT
 FROM rising AS s LEFT JOIN landed AS n ON s.segment IS NOT DISTINCT FROM n.segment AND s.score = n.score
 WINDOW downwards AS (PARTITION BY s.segment ORDER BY s.score DESC ROWS UNBOUNDED PRECEDING);
 
--- From _bm_scored_rows, the opening row of _bm_sweep and those of its points whose score a positive has.
--- With a weight, the columns `squared_...` and `..._squares` hold counts once more for squared weights.
+-- The rows of _bm_sweep that the areas need: the opening row, and the points whose score a positive has. With a weight,
+-- the columns `squared_...` and `..._squares` hold the same counts for squared weights.
 CREATE OR REPLACE MACRO _bm_step_points(scored) AS TABLE
 WITH held AS MATERIALIZED (
-    -- Without a weight, a byte stands in for it.
+    -- Without a weight, `w` is held in one byte to save memory.
     SELECT segment, label, score, is_missing, _bm_pick(_bm_is_weighted(w), w, 1::TINYINT) AS w FROM query_table(scored)
 ),
 choice AS MATERIALIZED (FROM _bm_tally_pays('held')),
@@ -111,13 +111,13 @@ SELECT
     if(place > 0, _bm_ratio(tp - positive, positives), NULL) AS tpr_before,
     if(place > 0, _bm_ratio(tp, positives), NULL) AS tpr,
     _bm_ppv(tp, fp, fn, tn) AS ppv,
-    -- Three of these once more for squared weights, which the errors under sampling weights need.
+    -- The errors under sampling weights need these three for squared weights too.
     squared_positive AS squared_gain,
     _bm_ratio(squared_fp - squared_negative, negative_squares) AS squared_fpr_before,
     _bm_ratio(squared_fp, negative_squares) AS squared_fpr
 FROM _bm_step_points(scored);
 
--- The average over positives: NULL if there are none, or if x is NULL.
+-- Average x over the positives. The result is NULL if there are none, or if x is NULL.
 CREATE OR REPLACE MACRO _bm_step_mean(x, gain) AS _bm_ratio(sum(gain * x), sum(gain::DOUBLE));
 
 CREATE OR REPLACE MACRO _bm_area_under_roc(fpr_before, fpr, gain) AS

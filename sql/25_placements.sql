@@ -12,7 +12,7 @@ CREATE OR REPLACE MACRO _bm_weight_above(in_class, w, part, subpart, score) AS
 CREATE OR REPLACE MACRO _bm_placement_by_sum(label, w, part, score) AS
     if(label, _bm_weight_above(NOT label, w, part, true, score), _bm_weight_above(label, w, part, true, score));
 
--- The same for all rows, without weights.
+-- Count the rows above this row, and half of those tied with it, whatever their class or weight.
 CREATE OR REPLACE MACRO _bm_rows_above(part, score) AS
     0.5::DOUBLE * (
         rank() OVER (PARTITION BY part, true ORDER BY score DESC NULLS LAST) - 1
@@ -32,8 +32,8 @@ CREATE OR REPLACE MACRO _bm_share_of_pairs(pairs, positives, negatives) AS
         THEN _bm_clip(_bm_ratio(pairs, _bm_product(positives, negatives)), 0, 1)
     END;
 
--- The two below give, for each cohort and class, its `size`, its summed placements among `everyone` and `inside`
--- the cohort, and its `missing` rows.
+-- The two macros below give a row for each cohort and class. It has the `size`, the sums of the placements among
+-- `everyone` and `inside` the cohort, and the number of `missing` rows.
 
 -- Ranks and shares are summed first and turned into counts after, which is far cheaper than running sums.
 CREATE OR REPLACE MACRO _bm_cohort_placements_by_rank(scored) AS TABLE

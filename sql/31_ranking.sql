@@ -2,7 +2,7 @@
 
 CREATE OR REPLACE MACRO _bm_gini(auc) AS 2 * auc - 1;
 
--- The average width between a step and `max_fpr`.
+-- The mean distance from a step of the ROC curve to `max_fpr`, where any part past `max_fpr` counts as 0.
 CREATE OR REPLACE MACRO _bm_partial_width(fpr_before, fpr, max_fpr) AS
     CASE
         WHEN fpr_before >= max_fpr THEN 0
@@ -14,22 +14,26 @@ CREATE OR REPLACE MACRO _bm_partial_width(fpr_before, fpr, max_fpr) AS
 CREATE OR REPLACE MACRO _bm_mcclish(area, max_fpr) AS
     _bm_clip((1 + (area - max_fpr ** 2 / 2) / (max_fpr - max_fpr ** 2 / 2)) / 2, 0, 1);
 
--- The least that max(far, frr) gets on a step. The least over all steps is where the two are equal.
+-- The lowest value of max(far, frr) along one step. The lowest over all steps is the equal error rate.
 CREATE OR REPLACE MACRO _bm_least_worse_error(fpr_before, fpr, tpr_before, tpr) AS
     CASE WHEN fpr IS NOT NULL THEN greatest(
-        _bm_ratio(fpr_before * (tpr - tpr_before) + (1 - tpr_before) * (fpr - fpr_before), fpr - fpr_before + tpr - tpr_before),
+        _bm_ratio(
+            fpr_before * (tpr - tpr_before) + (1 - tpr_before) * (fpr - fpr_before), fpr - fpr_before + tpr - tpr_before
+        ),
         fpr_before,
         1 - tpr
     ) END;
 
--- FROM auc_table(scored, label, score, by := ['region'], weight := amount, max_fpr := 0.1);
-CREATE OR REPLACE MACRO auc_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, max_fpr := NULL) AS TABLE
+CREATE OR REPLACE MACRO auc_table(
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, max_fpr := NULL
+) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
         _bm_check_option(max_fpr, 'max_fpr', (_bm_double(max_fpr) > 0 AND _bm_double(max_fpr) <= 1), 'in (0, 1]')
         AND _bm_check_names("by", 'by', [
-            'n', 'n_missing', 'positives', 'negatives', 'roc_auc', 'average_precision', 'gini', 'ks', 'eer', 'partial_auc'
+            'n', 'n_missing', 'positives', 'negatives', 'roc_auc',
+            'average_precision', 'gini', 'ks', 'eer', 'partial_auc'
         ])
     )
 ),
@@ -54,7 +58,9 @@ results AS (
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE auc_table IS
-    'binmetrics: one row per segment with its sizes, roc_auc, average_precision, gini, ks, eer and partial_auc. Takes weights, and data beyond memory.';
+    $$binmetrics: One row per segment with its sizes, roc_auc, average_precision, gini, ks, eer and partial_auc, also
+    for weights and for data beyond memory.
+    Example: FROM auc_table('scored', label, score, by := ['region'], weight := amount, max_fpr := 0.1)$$;
 
 -- The aggregates below sort each group as a list in memory, and take no weight.
 
@@ -65,8 +71,8 @@ CREATE OR REPLACE MACRO _bm_is_usable(y_true, y_score) AS
 CREATE OR REPLACE MACRO _bm_rank_sum(labels) AS
     list_sum(list_transform(labels, lambda label, i: label::BIGINT * i))::DOUBLE;
 
--- Mann-Whitney: the positives' rank sum, with ties broken for them and against them.
--- SELECT region, roc_auc(label, score) FROM scored GROUP BY ROLLUP (region);
+-- The AUC follows from the positives' rank sum, as in the Mann-Whitney test. Ties are broken once for the positives and
+-- once against them, so that they count half.
 CREATE OR REPLACE MACRO roc_auc(y_true, y_score) AS
     _bm_let(
         {
@@ -83,15 +89,17 @@ CREATE OR REPLACE MACRO roc_auc(y_true, y_score) AS
         )
     );
 COMMENT ON MACRO roc_auc IS
-    'binmetrics: the chance that a positive outscores a negative. Holds each group in memory; for weights, max_fpr and larger data use auc_table.';
+    $$binmetrics: The chance that a positive outscores a negative, computed in memory (for weights, max_fpr or larger
+    data, use auc_table).
+    Example: SELECT region, roc_auc(label, score) FROM scored GROUP BY ROLLUP (region)$$;
 
--- SELECT region, gini(label, score) FROM scored GROUP BY region;
 CREATE OR REPLACE MACRO gini(y_true, y_score) AS _bm_gini(roc_auc(y_true, y_score));
 COMMENT ON MACRO gini IS
-    'binmetrics: 2 * roc_auc - 1. Holds each group in memory; for weights and larger data use auc_table.';
+    $$binmetrics: The Gini coefficient, 2 * roc_auc - 1, computed in memory (for weights or larger data, use auc_table).
+    Example: SELECT region, gini(label, score) FROM scored GROUP BY region$$;
 
--- From falling scores in which a negative is NULL and comes first in its tie: the positives, each with the
--- number of rows down to it, and whether it is the last of its tie.
+-- `falling` lists the scores from the highest down, with NULL for a negative, which comes first in its tie. Keep the
+-- positives, each with the number of rows down to it, and with whether it is the last of its tie.
 CREATE OR REPLACE MACRO _bm_listed_positives(falling) AS
     list_filter(
         list_transform(
@@ -105,14 +113,16 @@ CREATE OR REPLACE MACRO _bm_listed_positives(falling) AS
         lambda item: item['is_positive']
     );
 
--- From those, the steps: how many positives (tp) and how many rows (selected) reach each positive's score.
+-- Turn _bm_listed_positives into steps: how many positives (tp) and rows (selected) reach each positive's score.
 CREATE OR REPLACE MACRO _bm_listed_steps(positives) AS
     list_filter(
-        list_transform(positives, lambda item, position: {ends_tie: item['ends_tie'], selected: item['selected'], tp: position}),
+        list_transform(
+            positives, lambda item, position: {ends_tie: item['ends_tie'], selected: item['selected'], tp: position}
+        ),
         lambda item: item['ends_tie']
     );
 
--- Each step's precision, weighted by its gain over the step before.
+-- Average the steps' precision, each weighted by the positives that it adds to the step before.
 CREATE OR REPLACE MACRO _bm_mean_precision(steps) AS
     _bm_ratio(
         list_sum(list_transform(
@@ -123,22 +133,27 @@ CREATE OR REPLACE MACRO _bm_mean_precision(steps) AS
         steps[-1]['tp']
     );
 
--- SELECT region, average_precision(label, score) FROM scored GROUP BY region;
 CREATE OR REPLACE MACRO average_precision(y_true, y_score) AS
     _bm_let(
         _bm_let(
-            list(if(_bm_label(y_true), _bm_double(y_score), NULL) ORDER BY _bm_double(y_score) DESC, _bm_label(y_true) ASC)
-                FILTER (CASE WHEN _bm_check_steady_row(y_true, y_score) THEN _bm_is_usable(y_true, y_score) END),
+            list(
+                if(_bm_label(y_true), _bm_double(y_score), NULL)
+                ORDER BY _bm_double(y_score) DESC, _bm_label(y_true) ASC
+            ) FILTER (CASE WHEN _bm_check_steady_row(y_true, y_score) THEN _bm_is_usable(y_true, y_score) END),
             lambda falling: _bm_listed_steps(_bm_listed_positives(falling))
         ),
         lambda steps: _bm_mean_precision(steps)
     );
 COMMENT ON MACRO average_precision IS
-    'binmetrics: the area under the precision-recall curve. Holds each group in memory; for weights and larger data use auc_table.';
+    $$binmetrics: The area under the precision-recall curve, computed in memory (for weights or larger data, use
+    auc_table).
+    Example: SELECT region, average_precision(label, score) FROM scored GROUP BY region$$;
 
 -- Two of Polars' aggregates are columns in SQL. These say so, and give way to a user's macro of the same name.
 CREATE OR REPLACE MACRO _bm_only_a_column(name) AS
-    _bm_refuse(count(*) >= 0, concat('In SQL, ', name, ' is a column: SELECT ', name, ' FROM auc_table(data, label, score).'));
+    _bm_refuse(
+        count(*) >= 0, concat('In SQL, ', name, ' is a column: SELECT ', name, ' FROM auc_table(data, label, score).')
+    );
 
 CREATE MACRO IF NOT EXISTS ks(y_true, y_score, weight := NULL) AS _bm_only_a_column('ks');
 

@@ -27,7 +27,9 @@ filled AS MATERIALIZED (FROM _bm_bin_totals('binned')),
 -- Every bin, empty or not, as a tally whose scores are the bins' numbers.
 tallied AS (
     SELECT e.segment, e.bin AS score, coalesce(positive, 0) AS positive, coalesce(negative, 0) AS negative
-    FROM (SELECT segment, unnest(range(len(_bm_rising(thresholds)) + 1)) AS bin FROM (SELECT DISTINCT segment FROM filled)) AS e
+    FROM (
+        SELECT segment, unnest(range(len(_bm_rising(thresholds)) + 1)) AS bin FROM (SELECT DISTINCT segment FROM filled)
+    ) AS e
     LEFT JOIN filled AS f ON e.segment IS NOT DISTINCT FROM f.segment AND e.bin = f.bin
 )
 SELECT
@@ -47,27 +49,31 @@ WITH to_sweep AS NOT MATERIALIZED (FROM query_table(scored) WHERE thresholds IS 
 FROM (FROM _bm_sweep('to_sweep') UNION ALL BY NAME FROM _bm_given_points(scored, thresholds))
 WHERE tp + fp + fn + tn > 0;
 
--- The allowance keeps a point that lies exactly on a mark from depending on rounding.
-CREATE OR REPLACE MACRO _bm_stretch(share, max_points) AS least(floor(share * (max_points - 1) + _bm_rounding()), max_points - 2);
+-- Thinning cuts a curve into stretches of equal length. This numbers the stretch at a `share` of the whole length.
+-- Adding _bm_rounding() keeps a point that lies exactly on a border from depending on the last digits.
+CREATE OR REPLACE MACRO _bm_stretch(share, max_points) AS
+    least(floor(share * (max_points - 1) + _bm_rounding()), max_points - 2);
 
--- Thinning keeps both ends, and the first point past each of equal stretches of abs(dx) + abs(dy).
+-- Thinning keeps both ends of a curve, and the first point in each stretch. Length is measured as abs(dx) + abs(dy).
 CREATE OR REPLACE MACRO _bm_starts_stretch(share_before, share, max_points) AS
     _bm_stretch(share, max_points) > _bm_stretch(share_before, max_points);
 
--- ROC and DET curves never turn back, so the share of their length needs no running sum. A class that does
--- not occur adds nothing to it.
+-- The share of a curve's length up to a point. ROC and DET curves never turn back, so this needs no running sum. A
+-- class that does not occur adds nothing to the length.
 CREATE OR REPLACE MACRO _bm_roc_share(tp, fp, positives, negatives) AS
     CASE WHEN positives = 0 OR negatives = 0 THEN _bm_ratio(tp + fp, positives + negatives)
         ELSE (tp::DOUBLE / positives + fp::DOUBLE / negatives) / 2
     END;
 
--- A short curve is kept whole. The first filter leaves few points, among which its end is cheap to find.
+-- Thin a ROC or DET curve to `max_points`, and keep a shorter one whole. WHERE leaves few points, so that QUALIFY finds
+-- the last one cheaply.
 CREATE OR REPLACE MACRO _bm_roc_points(scored, thresholds, max_points) AS TABLE
 FROM (
     SELECT
         *,
         place = 0 OR _bm_starts_stretch(
-            _bm_roc_share(tp - positive, fp - negative, positives, negatives), _bm_roc_share(tp, fp, positives, negatives), max_points
+            _bm_roc_share(tp - positive, fp - negative, positives, negatives),
+            _bm_roc_share(tp, fp, positives, negatives), max_points
         ) AS is_kept
     FROM _bm_curve_points(scored, thresholds)
 )
@@ -75,8 +81,9 @@ WHERE max_points IS NULL OR place < max_points OR is_kept OR fn + tn = 0
 WINDOW curve AS (PARTITION BY segment)
 QUALIFY if(max_points IS NULL, true, is_kept OR place = max(place) OVER curve OR max(place) OVER curve < max_points);
 
--- FROM threshold_table(scored, label, score, thresholds := [0.3, 0.5, 0.7]);
-CREATE OR REPLACE MACRO threshold_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL) AS TABLE
+CREATE OR REPLACE MACRO threshold_table(
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL
+) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns())
 ),
@@ -85,9 +92,10 @@ results AS (
     FROM (SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates FROM _bm_curve_points('checked', thresholds))
 )
 FROM _bm_result('results', 'checked');
-COMMENT ON MACRO TABLE threshold_table IS 'binmetrics: the four counts and every rate at each threshold of each segment.';
+COMMENT ON MACRO TABLE threshold_table IS
+    $$binmetrics: The four counts and every rate at each threshold of each segment.
+    Example: FROM threshold_table('scored', label, score, thresholds := [0.3, 0.5, 0.7])$$;
 
--- FROM roc_curve(scored, label, score, by := ['region'], max_points := 200);
 CREATE OR REPLACE MACRO roc_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
@@ -99,10 +107,9 @@ results AS (
     FROM _bm_roc_points('checked', thresholds, max_points)
 )
 FROM _bm_result('results', 'checked');
-COMMENT ON MACRO TABLE roc_curve IS
-    'binmetrics: threshold, fpr and tpr at each distinct score, after an opening row at +inf.';
+COMMENT ON MACRO TABLE roc_curve IS $$binmetrics: The fpr and tpr at each distinct score, after an opening row at +inf.
+    Example: FROM roc_curve('scored', label, score, by := ['region'], max_points := 200)$$;
 
--- FROM det_curve(scored, label, score, by := ['region']);
 CREATE OR REPLACE MACRO det_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
@@ -114,11 +121,11 @@ results AS (
     FROM _bm_roc_points('checked', thresholds, max_points)
 )
 FROM _bm_result('results', 'checked');
-COMMENT ON MACRO TABLE det_curve IS
-    'binmetrics: threshold, far and frr at each distinct score, after an opening row at +inf.';
+COMMENT ON MACRO TABLE det_curve IS $$binmetrics: The far and frr at each distinct score, after an opening row at +inf.
+    Example: FROM det_curve('scored', label, score, by := ['region'])$$;
 
--- The points of a PR curve that thinning keeps. Precision falls by all that it does not rise, and it rises only at the
--- steps. So the length up to a point follows from its recall, its precision and a running sum over the steps alone.
+-- Thin a precision-recall curve. Precision rises only at the steps, and its total fall is its total rise less its net
+-- change. So the length up to a point follows from its recall, its precision and a running sum over the steps alone.
 CREATE OR REPLACE MACRO _bm_thinned_pr(points, max_points) AS TABLE
 WITH climbs AS MATERIALIZED (
     SELECT segment, recall, sum(sum(greatest(ppv - ppv_before, 0))) OVER upwards AS climbed
@@ -157,7 +164,6 @@ FROM measured
 WHERE n_points <= max_points OR place IN (1, n_points)
     OR _bm_starts_stretch(_bm_ratio(distance - stride, length), _bm_ratio(distance, length), max_points);
 
--- FROM pr_curve(scored, label, score, by := ['region']);
 CREATE OR REPLACE MACRO pr_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
@@ -180,4 +186,5 @@ results AS (
     FROM _bm_thinned_pr('to_thin', max_points)
 )
 FROM _bm_result('results', 'checked');
-COMMENT ON MACRO TABLE pr_curve IS 'binmetrics: threshold, recall and precision at each distinct score.';
+COMMENT ON MACRO TABLE pr_curve IS $$binmetrics: The recall and precision at each distinct score.
+    Example: FROM pr_curve('scored', label, score, by := ['region'])$$;

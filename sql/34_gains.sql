@@ -1,6 +1,7 @@
 -- What acting on the highest scores first gains, bin by bin.
 
--- From _bm_scored_rows, at least those points of a sweep that end one of so many bins of equal weight.
+-- Sweep the rows of _bm_scored_rows, for `bins` bins of equal weight. The point that ends each bin is always there, and
+-- others may be.
 CREATE OR REPLACE MACRO _bm_bin_points(scored, bins) AS TABLE
 WITH held AS MATERIALIZED (FROM _bm_unweighted(scored)),
 choice AS MATERIALIZED (FROM _bm_tally_pays('held')),
@@ -13,7 +14,6 @@ summed_points AS (FROM _bm_points_by_sum('tallied')),
 points AS (FROM _bm_up_to_totals('summed_points', 'totals'))
 FROM _bm_after_opening_row('points', 'totals', scored) WHERE place > 0;
 
--- FROM gains_table(scored, label, score, by := ['region'], bins := 20);
 CREATE OR REPLACE MACRO gains_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
@@ -49,4 +49,5 @@ results AS (
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE gains_table IS
-    'binmetrics: each segment in bins of equal weight, highest scores first, with lift and cumulative gain.';
+    $$binmetrics: The lift and cumulative gain of bins of equal weight, highest scores first.
+    Example: FROM gains_table('scored', label, score, by := ['region'], bins := 20)$$;

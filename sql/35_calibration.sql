@@ -2,12 +2,12 @@
 
 CREATE OR REPLACE MACRO _bm_squared_error(p) AS (1 - p) ** 2;
 
--- Clipped at the epsilon of a DOUBLE, so that a sure mistake costs much, but not infinitely much.
+-- The log loss of one row. p is clipped at the epsilon of a DOUBLE, so that a sure mistake has a finite cost.
 CREATE OR REPLACE MACRO _bm_surprise(p) AS -ln(_bm_clip(p, 2 ** -52, 1 - 2 ** -52));
 
 CREATE OR REPLACE MACRO _bm_given_to(label, score) AS CASE label WHEN true THEN score WHEN false THEN 1 - score END;
 
--- NULL unless the row is usable, which this checks.
+-- Check a row, and give the probability that its score gave to its label, or NULL if either is missing.
 CREATE OR REPLACE MACRO _bm_probability_of_label(y_true, y_score, weight) AS
     CASE WHEN _bm_check_scored_row(y_true, _bm_probability(y_score), weight)
         AND _bm_check_steady_row(y_true, y_score) AND _bm_check_steady(weight, 'weight')
@@ -18,16 +18,17 @@ CREATE OR REPLACE MACRO _bm_probability_of_label(y_true, y_score, weight) AS
 CREATE OR REPLACE MACRO _bm_mean_loss(loss, weight) AS
     _bm_ratio(sum(_bm_weight(weight) * loss), sum(if(loss IS NULL, 0, _bm_weight(weight))));
 
--- SELECT region, brier_score(label, score) FROM scored GROUP BY region;
 CREATE OR REPLACE MACRO brier_score(y_true, y_score, weight := {omitted: true}) AS
     _bm_mean_loss(_bm_squared_error(_bm_probability_of_label(y_true, y_score, weight)), weight);
-COMMENT ON MACRO brier_score IS 'binmetrics: the mean of (score - label) squared. Scores must lie in [0, 1].';
+COMMENT ON MACRO brier_score IS $$binmetrics: The mean of (score - label) squared, for scores from 0 to 1.
+    Example: SELECT region, brier_score(label, score) FROM scored GROUP BY region$$;
 
--- SELECT region, log_loss(label, score) FROM scored GROUP BY region;
 CREATE OR REPLACE MACRO log_loss(y_true, y_score, weight := {omitted: true}) AS
     _bm_mean_loss(_bm_let(_bm_probability_of_label(y_true, y_score, weight), lambda p: _bm_surprise(p)), weight);
 COMMENT ON MACRO log_loss IS
-    'binmetrics: the mean of -ln(probability given to the true label), clipped at the epsilon of a DOUBLE.';
+    $$binmetrics: The mean of -ln(p), where p is the probability given to the true label, clipped at the epsilon of a
+    DOUBLE.
+    Example: SELECT region, log_loss(label, score) FROM scored GROUP BY region$$;
 
 -- The nearest edge decides: a score above it is in the next bin.
 CREATE OR REPLACE MACRO _bm_uniform_bin(score, score_type, bins) AS
@@ -40,13 +41,15 @@ FROM _bm_scored_rows(
     data, y_true, _bm_probability(y_score), weight, "by",
     _bm_check_bins(bins, 1) AND _bm_check_choice(strategy, 'strategy', ['uniform', 'quantile']) AND argument_checks
     AND _bm_refuse(
-        _bm_is_list(bins) AND (strategy::VARCHAR = 'quantile' OR list_min(_bm_given_edges(bins)) < 0 OR list_max(_bm_given_edges(bins)) > 1),
+        _bm_is_list(bins) AND (
+            strategy::VARCHAR = 'quantile' OR list_min(_bm_given_edges(bins)) < 0 OR list_max(_bm_given_edges(bins)) > 1
+        ),
         'bins, as a list, must lie from 0 to 1, and takes no strategy.'
     ),
     row_unit := row_unit
 );
 
--- The rows with their `bin`, where the edges are fixed, and else no rows.
+-- Give each row its `bin` if the edges are uniform or given. For quantile bins this has no rows.
 CREATE OR REPLACE MACRO _bm_in_fixed_bins(scored, bins, strategy) AS TABLE
 SELECT *, if(
     _bm_is_list(bins),
@@ -56,7 +59,7 @@ SELECT *, if(
 FROM (SELECT *, _bm_as_edges(_bm_given_edges(bins), given_score) AS edges FROM query_table(scored))
 WHERE strategy::VARCHAR IS DISTINCT FROM 'quantile';
 
--- The rows with their `bin`, under either strategy.
+-- Give each row its `bin`, under either strategy.
 CREATE OR REPLACE MACRO _bm_with_bin(scored, bins, strategy) AS TABLE
 WITH to_sweep AS NOT MATERIALIZED (FROM query_table(scored) WHERE strategy::VARCHAR = 'quantile')
 FROM _bm_in_fixed_bins(scored, bins, strategy)
@@ -93,7 +96,7 @@ SELECT
 FROM binned
 GROUP BY segment, bin;
 
--- Those that have rows, with their edges. The outer edges are 0 and 1.
+-- Add its edges to each bin that has rows. The outer edges are 0 and 1.
 CREATE OR REPLACE MACRO _bm_with_edges(filled, bins, strategy) AS TABLE
 WITH neighbours AS (
     SELECT
@@ -121,7 +124,6 @@ SELECT segment, bin, n, positives, scores, edges[1] AS lower_edge, edges[2] AS u
 
 CREATE OR REPLACE MACRO _bm_mean_share(total, n) AS _bm_clip(_bm_ratio(total, n), 0, 1);
 
--- FROM calibration_table(scored, label, score, by := ['region']);
 CREATE OR REPLACE MACRO calibration_table(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10, strategy := 'uniform'
 ) AS TABLE
@@ -144,11 +146,13 @@ results AS (
         _bm_mean_share(sum(scores), sum(b.n)) AS mean_score,
         _bm_mean_share(sum(positives), sum(b.n)) AS prevalence,
         _bm_count(sum(missing)) AS n_missing,
-        -- This is a normal count's mean distance from its mean, or else the most that it can be.
+        -- A normally distributed count lies sqrt(2 / π * variance) from its mean on average, and no count of events
+        -- lies further than twice its variance on average.
         _bm_mean_share(sum(least(sqrt(2 / pi() * variances), 2 * variances)), sum(b.n)) AS ece_by_chance
     FROM _bm_calibration_bins('checked', bins, strategy) AS b
     GROUP BY segment
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE calibration_table IS
-    'binmetrics: one row per segment with brier_score, log_loss, ece, mean_score and prevalence.';
+    $$binmetrics: One row per segment with brier_score, log_loss, ece, mean_score and prevalence.
+    Example: FROM calibration_table('scored', label, score, by := ['region'])$$;

@@ -4,26 +4,34 @@
 -- 1/4, 3/4 and so on, plus a term for the integrand's poles while they are near.
 CREATE OR REPLACE MACRO _bm_erfc(x) AS
     x / pi() * exp(-x * x) * list_sum(list_transform(
-        list_transform(range(13), lambda k: (k + 0.5::DOUBLE) / 2), lambda node: exp(-node * node) / (node * node + x * x)
+        list_transform(range(13), lambda k: (k + 0.5::DOUBLE) / 2),
+        lambda node: exp(-node * node) / (node * node + x * x)
     ))
     + if(x < 2 * pi(), 2 / (1 + exp(4 * pi() * x)), 0);
 
 CREATE OR REPLACE MACRO _bm_two_sided_p(z) AS
     _bm_let(abs(z::DOUBLE) / sqrt(2), lambda x: CASE WHEN x IS NOT NULL THEN least(_bm_erfc(x), 1) END);
 
--- The upper tail. It is a normal tail if `freedom` is odd, and a term for every two more.
+-- The upper tail of the chi-squared distribution. It is the sum of one term for every two degrees of `freedom`, and of
+-- a normal tail if `freedom` is odd.
 CREATE OR REPLACE MACRO _bm_chi_squared_p(statistic, freedom) AS
-    CASE WHEN freedom > 0 AND statistic IS NOT NULL THEN _bm_let(greatest(statistic / 2, 1e-300), lambda half: least(list_sum(list_append(
-        list_transform(range(freedom % 2, freedom, 2), lambda k: exp(k::DOUBLE / 2 * ln(half) - half - lgamma(k::DOUBLE / 2 + 1))),
-        freedom % 2 * _bm_two_sided_p(sqrt(statistic))
-    )), 1)) END;
+    CASE WHEN freedom > 0 AND statistic IS NOT NULL THEN _bm_let(
+        greatest(statistic / 2, 1e-300),
+        lambda half: least(list_sum(list_append(
+            list_transform(
+                range(freedom % 2, freedom, 2),
+                lambda k: exp(k::DOUBLE / 2 * ln(half) - half - lgamma(k::DOUBLE / 2 + 1))
+            ),
+            freedom % 2 * _bm_two_sided_p(sqrt(statistic))
+        )), 1)
+    ) END;
 
 -- One step of Newton's method towards the z whose two-sided p-value is `alpha`, taken on the log of p.
 CREATE OR REPLACE MACRO _bm_newton_step(z, alpha) AS
     _bm_let(_bm_two_sided_p(z), lambda p: z + ln(p / alpha) * p * sqrt(pi() / 2) * exp(z * z / 2));
 
--- From this start the steps close in from one side, and eight are enough. NULL out of range, which leaves
--- the error to the check below.
+-- Find the z of a two-sided interval. From this start Newton's steps close in from one side, and eight are enough. A
+-- confidence out of range gives NULL, so that _bm_check_uncertainty can raise the error.
 CREATE OR REPLACE MACRO _bm_critical_value(confidence) AS
     _bm_let(1 - _bm_double(confidence), lambda alpha: CASE WHEN alpha > 0 AND alpha <= 1
         THEN list_reduce(range(8)::DOUBLE[], lambda guess, unused: _bm_newton_step(guess, alpha), sqrt(-2 * ln(alpha)))
@@ -31,7 +39,9 @@ CREATE OR REPLACE MACRO _bm_critical_value(confidence) AS
 
 CREATE OR REPLACE MACRO _bm_check_uncertainty(weight_kind, confidence) AS
     _bm_check_given(confidence, 'confidence')
-    AND _bm_check_option(confidence, 'confidence', (_bm_double(confidence) > 0 AND _bm_double(confidence) < 1), 'in (0, 1)')
+    AND _bm_check_option(
+        confidence, 'confidence', (_bm_double(confidence) > 0 AND _bm_double(confidence) < 1), 'in (0, 1)'
+    )
     AND _bm_check_choice(coalesce(weight_kind::VARCHAR, 'frequency'), 'weight_kind', ['frequency', 'sampling']);
 
 CREATE OR REPLACE MACRO _bm_check_kind_given(w, weight_kind) AS
@@ -54,19 +64,24 @@ CREATE OR REPLACE MACRO _bm_size(total, squares, weight_kind) AS
         total
     );
 
--- The usual form times its conjugate, which is exactly 0 at p = 0. k is z * z / n.
+-- Wilson's lower limit, where k is z * z / n. The usual formula is multiplied by its conjugate, which makes the limit
+-- exactly 0 at p = 0.
 CREATE OR REPLACE MACRO _bm_wilson_low(p, k) AS
     CASE WHEN k IS NOT NULL THEN least(p, p * p / (p + k / 2 + sqrt(k * p * (1 - p) + k * k / 4))) END;
 
 CREATE OR REPLACE MACRO _bm_wilson(p, k) AS
-    {value: p, low: _bm_wilson_low(p, k), high: CASE WHEN k IS NOT NULL THEN greatest(p, 1 - _bm_wilson_low(1 - p, k)) END};
+    {
+        value: p,
+        low: _bm_wilson_low(p, k),
+        high: CASE WHEN k IS NOT NULL THEN greatest(p, 1 - _bm_wilson_low(1 - p, k)) END
+    };
 
 -- Unlike least() and greatest(), these are NULL if either is.
 CREATE OR REPLACE MACRO _bm_lesser(a, b) AS CASE WHEN a <= b THEN a WHEN b < a THEN b END;
 
 CREATE OR REPLACE MACRO _bm_greater(a, b) AS CASE WHEN a >= b THEN a WHEN b > a THEN b END;
 
--- That of a difference, from the margins of its two terms.
+-- The margin of a difference, from the margins of its two terms.
 CREATE OR REPLACE MACRO _bm_margin(one, other, correlation) AS
     _bm_root(one ** 2 - 2 * correlation * one * other + other ** 2);
 
@@ -86,28 +101,34 @@ CREATE OR REPLACE MACRO _bm_ratio_low(a, b, correlation) AS
         {product: a['value'] * b['value'] - correlation * (a['value'] - a['low']) * (b['high'] - b['value']),
             below: a['low'] * (2 * a['value'] - a['low']), above: b['high'] * (2 * b['value'] - b['high'])},
         lambda m: if(
-            m['below'] = 0, 0 * m['above'], m['below'] / (m['product'] + _bm_root(m['product'] ** 2 - m['below'] * m['above']))
+            m['below'] = 0, 0 * m['above'],
+            m['below'] / (m['product'] + _bm_root(m['product'] ** 2 - m['below'] * m['above']))
         )
     );
 
--- Both limits of a / b. NULL where b is 0.
+-- Both limits of a / b, or NULL where b is 0.
 CREATE OR REPLACE MACRO _bm_ratio_limits(a, b, correlation) AS
-    CASE WHEN b['value'] > 0 THEN [_bm_ratio_low(a, b, correlation), _bm_ratio(1, _bm_ratio_low(b, a, correlation))] END;
+    CASE WHEN b['value'] > 0
+        THEN [_bm_ratio_low(a, b, correlation), _bm_ratio(1, _bm_ratio_low(b, a, correlation))]
+    END;
 
--- The z statistic of two proportions. NULL where an expected count is under 5.
--- The counts are those among `n_rows`, or else in the lesser of the two sizes.
+-- The z statistic of two proportions, or NULL where an expected count is under 5. The counts are expected among
+-- `n_rows` if that is given, and otherwise among the lesser of the two sizes.
 CREATE OR REPLACE MACRO _bm_pooled_z(a, n_a, b, n_b, correlation, n_rows := NULL) AS
     _bm_let(_bm_ratio(a * n_a + b * n_b, n_a + n_b), lambda pooled: CASE
         WHEN _bm_reaches(coalesce(n_rows, least(n_a, n_b)) * least(pooled, 1 - pooled), 5)
         THEN _bm_ratio(a - b, sqrt(pooled * (1 - pooled)) * _bm_margin(n_a ** -0.5, n_b ** -0.5, correlation))
     END);
 
--- Holm's `p_adjusted` for the `p_value` of each row, in the families of one `stratum` and `place`. NULL is no test.
--- It is a p-value times the number of tests that are no smaller, and never below an earlier one.
+-- Add Holm's `p_adjusted` to each row. The rows of one `stratum` and `place` are a family, in which a NULL `p_value`
+-- does not count. Each p-value is multiplied by the number of those that are no smaller, and then raised to the largest
+-- result of any smaller p-value.
 CREATE OR REPLACE MACRO _bm_holm(tests) AS TABLE
 SELECT
     * EXCLUDE (scaled),
-    if(p_value IS NULL, NULL, least(max(scaled) OVER (PARTITION BY stratum, place ORDER BY p_value ASC NULLS LAST), 1)) AS p_adjusted
+    if(
+        p_value IS NULL, NULL, least(max(scaled) OVER (PARTITION BY stratum, place ORDER BY p_value ASC NULLS LAST), 1)
+    ) AS p_adjusted
 FROM (
     SELECT *, p_value * count(p_value) OVER (PARTITION BY stratum, place ORDER BY p_value DESC NULLS LAST) AS scaled
     FROM query_table(tests)

@@ -9,7 +9,7 @@ CREATE OR REPLACE MACRO _bm_student_nodes() AS
         lambda s: {width: (1 - cos(s)) / 16, sine_squared: sin((s - sin(s)) / 2) ** 2}
     );
 
--- Below this range an interval spans everything, and above it t is normal.
+-- Clip the degrees of freedom. With fewer than 0.25 an interval spans everything, and with over 1e6, t is normal.
 CREATE OR REPLACE MACRO _bm_bounded(freedom) AS least(greatest(freedom::DOUBLE, 0.25), 1e6);
 
 CREATE OR REPLACE MACRO _bm_student_p(t, freedom) AS
@@ -23,14 +23,15 @@ CREATE OR REPLACE MACRO _bm_p_value(z, freedom) AS
         WHEN z + freedom IS NOT NULL THEN least(_bm_student_p(z, _bm_bounded(freedom)), 1)
     END;
 
--- A secant step on the logs of t and of its p-value. Nearer to 1 than 0.999, p is too flat to follow.
+-- Take one secant step towards the t whose p-value is `alpha`, on the logs of both. `alpha` is capped at 0.999, as the
+-- p-value is too flat to follow above that.
 CREATE OR REPLACE MACRO _bm_secant_step(t, freedom, alpha) AS
     _bm_let(
         list_transform([t, t * 1.001], lambda nudged: _bm_student_p(nudged, freedom)),
         lambda p: t * 1.001 ** (ln(p[1] / least(alpha, 0.999)) / ln(p[1] / p[2]))
     );
 
--- Each row with the `critical` value for its `freedom`, which three steps find.
+-- Add to each row the `critical` value of t for its `freedom`. Three secant steps are enough to find it.
 CREATE OR REPLACE MACRO _bm_with_critical(figures, confidence) AS TABLE
 SELECT
     * EXCLUDE (normal, bounded, alpha),

@@ -24,7 +24,8 @@ CREATE OR REPLACE MACRO _bm_clopper_pearson(p, n, critical) AS
         lambda lows: {value: p, low: _bm_clip(lows[1], 0, p), high: _bm_clip(1 - lows[2], p, 1)}
     );
 
--- Each row with the `p_value` of its proportion's `value`, `worth` and `freedom`: twice its lesser tail.
+-- Test each proportion's `value` against the `claimed` rate, given the rows that it is `worth` and its `freedom`. The
+-- `p_value` is twice the lesser tail.
 CREATE OR REPLACE MACRO _bm_with_binomial_test(proportions, claimed) AS TABLE
 WITH excesses AS (
     -- A rate under the claim is an excess of the other outcome.
@@ -40,6 +41,9 @@ WITH excesses AS (
 SELECT *, CASE WHEN worth > 0 AND freedom IS NOT NULL THEN least(
     _bm_p_value(z, freedom),
     -- The bound knows nothing of Student's t, so with clusters it only rules out what cannot happen.
-    if(isinf(freedom) OR chance = 0, _bm_ratio(2 * _bm_ratio(exp(1) * worth * chance, seen) ** seen, sqrt(2 * pi() * seen)), NULL)
+    if(
+        isinf(freedom) OR chance = 0,
+        _bm_ratio(2 * _bm_ratio(exp(1) * worth * chance, seen) ** seen, sqrt(2 * pi() * seen)), NULL
+    )
 ) END AS p_value
 FROM excesses;

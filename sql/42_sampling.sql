@@ -6,15 +6,16 @@
 CREATE OR REPLACE MACRO _bm_is_sampled(w, weight_kind) AS
     _bm_is_weighted(w) AND weight_kind::VARCHAR IS NOT DISTINCT FROM 'sampling';
 
--- Raise a value `seen` on so many rows, as if `doubt` more rows had shown the `usual` one.
+-- Move a value that was `seen` on `n_rows` rows up towards the `usual` one, as if `doubt` more rows had shown that.
 CREATE OR REPLACE MACRO _bm_cautious(seen, usual, n_rows, doubt) AS
     seen + greatest(usual - seen, 0) * _bm_ratio(doubt, doubt + n_rows);
 
--- The factor on a variance that heavy rows make `excess` times what Kish's size implies. A sample that has too few of
--- them is both off and too sure, so four more are counted, which is about as many as Wilson's interval adds at 95%.
+-- The factor by which to widen a variance that heavy rows make `excess` times what Kish's size implies. A sample with
+-- too few heavy rows is both off and too sure, so four more are counted, which is about as many rows as Wilson's
+-- interval adds at 95%.
 CREATE OR REPLACE MACRO _bm_for_few_heavy_rows(excess, kish) AS 1 + _bm_ratio(4 * greatest(excess ** 2 - 1, 0), kish);
 
--- An empty cell takes the weight that the other three imply for its label and its flag.
+-- The typical weight in each cell. An empty cell takes the one that the other three imply for its label and its flag.
 CREATE OR REPLACE MACRO _bm_typical_weights(counts, squares) AS
     _bm_let(
         list_transform(counts, lambda total, cell: nullif(_bm_ratio(squares[cell], total), 0)),
@@ -23,14 +24,14 @@ CREATE OR REPLACE MACRO _bm_typical_weights(counts, squares) AS
         ))
     );
 
--- Where weights vary inside the cells, a cell of few rows may have missed its heavy ones.
--- Simulation chose the 20: with less, rare events under lognormal weights are covered too seldom.
+-- The `doubt` for _bm_cautious. Where weights vary inside the cells, a cell of few rows may have missed its heavy ones.
+-- Simulation chose the 20: with less, intervals cover rare events under lognormal weights too seldom.
 CREATE OR REPLACE MACRO _bm_doubt(counts, squares, n_rows) AS
     20 * greatest(1 - _bm_ratio(
         list_sum(list_transform(counts, lambda total, cell: _bm_ratio(total * total, squares[cell]))), n_rows
     ), 0);
 
--- What `_bm_rows_worth` must know of a segment's weights. An empty cell gets one row.
+-- Describe each cell's weights for _bm_rows_worth. An empty cell is `filled` with one row of its typical weight.
 CREATE OR REPLACE MACRO _bm_weights(counts, squares, n_rows) AS
     list_transform(_bm_typical_weights(counts, squares), lambda typical, place: {
         typical: typical,

@@ -1,14 +1,16 @@
--- Figures of the four counts that are means over rows, and how many rows each is worth.
--- A proportion is such a mean. With clusters it is worth fewer rows than it has, and gets the interval of so many
--- independent rows. Here the counts are a list, [tp, fp, fn, tn], and a mean is two more: each cell's value, in
--- `events`, and whether it counts, in `among`.
+-- Figures of the four counts that are means over rows, and how many rows each is worth. A proportion is such a mean.
+-- With clusters it is worth fewer rows than it has, and gets the interval of that many independent rows. Here the
+-- counts are a list, [tp, fp, fn, tn]. Two more lists define a mean: `events` holds the value of a row in each cell,
+-- and `among` whether that cell's rows count.
 
 -- list_inner_product raises on a NULL in any row's list, even of a row that is not asked for.
 CREATE OR REPLACE MACRO _bm_dot(a, b) AS (a[1] * b[1] + a[3] * b[3]) + (a[2] * b[2] + a[4] * b[4]);
 
-CREATE OR REPLACE MACRO _bm_squares_dot(a, b) AS list_sum(list_transform(list_zip(a, b), lambda pair: pair[1] * pair[1] * pair[2]));
+CREATE OR REPLACE MACRO _bm_squares_dot(a, b) AS
+    list_sum(list_transform(list_zip(a, b), lambda pair: pair[1] * pair[1] * pair[2]));
 
-CREATE OR REPLACE MACRO _bm_mask(cells) AS list_transform(['tp', 'fp', 'fn', 'tn'], lambda cell: (cell IN cells)::DOUBLE);
+CREATE OR REPLACE MACRO _bm_mask(cells) AS
+    list_transform(['tp', 'fp', 'fn', 'tn'], lambda cell: (cell IN cells)::DOUBLE);
 
 -- Each proportion's `name`, and its `place` in the catalog.
 CREATE OR REPLACE MACRO _bm_proportions() AS TABLE
@@ -19,10 +21,11 @@ WHERE rate['denominator'] IS NOT NULL;
 -- The proportions that `names` lists by any of their names, each under that `name` and at its `place` in the list.
 CREATE OR REPLACE MACRO _bm_named_proportions(names) AS TABLE
 SELECT given AS name, listed.place, events, among
-FROM unnest(names) WITH ORDINALITY AS listed(given, place) JOIN _bm_proportions() AS p ON p.name = _bm_first_name(given);
+FROM unnest(names) WITH ORDINALITY AS listed(given, place)
+JOIN _bm_proportions() AS p ON p.name = _bm_first_name(given);
 
--- From the units of _bm_segment_counts, each segment's `counts`, `squares`, their `size`, `n_rows`, and the aggregates
--- `more`. Only the type of `unit` is read from here on.
+-- Sum the units of _bm_segment_counts into each segment's `counts`, `squares`, `size` and `n_rows`. `more` holds
+-- further aggregates, and comes back as `extras`. Later steps read only the type of `unit`.
 CREATE OR REPLACE MACRO _bm_summed_counts(units, more := NULL) AS TABLE
 SELECT
     stratum,
@@ -31,7 +34,10 @@ SELECT
     sum(copies * n_missing)::BIGINT AS n_missing,
     [sum(copies * tp), sum(copies * fp), sum(copies * fn), sum(copies * tn)]::DOUBLE[] AS counts,
     list_transform(
-        [sum(copies * squares['tp']), sum(copies * squares['fp']), sum(copies * squares['fn']), sum(copies * squares['tn'])],
+        [
+            sum(copies * squares['tp']), sum(copies * squares['fp']),
+            sum(copies * squares['fn']), sum(copies * squares['tn'])
+        ],
         lambda total: coalesce(total, 0)::DOUBLE
     ) AS squares,
     _bm_count(sum(copies * ((tp + fn) + (fp + tn)))) AS size,
@@ -40,11 +46,13 @@ SELECT
 FROM query_table(units)
 GROUP BY stratum, segment;
 
--- Clusters with equal counts as one row of so many `copies`, which without weights leaves few.
--- A figure is compared with a partner, whose counts in the same cluster are the struct `partner`.
+-- Merge clusters with equal counts into one row with their number of `copies`. Without weights, few rows remain.
+-- `partner` holds the same cluster's counts for the figure that this one is compared with.
 CREATE OR REPLACE MACRO _bm_distinct_clusters(units, partner) AS TABLE
 SELECT stratum, segment, copies, [tp, fp, fn, tn]::DOUBLE[] AS counts,
-    [coalesce(theirs['tp'], 0), coalesce(theirs['fp'], 0), coalesce(theirs['fn'], 0), coalesce(theirs['tn'], 0)]::DOUBLE[] AS partner_counts
+    [
+        coalesce(theirs['tp'], 0), coalesce(theirs['fp'], 0), coalesce(theirs['fn'], 0), coalesce(theirs['tn'], 0)
+    ]::DOUBLE[] AS partner_counts
 FROM (
     SELECT stratum, segment, tp, fp, fn, tn, partner AS theirs, sum(copies)::DOUBLE AS copies
     FROM query_table(units)
@@ -54,7 +62,7 @@ FROM (
 
 CREATE OR REPLACE MACRO _bm_mean(events, among, counts) AS _bm_ratio(_bm_dot(events, counts), _bm_dot(among, counts));
 
--- The number of rows to show for a mean, which is Kish's size for sampling weights. `size` lends its type.
+-- The number of rows to show for a mean, which is Kish's size for sampling weights. Only the type of `size` is read.
 CREATE OR REPLACE MACRO _bm_mean_size(among, counts, squares, size, weight_kind) AS
     _bm_let(
         {total: cast_to_type(_bm_dot(among, counts), size), of_squares: _bm_dot(among, squares)},
@@ -65,7 +73,9 @@ CREATE OR REPLACE MACRO _bm_mean_size(among, counts, squares, size, weight_kind)
 CREATE OR REPLACE MACRO _bm_cell_contributions(events, among, counts) AS
     _bm_let(
         {mean: _bm_mean(events, among, counts), whole: _bm_dot(among, counts)},
-        lambda m: list_transform(list_zip(events, among), lambda cell: _bm_contribution(cell[1], cell[2], m['mean'], m['whole']))
+        lambda m: list_transform(
+            list_zip(events, among), lambda cell: _bm_contribution(cell[1], cell[2], m['mean'], m['whole'])
+        )
     );
 
 -- The rows that a mean is worth if they are independent.
@@ -78,8 +88,8 @@ CREATE OR REPLACE MACRO _bm_independent_size(events, among, counts, squares, n_r
         all_rows
     ));
 
--- Each segment of _bm_summed_counts once for each proportion in `names`, as a mean for _bm_with_evidence that has no
--- partner. A weight without its kind leaves the sizes NULL.
+-- Repeat each segment of _bm_summed_counts for each proportion in `names`. Each row is a mean for _bm_with_evidence
+-- that is compared with no other. A weight without a `weight_kind` leaves the sizes NULL.
 CREATE OR REPLACE MACRO _bm_lone_proportions(segments, names, weight_kind) AS TABLE
 SELECT
     *,
@@ -104,8 +114,8 @@ CREATE OR REPLACE MACRO _bm_share_size(counts, squares, n_rows, size, weight_kin
 CREATE OR REPLACE MACRO _bm_clustered_size(n, row_variance, variance, equal_clusters) AS
     if(n IS NULL, NULL, least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))));
 
--- Each of `means`, which a segment tells apart by `place`, with Wilson's `estimate`, the independent rows that it
--- is `worth`, `freedom` and `critical`, and with clusters its `variance` and its `covariance` with its partner.
+-- Add to each of `means` Wilson's `estimate`, the independent rows that it is `worth`, `freedom` and `critical`. With
+-- clusters, add its `variance` and its `covariance` with its partner too. `place` tells a segment's means apart.
 CREATE OR REPLACE MACRO _bm_with_evidence(means, clusters, confidence, is_exact := false) AS TABLE
 WITH by_cell AS (
     SELECT
@@ -158,7 +168,7 @@ by_wilson AS (
     SELECT *, _bm_wilson(value, k) AS estimate
     FROM (SELECT *, _bm_ratio(critical * critical, worth) AS k FROM _bm_with_critical('sized', confidence))
 ),
--- With fewer than 100 events, Wilson's limits are too bold at a strict level.
+-- With fewer than 100 events, Wilson's limits are too narrow at a high confidence.
 exact AS (
     SELECT * REPLACE (
         if(worth * least(value, 1 - value) < 100, _bm_clopper_pearson(value, worth, critical), estimate) AS estimate

@@ -1,4 +1,4 @@
--- An interval for every rate. Those of the proportions are the parts of most others.
+-- An interval for every rate. Most of those that are no proportions are built from the intervals of proportions.
 
 -- The one or two means behind each rate that is no proportion.
 CREATE OR REPLACE MACRO _bm_recipes() AS '{
@@ -14,13 +14,13 @@ CREATE OR REPLACE MACRO _bm_recipes() AS '{
     cohen_kappa=[cohen_kappa]
 }'::MAP(VARCHAR, VARCHAR[]);
 
--- With half a row added to each count.
+-- The odds of an estimate, with half a row added to each count.
 CREATE OR REPLACE MACRO _bm_odds(e) AS (e['value'] * e['worth'] + 0.5) / ((1 - e['value']) * e['worth'] + 0.5);
 
 CREATE OR REPLACE MACRO _bm_log_odds_margin(e) AS
     e['critical'] * sqrt(1 / (e['value'] * e['worth'] + 0.5) + 1 / ((1 - e['value']) * e['worth'] + 0.5));
 
--- The upper bound keeps them finite.
+-- The limits of an odds ratio. Capping the margin at 600 keeps them finite.
 CREATE OR REPLACE MACRO _bm_odds_ratio_limits(a, b, correlation) AS
     _bm_let(
         {odds_ratio: _bm_odds(a) / _bm_odds(b), margin: _bm_let(
@@ -29,12 +29,16 @@ CREATE OR REPLACE MACRO _bm_odds_ratio_limits(a, b, correlation) AS
         lambda o: list_transform([-1, 1], lambda side: o['odds_ratio'] * exp(side * _bm_clip(o['margin'], 0, 600)))
     );
 
--- A row for each mean that the wanted rates need. A rate's first is the proportion itself, or else one of all rows.
+-- List the means that each rate in `metrics` needs. Side 0 gives the rate's size: it is the proportion itself, or else
+-- accuracy, which counts all rows. Sides 1 and 2 are the means of its recipe.
 CREATE OR REPLACE MACRO _bm_wanted_means(metrics) AS TABLE
 WITH bases AS (
     SELECT name, events, among FROM _bm_proportions()
     UNION ALL
-    VALUES ('jaccard_index', [1, 0, 0, 0], [1, 1, 1, 0]), ('mcc', NULL, [1, 1, 1, 1]), ('cohen_kappa', NULL, [1, 1, 1, 1])
+    VALUES
+        ('jaccard_index', [1, 0, 0, 0], [1, 1, 1, 0]),
+        ('mcc', NULL, [1, 1, 1, 1]),
+        ('cohen_kappa', NULL, [1, 1, 1, 1])
 ),
 wanted AS (
     SELECT *, coalesce(_bm_recipes()[name], []) AS recipe
@@ -45,7 +49,9 @@ wanted AS (
     )
 ),
 sides AS (
-    SELECT *, unnest(list_prepend(if(recipe = [], name, 'accuracy'), recipe)) AS base, unnest(range(len(recipe) + 1)) AS side
+    SELECT
+        *, unnest(list_prepend(if(recipe = [], name, 'accuracy'), recipe)) AS base,
+        unnest(range(len(recipe) + 1)) AS side
     FROM wanted
 )
 SELECT
@@ -53,8 +59,10 @@ SELECT
     partner.events AS partner_events, partner.among AS partner_among
 FROM sides JOIN bases AS own ON own.name = base LEFT JOIN bases AS partner ON partner.name = recipe[2];
 
--- From _bm_summed_counts, the rows of rate_intervals for `metrics`.
-CREATE OR REPLACE MACRO _bm_rate_intervals(segments, clusters, metrics, weight_kind, confidence, is_exact := false) AS TABLE
+-- Compute the rows of rate_intervals for `metrics`, from the segments of _bm_summed_counts.
+CREATE OR REPLACE MACRO _bm_rate_intervals(
+    segments, clusters, metrics, weight_kind, confidence, is_exact := false
+) AS TABLE
 WITH listed_means AS (FROM query_table(segments), _bm_wanted_means(metrics)),
 any_means AS (
     SELECT
@@ -97,7 +105,10 @@ valued AS (
         rate[name] AS value
     FROM (
         SELECT *, _bm_rates(tp, fp, fn, tn)::MAP(VARCHAR, DOUBLE) AS rate
-        FROM (SELECT *, counts[1] AS tp, counts[2] AS fp, counts[3] AS fn, counts[4] AS tn FROM _bm_with_slopes('gathered', _bm_smoothed(counts, a['worth'])))
+        FROM (
+            SELECT *, counts[1] AS tp, counts[2] AS fp, counts[3] AS fn, counts[4] AS tn
+            FROM _bm_with_slopes('gathered', _bm_smoothed(counts, a['worth']))
+        )
     )
 ),
 limited AS (
@@ -111,19 +122,21 @@ limited AS (
             WHEN name IN ('lr_positive', 'lr_negative') THEN _bm_ratio_limits(a, b, correlation)
             WHEN name = 'diagnostic_odds_ratio' THEN _bm_odds_ratio_limits(a, b, correlation)
             WHEN NOT _bm_is_agreement(name) THEN [a['low'], a['high']]
-            WHEN tp + fn > 0 AND fp + tn > 0 THEN _bm_agreement_limits(agreement, slopes, shares, a['worth'], a['critical'])
+            WHEN tp + fn > 0 AND fp + tn > 0
+                THEN _bm_agreement_limits(agreement, slopes, shares, a['worth'], a['critical'])
         END AS limits
     FROM valued
 )
--- The limits hold the value, which added counts could leave outside.
+-- The limits are widened to include the value, as the counts that some recipes add could leave it outside.
 SELECT
-    segment, position AS place, metric, n, value, _bm_lesser(limits[1], value) AS low, _bm_greater(limits[2], value) AS high,
+    segment, position AS place, metric, n, value,
+    _bm_lesser(limits[1], value) AS low, _bm_greater(limits[2], value) AS high,
     n_missing, n_clusters
 FROM limited;
 
--- FROM rate_intervals(scored, label, score, threshold := 0.5, cluster := customer, metrics := ['recall', 'f1']);
 CREATE OR REPLACE MACRO rate_intervals(
-    data, y_true, y_pred, "by" := [], threshold := {omitted: true}, weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
+    data, y_true, y_pred, "by" := [], threshold := {omitted: true},
+    weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}, metrics := NULL
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
@@ -146,6 +159,8 @@ of_proportions AS (
     SELECT segment, place, name AS metric, n, unnest(estimate), n_missing, n_clusters
     FROM _bm_with_evidence('proportions', 'patterns', confidence)
 )
--- DuckDB plans only the one that is named, and the proportions alone take it half the time.
+-- DuckDB plans only the CTE that is named, and `of_proportions` takes it half the time of `of_metrics`.
 FROM _bm_result(if(metrics IS NULL, 'of_proportions', 'of_metrics'), 'checked');
-COMMENT ON MACRO TABLE rate_intervals IS 'binmetrics: one row per segment and rate with its size and interval.';
+COMMENT ON MACRO TABLE rate_intervals IS $$binmetrics: One row per segment and rate with its size and interval.
+    Example: FROM rate_intervals('scored', label, score, threshold := 0.5, cluster := customer,
+        metrics := ['recall', 'f1'])$$;

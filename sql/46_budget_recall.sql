@@ -2,16 +2,16 @@
 -- One margin is Wilson's, at that threshold. The other is how far the recall moves when the false positive rate
 -- moves by its own margin.
 
--- Join the two margins on one side. `near` has the recall's `move` and its largest `jump`. A tie's jump is all or
--- nothing, and so is added whole.
+-- Combine the two margins on one side. `near` has how far the recall can `move` on that side, and its largest single
+-- `jump`. Tied rows are flagged all or none, so their jump is added whole.
 CREATE OR REPLACE MACRO _bm_recall_reach(of_wilson, near, correlation) AS
     _bm_let(
         coalesce(_bm_ratio(near['jump'] ** 2, near['move']), 0),
         lambda jump: jump + _bm_margin(of_wilson, near['move'] - jump, correlation)
     );
 
--- The evidence on the tpr above each `cut`, at place 1, and on the fpr that includes the cut, at place 2.
--- Place 3 counts the clusters of all rows.
+-- Run _bm_with_evidence at each segment's `cut`. Place 1 is the tpr of the scores above the cut, and place 2 the fpr of
+-- those at or above it. Place 3 only counts the clusters of all rows.
 CREATE OR REPLACE MACRO _bm_at_the_cut(scored, cuts, weight_kind, confidence) AS TABLE
 WITH flagged AS NOT MATERIALIZED (
     SELECT
@@ -31,7 +31,7 @@ cut_means AS NOT MATERIALIZED (
 )
 FROM _bm_with_evidence('cut_means', 'cut_patterns', confidence);
 
--- Each segment's `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`.
+-- Each segment's recall at `max_fpr`, as `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`.
 CREATE OR REPLACE MACRO _bm_recall_at(scored, max_fpr, weight_kind, confidence) AS TABLE
 WITH curve AS MATERIALIZED (
     SELECT

@@ -1,7 +1,7 @@
 -- Each bin's rate of positives, with a band and a test against its mean score.
 
--- The rows of _bm_segment_counts, with the bin as stratum, its positives as tp and its negatives as fn.
--- Only clusters and sampling weights need more than the totals of the bins.
+-- Count each bin as _bm_segment_counts does, with the bin as stratum, its positives as tp and its negatives as fn. The
+-- rows are read again only for clusters and sampling weights, as the bins' totals are otherwise enough.
 CREATE OR REPLACE MACRO _bm_bin_counts(scored, filled, bins, strategy, weight_kind) AS TABLE
 WITH needing_rows AS NOT MATERIALIZED (
     FROM query_table(scored) WHERE (_bm_is_clustered(unit) OR _bm_is_sampled(w, weight_kind)) AND label IS NOT NULL
@@ -16,7 +16,6 @@ SELECT f.segment, bin AS stratum, 1 AS copies, positives AS tp, n - positives AS
 FROM query_table(filled) AS f LEFT JOIN _bm_types(scored) ON true
 WHERE NOT (_bm_is_clustered(unit) OR _bm_is_sampled(w, weight_kind));
 
--- FROM calibration_curve(scored, label, score, by := ['region'], strategy := 'quantile');
 CREATE OR REPLACE MACRO calibration_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10, strategy := 'uniform',
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
@@ -70,4 +69,5 @@ results AS (
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE calibration_curve IS
-    'binmetrics: one row per non-empty bin with its mean score, its rate of positives, a band and a test.';
+    $$binmetrics: One row per non-empty bin with its mean score, its rate of positives, a band and a test.
+    Example: FROM calibration_curve('scored', label, score, by := ['region'], strategy := 'quantile')$$;

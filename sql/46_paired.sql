@@ -1,21 +1,23 @@
--- Two models' rates on the same rows.
--- For each rate the models have a confusion table against each other, in which model a stands for the label: fn is
--- where it alone has the event, and fp where b alone does.
+-- Two models' rates on the same rows. For each rate the models have a confusion table against each other, in which
+-- model a stands for the label: fn is where only a has the event, and fp where only b has it.
 
 CREATE OR REPLACE MACRO _bm_paired_rates() AS ['tpr', 'fpr', 'accuracy', 'selection_rate'];
 
--- Phi, with Newcombe's continuity correction where it is positive. `scale` turns weights into the rows that they are worth.
+-- The phi coefficient of the two models, with Newcombe's continuity correction where it is positive. `scale` turns
+-- weights into the rows that they are worth.
 CREATE OR REPLACE MACRO _bm_newcombes_correlation(tp, fp, fn, tn, n, scale) AS
     _bm_let(
         (tp * tn - fp * fn) * scale * scale,
-        lambda determinant: coalesce(_bm_mcc(tp, fp, fn, tn) * if(determinant > 0, greatest(1 - _bm_ratio(n, 2 * determinant), 0), 1), 0)
+        lambda determinant: coalesce(
+            _bm_mcc(tp, fp, fn, tn) * if(determinant > 0, greatest(1 - _bm_ratio(n, 2 * determinant), 0), 1), 0
+        )
     );
 
 -- McNemar's statistic, from each cluster's net disagreement as a share of all rows.
 CREATE OR REPLACE MACRO _bm_obuchowskis_z(difference, net_squares, n_clusters) AS
     _bm_ratio(difference, sqrt(_bm_without_rounding(net_squares) * _bm_ratio(n_clusters, n_clusters - 1)));
 
--- How many times its own the difference's variance would be if the models were equally good. Where one model's flag
+-- The factor by which the difference's variance would grow if the models were equally good. Where one model's flag
 -- decided the sampling, the two kinds of disagreement weigh differently, and equal totals would swap their weights.
 CREATE OR REPLACE MACRO _bm_variance_if_alike(counts, squares) AS
     _bm_let(
@@ -23,8 +25,9 @@ CREATE OR REPLACE MACRO _bm_variance_if_alike(counts, squares) AS
         lambda weights: greatest(_bm_ratio(counts[3] * weights[2] + counts[2] * weights[3], squares[2] + squares[3]), 1)
     );
 
--- From the counts among the positives, whose names end in 1, and among the negatives: those of each rate, which
--- takes the place of a stratum. `squares` lists the squared weights of the eight cells, from tn0 up to tp1.
+-- Build each rate's table of model a against model b, with the rate's number as `stratum`. In `by_class`, the counts
+-- that end in 1 are among the positives, and those that end in 0 among the negatives. `squares` lists the squared
+-- weights of those eight cells, from tn0 up to tp1.
 CREATE OR REPLACE MACRO _bm_paired_counts(by_class) AS TABLE
 SELECT segment, unit, n_missing, copies, unnest(counts)
 FROM (
@@ -50,7 +53,6 @@ FROM (
     FROM (SELECT *, squares AS q FROM query_table(by_class))
 );
 
--- FROM compare_rates(scored, label, score, old_score, threshold_a := 0.5, threshold_b := 0.4, by := ['region']);
 CREATE OR REPLACE MACRO compare_rates(
     data, y_true, pred_a, pred_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}, threshold_a := {omitted: true}, threshold_b := {omitted: true}, metrics := NULL
@@ -73,7 +75,8 @@ WITH checked AS NOT MATERIALIZED (
 -- Without clusters, one sum for each cell is faster than eight for each row.
 cells AS (
     SELECT
-        segment, cast_to_type(NULL, any_value(unit)) AS unit, cell, _bm_count(sum(w)) AS w, sum(w::DOUBLE * w) AS squared,
+        segment, cast_to_type(NULL, any_value(unit)) AS unit,
+        cell, _bm_count(sum(w)) AS w, sum(w::DOUBLE * w) AS squared,
         count(is_row) - if(cell IS NULL, 0, count(w)) AS missing, count(nullif(w, 0)) AS n_rows
     FROM checked
     WHERE NOT _bm_is_clustered(unit)
@@ -103,7 +106,9 @@ units AS (
     GROUP BY segment, unit
 ),
 alike AS (
-    SELECT * EXCLUDE (unit), unit IS NULL AS is_null, any_value(unit) AS unit, count(*) AS copies FROM units GROUP BY ALL
+    SELECT * EXCLUDE (unit), unit IS NULL AS is_null, any_value(unit) AS unit, count(*) AS copies
+    FROM units
+    GROUP BY ALL
 ),
 paired AS MATERIALIZED (FROM _bm_paired_counts('alike')),
 summed AS (FROM _bm_summed_counts('paired', sum(copies * (fn - fp)::DOUBLE ** 2))),
@@ -119,7 +124,9 @@ models AS NOT MATERIALIZED (
         if(_bm_is_clustered(unit), events, [0, -1, 1, 0]) AS deciding,
         _bm_independent_size(deciding, among, counts, squares, n_rows, size, weight_kind) AS independent_size
     FROM summed, (
-        SELECT 1 AS place, [1, 0, 1, 0]::DOUBLE[] AS events, [1, 1, 0, 0]::DOUBLE[] AS partner_events, [1, 1, 1, 1]::DOUBLE[] AS among
+        SELECT
+            1 AS place, [1, 0, 1, 0]::DOUBLE[] AS events,
+            [1, 1, 0, 0]::DOUBLE[] AS partner_events, [1, 1, 1, 1]::DOUBLE[] AS among
         UNION ALL
         SELECT 2, [1, 1, 0, 0], NULL, [1, 1, 1, 1]
     )
@@ -127,7 +134,8 @@ models AS NOT MATERIALIZED (
 evidence AS MATERIALIZED (FROM _bm_with_evidence('models', 'patterns', confidence)),
 beside_b AS (
     SELECT own.*, own.estimate AS a, other.estimate AS b, other.variance AS variance_b
-    FROM evidence AS own JOIN evidence AS other ON own.segment IS NOT DISTINCT FROM other.segment AND own.stratum = other.stratum
+    FROM evidence AS own
+    JOIN evidence AS other ON own.segment IS NOT DISTINCT FROM other.segment AND own.stratum = other.stratum
     WHERE own.place = 1 AND other.place = 2
 ),
 compared AS (
@@ -166,4 +174,7 @@ results AS (
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE compare_rates IS
-    'binmetrics: two models'' tpr, fpr, accuracy and selection_rate on the same rows, with Newcombe''s paired interval and McNemar''s test.';
+    $$binmetrics: Two models' tpr, fpr, accuracy and selection_rate on the same rows, with Newcombe's paired interval
+    and McNemar's test.
+    Example: FROM compare_rates('scored', label, score, old_score, threshold_a := 0.5, threshold_b := 0.4,
+        by := ['region'])$$;

@@ -1,13 +1,14 @@
--- The standard error of an AUC, or of the difference of two on the same rows.
--- As shares of the other class, each class's placements average to the AUC or to one minus it. Their variances give
--- DeLong's standard error, and their sums by cluster Obuchowski's.
--- Both ways end in the same columns. `fewest_units` counts the independent rows, or the clusters, of the class that has fewer.
+-- The standard error of an AUC, or of the difference of two on the same rows. As shares of the other class, each
+-- class's placements average to the AUC or to one minus it. Their variances give DeLong's standard error, and their
+-- sums by cluster Obuchowski's. Both ways end in the same columns. `fewest_units` counts the independent rows, or the
+-- clusters, of the class that has fewer.
 
 -- Sampling weights may depend on the score. The variance of a weighted mean then follows the spread of the placements
 -- under squared weights. Few rows can understate that, so it counts only where it is larger.
 
--- From one class's `mean` placement and its mean square, and the same two as `by_squares`, which may be NULL.
--- It needs two rows. Placements are at most 1, so a spread under 1e-14 is what rounding leaves of 0.
+-- The variance of one class's `mean` placement, given its mean square. `by_squares` holds the same two under squared
+-- weights, or is NULL. The class needs more than one row. Placements are at most 1, so a spread under 1e-14 is only
+-- rounding, and counts as 0.
 CREATE OR REPLACE MACRO _bm_variance_of_mean(mean, mean_square, by_squares, size) AS
     CASE WHEN NOT _bm_reaches(1, size) THEN _bm_let(
         mean_square - mean ** 2,
@@ -17,18 +18,22 @@ CREATE OR REPLACE MACRO _bm_variance_of_mean(mean, mean_square, by_squares, size
         ))
     ) END;
 
--- Adds what a segment's rows, and those of each class, are worth.
+-- Add the number of rows that each segment is worth, and each of its classes.
 CREATE OR REPLACE MACRO _bm_with_sizes(totals, weight_kind) AS TABLE
 SELECT *, sizes[1] AS positive_size, sizes[2] AS negative_size, sizes[3] AS n
 FROM (
     SELECT *, list_transform(
-        [(positives, positive_squares), (negatives, negative_squares), (positives + negatives, positive_squares + negative_squares)],
+        [
+            (positives, positive_squares), (negatives, negative_squares),
+            (positives + negatives, positive_squares + negative_squares)
+        ],
         lambda sums: _bm_size(sums[1], sums[2], weight_kind)
     ) AS sizes
     FROM query_table(totals)
 );
 
--- The square of a negative's placement is what the steps below it add up to. This is one step's part.
+-- One step's part in the mean square of the negatives' placements. A negative's square is a sum over the steps below
+-- it.
 CREATE OR REPLACE MACRO _bm_negative_square(fpr_before, fpr, tpr_before, tpr) AS
     fpr_before * (2 - tpr - tpr_before) + (fpr - fpr_before) * (4 - 3 * tpr - tpr_before) / 4;
 
@@ -62,8 +67,8 @@ SELECT
     'inf'::DOUBLE AS freedom
 FROM _bm_with_sizes('moments', weight_kind);
 
--- By segment and unit, from rows with the placements `in_a` and `in_b`. For one model, the second is 0.
--- `gap` is their difference as a share of the other class, or NULL where no moments under squared weights are needed.
+-- Sum the two models' placements, `in_a` and `in_b`, by segment and unit. For one model, `in_b` is 0. `gap` is their
+-- difference as a share of the other class, or NULL where no moments under squared weights are needed.
 CREATE OR REPLACE MACRO _bm_placement_sums(placed) AS TABLE
 SELECT
     segment,
@@ -86,7 +91,7 @@ SELECT
 FROM query_table(placed)
 GROUP BY segment, unit;
 
--- The same for one model, and no rows without clusters.
+-- Sum one model's placements by cluster. Without clusters this has no rows.
 CREATE OR REPLACE MACRO _bm_cluster_placements(scored) AS TABLE
 WITH placed_rows AS (
     SELECT *, _bm_placement(label, w, segment, score) AS in_a, 0::DOUBLE AS in_b, NULL::DOUBLE AS gap
@@ -108,8 +113,14 @@ SELECT
     _bm_ratio(c.positives, t.positives) AS positive_share,
     _bm_ratio(c.negatives, t.negatives) AS negative_share,
     -- A positive's placement counts the pairs in the wrong order.
-    -_bm_ratio(_bm_contribution(c.positive_pairs, c.positives, _bm_ratio(t.positive_pairs, t.positives), t.positives), t.negatives) AS a,
-    _bm_ratio(_bm_contribution(c.negative_pairs, c.negatives, _bm_ratio(t.negative_pairs, t.negatives), t.negatives), t.positives) AS b
+    -_bm_ratio(
+        _bm_contribution(c.positive_pairs, c.positives, _bm_ratio(t.positive_pairs, t.positives), t.positives),
+        t.negatives
+    ) AS a,
+    _bm_ratio(
+        _bm_contribution(c.negative_pairs, c.negatives, _bm_ratio(t.negative_pairs, t.negatives), t.negatives),
+        t.positives
+    ) AS b
 FROM query_table(units) AS c JOIN _bm_placement_totals(units) AS t ON c.segment IS NOT DISTINCT FROM t.segment
 WHERE _bm_is_cluster(c.unit, c.positives + c.negatives);
 
@@ -118,7 +129,7 @@ CREATE OR REPLACE MACRO _bm_unbiased(total, n_clusters) AS total * _bm_ratio(nul
 CREATE OR REPLACE MACRO _bm_by_squares(moments, squares, weight_kind) AS
     if(_bm_is_sampled(squares, weight_kind), list_transform(moments, lambda moment: _bm_ratio(moment, squares)), NULL);
 
--- From _bm_placement_sums.
+-- Each segment's areas, and the standard error of their difference, from the units of _bm_placement_sums.
 CREATE OR REPLACE MACRO _bm_error_by_placements(units, weight_kind) AS TABLE
 WITH of_clusters AS (
     SELECT
@@ -132,7 +143,9 @@ WITH of_clusters AS (
     GROUP BY segment
 ),
 both_areas AS (
-    SELECT *, _bm_share_of_pairs(right_a, positives, negatives) AS auc_a, _bm_share_of_pairs(right_b, positives, negatives) AS auc_b
+    SELECT
+        *, _bm_share_of_pairs(right_a, positives, negatives) AS auc_a,
+        _bm_share_of_pairs(right_b, positives, negatives) AS auc_b
     FROM _bm_placement_totals(units)
 )
 SELECT
@@ -148,11 +161,14 @@ SELECT
     )) AS se,
     fewest_clusters::DOUBLE AS fewest_units,
     -- A cluster that holds most of a class hides its own error, and so leaves little freedom.
-    if(_bm_is_clustered(unit), least(c.n_clusters - 1, equal_clusters * (equal_clusters - 1)), 'inf'::DOUBLE) AS freedom,
+    if(
+        _bm_is_clustered(unit), least(c.n_clusters - 1, equal_clusters * (equal_clusters - 1)), 'inf'::DOUBLE
+    ) AS freedom,
     _bm_n_clusters(unit, c.n_clusters) AS n_clusters
-FROM _bm_with_sizes('both_areas', weight_kind) AS t LEFT JOIN of_clusters AS c ON t.segment IS NOT DISTINCT FROM c.segment;
+FROM _bm_with_sizes('both_areas', weight_kind) AS t
+LEFT JOIN of_clusters AS c ON t.segment IS NOT DISTINCT FROM c.segment;
 
--- The steps of rows that have no clusters, and else no rows.
+-- The steps of the ROC curve if the rows have no clusters. With clusters this has no rows.
 CREATE OR REPLACE MACRO _bm_independent_steps(scored) AS TABLE
 WITH independent AS NOT MATERIALIZED (FROM query_table(scored) WHERE NOT _bm_is_clustered(unit))
 FROM _bm_steps('independent');

@@ -1,7 +1,8 @@
 -- The standard error of a figure that is a sum over rows, divided by the weight of some of them.
 -- A loss is such a figure, over all rows. So is average precision, over the positives.
 
--- The mean squared contribution of a row, from sums of its term's square, its counted term and its counted weight.
+-- The mean squared contribution of a row. `sums` lists three weighted sums: of the squared terms, of the terms of the
+-- counted rows, and of the counted rows themselves.
 CREATE OR REPLACE MACRO _bm_row_spread(mean, sums) AS
     _bm_let(
         _bm_ratio(sums[1] - 2 * mean * sums[2], sums[3]) + mean * mean,

@@ -2,8 +2,8 @@
 
 CREATE OR REPLACE MACRO _bm_logit(share) AS ln(share / (1 - share));
 
--- Separated classes show no variance. They get the AUC under which the smaller class would all be ranked right with
--- the chance that the confidence leaves on one side.
+-- The interval of an AUC on the logit scale. Perfectly separated classes show no variance. Their limit is the AUC at
+-- which every row of the smaller class is ranked right with a chance of (1 - confidence) / 2.
 CREATE OR REPLACE MACRO _bm_logit_interval(auc, se, critical, fewest_units, confidence) AS
     _bm_let(
         _bm_let(
@@ -29,14 +29,15 @@ CREATE OR REPLACE MACRO _bm_guarded_interval(auc, se, critical, fewest_units, co
         lambda g: {
             value: auc,
             low: least(g['plain']['low'], if(_bm_reaches(auc, 0.5), _bm_clip(g['centre'] - g['reach'], 0, 1), NULL)),
-            high: greatest(g['plain']['high'], if(_bm_reaches(0.5, auc), _bm_clip(g['centre'] + g['reach'], 0, 1), NULL))
+            high: greatest(
+                g['plain']['high'], if(_bm_reaches(0.5, auc), _bm_clip(g['centre'] + g['reach'], 0, 1), NULL)
+            )
         }
     );
 
 CREATE OR REPLACE MACRO _bm_wald(value, margin, lowest) AS
     {value: value, low: _bm_clip(value - margin, lowest, 1), high: _bm_clip(value + margin, lowest, 1)};
 
--- FROM auc_interval(scored, label, score, by := ['region'], cluster := customer);
 CREATE OR REPLACE MACRO auc_interval(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}, method := NULL
@@ -44,7 +45,8 @@ CREATE OR REPLACE MACRO auc_interval(
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
-        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_choice(coalesce(method::VARCHAR, 'wald'), 'method', ['wald', 'logit'])
+        _bm_check_uncertainty(weight_kind, confidence)
+        AND _bm_check_choice(coalesce(method::VARCHAR, 'wald'), 'method', ['wald', 'logit'])
         AND _bm_check_names("by", 'by', ['roc_auc', 'se', 'low', 'high', 'n_missing', 'n_clusters']),
         row_unit := _bm_unit(cluster)
     )
@@ -60,22 +62,30 @@ estimates AS (
     FROM _bm_one_area('rises', 'clusters', weight_kind, confidence)
 ),
 results AS (
-    SELECT segment, 1 AS place, auc_a AS roc_auc, se, estimate['low'] AS low, estimate['high'] AS high, n_missing, n_clusters
+    SELECT
+        segment, 1 AS place, auc_a AS roc_auc, se, estimate['low'] AS low,
+        estimate['high'] AS high, n_missing, n_clusters
     FROM estimates
 )
 FROM _bm_result('results', 'checked');
-COMMENT ON MACRO TABLE auc_interval IS 'binmetrics: one row per segment with roc_auc, its standard error and its interval.';
+COMMENT ON MACRO TABLE auc_interval IS
+    $$binmetrics: One row per segment with roc_auc, its standard error and its interval.
+    Example: FROM auc_interval('scored', label, score, by := ['region'], cluster := customer)$$;
 
--- FROM compare_auc(scored, label, score, old_score, by := ['region']);
 CREATE OR REPLACE MACRO compare_auc(
     data, y_true, score_a, score_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_rows(
-        data, {given_label: _bm_label(y_true), given_a: _bm_double(score_a), given_b: _bm_double(score_b), unit: _bm_unit(cluster)},
+        data,
+        {
+            given_label: _bm_label(y_true), given_a: _bm_double(score_a),
+            given_b: _bm_double(score_b), unit: _bm_unit(cluster)
+        },
         weight, "by",
-        _bm_check_label(y_true, 'y_true') AND _bm_check_score(score_a, 'score_a') AND _bm_check_score(score_b, 'score_b')
+        _bm_check_label(y_true, 'y_true') AND _bm_check_score(score_a, 'score_a')
+        AND _bm_check_score(score_b, 'score_b')
         AND _bm_check_weight(weight),
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_names("by", 'by', [
             'auc_a', 'auc_b', 'difference', 'se', 'low', 'high', 'z', 'p_value', 'n_missing', 'n_clusters'
@@ -100,7 +110,8 @@ placed AS (
         _bm_placement(label, w, segment, b) AS in_b,
         -- As a share of the other class, the gap keeps a product of four weights from overflowing.
         CASE WHEN _bm_is_sampled(w, weight_kind) THEN _bm_ratio(in_a - in_b, if(
-            label, sum(if(NOT label, w, 0)) OVER (PARTITION BY segment), sum(if(label, w, 0)) OVER (PARTITION BY segment)
+            label, sum(if(NOT label, w, 0)) OVER (PARTITION BY segment),
+            sum(if(label, w, 0)) OVER (PARTITION BY segment)
         )) END AS gap
     FROM paired
 ),
@@ -117,4 +128,6 @@ results AS (
     FROM estimates
 )
 FROM _bm_result('results', 'checked');
-COMMENT ON MACRO TABLE compare_auc IS 'binmetrics: DeLong''s paired test of two scores, on the rows that have both.';
+COMMENT ON MACRO TABLE compare_auc IS
+    $$binmetrics: DeLong's paired test of two scores' AUCs, on the rows that have both.
+    Example: FROM compare_auc('scored', label, score, old_score, by := ['region'])$$;

@@ -1,7 +1,8 @@
--- Logistic fits of the label on one number, for all segments at once, by Newton's method.
--- Rows have a segment's number `id`, `label`, `w`, and `x`, centred on the segment's mean. A fit's log odds are level + slope * x.
+-- Logistic fits of the label on one number, for all segments at once, by Newton's method. Rows have a segment's number
+-- `id`, `label`, `w`, and `x`, centred on the segment's mean. A fit's log odds are level + slope * x.
 
--- What each row adds to a fit, before its weight: from the odds of the less likely class, which neither overflow nor round to 1.
+-- Each row's residual, information and loss are computed from the odds of its less likely class, as those odds neither
+-- overflow nor round to 1.
 CREATE OR REPLACE MACRO _bm_lesser_odds(log_odds) AS exp(-abs(log_odds));
 
 CREATE OR REPLACE MACRO _bm_residual(label, log_odds, odds) AS
@@ -9,24 +10,28 @@ CREATE OR REPLACE MACRO _bm_residual(label, log_odds, odds) AS
 
 CREATE OR REPLACE MACRO _bm_information(odds) AS odds / ((1 + odds) * (1 + odds));
 
-CREATE OR REPLACE MACRO _bm_loss(label, log_odds, odds) AS ln(1 + odds) + ((log_odds > 0) <> label)::DOUBLE * abs(log_odds);
+CREATE OR REPLACE MACRO _bm_loss(label, log_odds, odds) AS
+    ln(1 + odds) + ((log_odds > 0) <> label)::DOUBLE * abs(log_odds);
 
--- About the most that these move any row's log odds.
+-- About the most that this level and slope add to any row's log odds.
 CREATE OR REPLACE MACRO _bm_length(level, slope, reach) AS abs(level) + abs(slope) * reach;
 
--- The `level` and `slope` of each fit that converges, and its `pivot`: the x where the two are unrelated.
--- `starts` has the fits that exist, with where to start and half the range of x as `reach`. The slope stays unless it `is_free`.
+-- The `level` and `slope` of each fit that converges, and its `pivot`: the x at which their errors are uncorrelated.
+-- `starts` has a row for each fit to make, with its first guess, and with half the range of x as `reach`. A fit changes
+-- its slope only if it `is_free`.
 CREATE OR REPLACE MACRO _bm_logistic_fits(centred, starts) AS TABLE
 WITH RECURSIVE trials AS (
     SELECT
-        id, is_free, reach, level::DOUBLE AS level, slope::DOUBLE AS slope, 0::DOUBLE AS level_step, 0::DOUBLE AS slope_step,
+        id, is_free, reach, level::DOUBLE AS level, slope::DOUBLE AS slope,
+        0::DOUBLE AS level_step, 0::DOUBLE AS slope_step,
         0::DOUBLE AS "pivot", 'inf'::DOUBLE AS least_loss, false AS has_converged, 0 AS steps
     FROM query_table(starts)
     UNION ALL (
         WITH open_fits AS (FROM trials WHERE NOT has_converged AND isfinite(level + slope) AND steps < 100),
         terms AS (
             SELECT
-                id, is_free, x, level + slope * x AS log_odds, _bm_lesser_odds(log_odds) AS odds, w * _bm_loss(label, log_odds, odds) AS loss,
+                id, is_free, x, level + slope * x AS log_odds,
+                _bm_lesser_odds(log_odds) AS odds, w * _bm_loss(label, log_odds, odds) AS loss,
                 w * _bm_residual(label, log_odds, odds) AS residual, w * _bm_information(odds) AS information
             FROM query_table(centred) JOIN open_fits USING (id)
         ),
@@ -49,10 +54,13 @@ WITH RECURSIVE trials AS (
                 _bm_reaches(least_loss, loss) AS is_better
             FROM open_fits JOIN sums USING (id, is_free)
         ),
-        -- Newton's step, or half of the last one back if that made the fit worse.
+        -- Take Newton's step, or go back half of the last step if that made the fit worse.
         stepped AS (
             SELECT
-                * REPLACE (if(is_better, shift * shortening, level_step / 2) AS level_step, if(is_better, turn * shortening, slope_step / 2) AS slope_step),
+                * REPLACE (
+                    if(is_better, shift * shortening, level_step / 2) AS level_step,
+                    if(is_better, turn * shortening, slope_step / 2) AS slope_step
+                ),
                 if(is_better, 1, -1) AS direction
             FROM newton
         )

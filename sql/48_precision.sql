@@ -2,7 +2,8 @@
 -- A row at some score lowers the precision of every positive at or below it, and a positive also raises it.
 -- `lift` and `drag` sum those effects of one unit of weight, from the lowest score up.
 
--- From the steps of independent rows, each segment's `value` and `top_drag`, and the spread of each class's effects.
+-- Each segment's average precision, `value`, from the steps of independent rows. It comes with the drag of a row above
+-- all others, `top_drag`, and with the spread of each class's effects.
 CREATE OR REPLACE MACRO _bm_precision_by_steps(steps, weight_kind) AS TABLE
 WITH effects AS (
     SELECT
@@ -21,7 +22,8 @@ WITH effects AS (
 SELECT
     segment,
     _bm_step_mean(ppv, gain) AS value,
-    _bm_step_mean(term * term, counted_gain) - value * (2 * _bm_step_mean(term, counted_gain) - value) AS precision_spread,
+    _bm_step_mean(term * term, counted_gain) - value * (2 * _bm_step_mean(term, counted_gain) - value)
+        AS precision_spread,
     -- The square of a negative's drag is what the steps below it add up to.
     sum(counted_fpr * own_drag * (2 * drag - own_drag)) AS drag_spread,
     sum(own_drag) AS top_drag
@@ -49,9 +51,9 @@ SELECT
 FROM lifted
 WINDOW rising AS (PARTITION BY segment ORDER BY score ASC NULLS FIRST);
 
--- Logit limits. `one_negative` is the weight of a typical negative, as a share of all positives.
--- A sample that lacks a negative near the top overstates the figure and understates its error. So the lower limit
--- allows for half of one more negative, above all other rows. Separated classes get a limit like the AUC's.
+-- The limits of average precision, on the logit scale. `one_negative` is the weight of a typical negative, as a share
+-- of all positives. A sample that lacks a negative near the top overstates the figure and understates its error. So the
+-- lower limit allows for half of one more negative, above all other rows. Separated classes get a limit like the AUC's.
 CREATE OR REPLACE MACRO _bm_precision_limits(value, margin, top_drag, one_negative, fewest_units, confidence) AS
     CASE
         WHEN margin IS NULL THEN NULL

@@ -12,7 +12,7 @@ CREATE OR REPLACE MACRO _bm_loss_of(metric, p) AS if(metric = 'brier_score', _bm
 CREATE OR REPLACE MACRO _bm_scores_for(metrics, y_score, argument := 'y_score') AS
     if(list_has_any(_bm_names(metrics), _bm_losses()), _bm_probability(y_score, argument), y_score);
 
--- Limits on the log scale, as a few bad rows make up much of a loss.
+-- The interval of each loss. Its limits are on the log scale, as a few bad rows make up much of a loss.
 CREATE OR REPLACE MACRO _bm_loss_intervals(scored, metrics, weight_kind, confidence) AS TABLE
 WITH row_losses AS NOT MATERIALIZED (
     SELECT
@@ -30,9 +30,10 @@ mean_losses AS (FROM _bm_row_means('row_losses', weight_kind)),
 widened AS (
     SELECT
         *,
-        -- The upper bound keeps it finite.
+        -- Capping the exponent at 600 keeps the factor finite.
         exp(_bm_clip(if(value > 0, critical * se / value, se), 0, 600)) AS factor,
-        -- A sample without a surprise allows for as many as Wilson's interval allows for events.
+        -- A sample may have missed rows with the other label. The upper limit allows for as many as Wilson's interval
+        -- does where it sees no event.
         _bm_ratio(other_total, whole) / (1 + _bm_ratio(size, critical ** 2)) AS unseen
     FROM _bm_with_critical('mean_losses', confidence)
 )
@@ -47,7 +48,7 @@ SELECT
     n_clusters
 FROM widened;
 
--- From _bm_scored_rows, the rows of score_intervals.
+-- Compute the rows of score_intervals from those of _bm_scored_rows.
 CREATE OR REPLACE MACRO _bm_score_intervals(scored, metrics, max_fpr, weight_kind, confidence) AS TABLE
 WITH rises AS MATERIALIZED (FROM _bm_independent_steps(scored)),
 placed_clusters AS MATERIALIZED (FROM _bm_cluster_placements(scored)),
@@ -82,7 +83,6 @@ FROM query_table(
 JOIN unnest(CASE WHEN _bm_check_metrics(metrics, _bm_score_metrics()) THEN _bm_names(metrics) END)
     WITH ORDINALITY AS listed(metric, place) USING (metric);
 
--- FROM score_intervals(scored, label, score, metrics := ['average_precision', 'brier_score'], cluster := customer);
 CREATE OR REPLACE MACRO score_intervals(
     data, y_true, y_score, metrics := ['roc_auc', 'average_precision'], max_fpr := NULL, "by" := [],
     weight := {omitted: true}, confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
@@ -102,4 +102,6 @@ WITH checked AS NOT MATERIALIZED (
 results AS (FROM _bm_score_intervals('checked', metrics, _bm_double(max_fpr), weight_kind, confidence))
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE score_intervals IS
-    'binmetrics: one row per segment and aggregate over scores, with its size and interval.';
+    $$binmetrics: One row per segment and metric of scores, such as roc_auc, with its size and interval.
+    Example: FROM score_intervals('scored', label, score, metrics := ['average_precision', 'brier_score'],
+        cluster := customer)$$;

@@ -1,21 +1,23 @@
--- The bootstrap of any aggregate.
--- A unit is a row or a cluster. Each replicate fills as many places as its segment has units, each with the unit that
--- a hash of the place, the replicate and the seed picks. Units are numbered by their content, so neither the order of
--- the rows nor the threads change a draw. Columns that stand beside the user's have names that no column has.
+-- The bootstrap of any aggregate. A unit is a row or a cluster. Each replicate draws as many units as its segment has,
+-- and a hash of the draw's number, the replicate and the seed picks each. Units are numbered by their content, so
+-- neither the order of the rows nor the threads change a draw. Working columns that stand beside the user's start with
+-- "binmetrics: ", so that no names clash.
 
--- NULL where it is NaN or infinite.
+-- Cast x to a DOUBLE, and make it NULL if it is NaN or infinite.
 CREATE OR REPLACE MACRO _bm_finite(x) AS if(isfinite(_bm_double(x)), _bm_double(x), NULL);
 
--- Kept in range, which leaves the error to the check of `confidence`.
+-- The two quantiles that bound the interval. They are kept from 0 to 1, so that a bad `confidence` gets our error and
+-- not DuckDB's.
 CREATE OR REPLACE MACRO _bm_tails(confidence) AS
     list_transform([-1, 1], lambda side: (1 + side * least(abs(_bm_double(confidence)), 1)) / 2);
 
--- From rows with their columns in `content`, each with its unit's `place`, and the segment's `size` and `first` place.
+-- Number the units. Each row, whose columns are in `content`, gets its unit's `place`, and its segment's `size` and
+-- `first` place.
 CREATE OR REPLACE MACRO _bm_numbered_units(unit_rows) AS TABLE
 WITH ranked AS (
     SELECT *, CASE
         WHEN is_row IS NULL THEN NULL
-        -- The text tells apart what has one hash, such as an empty list and NULL.
+        -- The text tells apart values that have the same hash, such as an empty list and NULL.
         WHEN NOT _bm_is_clustered(unit) THEN row_number() OVER (
             ORDER BY is_row ASC NULLS LAST, segment ASC, hash(content) ASC, hash(content::VARCHAR) ASC
         )
@@ -23,9 +25,10 @@ WITH ranked AS (
     END AS place
     FROM query_table(unit_rows)
 )
-SELECT *, min(place) OVER whole AS first, max(place) OVER whole - first + 1 AS size FROM ranked WINDOW whole AS (PARTITION BY segment);
+SELECT *, min(place) OVER whole AS first, max(place) OVER whole - first + 1 AS size
+FROM ranked
+WINDOW whole AS (PARTITION BY segment);
 
--- FROM bootstrap(scored, average_precision(label, score), by := ['region'], cluster := customer);
 CREATE OR REPLACE MACRO bootstrap(
     data, statistic, "by" := [], cluster := {omitted: true}, replicates := 1000, seed := 0, confidence := 0.95
 ) AS TABLE
@@ -45,7 +48,10 @@ of_no_rows AS (SELECT statistic AS value FROM (FROM own_columns WHERE false)),
 batch AS MATERIALIZED (
     SELECT
         CASE WHEN _bm_refuse(count(*) <> 1, 'statistic must be an aggregate, such as f1(label, flag) or avg(amount).')
-            AND _bm_refuse(NOT _bm_is_number(any_value(value)), 'statistic must give one number, not ' || typeof(any_value(value)) || '.')
+            AND _bm_refuse(
+                NOT _bm_is_number(any_value(value)),
+                'statistic must give one number, not ' || typeof(any_value(value)) || '.'
+            )
             AND _bm_refuse(typeof(any_value(of_no_rows)) LIKE '%, %', 'statistic must give one number, not several.')
         THEN ceil(_bm_ratio(2000000, (SELECT count(*) + 1 FROM numbered)))::BIGINT END AS at_once,
         _bm_finite(any_value(value)) AS empty_value
@@ -62,7 +68,12 @@ replicated(first, replicate, value) AS (
             SELECT
                 p.first AS "binmetrics: first",
                 number AS "binmetrics: replicate",
-                if(number = 0, place, p.first + (hash(xor(hash(seed::BIGINT), hash((number << 32) + place - p.first))) % size::UBIGINT)::BIGINT)
+                if(
+                    number = 0, place,
+                    p.first + (
+                        hash(xor(hash(seed::BIGINT), hash((number << 32) + place - p.first))) % size::UBIGINT
+                    )::BIGINT
+                )
                     AS "binmetrics: place"
             FROM places AS p, (
                 SELECT unnest(range(done + 1, least(done + at_once, replicates::BIGINT) + 1)) AS number
@@ -93,9 +104,12 @@ counted AS (
 ),
 results AS (
     SELECT
-        segment, 1 AS place, value, if(is_sound, se, NULL) AS se, if(is_sound, limits[1], NULL) AS low, if(is_sound, limits[2], NULL) AS high,
+        segment, 1 AS place, value, if(is_sound, se, NULL) AS se,
+        if(is_sound, limits[1], NULL) AS low, if(is_sound, limits[2], NULL) AS high,
         n_undefined, _bm_n_clusters(unit, size) AS n_clusters
     FROM counted
 )
 FROM _bm_result('results', 'checked');
-COMMENT ON MACRO TABLE bootstrap IS 'binmetrics: one row per segment with the value of any aggregate and its percentile interval.';
+COMMENT ON MACRO TABLE bootstrap IS
+    $$binmetrics: One row per segment with the value of any aggregate and its percentile interval.
+    Example: FROM bootstrap('scored', average_precision(label, score), by := ['region'], cluster := customer)$$;

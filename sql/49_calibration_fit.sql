@@ -1,6 +1,6 @@
 -- Whether scores are too high or too low, and too sure or not sure enough, with intervals.
 
--- Each segment's `id` and sums: of all rows, and as `fit_...` of those whose score has a logit, `x`.
+-- Give each segment an `id`, and sum its rows. The columns `fit_...` cover only the rows whose score has a logit, `x`.
 CREATE OR REPLACE MACRO _bm_fit_totals(with_logits, weight_kind) AS TABLE
 SELECT
     row_number() OVER ()::INTEGER AS id,
@@ -21,17 +21,21 @@ SELECT
     _bm_ratio(sum((x IS NOT NULL)::DOUBLE * score * w), fit_total) AS fit_mean_score,
     _bm_ratio(sum(x * w), fit_total) AS centre,
     (max(x) - min(x)) / 2 AS reach,
-    min(if(label, x, NULL)) < max(if(label, NULL, x)) AND min(if(label, NULL, x)) < max(if(label, x, NULL)) AS classes_overlap
+    min(if(label, x, NULL)) < max(if(label, NULL, x)) AND min(if(label, NULL, x)) < max(if(label, x, NULL))
+        AS classes_overlap
 FROM query_table(with_logits)
 GROUP BY segment;
 
 CREATE OR REPLACE MACRO _bm_inner_logit(p) AS CASE WHEN p > 0 AND p < 1 THEN _bm_logit(p) END;
 
--- Those with the fits. One needs both classes, and a slope also that no threshold separates them.
+-- Add the two logistic fits to each segment's `totals`. A fit needs both classes, and one with a free slope also needs
+-- that no threshold separates them.
 CREATE OR REPLACE MACRO _bm_with_fits(numbered, totals) AS TABLE
 WITH inside AS NOT MATERIALIZED (FROM query_table(numbered) WHERE x IS NOT NULL),
 first_guesses AS (
-    SELECT id, false AS is_free, reach, centre + _bm_inner_logit(fit_prevalence) - _bm_inner_logit(fit_mean_score) AS level, 1 AS slope
+    SELECT
+        id, false AS is_free, reach,
+        centre + _bm_inner_logit(fit_prevalence) - _bm_inner_logit(fit_mean_score) AS level, 1 AS slope
     FROM query_table(totals)
     UNION ALL
     SELECT id, true, reach, _bm_inner_logit(fit_prevalence), 0 FROM query_table(totals) WHERE classes_overlap
@@ -65,24 +69,33 @@ CREATE OR REPLACE MACRO _bm_error_terms(residual, information, w, weight_kind) A
 CREATE OR REPLACE MACRO _bm_fit_spreads(numbered, fitted, weight_kind) AS TABLE
 WITH terms AS (
     SELECT
-        r.*, observed_expected, offset_level + x AS offset_log_odds, level + slope * x AS log_odds, x - "pivot" AS lever,
+        r.*, observed_expected, offset_level + x AS offset_log_odds,
+        level + slope * x AS log_odds, x - "pivot" AS lever,
         _bm_lesser_odds(offset_log_odds) AS offset_odds, _bm_lesser_odds(log_odds) AS odds
     FROM query_table(numbered) AS r JOIN query_table(fitted) USING (id)
 ),
 units AS (
     SELECT id, unit, count(x) > 0 AS has_logits, [
         _bm_error_terms(label::DOUBLE - observed_expected * score, score, w, weight_kind),
-        _bm_error_terms(_bm_residual(label, offset_log_odds, offset_odds), _bm_information(offset_odds), w, weight_kind),
-        _bm_error_terms(_bm_residual(label, log_odds, odds) * lever, _bm_information(odds) * lever * lever, w, weight_kind)
+        _bm_error_terms(
+            _bm_residual(label, offset_log_odds, offset_odds), _bm_information(offset_odds), w, weight_kind
+        ),
+        _bm_error_terms(
+            _bm_residual(label, log_odds, odds) * lever, _bm_information(odds) * lever * lever, w, weight_kind
+        )
     ] AS metrics
     FROM terms
     GROUP BY id, unit
 ),
 stacked AS MATERIALIZED (
-    SELECT id, place, _bm_is_cluster(unit, 1) AND (place = 1 OR has_logits) AS is_cluster, unnest(metrics[place]) FROM units, range(1, 4) AS places(place)
+    SELECT id, place, _bm_is_cluster(unit, 1) AND (place = 1 OR has_logits) AS is_cluster, unnest(metrics[place])
+    FROM units, range(1, 4) AS places(place)
 ),
 wholes AS (SELECT id, place, sum(information) AS whole FROM stacked GROUP BY id, place),
-parts AS (SELECT *, _bm_ratio(residual, whole) AS contribution, _bm_ratio(information, whole) AS share FROM stacked JOIN wholes USING (id, place))
+parts AS (
+    SELECT *, _bm_ratio(residual, whole) AS contribution, _bm_ratio(information, whole) AS share
+    FROM stacked JOIN wholes USING (id, place)
+)
 SELECT
     id,
     place,
@@ -90,12 +103,15 @@ SELECT
     _bm_ratio(sum(squares), sum(plain_squares)) AS typical_weight,
     sum(is_cluster::INTEGER) AS n_clusters,
     if(n_clusters IS NULL, NULL, _bm_equal_clusters(share, 1)) AS equal_clusters,
-    if(n_clusters IS NULL, sum(_bm_ratio(squares, whole * whole)), _bm_cluster_variance(contribution, share, 1)) AS variance
+    if(
+        n_clusters IS NULL, sum(_bm_ratio(squares, whole * whole)), _bm_cluster_variance(contribution, share, 1)
+    ) AS variance
 FROM parts
 GROUP BY id, place;
 
--- The rows that the ratio is worth, or NULL if all have one label. Scores that explain the labels make its `spread`
--- less than that of a bare count, and clusters make it more. Few events can understate it, so ten rows of doubt count.
+-- The rows that observed over expected is worth, or NULL if all have one label. Scores that explain the labels make its
+-- `spread` less than that of a bare count, and clusters make it more. Few events can understate the spread, so a low
+-- one is raised as if ten more rows had shown that of a bare count.
 CREATE OR REPLACE MACRO _bm_ratio_size(prevalence, independent_size, spread, squares) AS
     CASE WHEN prevalence * (1 - prevalence) > 1e-14 THEN independent_size / _bm_cautious(
         _bm_ratio(spread, (1 - prevalence) ** 2 * squares[1] + prevalence ** 2 * squares[2]),
@@ -104,18 +120,21 @@ CREATE OR REPLACE MACRO _bm_ratio_size(prevalence, independent_size, spread, squ
         10
     ) END;
 
--- The exact limits of the prevalence on so many rows, over the mean score.
+-- Observed over expected with its limits: the prevalence and its exact limits on `size` rows, each divided by the mean
+-- score.
 CREATE OR REPLACE MACRO _bm_ratio_interval(prevalence, mean_score, critical, size) AS
     _bm_let(
         _bm_let(size, lambda n_rows: _bm_clopper_pearson(least(prevalence, 1), n_rows, critical)),
-        lambda exact: list_transform([prevalence, exact['low'], exact['high']], lambda part: _bm_ratio(part, mean_score))
+        lambda exact: list_transform(
+            [prevalence, exact['low'], exact['high']], lambda part: _bm_ratio(part, mean_score)
+        )
     );
 
 CREATE OR REPLACE MACRO _bm_around(value, margin) AS [value, value - margin, value + margin];
 
--- FROM calibration_fit(scored, label, score, by := ['region'], cluster := customer);
 CREATE OR REPLACE MACRO calibration_fit(
-    data, y_true, y_score, "by" := [], confidence := 0.95, weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
+    data, y_true, y_score, "by" := [], confidence := 0.95,
+    weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
@@ -139,7 +158,8 @@ errors AS (
         _bm_freedom(unit, n_clusters, equal_clusters) AS freedom,
         _bm_share_size(classes, class_squares, n_rows, total, weight_kind) AS independent_size,
         if(_bm_is_sampled(total, weight_kind), class_squares, classes) AS counted_squares
-    FROM fits CROSS JOIN range(1, 4) AS places(place) LEFT JOIN _bm_fit_spreads('centred_rows', 'fits', weight_kind) USING (id, place)
+    FROM fits CROSS JOIN range(1, 4) AS places(place)
+    LEFT JOIN _bm_fit_spreads('centred_rows', 'fits', weight_kind) USING (id, place)
 ),
 estimates AS (
     SELECT *, CASE place
@@ -149,7 +169,7 @@ estimates AS (
             nullif(independent_size, 0)
         ))
         WHEN 2 THEN _bm_around(offset_level - centre, critical * sqrt(variance))
-        -- With few events the sandwich runs small, so the slope gets at least the model's own variance.
+        -- With few events the sandwich variance is too small, so the slope gets at least the model's own variance.
         ELSE _bm_around(slope, critical * sqrt(_bm_greater(variance, _bm_ratio(typical_weight, information))))
     END AS estimate
     FROM _bm_with_critical('errors', confidence)
@@ -157,9 +177,12 @@ estimates AS (
 results AS (
     SELECT
         segment, place, ['observed_expected', 'intercept', 'slope'][place] AS metric, if(place = 1, n, fit_n) AS n,
-        estimate[1] AS value, estimate[2] AS low, estimate[3] AS high, n_missing, _bm_n_clusters(unit, n_clusters) AS n_clusters
+        estimate[1] AS value, estimate[2] AS low, estimate[3] AS high,
+        n_missing, _bm_n_clusters(unit, n_clusters) AS n_clusters
     FROM estimates
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE calibration_fit IS
-    'binmetrics: three rows per segment: observed over expected positives, and the calibration intercept and slope, with intervals.';
+    $$binmetrics: Three rows per segment: observed over expected positives, and the calibration intercept and slope,
+    with intervals.
+    Example: FROM calibration_fit('scored', label, score, by := ['region'], cluster := customer)$$;

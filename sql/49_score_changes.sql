@@ -1,6 +1,6 @@
 -- The difference between two models' aggregates over scores, paired on the rows that have both.
 
--- From rows whose `label` is NULL if they are unusable, the size of each segment's `smaller_class`.
+-- The size of each segment's `smaller_class`. `label` must be NULL in unusable rows.
 CREATE OR REPLACE MACRO _bm_smaller_classes(labelled, weight_kind) AS TABLE
 SELECT segment, least(
     _bm_size(_bm_count_where(label, w), sum(label::DOUBLE * w * w), weight_kind),
@@ -42,7 +42,8 @@ precision_gaps AS (
 ),
 loss_gaps AS (
     SELECT *, true AS is_counted, NULL::DOUBLE AS other,
-        _bm_loss_of(metric, _bm_given_to(label, first_score)) - _bm_loss_of(metric, _bm_given_to(label, second_score)) AS term
+        _bm_loss_of(metric, _bm_given_to(label, first_score))
+            - _bm_loss_of(metric, _bm_given_to(label, second_score)) AS term
     FROM both_scores, unnest(list_intersect(metrics, _bm_losses())) AS losses(metric)
 ),
 row_gaps AS (
@@ -59,7 +60,8 @@ mean_changes AS (
     SELECT
         g.segment, metric, if(metric = 'average_precision', smaller_class, size) AS n, value,
         value - critical * se AS low, value + critical * se AS high, n_missing, n_clusters, se
-    FROM _bm_with_critical('mean_gaps', confidence) AS g JOIN class_sizes AS c ON g.segment IS NOT DISTINCT FROM c.segment
+    FROM _bm_with_critical('mean_gaps', confidence) AS g
+    JOIN class_sizes AS c ON g.segment IS NOT DISTINCT FROM c.segment
 )
 -- DuckDB plans only the parts that are named.
 FROM query_table(

@@ -1,9 +1,11 @@
 -- Cohorts by their columns, and the choice of the one that the others are compared with.
 
 -- A struct needs a field, even in a query that is about to refuse an empty `by`.
-CREATE OR REPLACE MACRO _bm_cohort_names(names) AS if(len(_bm_names(names)) = 0, _bm_key_names(names), _bm_names(names));
+CREATE OR REPLACE MACRO _bm_cohort_names(names) AS
+    if(len(_bm_names(names)) = 0, _bm_key_names(names), _bm_names(names));
 
--- The `by` columns of each row of `cohorts`, beside the whole row as one struct whose name no column has.
+-- Unpack the `by` columns of each row of `cohorts`. The whole row comes along as one struct, under a name that no
+-- column of the user's has.
 CREATE OR REPLACE MACRO _bm_unpacked(cohorts, checked) AS TABLE
 SELECT unnest(_bm_columns(c.segment, types.shape)), c AS "binmetrics: row"
 FROM query_table(cohorts) AS c LEFT JOIN _bm_types(checked) AS types ON true;
@@ -16,8 +18,8 @@ SELECT
     list_count(list_value(UNPACK(COLUMNS(_bm_cohort_names("by"))::VARCHAR))) < len(_bm_names("by")) AS has_null_key
 FROM _bm_unpacked(cohorts, checked);
 
--- One row with `reference` as a map of texts, by the names of its fields in lower case.
--- A bare value is that of the first `by` column. `reference` is made a column first, as it may be a subquery.
+-- Turn `reference` into one row with a map from each field's name, in lower case, to its value as text. A value that is
+-- no struct belongs to the first `by` column. `reference` is made a column first, as it may be a subquery.
 CREATE OR REPLACE MACRO _bm_wanted_texts(reference, "by") AS TABLE
 WITH argument AS (SELECT reference AS given),
 fields AS (SELECT unnest(_bm_pick(_bm_is_struct(given), given, {unused: true})) FROM argument),
@@ -38,13 +40,15 @@ CREATE OR REPLACE MACRO _bm_spells(text, own) AS
 
 CREATE OR REPLACE MACRO _bm_is_wanted(own, name, wanted) AS _bm_spells(wanted[lower(name)], own);
 
--- The rows of `cohorts` with `is_reference`: the cohort that `reference` names, or else the one whose
--- `size` is the largest over all strata. Of equals, the first in sort order. Each `family` has its own.
+-- Add `is_reference` to the rows of `cohorts`. The reference is the cohort that `reference` names, or else the one
+-- whose `size` is the largest over all strata. A tie goes to the first in sort order. Each `family` has its own
+-- reference.
 CREATE OR REPLACE MACRO _bm_with_reference(cohorts, checked, reference, "by", family := true) AS TABLE
 WITH named AS (
     SELECT
         unnest("binmetrics: row"),
-        list_sort(map_keys("binmetrics: wanted")) = list_sort(_bm_lower_names("by")) AND list_bool_and(list_value(UNPACK(
+        list_sort(map_keys("binmetrics: wanted")) = list_sort(_bm_lower_names("by"))
+        AND list_bool_and(list_value(UNPACK(
             _bm_is_wanted(COLUMNS(_bm_cohort_names("by")), alias(COLUMNS(_bm_cohort_names("by"))), "binmetrics: wanted")
         ))) AS is_named
     FROM _bm_unpacked(cohorts, checked), _bm_wanted_texts(reference, "by")
@@ -54,7 +58,8 @@ compared AS (SELECT *, _bm_reaches(whole_size, max(whole_size) OVER (PARTITION B
 SELECT
     * EXCLUDE (is_named, whole_size, is_largest),
     if(
-        reference IS NULL, rank() OVER (PARTITION BY family ORDER BY is_largest DESC, segment ASC NULLS LAST) = 1, is_named
+        reference IS NULL,
+        rank() OVER (PARTITION BY family ORDER BY is_largest DESC, segment ASC NULLS LAST) = 1, is_named
     ) AS is_reference
 FROM compared
 QUALIFY _bm_refuse(
@@ -62,7 +67,8 @@ QUALIFY _bm_refuse(
     'reference ' || reference::VARCHAR || ' occurs nowhere. For several by columns, it is a struct of them all.'
 );
 
--- The rows of `units`, each with the `reference_part` that the same cluster has in the reference, where it occurs.
+-- Add to each row of `units` the `part` that the same cluster has in the reference cohort, as `reference_part`. It is
+-- NULL if the cluster has no rows there.
 CREATE OR REPLACE MACRO _bm_beside_reference(units, cohorts, part) AS TABLE
 SELECT own.*, reference_part
 FROM query_table(units) AS own

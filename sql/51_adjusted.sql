@@ -5,7 +5,9 @@
 
 -- The rows of _bm_segment_counts, for each group apart.
 CREATE OR REPLACE MACRO _bm_group_counts(checked) AS TABLE
-WITH in_groups AS NOT MATERIALIZED (SELECT * REPLACE ({cluster_key: unit, alike: alike} AS unit) FROM query_table(checked))
+WITH in_groups AS NOT MATERIALIZED (
+    SELECT * REPLACE ({cluster_key: unit, alike: alike} AS unit) FROM query_table(checked)
+)
 SELECT * REPLACE (unit['cluster_key'] AS unit), unit['alike'] AS alike FROM _bm_segment_counts('in_groups');
 
 -- Repeat each unit for each proportion, with its `events`, its `total` and their squared weights.
@@ -20,7 +22,9 @@ SELECT
     _bm_dot(r.events, [tp, fp, fn, tn]) AS events,
     _bm_dot(among, [tp, fp, fn, tn]) AS total,
     _bm_is_sampled(tp, weight_kind) AS is_sampled,
-    if(is_sampled, _bm_dot(among, [u.squares['tp'], u.squares['fp'], u.squares['fn'], u.squares['tn']]), total) AS squares
+    if(
+        is_sampled, _bm_dot(among, [u.squares['tp'], u.squares['fp'], u.squares['fn'], u.squares['tn']]), total
+    ) AS squares
 FROM query_table(units) AS u
 JOIN query_table(rates) AS r ON u.stratum IS NOT DISTINCT FROM r.stratum AND u.segment IS NOT DISTINCT FROM r.segment
 WHERE total > 0;
@@ -28,7 +32,8 @@ WHERE total > 0;
 -- Sum each cohort's groups, beside the reference's sums in the same group. Those are NULL where it has no rows.
 CREATE OR REPLACE MACRO _bm_matched_groups(rate_units) AS TABLE
 WITH group_sums AS (
-    SELECT stratum, segment, place, alike, is_reference, is_sampled, sum(COLUMNS(['events', 'total', 'squares'])) AS '\0'
+    SELECT
+        stratum, segment, place, alike, is_reference, is_sampled, sum(COLUMNS(['events', 'total', 'squares'])) AS '\0'
     FROM query_table(rate_units)
     GROUP BY stratum, segment, place, alike, is_reference, is_sampled
 )
@@ -48,12 +53,13 @@ FROM (
     WINDOW same_group AS (PARTITION BY stratum, place, alike)
 );
 
--- A group's own rate uses up one of its rows, of the weight that is typical of those with these sums.
+-- The share of a group that is left to estimate a variance, as estimating its rate uses up one row. Under sampling
+-- weights, that row has the typical weight, squares / total.
 CREATE OR REPLACE MACRO _bm_unused(squares, total, group_total, is_sampled) AS
     1 - if(is_sampled, squares / total / group_total, 1 / greatest(group_total, 2));
 
--- A group's part in the variance of one side's rate: the squared distances of its rows from what the pooled gap
--- predicts, from which the group's own gap has a `departure`.
+-- A group's part in the variance of one side's rate. It sums the squared distances of the rows from what the pooled gap
+-- predicts. `departure` is the group's own gap less the pooled gap.
 CREATE OR REPLACE MACRO _bm_side_spread(events, total, squares, factor, departure, group_total, is_sampled) AS
     _bm_ratio(
         factor ** 2 * squares * (events / total * (1 - events / total) + (factor * departure) ** 2),
@@ -149,21 +155,24 @@ SELECT
 FROM cluster_parts
 GROUP BY stratum, segment, place;
 
--- How many times smaller the `variance` is than that of a rate without groups.
--- Where the groups all but decide the outcome, a row may still go against its group.
+-- How many times smaller the `variance` is than that of a rate without groups. The variance has a floor, because even
+-- where the groups all but decide the outcome, one row may go against its group.
 CREATE OR REPLACE MACRO _bm_gain(rate, one_row, variance) AS
     _bm_let(rate * (1 - rate) * one_row, lambda without_groups: CASE
         WHEN without_groups > 0 THEN without_groups / greatest(variance, least(without_groups, one_row ** 2))
         ELSE 1
     END);
 
--- The columns of _bm_beside_reference_rates for the adjusted rates, and `z`, from the units of _bm_group_counts.
+-- Compute the adjusted rates from the units of _bm_group_counts. The result has the columns of
+-- _bm_beside_reference_rates, and `z`.
 CREATE OR REPLACE MACRO _bm_adjusted_rates(means, units, weight_kind, confidence) AS TABLE
 WITH plain_rates AS MATERIALIZED (
     SELECT *, max(if(is_reference, discount, NULL)) OVER (PARTITION BY stratum, place) AS their_discount
     FROM (
         -- Weights that depend on the outcome cost the same share of the rows as without groups.
-        SELECT *, least(_bm_ratio(independent_size, _bm_mean_size(among, counts, squares, size, weight_kind)), 1) AS discount
+        SELECT *, least(
+            _bm_ratio(independent_size, _bm_mean_size(among, counts, squares, size, weight_kind)), 1
+        ) AS discount
         FROM query_table(means)
     )
 ),

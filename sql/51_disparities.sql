@@ -1,7 +1,10 @@
 -- Each cohort's proportions against those of a reference cohort.
 
--- Each of `means` with its evidence, the reference's as `base` (NULL in the reference itself), and their `correlation`.
-CREATE OR REPLACE MACRO _bm_beside_reference_rates(means, units, cohorts, weight_kind, confidence, is_exact := false) AS TABLE
+-- Run _bm_with_evidence on `means`. Each also gets the reference's estimate as `base`, which is NULL in the reference
+-- itself, and the `correlation` of the two.
+CREATE OR REPLACE MACRO _bm_beside_reference_rates(
+    means, units, cohorts, weight_kind, confidence, is_exact := false
+) AS TABLE
 WITH shared_units AS (FROM _bm_beside_reference(units, cohorts, struct_pack(tp, fp, fn, tn))),
 shared_patterns AS (FROM _bm_distinct_clusters('shared_units', reference_part)),
 partnered AS MATERIALIZED (
@@ -17,7 +20,9 @@ partnered AS MATERIALIZED (
 beside_theirs AS (
     SELECT
         *,
-        any_value(if(is_reference, struct_insert(estimate, worth := worth, freedom := freedom, variance := variance), NULL))
+        any_value(if(
+            is_reference, struct_insert(estimate, worth := worth, freedom := freedom, variance := variance), NULL
+        ))
             OVER (PARTITION BY stratum, place) AS theirs
     FROM _bm_with_evidence('partnered', 'shared_patterns', confidence, is_exact)
 )
@@ -28,7 +33,6 @@ SELECT
     _bm_correlation(covariance, variance, theirs['variance']) AS correlation
 FROM beside_theirs;
 
--- FROM disparities(scored, label, score, threshold := 0.5, by := ['age'], reference := '30-59');
 CREATE OR REPLACE MACRO disparities(
     data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true},
     weight_kind := NULL, reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true},
@@ -108,4 +112,6 @@ results AS (
 )
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE disparities IS
-    'binmetrics: one row per cohort and proportion with its difference from and ratio to a reference cohort, their intervals, and p-values.';
+    $$binmetrics: One row per cohort and proportion with its difference from and ratio to a reference cohort, their
+    intervals, and p-values.
+    Example: FROM disparities('scored', label, score, threshold := 0.5, by := ['age'], reference := '30-59')$$;

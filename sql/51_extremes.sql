@@ -2,8 +2,9 @@
 -- To show a gap, any pair could have been picked, so that limit shares its risk among all pairs. To bound the gap,
 -- only the truly widest pair matters, so that limit needs no correction.
 
--- A rate that has no interval, for want of clusters, could lie anywhere.
-CREATE OR REPLACE MACRO _bm_or_anywhere(e) AS {value: e['value'], low: coalesce(e['low'], 0), high: coalesce(e['high'], 1)};
+-- A rate with too few clusters for an interval could lie anywhere from 0 to 1.
+CREATE OR REPLACE MACRO _bm_or_anywhere(e) AS
+    {value: e['value'], low: coalesce(e['low'], 0), high: coalesce(e['high'], 1)};
 
 -- Whether a rate is among the first three of its family, once it has gone this `share` of the way to its `bound`.
 CREATE OR REPLACE MACRO _bm_leads_by(rate, bound, share, family, segment) AS
@@ -18,7 +19,8 @@ CREATE OR REPLACE MACRO _bm_leads(rate, one, other, family, segment) AS
         OR _bm_leads_by(rate, other, 0.25, family, segment) OR _bm_leads_by(rate, other, 1, family, segment)
     );
 
--- Each of `means` with its `plain` estimate, and as `picked` that for all pairs.
+-- Add two intervals to each of `means`: `plain` at the given confidence, and `picked`, which shares the risk among all
+-- pairs of cohorts.
 CREATE OR REPLACE MACRO _bm_picked_rates(means, units, confidence) AS TABLE
 WITH cluster_patterns AS (FROM _bm_distinct_clusters(units, struct_pack(tp, fp, fn, tn))),
 counted_rivals AS (
@@ -30,13 +32,16 @@ SELECT
     *,
     estimate['low'] IS NOT NULL AS has_limits,
     _bm_or_anywhere(estimate) AS plain,
-    -- Far out, Wilson's limits are too bold for a cohort with few events.
-    _bm_let(if(n_pairs > 1, _bm_clopper_pearson(value, worth, critical), estimate), lambda e: _bm_or_anywhere(e)) AS picked
+    -- At so high a confidence, Wilson's limits are too narrow for a cohort with few events.
+    _bm_let(
+        if(n_pairs > 1, _bm_clopper_pearson(value, worth, critical), estimate), lambda e: _bm_or_anywhere(e)
+    ) AS picked
 FROM _bm_with_critical('among_pairs', 1 - (1 - _bm_double(confidence)) / n_pairs);
 
--- Each of `means` with limits against whichever rival is truly highest: `ratio_low`, `ratio_high`, `difference_low` and
--- `difference_high`, where the difference is the rival's lead. With `only_the_lowest`, they are NULL for cohorts that
--- cannot be lowest. A mean `is_rival` if it can be the highest, and the widest gap is picked once more from its `sides`.
+-- Add to each of `means` its limits against whichever rival is truly highest: `ratio_low`, `ratio_high`,
+-- `difference_low` and `difference_high`, where the difference is the rival's lead. With `only_the_lowest`, they are
+-- NULL for cohorts that cannot be lowest. A mean `is_rival` if it can be the highest. Its `sides` is the number of
+-- rates from which the widest gap is then picked, which share the risk too.
 CREATE OR REPLACE MACRO _bm_against_the_highest(means, units, confidence, only_the_lowest := false) AS TABLE
 WITH numbered_rates AS MATERIALIZED (
     SELECT
@@ -56,7 +61,8 @@ cluster_parts AS MATERIALIZED (
         id, r.stratum, place, u.unit, is_highest, is_compared,
         _bm_dot(_bm_cell_contributions(events, among, counts), [tp, fp, fn, tn]) AS part
     FROM (SELECT id, stratum, segment, place, is_highest, is_compared, events, among, counts FROM numbered_rates) AS r
-    JOIN query_table(units) AS u ON r.stratum IS NOT DISTINCT FROM u.stratum AND r.segment IS NOT DISTINCT FROM u.segment
+    JOIN query_table(units) AS u
+        ON r.stratum IS NOT DISTINCT FROM u.stratum AND r.segment IS NOT DISTINCT FROM u.segment
     WHERE _bm_is_clustered(u.unit) AND (is_highest OR is_compared)
 ),
 covariances AS (

@@ -1,19 +1,19 @@
 -- Gaps between the highest and the lowest cohort: the fairness criteria, and impact ratios.
 
--- FROM fairness_summary(scored, label, score, threshold := 0.5, by := ['age', 'region'], min_size := 30);
 CREATE OR REPLACE MACRO fairness_summary(
-    data, y_true, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_size := 0,
+    data, y_true, y_pred, "by" := [], "within" := [],
+    threshold := {omitted: true}, weight := {omitted: true}, min_size := 0,
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         data, y_true, y_pred, threshold, weight, "by",
-        _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size') AND _bm_check_cohorts("by")
+        _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
         AND _bm_check_keys("by", "within", [], [
             'criterion', 'difference', 'ratio', 'metric', 'lowest', 'highest',
             'n_lowest', 'n_highest', 'n_cohorts', 'n_cohorts_left_out',
             'difference_low', 'difference_high', 'ratio_low', 'ratio_high'
-        ]) AND _bm_check_uncertainty(weight_kind, confidence),
+        ]) AND _bm_check_cohorts("by") AND _bm_check_uncertainty(weight_kind, confidence),
         "within", _bm_unit(cluster)
     )
 ),
@@ -25,7 +25,7 @@ named AS (
     UNION ALL BY NAME
     SELECT true AS is_filler WHERE len(_bm_names("within")) = 0 AND NOT EXISTS (FROM summed)
 ),
--- The last two are those of equalized odds.
+-- tpr and fpr are listed again at places 5 and 6, for equalized odds.
 rates AS MATERIALIZED (
     SELECT
         * REPLACE (if(_bm_reaches(_bm_dot(among, counts), _bm_double(min_size)), value, NULL) AS value),
@@ -45,12 +45,14 @@ limits AS (
 ),
 compared AS (
     SELECT
-        stratum, segment, cohort, is_filler, name AS metric, cast_to_type(_bm_dot(among, counts), size) AS n, value AS rate
+        stratum, segment, cohort, is_filler, name AS metric,
+        cast_to_type(_bm_dot(among, counts), size) AS n, value AS rate
     FROM rates
     WHERE place < 5
 ),
 placed AS (
-    SELECT *, _bm_reaches(min(rate) OVER family, rate) AS is_lowest, _bm_reaches(rate, max(rate) OVER family) AS is_highest
+    SELECT
+        *, _bm_reaches(min(rate) OVER family, rate) AS is_lowest, _bm_reaches(rate, max(rate) OVER family) AS is_highest
     FROM compared
     WINDOW family AS (PARTITION BY stratum, metric)
 ),
@@ -60,14 +62,19 @@ gaps AS (
         metric,
         count(rate) AS n_cohorts,
         count(*) - count(is_filler) - n_cohorts AS n_cohorts_left_out,
-        if(n_cohorts >= 2, first({cohort: cohort, n: n} ORDER BY segment ASC NULLS LAST) FILTER (is_lowest), NULL) AS low,
-        if(n_cohorts >= 2, first({cohort: cohort, n: n} ORDER BY segment ASC NULLS LAST) FILTER (is_highest), NULL) AS high,
+        if(
+            n_cohorts >= 2, first({cohort: cohort, n: n} ORDER BY segment ASC NULLS LAST) FILTER (is_lowest), NULL
+        ) AS low,
+        if(
+            n_cohorts >= 2, first({cohort: cohort, n: n} ORDER BY segment ASC NULLS LAST) FILTER (is_highest), NULL
+        ) AS high,
         if(n_cohorts >= 2, max(rate) - min(rate), NULL) AS difference,
         if(n_cohorts >= 2, _bm_ratio(min(rate), max(rate)), NULL) AS own_ratio
     FROM placed
     GROUP BY stratum, metric
 ),
--- Equalized odds has two gaps. It shows the wider, with the smaller ratio. An undefined gap is the widest, and of equals tpr's wins.
+-- Equalized odds has a gap in tpr and one in fpr. It shows the wider gap, and the smaller of the two ratios. An
+-- undefined gap counts as the wider, and a tie goes to tpr.
 criteria AS (
     SELECT *, if(bool_and(own_ratio IS NOT NULL) OVER sides, min(own_ratio) OVER sides, NULL) AS ratio
     FROM gaps JOIN (VALUES
@@ -107,9 +114,9 @@ results AS (
 strata AS NOT MATERIALIZED (SELECT stratum_shape AS shape FROM _bm_types('checked'))
 FROM _bm_result('results', 'strata');
 COMMENT ON MACRO TABLE fairness_summary IS
-    'binmetrics: one row per fairness criterion with the gap between the lowest and the highest cohort, and its limits.';
+    $$binmetrics: One row per fairness criterion with the gap between the lowest and the highest cohort, and its limits.
+    Example: FROM fairness_summary('scored', label, score, threshold := 0.5, by := ['age', 'region'], min_size := 30)$$;
 
--- FROM impact_ratios(applications, hired, by := ['sex'], min_share := 0.02);
 CREATE OR REPLACE MACRO impact_ratios(
     data, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_share := 0,
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
@@ -118,7 +125,8 @@ CREATE OR REPLACE MACRO impact_ratios(
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         data, true, y_pred, threshold, weight, "by",
-        _bm_check_given(min_share, 'min_share') AND _bm_check_share(min_share, 'min_share') AND _bm_check_comparison("by", "within", [
+        _bm_check_given(min_share, 'min_share') AND _bm_check_share(min_share, 'min_share')
+        AND _bm_check_comparison("by", "within", [
             'n', 'share', 'selected', 'selection_rate', 'impact_ratio', 'below_four_fifths', 'excluded', 'n_missing',
             'low', 'high', 'n_clusters'
         ]) AND _bm_check_uncertainty(weight_kind, confidence),
@@ -157,11 +165,13 @@ results AS (
         excluded,
         n_missing,
         if(has_limits, _bm_lesser(ratio_low, impact_ratio), NULL) AS low,
-        -- A cohort that can be the highest cannot lie above it.
+        -- A cohort that could itself be the highest cannot have a ratio above 1.
         if(low IS NULL, NULL, least(ratio_high, if(excluded, NULL, 1))) AS high,
         n_clusters
     FROM impacts
 )
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE impact_ratios IS
-    'binmetrics: each cohort''s selection rate over the highest, with limits, for decisions whose outcomes are unknown.';
+    $$binmetrics: Each cohort's selection rate divided by the highest, with limits, for decisions whose outcomes are
+    unknown.
+    Example: FROM impact_ratios('scored', score, threshold := 0.5, by := ['age'], min_share := 0.02)$$;

@@ -1,6 +1,5 @@
--- AUCs inside each cohort, and across its border.
+-- The AUC inside each cohort, and the AUCs of its rows against those of the other cohorts.
 
--- FROM bias_auc(scored, label, score, by := ['age']);
 CREATE OR REPLACE MACRO bias_auc(data, y_true, y_score, "by" := [], "within" := [], weight := {omitted: true}) AS TABLE
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
@@ -55,4 +54,6 @@ results AS (
 )
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE bias_auc IS
-    'binmetrics: one row per cohort with its own AUC, and those of its negatives (bpsn) and positives (bnsp) against the other cohorts.';
+    $$binmetrics: One row per cohort with its own AUC, and those of its negatives (bpsn) and positives (bnsp) against
+    the other cohorts.
+    Example: FROM bias_auc('scored', label, score, by := ['age'])$$;

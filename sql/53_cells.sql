@@ -10,7 +10,7 @@ CREATE OR REPLACE MACRO _bm_check_drifting(y_score, bins) AS
         ELSE _bm_check_score(y_score, 'y_score')
     END;
 
--- The checked rows. A usable one has a `score` or a `category`, whichever the type of `given_score` calls for.
+-- Check the rows. A usable one has a `score` or a `category`, whichever the type of `given_score` calls for.
 CREATE OR REPLACE MACRO _bm_drifting_rows(
     data, y_score, weight, "by", argument_checks, "within", row_unit, bins
 ) AS TABLE
@@ -24,7 +24,8 @@ FROM _bm_rows(
     _bm_check_drifting(y_score, bins) AND _bm_check_weight(weight), argument_checks, "within"
 );
 
--- True, or an error if a step would hold far more items than it was given. Ten bins never need over twenty for each.
+-- Refuse a step that would hold far more items than it was given. With ten bins, no step holds over twenty items for
+-- each that it was given.
 CREATE OR REPLACE MACRO _bm_fits_in_memory(n_held, n_given, message) AS
     _bm_refuse(n_held > 5000000 + 20 * n_given, message);
 
@@ -71,7 +72,7 @@ each_edge AS (
 )
 SELECT segment, list(edge ORDER BY edge ASC) AS edges FROM each_edge GROUP BY segment;
 
--- The cells, with the `amount` of their weights, its `squares`, `scores` and `n_missing`.
+-- Sum the rows of each cell: their weight as `amount`, its `squares`, their weighted `scores`, and `n_missing`.
 CREATE OR REPLACE MACRO _bm_drift_cells(drifting, reference, "by", bins, weight_kind) AS TABLE
 WITH for_quantiles AS MATERIALIZED (
     SELECT stratum, segment, unit, score, w, is_missing

@@ -4,7 +4,8 @@
 -- Listing that for every cluster at every edge would not fit in memory. So the products of contributions are
 -- multiplied out, into sums that grow only where a cluster has rows.
 
--- The cohorts, if they and their shared clusters can be paired with the reference's bins.
+-- Pass the cohorts on, or raise an error if pairing them and their shared clusters with the reference's bins would not
+-- fit in memory.
 CREATE OR REPLACE MACRO _bm_refusing_too_many(cohorts, counted) AS TABLE
 WITH pairings AS (
     SELECT
@@ -43,8 +44,9 @@ SELECT c.stratum, c.segment, c.unit, bin, 0, own
 FROM (SELECT DISTINCT stratum, segment, unit FROM of_cohort WHERE NOT is_reference) AS c
 JOIN of_cohort AS r ON r.is_reference AND c.stratum IS NOT DISTINCT FROM r.stratum AND c.unit = r.unit;
 
--- What each bin adds to the sums over clusters of x x, x m, x y, x k and m y, where y and k are the cluster's x and m
--- in the reference. The first two give the variance, and so allow for the cluster's pull, as _bm_cluster_variance does.
+-- What each bin adds to the sums over clusters of the products x·x, x·m, x·y, x·k and m·y. Here y and k are the
+-- cluster's x and m in the reference. The first two give the variance, so they are divided by 1 - m, as in
+-- _bm_cluster_variance.
 CREATE OR REPLACE MACRO _bm_cluster_steps(parts, drifting) AS TABLE
 WITH running AS (
     SELECT
@@ -73,7 +75,7 @@ SELECT
 FROM running
 GROUP BY stratum, segment, bin;
 
--- What the clusters of each cohort and of its reference are `worth`, and their sums.
+-- Sum each cohort's clusters, and say how many of equal size they are `worth`. `base` has the same for the reference.
 CREATE OR REPLACE MACRO _bm_with_clusters(cohorts, parts) AS TABLE
 WITH sizes AS (SELECT stratum, segment, unit, sum(own) AS m, sum(theirs) AS k FROM query_table(parts) GROUP BY ALL),
 of_sizes AS (
@@ -95,11 +97,12 @@ SELECT
 FROM of_sizes AS s
 JOIN query_table(cohorts) AS c ON s.stratum IS NOT DISTINCT FROM c.stratum AND s.segment IS NOT DISTINCT FROM c.segment;
 
--- Of the sums behind a variance of 0, rounding leaves less than this share.
+-- The variance of the share p. One under 1e-12 of its sum of squares is only rounding, and counts as 0.
 CREATE OR REPLACE MACRO _bm_share_variance(p, xx, xm, mm) AS
     _bm_let(xx - 2 * p * xm + p * p * mm, lambda variance: if(variance > 1e-12 * xx, variance, 0));
 
--- One side of a comparison. `room` is what 1 / size gains if the rows of each cluster are all alike.
+-- Describe one side of a comparison, the cohort or the reference. `room` is how much 1 / size would grow if the rows of
+-- each cluster were all alike.
 CREATE OR REPLACE MACRO _bm_side(p, n, variance, worth) AS {
     n: n::DOUBLE,
     row_variance: p * (1 - p),
@@ -177,7 +180,8 @@ sized AS (
 tests AS (
     -- The shares of two bins add up to 1, so they are one comparison.
     SELECT stratum, segment, max(abs(z)) AS z, if(count(*) > 2, count(z), 1) AS n_tests
-    -- If events were counted in clusters, ten that had all moved far would leave no edge to test.
+    -- The rule of five expected events counts rows here. If it counted clusters, ten clusters that had all moved far
+    -- would leave no edge to test.
     FROM (SELECT *, _bm_pooled_z(a, size, e, reference_size, correlation, least(n, reference_n)) AS z FROM sized)
     GROUP BY stratum, segment
 )

@@ -1,7 +1,7 @@
 -- The population stability index, and its test for independent rows.
 
--- The bins in which a cohort or its reference has rows, if both have any.
--- Each side has a `share`, the `n_rows` behind it, and their `heft`: what they weigh against that side's
+-- Pair each cohort's bins with the reference's. A bin is listed if either side has rows in it, unless a side has no
+-- rows at all. Each side has a `share`, the `n_rows` behind it, and their `heft`: what they weigh against that side's
 -- typical row. All three are NULL on a side that has no rows in the bin.
 CREATE OR REPLACE MACRO _bm_paired_bins(cohorts, counted, weight_kind) AS TABLE
 WITH in_bin AS (
@@ -35,8 +35,8 @@ UNION ALL BY NAME
 SELECT f.* EXCLUDE (is_reference)
 FROM filled AS f ANTI JOIN expected AS e ON f.stratum IS NOT DISTINCT FROM e.stratum AND f.bin = e.bin;
 
--- The share that one row of a side has in the bin. Few rows may have missed the heavy ones, so they lean on the other
--- side's if those are heavier. Simulation chose the 50: with less, small cohorts raise false alarms.
+-- The share of its side that one row in the bin has. Few rows may have missed the heavy ones, so their heft is moved
+-- towards the other side's if that is `heavier`. Simulation chose the 50: with less, small cohorts raise false alarms.
 CREATE OR REPLACE MACRO _bm_row_share(heft, n_rows, n, heavier) AS
     _bm_ratio(coalesce(_bm_cautious(heft, heavier, n_rows, 50), heavier), n);
 

@@ -1,7 +1,7 @@
 -- Each cohort's AUC against that of a reference cohort.
 
--- The gap over the standard error that its interval implies on the side that faces 0. Both estimates have their limits
--- at the usual level of 95%, so that `confidence` cannot move the test.
+-- The z of two AUCs: their gap, divided by the standard error that its interval implies on the side that faces 0. Both
+-- estimates have their limits at the usual level of 95%, so that `confidence` cannot move the test.
 CREATE OR REPLACE MACRO _bm_auc_z(a, b, correlation) AS
     _bm_let(
         if(a['value'] > b['value'], [a, b], [b, a]),
@@ -11,7 +11,6 @@ CREATE OR REPLACE MACRO _bm_auc_z(a, b, correlation) AS
         )
     );
 
--- FROM auc_disparities(scored, label, score, by := ['age'], reference := '30-59');
 CREATE OR REPLACE MACRO auc_disparities(
     data, y_true, y_score, "by" := [], "within" := [], weight := {omitted: true}, weight_kind := NULL,
     reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true}
@@ -19,15 +18,17 @@ CREATE OR REPLACE MACRO auc_disparities(
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         data, y_true, y_score, weight, "by",
-        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(min_size, 'min_size')
+        AND _bm_check_size(min_size, 'min_size')
         AND _bm_check_comparison("by", "within", [
-            'is_reference', 'n', 'small', 'roc_auc', 'reference_auc', 'difference', 'low', 'high', 'p_value', 'p_adjusted',
+            'is_reference', 'n', 'small', 'roc_auc', 'reference_auc',
+            'difference', 'low', 'high', 'p_value', 'p_adjusted',
             'n_missing', 'n_clusters'
         ]),
         "within", _bm_unit(cluster)
     )
 ),
--- The kernels know one key, so both travel in it.
+-- The kernels group by `segment` alone, so the stratum is packed into it.
 one_key AS NOT MATERIALIZED (SELECT * REPLACE (struct_pack(stratum, segment) AS segment) FROM checked),
 rises AS (FROM _bm_independent_steps('one_key')),
 clusters AS MATERIALIZED (FROM _bm_cluster_placements('one_key')),
@@ -58,7 +59,9 @@ covariances AS (
     GROUP BY stratum, segment
 ),
 correlated AS (
-    SELECT m.*, if(is_reference, NULL, theirs) AS base, _bm_correlation(covariance, own['se'] ** 2, theirs['se'] ** 2) AS correlation
+    SELECT
+        m.*, if(is_reference, NULL, theirs) AS base,
+        _bm_correlation(covariance, own['se'] ** 2, theirs['se'] ** 2) AS correlation
     FROM marked AS m
     LEFT JOIN covariances AS c ON m.stratum IS NOT DISTINCT FROM c.stratum AND m.segment IS NOT DISTINCT FROM c.segment
 ),
@@ -89,4 +92,6 @@ tested AS (
 results AS (SELECT * EXCLUDE (n_missing, n_clusters), n_missing, n_clusters FROM _bm_holm('tested'))
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE auc_disparities IS
-    'binmetrics: one row per cohort with its AUC, its difference from that of a reference cohort, an interval and p-values.';
+    $$binmetrics: One row per cohort with its AUC, its difference from that of a reference cohort, an interval and
+    p-values.
+    Example: FROM auc_disparities('scored', label, score, by := ['age'], reference := '30-59')$$;

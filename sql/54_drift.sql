@@ -1,6 +1,5 @@
 -- How far each cohort's scores have moved from those of a reference cohort.
 
--- FROM score_drift(scored, score, by := ['day'], reference := '2026-03-01');
 CREATE OR REPLACE MACRO score_drift(
     data, y_score, "by" := [], reference := NULL, "within" := [], bins := 10, weight := {omitted: true},
     weight_kind := NULL, cluster := {omitted: true}, count_missing := false
@@ -56,4 +55,5 @@ tested AS (
 results AS (SELECT * EXCLUDE (n_clusters), n_clusters FROM _bm_holm('tested'))
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE score_drift IS
-    'binmetrics: one row per cohort with the stability index of a number or category against a reference, and a test.';
+    $$binmetrics: One row per cohort with the stability index of a number or category against a reference, and a test.
+    Example: FROM score_drift('scored', score, by := ['day'], reference := '2026-03-01')$$;

@@ -1,10 +1,10 @@
--- Whether some rows have an error more often than others: the G-test, as a signed root.
--- Rows are given by their sums: the weight of those with an error and of the others, and the same for squared weights.
+-- The G-test of whether some rows have an error more often than others, as a signed root. A set of rows is given by
+-- four `sums`: the weight of those with an error, that of the others, and the same two for squared weights.
 
 CREATE OR REPLACE MACRO _bm_added(errors, others, error_squares, other_squares) AS
     [sum(errors), sum(others), sum(error_squares), sum(other_squares)]::DOUBLE[];
 
--- Taking the same weights away in another order leaves less than this share of them.
+-- Subtract a part from its total. A remainder under 1e-12 of the total is only rounding, and counts as 0.
 CREATE OR REPLACE MACRO _bm_left_over(total, part) AS if(total - part > 1e-12 * total, total - part, 0);
 
 CREATE OR REPLACE MACRO _bm_without(whole, part) AS
@@ -12,11 +12,12 @@ CREATE OR REPLACE MACRO _bm_without(whole, part) AS
 
 CREATE OR REPLACE MACRO _bm_error_rate(sums) AS _bm_share(sums[1], sums[2]);
 
--- `w` lends its type.
+-- The number of rows that these sums are worth. Only the type of `w` is read.
 CREATE OR REPLACE MACRO _bm_size_of(sums, w, weight_kind) AS
     _bm_size(cast_to_type(sums[1] + sums[2], w), sums[3] + sums[4], weight_kind);
 
--- Three rows are the most that can be expected where none was seen, by the rule of three.
+-- Add three heavy rows without an error, which these rows may have missed. By the rule of three, that is the most that
+-- can be expected where none was seen.
 CREATE OR REPLACE MACRO _bm_with_missed_rows(sums, whole) AS
     _bm_let(
         greatest(_bm_ratio(whole[4], whole[2]) - greatest(
@@ -25,10 +26,10 @@ CREATE OR REPLACE MACRO _bm_with_missed_rows(sums, whole) AS
         lambda missed: [sums[1], sums[2] + 3 * missed, sums[3], sums[4] + 3 * missed * missed]
     );
 
--- Some rows as the worse side of a test: their `rate` of errors, and the `n` independent rows that it is worth.
--- Under sampling weights they can look bad just by missing a few heavy rows without an error. So if such rows weigh
--- more in the `whole` than its errors do, and more than these rows do, a few are added with that excess weight.
--- Heavy errors make the rate less sure, too.
+-- Describe the worse side of a test by its `rate` of errors, and the `n` independent rows that this is worth. Under
+-- sampling weights, rows can look bad just by missing a few heavy rows without an error. So if such rows weigh more in
+-- the `whole` than its errors do, and more than this side's rows do, a few are added with that excess weight. Heavy
+-- errors make the rate less sure, too.
 CREATE OR REPLACE MACRO _bm_with_missed_others(sums, whole, is_sampled) AS
     if(
         is_sampled,
@@ -44,7 +45,7 @@ CREATE OR REPLACE MACRO _bm_with_missed_others(sums, whole, is_sampled) AS
 
 CREATE OR REPLACE MACRO _bm_swapped(sums) AS [sums[2], sums[1], sums[4], sums[3]];
 
--- Some rows as the better side of a test, which may have missed heavy errors.
+-- Describe the better side of a test in the same way. This side may have missed heavy errors.
 CREATE OR REPLACE MACRO _bm_with_missed_errors(sums, whole, is_sampled) AS
     if(
         is_sampled,
@@ -62,7 +63,10 @@ CREATE OR REPLACE MACRO _bm_signed_root(a, b) AS
     CASE WHEN a['rate'] > b['rate'] AND a['n'] > 0 AND b['n'] > 0 THEN _bm_let(
         (a['rate'] * a['n'] + b['rate'] * b['n']) / (a['n'] + b['n']),
         lambda pooled: sqrt(greatest(2 * list_sum(list_transform(
-            [a, b], lambda side: side['n'] * (_bm_log_ratio_term(side['rate'], pooled) + _bm_log_ratio_term(1 - side['rate'], 1 - pooled))
+            [a, b],
+            lambda side: side['n'] * (
+                _bm_log_ratio_term(side['rate'], pooled) + _bm_log_ratio_term(1 - side['rate'], 1 - pooled)
+            )
         )), 0))
     ) ELSE 0 END;
 
@@ -75,8 +79,8 @@ CREATE OR REPLACE MACRO _bm_contrasts(pairs, is_sampled) AS
         lambda sides: _bm_signed_root(sides[1], sides[2])
     );
 
--- False only if a part of size `n` would get less than `z` above. This is the cheap bound
--- G <= 2 n (rate - rest)² / (rest (1 - rest)), multiplied out. The part must have some weight.
+-- A cheap filter, which is false only if _bm_contrasts would give a part of size `n` less than `z`. It is the bound G
+-- <= 2 n (rate - rest)² / (rest (1 - rest)), multiplied out. The part must have some weight.
 CREATE OR REPLACE MACRO _bm_may_reach(z, n, errors, others, all_errors, all_others) AS
     (errors * all_others - others * all_errors) / (errors + others)
         >= z * sqrt(abs((all_errors - errors) * (all_others - others)) / (2 * n));

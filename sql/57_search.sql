@@ -5,7 +5,9 @@
 CREATE OR REPLACE MACRO _bm_error_sums(is_error, w) AS
     if(
         _bm_is_weighted(any_value(w)),
-        _bm_added(is_error::DOUBLE * w, (NOT is_error)::DOUBLE * w, is_error::DOUBLE * w * w, (NOT is_error)::DOUBLE * w * w),
+        _bm_added(
+            is_error::DOUBLE * w, (NOT is_error)::DOUBLE * w, is_error::DOUBLE * w * w, (NOT is_error)::DOUBLE * w * w
+        ),
         _bm_let([sum(is_error::DOUBLE), count(*) - sum(is_error::DOUBLE)], lambda counts: counts || counts)
     );
 
@@ -20,7 +22,8 @@ GROUP BY feature, level;
 CREATE OR REPLACE MACRO _bm_members(described) AS TABLE
 SELECT id, feature, first + unnest(range((last - first)::BIGINT + 1))::UBIGINT AS level FROM query_table(described);
 
--- The pairs of features to search. A `batch` has about a million slices, as there can be a hundred times as many.
+-- List the pairs of features to search, in batches of about a million slices. All pairs together can have a hundred
+-- million.
 CREATE OR REPLACE MACRO _bm_feature_pairs(described, depth) AS TABLE
 WITH sizes AS (SELECT feature, position, count(*) AS n_conditions FROM query_table(described) GROUP BY ALL)
 SELECT feature_a, feature_b, dense_rank() OVER (ORDER BY n_slices // 1000000 ASC) AS batch
@@ -31,8 +34,9 @@ FROM (
     WHERE f.position < g.position AND _bm_double(depth) = 2
 );
 
--- The slices of the `chosen_pairs` of features that hold any row. Sums run along the bins of `b`, so that a run of
--- bins is the difference of two sums. They are four columns here, as a list for each slice would take much longer.
+-- Sum each slice of the `chosen_pairs` of features that holds any row. Running sums go along the bins of `b`, so that a
+-- range of bins is the difference of two of them. The four sums are columns here, as a list for each slice would take
+-- much longer.
 CREATE OR REPLACE MACRO _bm_pair_slices(levelled, chosen_pairs, described, listed) AS TABLE
 WITH pair_cells AS (
     SELECT feature_a, feature_b, levels[feature_a] AS level_a, levels[feature_b] AS level_b,

@@ -1,13 +1,14 @@
--- From all slices to those that chance does not explain, without repeats.
--- DuckDB cannot tell how large these tables are, and might cross two lookups before it joins them to the slices.
--- LEFT JOIN and MATERIALIZED keep the joins in the order in which they are written.
+-- Keep the slices that chance does not explain, and drop those that repeat a stronger one. DuckDB cannot tell how large
+-- these tables are, and might cross two lookups before it joins them to the slices. LEFT JOIN and MATERIALIZED keep the
+-- joins in the order in which they are written.
 
--- Bonferroni's, from a two-sided p-value of which one side counts.
+-- Whether z is significant in a one-sided test, with Bonferroni's correction for `n_tested` slices.
 CREATE OR REPLACE MACRO _bm_is_significant(z, freedom, n_tested, confidence) AS
     CASE WHEN z > 0 THEN _bm_p_value(z, freedom) / 2 * n_tested <= 1 - _bm_double(confidence) ELSE false END;
 
--- Those that stand out, overall and inside each parent, if rows are independent. `totals` has the `whole`, `w` and
--- `is_sampled`.
+-- Find the slices that would be significant if rows were independent. A pair of conditions is tested against all other
+-- rows, and also inside each of its two conditions, which are its parents. `weakest_z` is the least z of those three
+-- tests. `totals` has the sums of all rows as `whole`, and `w` and `is_sampled`.
 CREATE OR REPLACE MACRO _bm_candidates(
     levelled, counted, described, listed, totals, depth, min_size, weight_kind, confidence
 ) AS TABLE
@@ -70,11 +71,11 @@ contrasted AS (
     LEFT JOIN singles AS parent_a ON a = parent_a.id LEFT JOIN singles AS parent_b ON b = parent_b.id,
         query_table(totals)
 ),
-scored AS MATERIALIZED (SELECT a, b, sums, zs[1] AS z, if(a = b, z, list_min(zs)) AS weakest FROM contrasted)
+scored AS MATERIALIZED (SELECT a, b, sums, zs[1] AS z, if(a = b, z, list_min(zs)) AS weakest_z FROM contrasted)
 FROM scored, (SELECT sum(copies)::BIGINT AS n_tested FROM all_batches)
-WHERE _bm_is_significant(weakest, 'inf'::DOUBLE, n_tested, confidence);
+WHERE _bm_is_significant(weakest_z, 'inf'::DOUBLE, n_tested, confidence);
 
--- How each slice's rate of errors varies among its clusters. No rows without clusters.
+-- Measure how each slice's rate of errors varies among its clusters. Without clusters this has no rows.
 CREATE OR REPLACE MACRO _bm_cluster_spreads(promising, levelled, described, listed) AS TABLE
 WITH RECURSIVE unit_rows AS MATERIALIZED (
     SELECT levels, dense_rank() OVER (ORDER BY unit ASC) AS number, is_error::DOUBLE * w AS errors, w::DOUBLE AS total
@@ -120,8 +121,8 @@ spreads(batch, a, b, n_clusters, equal_clusters, variance) AS (
 )
 SELECT * EXCLUDE (batch) FROM spreads WHERE batch > 0;
 
--- Those that still stand out when z shrinks by the slice's design effect, by `rank`. Of equals, one condition comes
--- before two, then the earlier feature. A slice is worth `size` independent rows.
+-- Shrink each slice's z to allow for its clusters, and `rank` the slices that are still significant. In a tie, one
+-- condition comes before two, and then the earlier feature. A slice is worth `size` independent rows.
 CREATE OR REPLACE MACRO _bm_ranked(promising, levelled, described, listed, totals, confidence) AS TABLE
 WITH with_spreads AS (
     SELECT
@@ -133,7 +134,7 @@ WITH with_spreads AS (
 ),
 shrunk AS MATERIALIZED (
     SELECT
-        a, b, sums, z, weakest, n_tested, n_clusters,
+        a, b, sums, z, weakest_z, n_tested, n_clusters,
         -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
         least(worth, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))) AS size,
         sqrt(size / worth) AS shrinkage,
@@ -143,7 +144,7 @@ shrunk AS MATERIALIZED (
 confirmed AS (
     SELECT *, _bm_p_value(z * shrinkage, freedom) AS p_value
     FROM shrunk
-    WHERE _bm_is_significant(weakest * shrinkage, freedom, n_tested, confidence)
+    WHERE _bm_is_significant(weakest_z * shrinkage, freedom, n_tested, confidence)
 )
 SELECT confirmed.*, (f.last - f.first + 1) * (g.last - g.first + 1) AS n_cells, row_number() OVER (
     ORDER BY round(ln(greatest(p_value, 1e-300)), 6) ASC, round(z * shrinkage, 6) DESC, a <> b ASC,
@@ -151,45 +152,58 @@ SELECT confirmed.*, (f.last - f.first + 1) * (g.last - g.first + 1) AS n_cells, 
 ) AS rank
 FROM confirmed LEFT JOIN query_table(described) AS f ON a = f.id LEFT JOIN query_table(described) AS g ON b = g.id;
 
--- The ranks of the single conditions that share no level with a stronger slice.
+-- The ranks of the single conditions to keep. One is dropped if a slice with a better rank, single or pair, selects any
+-- of the same levels of its feature.
 CREATE OR REPLACE MACRO _bm_unbeaten_singles(by_rank, listed) AS TABLE
-WITH by_condition AS (
-    SELECT id, min(rank) AS best FROM (SELECT rank, unnest([a, b]) AS id FROM query_table(by_rank)) GROUP BY id
+WITH best_with_condition AS (
+    SELECT id, min(rank) AS best_rank FROM (SELECT rank, unnest([a, b]) AS id FROM query_table(by_rank)) GROUP BY id
 ),
-by_level AS (
-    SELECT feature, level, min(best) AS best FROM by_condition JOIN query_table(listed) USING (id) GROUP BY ALL
+best_on_level AS (
+    SELECT feature, level, min(best_rank) AS best_rank
+    FROM best_with_condition JOIN query_table(listed) USING (id)
+    GROUP BY ALL
 )
 SELECT rank
 FROM query_table(by_rank)
-JOIN (SELECT id, min(best) AS best FROM query_table(listed) JOIN by_level USING (feature, level) GROUP BY id) ON a = id
-WHERE a = b AND rank = best;
+JOIN (
+    SELECT id, min(best_rank) AS best_rank
+    FROM query_table(listed) JOIN best_on_level USING (feature, level)
+    GROUP BY id
+) ON a = id
+WHERE a = b AND rank = best_rank;
 
--- The ranks of the pairs that share no cell with a stronger pair of the same features. Here the stronger pair is the
--- one whose weakest test has the larger z. By rank, the pair that is most like its parent would win.
+-- The ranks of the pairs to keep. Two pairs on the same features overlap if they share a cell, which is one level of
+-- each feature. Each cell is won by the pair whose weakest test has the largest z, and a pair is kept only if it wins
+-- all its cells. Going by rank would favour the pair that is most like one of its conditions alone.
 CREATE OR REPLACE MACRO _bm_unbeaten_pairs(by_rank, listed) AS TABLE
 WITH placed AS MATERIALIZED (
-    SELECT a, b, rank, n_cells, row_number() OVER (ORDER BY round(weakest * shrinkage, 6) DESC, rank ASC) AS place
+    SELECT a, b, rank, n_cells, row_number() OVER (ORDER BY round(weakest_z * shrinkage, 6) DESC, rank ASC) AS place
     FROM query_table(by_rank)
     WHERE a <> b
 ),
-by_level AS (
+-- The winners are found one feature at a time, which spares listing every cell of every pair.
+level_winners AS (
     SELECT feature AS feature_a, level AS level_a, b, min(place) AS place
     FROM placed JOIN query_table(listed) ON a = id
     GROUP BY feature, level, b
 ),
-by_cell AS (
+cell_winners AS (
     SELECT min(place) AS place
-    FROM by_level JOIN query_table(listed) ON b = id
+    FROM level_winners JOIN query_table(listed) ON b = id
     GROUP BY feature_a, level_a, feature, level
 )
 SELECT rank
-FROM (SELECT place, count(*) AS n_won FROM by_cell GROUP BY place) JOIN placed USING (place)
-WHERE n_won = n_cells;
+FROM (SELECT place, count(*) AS n_cells_won FROM cell_winners GROUP BY place) JOIN placed USING (place)
+WHERE n_cells_won = n_cells;
 
--- Drops a proxy: a slice that stands out neither inside a stronger one nor outside it.
+-- Drop each slice that only reflects a stronger one. It is kept if its rows do significantly worse than the others
+-- inside the stronger slice, or than the others outside it. It must pass that test against every stronger slice with
+-- which it shares rows.
 CREATE OR REPLACE MACRO _bm_without_repeats(finalists, levelled, confidence) AS TABLE
 WITH patterns AS (
-    SELECT list_transform(list_filter(listed, lambda f: _bm_is_member(levels, f['a'], f['b'])), lambda f: f['rank']) AS ranks,
+    SELECT
+        list_transform(list_filter(listed, lambda f: _bm_is_member(levels, f['a'], f['b'])), lambda f: f['rank'])
+            AS ranks,
         _bm_error_sums(is_error, w) AS sums
     FROM query_table(levelled), (
         SELECT list({rank: rank, a: {feature: a['feature'], first: a['first'], last: a['last']},

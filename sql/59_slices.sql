@@ -3,9 +3,9 @@
 CREATE OR REPLACE MACRO _bm_slice_metrics() AS
     list_filter(_bm_catalog(), lambda rate: rate['better'] IS NOT NULL AND rate['denominator'] IS NOT NULL);
 
--- FROM find_slices(scored, label, score, threshold := 0.5, features := ['region', 'age', 'amount'], metric := 'fpr');
 CREATE OR REPLACE MACRO find_slices(
-    data, y_true, y_pred, features := [], metric := 'accuracy', threshold := {omitted: true}, depth := 2, bins := 5, min_size := 30,
+    data, y_true, y_pred, features := [], metric := 'accuracy',
+    threshold := {omitted: true}, depth := 2, bins := 5, min_size := 30,
     top := 10, confidence := 0.95, weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
 WITH checked AS NOT MATERIALIZED (
@@ -19,8 +19,13 @@ WITH checked AS NOT MATERIALIZED (
         weight, [], _bm_check_predicted_row(y_true, y_pred, threshold, weight),
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_features(features)
         AND _bm_check_choice(metric, 'metric', _bm_all_names_of(_bm_slice_metrics()))
-        AND _bm_check_count(depth, 'depth', 1, '2') AND _bm_check_count(bins, 'bins', 2, '20') AND _bm_check_count(top, 'top', 1)
+        AND _bm_check_count(depth, 'depth', 1, '2') AND _bm_check_count(bins, 'bins', 2, '20')
+        AND _bm_check_count(top, 'top', 1)
         AND _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
+        AND _bm_refuse(
+            _bm_is_omitted(weight) AND _bm_double(min_size) > 0 AND _bm_double(min_size) < 1,
+            'min_size counts rows, and is no share: pass a number such as 30.'
+        )
     )
 ),
 -- For each of the four cells, in the order of _bm_cell, whether its rows count and whether they are errors.
@@ -33,9 +38,12 @@ chosen AS MATERIALIZED (
 ),
 in_denominator AS MATERIALIZED (
     SELECT
-        unnest(own_columns), error_cells[cell + 1] AS "binmetrics: is_error", w AS "binmetrics: w", unit AS "binmetrics: unit"
+        unnest(own_columns), error_cells[cell + 1] AS "binmetrics: is_error",
+        w AS "binmetrics: w", unit AS "binmetrics: unit"
     FROM checked, chosen
-    WHERE CASE WHEN cell IS NOT NULL AND w > 0 THEN coalesce(_bm_is_cluster(unit, w), true) AND counted_cells[cell + 1] END
+    WHERE CASE WHEN cell IS NOT NULL AND w > 0
+        THEN coalesce(_bm_is_cluster(unit, w), true) AND counted_cells[cell + 1]
+    END
 ),
 uncut AS MATERIALIZED (FROM _bm_features('in_denominator', features, _bm_double(bins))),
 searched AS MATERIALIZED (FROM uncut LEFT JOIN _bm_cuts('in_denominator', 'uncut', features, bins) USING (feature)),
@@ -92,4 +100,7 @@ SELECT
 FROM findings
 ORDER BY rank ASC;
 COMMENT ON MACRO TABLE find_slices IS
-    'binmetrics: the slices of one or two features in which a metric is worse than in the rest, beyond what chance explains.';
+    $$binmetrics: The slices of one or two features in which a metric is worse than in the rest, beyond what chance
+    explains.
+    Example: FROM find_slices('scored', label, score, threshold := 0.5, features := ['region', 'age', 'amount'],
+        metric := 'fpr')$$;

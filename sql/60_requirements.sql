@@ -2,7 +2,7 @@
 
 CREATE OR REPLACE MACRO _bm_name_in(text) AS lower(regexp_extract(text, '\w+'));
 
--- 'ratio', 'difference', 'change' or ''.
+-- A figure's suffix is 'ratio', 'difference', 'change' or ''.
 CREATE OR REPLACE MACRO _bm_suffix(name) AS
     if(name IN ('impact_ratio', 'diagnostic_odds_ratio'), '', regexp_extract(name, '_(ratio|difference|change)$', 1));
 
@@ -27,7 +27,7 @@ CREATE OR REPLACE MACRO _bm_required_names(require) AS
 CREATE OR REPLACE MACRO _bm_required_kinds(require) AS
     list_distinct(list_transform(_bm_required_names(require), lambda name: _bm_kind(name)));
 
--- Those of the `known` metrics that a requirement names with this suffix, or else the first.
+-- List the `known` metrics that a requirement names with this suffix. If there is none, list the first known one, as
 -- DuckDB 1.4 also binds the tables that are not required, and they refuse an empty list.
 CREATE OR REPLACE MACRO _bm_required_metrics(require, known, suffix) AS
     _bm_let(
@@ -43,7 +43,7 @@ CREATE OR REPLACE MACRO _bm_needing_flags(require, pattern) AS
         _bm_kind(name) IN ('rate', 'gap', 'impact', 'rate_change') AND NOT name ^@ 'prevalence' AND name LIKE pattern
     ))[1];
 
--- The least and the most that a figure can be. Those from 0 to 1 are not listed.
+-- The least and the most that a figure can be. A metric that is not listed runs from 0 to 1.
 CREATE OR REPLACE MACRO _bm_range(metric, entry, suffix) AS
     _bm_let(
         coalesce(
@@ -59,7 +59,7 @@ CREATE OR REPLACE MACRO _bm_range(metric, entry, suffix) AS
         END
     );
 
--- A row for each requirement, at its `place`, or an error that names it.
+-- Parse each requirement into a row at its `place`, or raise an error that names it.
 CREATE OR REPLACE MACRO _bm_requirements(require, checked, "by") AS TABLE
 WITH split AS (
     SELECT place, text, regexp_extract(
@@ -68,7 +68,9 @@ WITH split AS (
         ['name', 'sign', 'number', 'exponent', 'percent']
     ) AS part
     FROM unnest(CASE
-        WHEN _bm_refuse(len(_bm_names(require)) = 0, 'require must list at least one requirement, such as ''tpr>=0.8''.')
+        WHEN _bm_refuse(
+            len(_bm_names(require)) = 0, 'require must list at least one requirement, such as ''tpr>=0.8''.'
+        )
         THEN _bm_names(require)
     END) WITH ORDINALITY AS listed(text, place)
 ),
@@ -87,7 +89,8 @@ parsed AS (
         entry,
         part['sign'] AS sign,
         TRY_CAST(
-            part['number'] || 'e' || (coalesce(TRY_CAST(part['exponent'] AS INTEGER), 0) - if(part['percent'] = '%', 2, 0))
+            part['number'] || 'e'
+            || (coalesce(TRY_CAST(part['exponent'] AS INTEGER), 0) - if(part['percent'] = '%', 2, 0))
             AS DOUBLE
         ) AS bound,
         _bm_range(metric, entry, suffix) AS reach,
@@ -100,8 +103,9 @@ parsed AS (
             WHEN bound IS NULL THEN 'must be like ''tpr>=0.8''.'
             WHEN kind = 'rate' AND entry IS NULL OR kind = 'gap' AND entry['denominator'] IS NULL
                 OR kind = 'rate_change' AND NOT list_contains(_bm_paired_rates() || ['fnr', 'tnr'], metric)
-                THEN 'names no figure. It takes a rate or a metric of score_intervals, some with _ratio, _difference or '
-                    || '_change, or one of impact_ratio, observed_expected, slope, psi and missing_share.'
+                THEN 'names no figure. It takes a rate or a metric of score_intervals, some with _ratio, '
+                    || '_difference or _change, or one of impact_ratio, observed_expected, slope, psi and '
+                    || 'missing_share.'
             WHEN bound NOT BETWEEN reach[1] AND reach[2] THEN 'needs a limit that it can reach: 80% is 0.8.'
             WHEN kind = 'drift' AND sign ^@ '>' THEN 'needs an upper limit.'
             WHEN needs_labels AND _bm_is_omitted(label_argument) THEN 'needs y_true.'

@@ -10,7 +10,7 @@ CREATE OR REPLACE MACRO _bm_check_flags(y_pred, threshold, argument, threshold_a
         ))
     END;
 
--- Where no requirement needs the decisions, only their presence counts.
+-- A row's decision. If no requirement needs decisions, this only tells whether the row has a prediction.
 CREATE OR REPLACE MACRO _bm_flag(y_pred, threshold, needed_by) AS
     if(needed_by IS NULL, nullif(y_pred IS NOT NULL, false), _bm_prediction(y_pred, threshold));
 
@@ -19,7 +19,8 @@ CREATE OR REPLACE MACRO _bm_is_written_null(x) AS typeof([x]) = '"NULL"[]';
 -- The checked rows, with each model's output as `given` and `old`, and its decision as `flag` and `old_flag`.
 -- The types of the two columns `..._argument` tell whether those were left out.
 CREATE OR REPLACE MACRO _bm_gate_rows(
-    data, y_true, y_pred, threshold, previous, previous_threshold, require, weight, "by", argument_checks, "within", cluster
+    data, y_true, y_pred, threshold, previous, previous_threshold,
+    require, weight, "by", argument_checks, "within", cluster
 ) AS TABLE
 FROM _bm_rows(
     data,
@@ -38,13 +39,15 @@ FROM _bm_rows(
     "by",
     _bm_check_label(y_true, 'y_true') AND _bm_check_weight(weight)
     AND _bm_check_flags(y_pred, threshold, 'y_pred', 'threshold', _bm_needing_flags(require, '%'))
-    AND _bm_check_flags(previous, previous_threshold, 'previous', 'previous_threshold', _bm_needing_flags(require, '%change')),
+    AND _bm_check_flags(
+        previous, previous_threshold, 'previous', 'previous_threshold', _bm_needing_flags(require, '%change')
+    ),
     argument_checks,
     "within"
 );
 
--- The weight `w` of the `copies` of each `label`, `flag` and `old_flag` in a cohort.
--- Sampling weights cannot be added up, so there each row stays a cell of its own.
+-- Merge the rows of a cohort that agree in `label`, `flag` and `old_flag` into a cell, with their number as `copies`
+-- and their weight as `w`. Sampling weights cannot be added up, so there each row stays a cell of its own.
 CREATE OR REPLACE MACRO _bm_gate_cells(checked, weight_kind) AS TABLE
 SELECT stratum, segment, label, flag, old_flag, unit, count(*) AS copies, sum(w::DOUBLE) AS w
 FROM query_table(checked) AS r
@@ -55,7 +58,7 @@ SELECT stratum, segment, label, flag, old_flag, unit, 1, w
 FROM query_table(checked)
 WHERE is_row AND _bm_is_sampled(w, weight_kind);
 
--- Each cohort with its `id` and `stratum_id`. Data without rows has one, whose keys are NULL.
+-- Give each cohort an `id` and a `stratum_id`. Data without rows has one cohort, whose keys are NULL.
 CREATE OR REPLACE MACRO _bm_gate_cohorts(cells) AS TABLE
 WITH found AS (
     SELECT DISTINCT stratum, segment, true AS has_rows FROM query_table(cells)
@@ -70,13 +73,14 @@ SELECT r.* EXCLUDE (stratum, segment), id, stratum_id
 FROM query_table(unnumbered) AS r
 JOIN query_table(cohorts) AS c ON r.stratum IS NOT DISTINCT FROM c.stratum AND r.segment IS NOT DISTINCT FROM c.segment;
 
--- An aggregate: the share of the cells `among` some that a figure keeps.
--- A row that has no weight is taken to weigh as much as the others.
+-- An aggregate over the cells in which `among` holds. It gives the share of their weight that has the inputs of a
+-- figure. A row that has no weight is taken to weigh as much as the others.
 CREATE OR REPLACE MACRO _bm_kept(among, has_inputs, w, copies) AS
     _bm_ratio(sum(copies * among::INTEGER * (w IS NOT NULL)::INTEGER), sum(copies * among::INTEGER))
     * coalesce(_bm_ratio(sum(w * among::INTEGER * has_inputs::INTEGER), sum(w * among::INTEGER)), 1);
 
--- A line for each cohort and requirement, with `n_missing`, the `left_out` share, the `whole` weight and `is_reference`.
+-- A line for each cohort and requirement, with `n_missing`, the `left_out` share, the `whole` weight and
+-- `is_reference`.
 CREATE OR REPLACE MACRO _bm_census(cells, cohorts, requirements, checked, reference, "by") AS TABLE
 WITH pooled AS (
     SELECT id, label, flag, old_flag, sum(copies) AS copies, sum(c.w) AS w
@@ -119,10 +123,13 @@ every_line AS MATERIALIZED (
 candidates AS (
     SELECT id, place, segment, coalesce(usable, 0) * (merit = max(merit) OVER (PARTITION BY place))::INTEGER AS size
     FROM (
-        SELECT *, 2 * bool_or(has_figure) OVER (PARTITION BY place, segment)::INTEGER + (NOT has_null_key)::INTEGER AS merit
+        SELECT
+            *,
+            2 * bool_or(has_figure) OVER (PARTITION BY place, segment)::INTEGER + (NOT has_null_key)::INTEGER AS merit
         FROM every_line
         WHERE needs_reference AND has_rows
     )
 )
 SELECT l.*, coalesce(is_reference, false) AS is_reference
-FROM every_line AS l LEFT JOIN _bm_with_reference('candidates', checked, reference, "by", family := place) USING (id, place);
+FROM every_line AS l
+LEFT JOIN _bm_with_reference('candidates', checked, reference, "by", family := place) USING (id, place);

@@ -2,7 +2,8 @@
 -- Each macro gives the `id` and `place` of its lines, with `n`, `value`, `low`, `high` and `n_clusters`.
 -- It reads the `lines` of _bm_census, and the cohorts' numbered `cells` or rows.
 
--- The cells once for each line of this kind, as _bm_segment_counts takes them. A figure that needs no label uses every row.
+-- Repeat the cells for each line of the `wanted` kind, in the form that _bm_segment_counts takes. A figure that needs
+-- no label uses every row.
 CREATE OR REPLACE MACRO _bm_cells_of_lines(lines, cells, wanted) AS TABLE
 SELECT
     {stratum_id: l.stratum_id, place: place} AS stratum,
@@ -30,10 +31,12 @@ WITH gap_cells AS (FROM _bm_cells_of_lines(lines, cells, 'gap')),
 gap_units AS MATERIALIZED (FROM _bm_segment_counts('gap_cells')),
 gap_cohorts AS MATERIALIZED (
     SELECT s.*, is_reference, suffix
-    FROM _bm_summed_counts('gap_units') AS s JOIN query_table(lines) AS l ON s.segment['id'] = id AND s.segment['place'] = place
+    FROM _bm_summed_counts('gap_units') AS s
+    JOIN query_table(lines) AS l ON s.segment['id'] = id AND s.segment['place'] = place
 ),
 gap_means AS (
-    FROM _bm_lone_proportions('gap_cohorts', _bm_names_of(_bm_proportion_entries()), weight_kind) WHERE name = segment['name']
+    FROM _bm_lone_proportions('gap_cohorts', _bm_names_of(_bm_proportion_entries()), weight_kind)
+    WHERE name = segment['name']
 ),
 gaps AS (
     SELECT *, CASE
@@ -55,7 +58,8 @@ SELECT place, f.* EXCLUDE (metric)
 FROM query_table(figures) AS f JOIN query_table(lines) AS l USING (id, metric)
 WHERE kind = wanted;
 
--- A further key, NULL where the cohort has no name, keeps that from being the highest.
+-- A cohort whose name is NULL must not count as the highest. impact_ratios excludes a cohort with a NULL key, so the
+-- key `is_named` is NULL for those.
 CREATE OR REPLACE MACRO _bm_impact_figures(lines, cells, is_adverse, weight_kind, confidence) AS TABLE
 WITH lucky_cells AS (
     SELECT c.*, flag <> is_adverse AS is_lucky, nullif(NOT has_null_key, false) AS is_named
@@ -124,7 +128,8 @@ WITH fit_limits AS (
 )
 FROM _bm_on_lines('fit_limits', lines, 'fit');
 
--- Each `id` with its `cohort_id` for one kind of requirement, in which all references are cohort 0.
+-- Give each `id` a `cohort_id` for one kind of requirement. Every stratum's reference gets 0, so that `reference := 0`
+-- names them all.
 CREATE OR REPLACE MACRO _bm_reference_first(lines, wanted) AS TABLE
 SELECT DISTINCT id, stratum_id, if(is_reference, 0, id) AS cohort_id FROM query_table(lines) WHERE kind = wanted;
 
@@ -154,7 +159,7 @@ drifts AS (
 )
 FROM _bm_on_lines('drifts', lines, 'drift');
 
--- This also lends its columns to the figures that lack them.
+-- These figures are always computed, so they also supply, as NULL, the columns that only some other kinds have.
 CREATE OR REPLACE MACRO _bm_missing_figures(lines) AS TABLE
 SELECT
     id, place, whole AS n, left_out AS value, left_out AS low, left_out AS high, NULL::BIGINT AS n_clusters,

@@ -3,7 +3,8 @@
 CREATE OR REPLACE MACRO _bm_meets(x, sign, bound) AS
     if(sign ^@ '<', x < bound, x > bound) OR (ends_with(sign, '=') AND x = bound);
 
--- Each of `lines` with its figure, its `verdict` and the `reason`. A gap is only as sound as its reference.
+-- Add to each of `lines` its figure, its `verdict` and the `reason`. A gap also counts as resting on too few rows, or
+-- as leaving out too many, if its reference does.
 CREATE OR REPLACE MACRO _bm_judged(lines, figures, min_size, max_missing) AS TABLE
 WITH beside_figures AS (
     SELECT * REPLACE (coalesce(n, 0) AS n, if(is_reference, NULL, low) AS low, if(is_reference, NULL, high) AS high)
@@ -56,14 +57,17 @@ FROM verdicts;
 CREATE OR REPLACE MACRO _bm_figures(lines, cells, numbered, require, flag_is, weight_kind, confidence) AS TABLE
 WITH of_rate AS (
     FROM _bm_rate_figures(
-        lines, cells, _bm_required_metrics(require, _bm_all_names_of(_bm_catalog()), '') || ['tpr'], weight_kind, confidence
+        lines, cells, _bm_required_metrics(require, _bm_all_names_of(_bm_catalog()), '') || ['tpr'],
+        weight_kind, confidence
     )
 ),
 of_gap AS (FROM _bm_gap_figures(lines, cells, weight_kind, confidence)),
 of_impact AS (FROM _bm_impact_figures(lines, cells, flag_is::VARCHAR = 'adverse', weight_kind, confidence)),
 of_rate_change AS (FROM _bm_rate_change_figures(lines, cells, weight_kind, confidence)),
 of_score AS (
-    FROM _bm_score_figures(lines, numbered, _bm_required_metrics(require, _bm_score_metrics(), ''), weight_kind, confidence)
+    FROM _bm_score_figures(
+        lines, numbered, _bm_required_metrics(require, _bm_score_metrics(), ''), weight_kind, confidence
+    )
 ),
 of_score_change AS (
     FROM _bm_score_change_figures(
@@ -74,12 +78,13 @@ of_area_gap AS (FROM _bm_area_gap_figures(lines, numbered, cells, weight_kind, c
 of_fit AS (FROM _bm_fit_figures(lines, numbered, weight_kind, confidence)),
 of_drift AS (FROM _bm_drift_figures(lines, numbered, weight_kind, confidence)),
 of_missing AS (FROM _bm_missing_figures(lines))
-FROM query_table(list_transform(list_distinct(_bm_required_kinds(require) || ['missing']), lambda kind: 'of_' || kind), true);
+FROM query_table(
+    list_transform(list_distinct(_bm_required_kinds(require) || ['missing']), lambda kind: 'of_' || kind), true
+);
 
 CREATE OR REPLACE MACRO _bm_verdict_columns() AS
     ['requirement', 'verdict', 'reason', 'metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters'];
 
--- FROM check_limits(scored, label, score, require := ['tpr>=0.5', 'fpr_ratio<=1.25'], threshold := 0.5, by := ['age']);
 CREATE OR REPLACE MACRO check_limits(
     data, y_true, y_pred, require := NULL, threshold := {omitted: true}, "by" := [], "within" := [], reference := NULL,
     previous := {omitted: true}, previous_threshold := {omitted: true}, flag_is := 'favourable', min_size := NULL,
@@ -109,7 +114,8 @@ gate_level AS MATERIALIZED (
 ),
 gate_figures AS (
     FROM _bm_figures(
-        'gate_lines', 'gate_cells', 'gate_numbered', require, flag_is, coalesce(weight_kind, 'frequency'), (FROM gate_level)
+        'gate_lines', 'gate_cells', 'gate_numbered', require,
+        flag_is, coalesce(weight_kind, 'frequency'), (FROM gate_level)
     )
 ),
 results AS (
@@ -122,4 +128,6 @@ results AS (
 )
 FROM _bm_cohort_result('results', 'gate_rows');
 COMMENT ON MACRO TABLE check_limits IS
-    'binmetrics: one row per cohort and requirement with its verdict: holds, unsure or breached.';
+    $$binmetrics: One row per cohort and requirement with its verdict: holds, unsure or breached.
+    Example: FROM check_limits('scored', label, score, require := ['tpr>=0.5', 'fpr_ratio<=1.25'], threshold := 0.5,
+        by := ['age'])$$;

@@ -5,7 +5,7 @@ CREATE OR REPLACE MACRO _bm_objectives() AS list_filter(_bm_catalog(), lambda ra
 -- Neighbouring thresholds share most of their rounding, so objectives can be told apart more finely than sums.
 CREATE OR REPLACE MACRO _bm_is_best(objective, best) AS objective >= best - 1e-12 * greatest(abs(best), 1);
 
--- As a share of the cost of flagging nobody, which frees it of the scale of weights and costs.
+-- The cost as a share of that of flagging nobody, so that it does not depend on the scale of weights and costs.
 CREATE OR REPLACE MACRO _bm_relative_cost(fp, fn, positives, fp_cost, fn_cost) AS
     CASE WHEN fn_cost > 0 AND positives > 0 THEN (fp_cost / fn_cost * fp + fn) / positives ELSE 0 END;
 
@@ -16,7 +16,10 @@ CREATE OR REPLACE MACRO _bm_is_within(x, bound) AS bound IS NULL OR _bm_reaches(
 CREATE OR REPLACE MACRO _bm_possible_winners(scored) AS TABLE
 WITH step_points AS MATERIALIZED (FROM _bm_step_points(scored)),
 extremes AS (
-    SELECT segment, max(score) AS highest, min(score) AS lowest FROM query_table(scored) WHERE NOT label GROUP BY segment
+    SELECT segment, max(score) AS highest, min(score) AS lowest
+    FROM query_table(scored)
+    WHERE NOT label
+    GROUP BY segment
 ),
 first_errors AS (
     SELECT e.*, sum(w) AS errors, sum(w::DOUBLE * w) AS squared_errors
@@ -39,16 +42,16 @@ SELECT p.* REPLACE (
 FROM step_points AS p JOIN first_errors AS e ON p.segment IS NOT DISTINCT FROM e.segment AND p.threshold >= highest
 QUALIFY p.place = max(p.place) OVER (PARTITION BY p.segment) AND (p.place = 0 OR p.threshold > highest);
 
--- The level of each limit's interval. The limits that can fail share the risk, and each reads one end of an interval,
--- which has half its risk. A one-sided confidence under one half counts as one half, where the level is just above 0:
--- at 0, Wilson's formula would divide 0 by 0.
+-- The confidence level of each limit's interval. The limits that can fail share the risk. Each uses only one end of its
+-- interval, so the interval may take twice that limit's risk. The level is kept just above 0, where Wilson's formula
+-- would divide 0 by 0.
 CREATE OR REPLACE MACRO _bm_level_of_each(limits, confidence) AS
     greatest(2 * _bm_shared_confidence(
         confidence, len(list_filter(limits, lambda one: if(one['is_upper'], one['bound'] < 1, one['bound'] > 0)))
     ) - 1, 1e-9);
 
--- The squared weights of a cell that weighs `total`. A difference of sums can lose light rows to rounding, so it is
--- kept to what can be.
+-- The squared weights of a cell that weighs `total`, given as a `difference` of two sums. Rounding can lose light rows
+-- there, so the result is clipped to the range that `n_rows` rows of that total can have.
 CREATE OR REPLACE MACRO _bm_rest_of_squares(difference, total, n_rows) AS
     _bm_clip(difference, _bm_ratio(_bm_product(total, total), n_rows), _bm_product(total, total));
 
@@ -65,7 +68,7 @@ CREATE OR REPLACE MACRO _bm_is_no_fluke(name, bound, p_value, most, n_steps, lev
         lambda chances: chances <= 1 OR p_value * chances <= 1 - level
     ) ELSE true END;
 
--- The `points` of a sweep over `scored`. Each keeps its `objective` only if its intervals meet all `limits`.
+-- Make each point's `objective` NULL unless its intervals meet all `limits`. `points` is a sweep over `scored`.
 CREATE OR REPLACE MACRO _bm_sure_points(points, scored, limits, weight_kind, confidence) AS TABLE
 WITH row_counts AS (SELECT segment, count(label) AS n_rows FROM query_table(scored) GROUP BY segment),
 all_points AS MATERIALIZED (
@@ -76,7 +79,8 @@ all_points AS MATERIALIZED (
         count_if(positive > 0) OVER (PARTITION BY segment) AS n_steps
     FROM query_table(points)
 ),
--- To the macros of the means, a segment is a stratum and each of its points is a segment.
+-- _bm_with_evidence gives one interval for each segment, so here each point is a segment, and its own segment a
+-- stratum.
 point_sums AS NOT MATERIALIZED (
     SELECT
         p.segment AS stratum,
@@ -120,7 +124,6 @@ assurances AS (SELECT stratum, segment, count(*) = len(limits) AS is_sure FROM p
 SELECT p.* REPLACE (if(is_sure, objective, NULL) AS objective)
 FROM all_points AS p LEFT JOIN assurances AS a ON p.segment IS NOT DISTINCT FROM a.stratum AND p.step = a.segment;
 
--- FROM operating_point(scored, label, score, maximize := 'recall', max_fpr := 0.01);
 CREATE OR REPLACE MACRO operating_point(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, maximize := NULL, fp_cost := NULL, fn_cost := NULL,
     min_tpr := NULL, max_fpr := NULL, min_ppv := NULL, max_selection_rate := NULL, max_selected := NULL,
@@ -144,7 +147,8 @@ WITH checked AS NOT MATERIALIZED (
             'Pass either maximize, or both fp_cost and fn_cost.'
         )
         AND _bm_refuse(
-            maximize IS NULL AND fp_cost IS NULL AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, max_selected, min_npv) <> '',
+            maximize IS NULL AND fp_cost IS NULL
+            AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, max_selected, min_npv) <> '',
             'A limit needs an objective: pass maximize, or fp_cost and fn_cost.'
         )
         -- The 0.5 stands in for a confidence that was left out.
@@ -164,7 +168,7 @@ candidates AS NOT MATERIALIZED (
     SELECT
         *,
         CASE WHEN positives + negatives > 0
-            -- A lower limit is one on what is missing, so that 1 allows no error at all.
+            -- A lower limit is checked on 1 - rate, so that a limit of 1 allows no error at all, not even by rounding.
             AND _bm_is_within(1 - _bm_tpr(tp, fp, fn, tn), 1 - _bm_double(min_tpr))
             AND _bm_is_within(_bm_fpr(tp, fp, fn, tn), _bm_double(max_fpr))
             AND _bm_is_within(1 - _bm_ppv(tp, fp, fn, tn), 1 - _bm_double(min_ppv))
@@ -201,7 +205,9 @@ contenders AS (
     WHERE objective IS NOT NULL OR place = 0
 ),
 winners AS (
-    SELECT segment, arg_min(struct_pack(threshold, tp, fp, fn, tn), place) FILTER (is_best) AS best, any_value(n_missing) AS n_missing
+    SELECT
+        segment, arg_min(struct_pack(threshold, tp, fp, fn, tn), place) FILTER (is_best) AS best,
+        any_value(n_missing) AS n_missing
     FROM contenders
     GROUP BY segment
 ),
@@ -213,4 +219,5 @@ results AS (
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE operating_point IS
-    'binmetrics: each segment''s best row of threshold_table, by a rate or by costs, within limits.';
+    $$binmetrics: Each segment's best threshold with its rates, chosen by a rate or by costs, within limits.
+    Example: FROM operating_point('scored', label, score, maximize := 'recall', max_fpr := 0.01)$$;

@@ -1,13 +1,12 @@
 -- A leaderboard of models, and which of them the paired data rule out as the best.
 
 CREATE OR REPLACE MACRO _bm_check_models(names) AS
-    _bm_refuse(
+    _bm_check_names(names, 'scores', []) AND _bm_refuse(
         len(_bm_names(names)) NOT BETWEEN 2 AND 20,
         'scores must name from 2 to 20 columns, not ' || len(_bm_names(names)) || '.'
-    )
-    AND _bm_check_names(names, 'scores', []);
+    );
 
--- The checked metric, as the list of one that the kernels take.
+-- Check the metric, and put it in a list, as score_intervals takes one.
 CREATE OR REPLACE MACRO _bm_model_metric(metric) AS
     CASE WHEN _bm_check_choice(metric, 'metric', ['roc_auc', 'average_precision'] || _bm_losses()) THEN [metric] END;
 
@@ -30,7 +29,7 @@ FROM _bm_rows(
     weight, "by", _bm_check_label(y_true, 'y_true') AND _bm_check_weight(weight), argument_checks
 );
 
--- One row, whose check fails if there are rows and some model can use none of them.
+-- Raise an error if there are rows and some model can use none of them. Otherwise this gives one row.
 CREATE OR REPLACE MACRO _bm_check_usable(model_rows, names) AS TABLE
 SELECT _bm_refuse(
     count(*) > 0,
@@ -45,7 +44,7 @@ FROM (
     HAVING count(CASE WHEN given_label IS NOT NULL AND w > 0 THEN given END) = 0
 );
 
--- Adds each model's `place` in its segment, best first. Those that tie share a `tier`, counted from 0.
+-- Add each model's `place` in its segment, best first. Those that tie share a `tier`, counted from 0.
 CREATE OR REPLACE MACRO _bm_ranked_models(estimates) AS TABLE
 WITH merits AS (
     -- Adding 1 lets areas near 0 tie too, as rounding is judged relative to the size.
@@ -61,8 +60,8 @@ tiers AS (
 )
 SELECT *, row_number() OVER (PARTITION BY segment_id ORDER BY tier ASC, position ASC) AS place FROM tiers;
 
--- For each segment, how many `units` the rarer kind of row amounts to. Average precision weighs positives against
--- negatives, so where those were down-sampled, it takes several positives to match one of them.
+-- Count each segment's `units`: the number of rows that its rarer class is worth. Average precision weighs positives
+-- against negatives, so where negatives were down-sampled, it takes several positives to match one of them.
 CREATE OR REPLACE MACRO _bm_rare_units(labelled, metrics, weight_kind) AS TABLE
 WITH class_totals AS (
     SELECT
@@ -81,8 +80,8 @@ SELECT segment, least(
 ) AS units
 FROM _bm_with_sizes('class_totals', weight_kind);
 
--- The limits of each gap, widened to Student's on the rare units unless they must stay those of compare_auc.
--- There are none with under two units, nor where under ten show no error at all.
+-- Widen each gap's limits to those of Student's t on the `rare_units`, except for two models' AUCs, whose limits stay
+-- those of compare_auc. A gap gets no limits with under two units, nor with under ten if its standard error is 0.
 CREATE OR REPLACE MACRO _bm_gap_limits(gaps, rare_units, is_pair_of_aucs, confidence) AS TABLE
 WITH beside_units AS (
     SELECT *, units - 1 AS freedom FROM query_table(gaps) JOIN query_table(rare_units) USING (segment)
@@ -98,7 +97,7 @@ SELECT
     CASE WHEN has_limits THEN least(greatest(high, value + margin), widest) END AS gap_high
 FROM _bm_with_critical('beside_units', confidence);
 
--- Adds the difference from the best, its limits, and whether they include 0.
+-- Add each model's difference from the best, its limits, and whether they include 0.
 CREATE OR REPLACE MACRO _bm_judged_models(ranked, gap_limits) AS TABLE
 SELECT
     *,
@@ -109,7 +108,6 @@ SELECT
     CASE WHEN value IS NOT NULL THEN (difference_low > 0 OR difference_high < 0) IS NOT true END AS could_be_best
 FROM query_table(ranked) LEFT JOIN query_table(gap_limits) USING (id);
 
--- FROM compare_models(scored, label, scores := ['score', 'old_score'], metric := 'log_loss', by := ['region']);
 CREATE OR REPLACE MACRO compare_models(
     data, y_true, scores := [], metric := 'roc_auc', "by" := [], weight := {omitted: true}, confidence := 0.95,
     weight_kind := NULL, cluster := {omitted: true}
@@ -182,4 +180,6 @@ results AS (
 )
 FROM _bm_result('results', 'board_rows');
 COMMENT ON MACRO TABLE compare_models IS
-    'binmetrics: one row per segment and model, best first, with its gap to the best and whether it could be the best.';
+    $$binmetrics: One row per segment and model, best first, with its gap to the best and whether it could be the best.
+    Example: FROM compare_models('scored', label, scores := ['score', 'old_score'], metric := 'log_loss',
+        by := ['region'])$$;

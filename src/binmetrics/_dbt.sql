@@ -10,7 +10,7 @@
     '{{ text | string | replace("'", "''") }}'
 {%- endmacro %}
 
-{# YAML reads 2e-1 as text, for want of a dot. This makes it a number, and leaves anything else as it is. #}
+{# YAML reads 2e-1 as text, as it has no dot. This makes it a number, and leaves anything else as it is. #}
 {% macro binmetrics_number(value) %}
     {%- set with_exponent = '[-+]?([0-9]+[.]?|[.][0-9])[0-9]*[eE][-+]?[0-9]+' %}
     {{- return(value | float if value is string and modules.re.fullmatch(with_exponent, value) else value) }}
@@ -26,7 +26,7 @@
     [{% for value in ([values] if values is string else values or []) %}{{ binmetrics_text(value) }}, {% endfor %}]
 {%- endmacro %}
 
-{# A cohort's value, or a mapping from all `by` columns to their values. #}
+{# A reference is a cohort's value, or a mapping from all `by` columns to their values. #}
 {% macro binmetrics_reference(value) -%}
     {%- if value is mapping -%}
         struct_pack({% for name, own in value.items() -%}
@@ -35,7 +35,7 @@
     {%- else %}{{ 'NULL' if value is none else value if value is boolean else binmetrics_text(value) }}{% endif %}
 {%- endmacro %}
 
-{# The rows of check_limits that are breached, and with `strict` those that are unsure too. #}
+{# This test fails on the rows of check_limits that are breached, and with `strict` on the unsure ones too. #}
 {% test binmetrics_check(
     model, require, y_pred, y_true=none, threshold=none, by=[], within=[], reference=none, previous=none,
     previous_threshold=none, flag_is='favourable', min_size=none, max_missing=0.1, weight=none, confidence=0.95,
@@ -47,10 +47,14 @@
     WITH binmetrics_rows AS MATERIALIZED (FROM {{ model }})
     FROM check_limits(
         'binmetrics_rows', {{ 'NULL' if y_true is none else binmetrics_name(y_true) }}, {{ binmetrics_name(y_pred) }},
-        {%- for name, value in {'previous': previous, 'weight': weight, 'cluster': cluster}.items() if value is not none %}
+        {%- for name, value in {
+            'previous': previous, 'weight': weight, 'cluster': cluster
+        }.items() if value is not none %}
         {{ name }} := {{ binmetrics_name(value) }},
         {%- endfor %}
-        {%- for name, value in {'threshold': threshold, 'previous_threshold': previous_threshold}.items() if value is not none %}
+        {%- for name, value in {
+            'threshold': threshold, 'previous_threshold': previous_threshold
+        }.items() if value is not none %}
         {{ name }} := {{ binmetrics_threshold(value) }},
         {%- endfor %}
         {%- for name, given in {
@@ -68,7 +72,7 @@
     WHERE verdict {{ "<> 'holds'" if strict else "= 'breached'" }}
 {% endtest %}
 
-{# The same for the limits of one metric. #}
+{# This test is binmetrics_check for one metric, whose limits are `at_least` and `at_most`. #}
 {% test binmetrics_limit(
     model, metric, y_true, y_pred=none, y_score=none, threshold=none, at_least=none, at_most=none,
     by=[], weight=none, weight_kind=none, cluster=none, confidence=0.95

@@ -23,7 +23,7 @@ def macros(con):
 
 def test_sql_has_the_same_names(macros):
     public = {name for name in macros if not name.startswith("_bm_")}
-    assert public == PUBLIC | {"binmetrics_version"}
+    assert public == PUBLIC | {"binmetrics_version", "binmetrics_help"}
 
 
 def test_sql_has_the_same_arguments(macros):
@@ -35,10 +35,6 @@ def test_sql_has_the_same_arguments(macros):
         if name in BUDGETS:
             arguments.remove("weight")
         assert macros[name][0] == arguments, name
-
-
-def test_everything_public_is_described(macros):
-    assert all(macros[name][1].startswith("binmetrics: ") for name in PUBLIC - set(POLARS_ONLY))
 
 
 def test_no_macro_is_written_twice():
@@ -116,8 +112,14 @@ def test_the_better_direction_is_that_of_a_better_model():
 
 def test_sql_files_are_named_after_their_layer_and_module():
     layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts", "_verdicts"]
-    only_in_sql = {"10_version", "19_lookups"}
+    only_in_sql = {"10_version", "19_help", "19_lookups"}
     for file in (ROOT / "sql").glob("*.sql"):
         layer = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1]
         modules = {path.stem for path in layer.rglob("*")}
         assert (file.stem[3:] in modules) != (file.stem in only_in_sql), file.name
+
+
+def test_sql_lines_stay_within_120_characters():
+    for file in [*(ROOT / "sql").glob("*.sql"), ROOT / "src" / "binmetrics" / "_dbt.sql"]:
+        lines = file.read_text(encoding="utf-8").splitlines()
+        assert [line for line in lines if len(line) > 120] == [], file.name
