@@ -27,7 +27,8 @@ CREATE OR REPLACE MACRO _bm_is_constant(x) AS
     typeof(date_part(CASE WHEN [x] IS NULL THEN 'epoch' ELSE 'epoch' END, DATE '2000-01-01'))
     = typeof(date_part('epoch', DATE '2000-01-01'));
 
--- The direct cast of a long decimal, such as the literal 0.9550000000000001, can miss the nearest float.
+-- Cast x to a DOUBLE. A long decimal, such as the literal 0.9550000000000001, goes by way of text, as the direct cast
+-- can miss the nearest float.
 CREATE OR REPLACE MACRO _bm_double(x) AS
     CASE
         WHEN typeof([x]) SIMILAR TO 'DECIMAL\((1[6-9]|[23]\d),\d+\)\[\]' THEN x::VARCHAR::DOUBLE

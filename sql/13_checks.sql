@@ -1,5 +1,5 @@
--- A check is true, or raises. Checks stand apart from conversions, which never raise, because DuckDB shares a
--- repeated expression only if it holds no error().
+-- A check returns true or raises an error. Checks are kept apart from conversions, which never raise, because DuckDB
+-- computes a repeated expression only once if it holds no error().
 
 CREATE OR REPLACE MACRO _bm_refuse(is_bad, message) AS
     CASE WHEN is_bad THEN error('binmetrics: ' || message) ELSE true END;

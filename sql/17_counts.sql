@@ -5,7 +5,7 @@
 CREATE OR REPLACE MACRO _bm_count_where(condition, w) AS
     cast_to_type(coalesce(sum(condition::DOUBLE * w), 0), any_value(w));
 
--- Summing Booleans is twice as fast as summing weights of 1.
+-- Without a weight this sums Booleans, which is twice as fast as summing weights of 1.
 CREATE OR REPLACE MACRO _bm_total(condition, weight) AS
     coalesce(sum(_bm_pick(_bm_is_omitted(weight), condition, condition::DOUBLE * _bm_double(weight))), 0);
 

@@ -48,8 +48,8 @@ SELECT
     tp + fp - above - positive AS negative
 FROM ties JOIN query_table(totals) AS t ON ties.segment IS NOT DISTINCT FROM t.segment;
 
--- The points of a tally. DuckDB sums each frame in another order, so sums of weights wobble in their last digit.
--- The highest is carried forward, which keeps a curve from running backwards.
+-- The points of a tally. DuckDB adds up each window in another order, so a running sum of weights can fall in its last
+-- digit. Taking the highest so far keeps a curve from running backwards.
 CREATE OR REPLACE MACRO _bm_points_by_sum(tallied) AS TABLE
 WITH running AS (
     SELECT

@@ -1,7 +1,6 @@
--- Each row's own part in the AUC, for the tables that regroup rows after ranking them.
--- A row's placement is the weight of the other class that outscores it, ties counting half. Those of the
--- negatives add up to the pairs in the right order, and those of the positives to the wrong.
--- The label and the score must be NULL in unusable rows.
+-- Each row's own part in the AUC, for the tables that regroup rows after ranking them. A row's placement is the weight
+-- of the other class that outscores it, ties counting half. The negatives' placements add up to the pairs that are
+-- ranked right, and the positives' to those ranked wrong. The label and the score must be NULL in unusable rows.
 
 -- The weight of one class above this row, and half of that tied with it, among the rows that share two keys.
 CREATE OR REPLACE MACRO _bm_weight_above(in_class, w, part, subpart, score) AS

@@ -49,7 +49,7 @@ CREATE OR REPLACE MACRO rates_from_counts(tp, fp, fn, tn) AS
     CASE WHEN _bm_check_amount(tp, 'tp') AND _bm_check_amount(fp, 'fp')
         AND _bm_check_amount(fn, 'fn') AND _bm_check_amount(tn, 'tn')
     THEN _bm_let(
-        -- A list gives the four one type.
+        -- Putting the four counts in a list gives them a common type.
         list_transform([tp, fp, fn, tn], lambda given: CASE WHEN given IS NOT NULL THEN _bm_count(given) END),
         lambda c: _bm_rates(c[1], c[2], c[3], c[4])
     ) END;

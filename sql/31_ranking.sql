@@ -149,7 +149,8 @@ COMMENT ON MACRO average_precision IS
     auc_table).
     Example: SELECT region, average_precision(label, score) FROM scored GROUP BY region$$;
 
--- Two of Polars' aggregates are columns in SQL. These say so, and give way to a user's macro of the same name.
+-- ks and eer are aggregates in Polars, but columns of auc_table in SQL. The macros of those names only raise an error
+-- that says so, and never replace a user's own macro.
 CREATE OR REPLACE MACRO _bm_only_a_column(name) AS
     _bm_refuse(
         count(*) >= 0, concat('In SQL, ', name, ' is a column: SELECT ', name, ' FROM auc_table(data, label, score).')

@@ -1,4 +1,4 @@
--- Whether scores can be read as probabilities. A loss takes the probability given to what happened.
+-- Whether scores can be read as probabilities. Each loss takes p, the probability that a row's score gave to its label.
 
 CREATE OR REPLACE MACRO _bm_squared_error(p) AS (1 - p) ** 2;
 
@@ -30,7 +30,7 @@ COMMENT ON MACRO log_loss IS
     DOUBLE.
     Example: SELECT region, log_loss(label, score) FROM scored GROUP BY region$$;
 
--- The nearest edge decides: a score above it is in the next bin.
+-- Number a score's bin among bins of equal width. A score above its nearest edge is in the bin after that edge.
 CREATE OR REPLACE MACRO _bm_uniform_bin(score, score_type, bins) AS
     round(score * bins) + if(score > _bm_in_precision_of(score_type, round(score * bins) / bins), 1, 0);
 

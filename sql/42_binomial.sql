@@ -28,7 +28,7 @@ CREATE OR REPLACE MACRO _bm_clopper_pearson(p, n, critical) AS
 -- `p_value` is twice the lesser tail.
 CREATE OR REPLACE MACRO _bm_with_binomial_test(proportions, claimed) AS TABLE
 WITH excesses AS (
-    -- A rate under the claim is an excess of the other outcome.
+    -- A rate under the claimed one is tested as an excess of the other outcome.
     SELECT
         *,
         if(value > claimed, value, 1 - value) * worth AS seen,
@@ -40,7 +40,7 @@ WITH excesses AS (
 )
 SELECT *, CASE WHEN worth > 0 AND freedom IS NOT NULL THEN least(
     _bm_p_value(z, freedom),
-    -- The bound knows nothing of Student's t, so with clusters it only rules out what cannot happen.
+    -- The bound does not allow for Student's t, so with clusters it is used only where the claimed chance is 0.
     if(
         isinf(freedom) OR chance = 0,
         _bm_ratio(2 * _bm_ratio(exp(1) * worth * chance, seen) ** seen, sqrt(2 * pi() * seen)), NULL

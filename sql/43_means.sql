@@ -3,7 +3,8 @@
 -- counts are a list, [tp, fp, fn, tn]. Two more lists define a mean: `events` holds the value of a row in each cell,
 -- and `among` whether that cell's rows count.
 
--- list_inner_product raises on a NULL in any row's list, even of a row that is not asked for.
+-- The dot product is written out, because list_inner_product raises on a NULL in any row's list, even of a row that is
+-- not asked for.
 CREATE OR REPLACE MACRO _bm_dot(a, b) AS (a[1] * b[1] + a[3] * b[3]) + (a[2] * b[2] + a[4] * b[4]);
 
 CREATE OR REPLACE MACRO _bm_squares_dot(a, b) AS

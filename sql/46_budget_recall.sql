@@ -75,7 +75,8 @@ SELECT
     c.segment,
     n,
     if(cut_fpr IS NULL, NULL, recall['value']) AS value,
-    -- Where the margin reaches a rate of 0, the true threshold may lie above all rows.
+    -- If the margin of the false positive rate reaches 0, the true threshold may lie above all rows, so the lower limit
+    -- is 0.
     _bm_clip(value - _bm_recall_reach(value - recall['low'], below, correlation), 0, 1)
         * (play < max_fpr)::INTEGER AS low,
     _bm_clip(value + _bm_recall_reach(recall['high'] - value, above, correlation), 0, 1) AS high,

@@ -50,7 +50,8 @@ evidence AS (
         ON b.segment IS NOT DISTINCT FROM e.segment AND b.bin = e.stratum
     WINDOW all_bins AS (PARTITION BY b.segment)
 ),
--- A test takes the variance at the claimed rate, in which the rarer class weighs the most.
+-- The test uses the variance that the bin would have if its mean score were right. In that variance, the typical weight
+-- of the rarer class counts the most.
 if_calibrated AS (
     SELECT *, least(band_size, if(is_sampled, n / (
         (1 - mean_score) * _bm_ratio(squares[1], counts[1]) + mean_score * _bm_ratio(squares[3], counts[3])

@@ -160,7 +160,7 @@ SELECT
         )
     )) AS se,
     fewest_clusters::DOUBLE AS fewest_units,
-    -- A cluster that holds most of a class hides its own error, and so leaves little freedom.
+    -- A cluster that holds most of a class hides its own error, so the degrees of freedom are cut.
     if(
         _bm_is_clustered(unit), least(c.n_clusters - 1, equal_clusters * (equal_clusters - 1)), 'inf'::DOUBLE
     ) AS freedom,

@@ -108,7 +108,7 @@ placed AS (
         *,
         _bm_placement(label, w, segment, a) AS in_a,
         _bm_placement(label, w, segment, b) AS in_b,
-        -- As a share of the other class, the gap keeps a product of four weights from overflowing.
+        -- The gap is a share of the other class, which keeps a product of four weights from overflowing.
         CASE WHEN _bm_is_sampled(w, weight_kind) THEN _bm_ratio(in_a - in_b, if(
             label, sum(if(NOT label, w, 0)) OVER (PARTITION BY segment),
             sum(if(label, w, 0)) OVER (PARTITION BY segment)

@@ -5,7 +5,7 @@ CREATE OR REPLACE MACRO _bm_score_metrics() AS
 
 CREATE OR REPLACE MACRO _bm_losses() AS ['brier_score', 'log_loss'];
 
--- `p` is the probability given to what happened.
+-- The loss of one row, where `p` is the probability that its score gave to its label.
 CREATE OR REPLACE MACRO _bm_loss_of(metric, p) AS if(metric = 'brier_score', _bm_squared_error(p), _bm_surprise(p));
 
 -- The scores, which must be probabilities if `metrics` names a loss.
@@ -70,7 +70,7 @@ of_precision AS (
 of_recall AS (SELECT *, 'tpr_at_fpr' AS metric FROM _bm_recall_at(scored, max_fpr, weight_kind, confidence)),
 of_losses AS (FROM _bm_loss_intervals(scored, metrics, weight_kind, confidence))
 SELECT segment, place, metric, n, value, low, high, n_missing, n_clusters
--- DuckDB plans only the parts that are named.
+-- DuckDB plans only the CTEs that query_table names, so a metric that is not asked for costs nothing.
 FROM query_table(
     coalesce(nullif(list_distinct(list_transform(_bm_names(metrics), lambda name: CASE
         WHEN name IN _bm_losses() THEN 'of_losses'

@@ -40,8 +40,8 @@ first_guesses AS (
     UNION ALL
     SELECT id, true, reach, _bm_inner_logit(fit_prevalence), 0 FROM query_table(totals) WHERE classes_overlap
 ),
--- A long segment is first fitted on its rows pooled by class and by nearly one x. That comes so close that one pass
--- over the rows often ends the fit.
+-- A segment of over 50,000 rows is first fitted on pools of rows that have the same label and nearly the same x. That
+-- comes so close that one pass over the rows often ends the fit.
 pooled AS MATERIALIZED (
     SELECT id, label, sum(w * x) / sum(w) AS x, sum(w)::DOUBLE AS w
     FROM inside AS r
@@ -57,7 +57,7 @@ FROM query_table(totals)
 LEFT JOIN (SELECT id, level AS offset_level FROM converged WHERE NOT is_free) USING (id)
 LEFT JOIN (SELECT id, level, slope, "pivot" FROM converged WHERE is_free) USING (id);
 
--- An estimate's error is the sum of its rows' residuals over that of their information.
+-- An estimate's error is the sum of its rows' residuals, divided by the sum of their information.
 CREATE OR REPLACE MACRO _bm_error_terms(residual, information, w, weight_kind) AS {
     residual: sum(w * residual),
     information: sum(w * information),

@@ -63,7 +63,7 @@ mean_changes AS (
     FROM _bm_with_critical('mean_gaps', confidence) AS g
     JOIN class_sizes AS c ON g.segment IS NOT DISTINCT FROM c.segment
 )
--- DuckDB plans only the parts that are named.
+-- DuckDB plans only the CTEs that query_table names, so a metric that is not asked for costs nothing.
 FROM query_table(
     list_distinct(list_transform(metrics, lambda name: if(name = 'roc_auc', 'area_changes', 'mean_changes'))), true
 );

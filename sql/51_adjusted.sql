@@ -169,7 +169,7 @@ CREATE OR REPLACE MACRO _bm_adjusted_rates(means, units, weight_kind, confidence
 WITH plain_rates AS MATERIALIZED (
     SELECT *, max(if(is_reference, discount, NULL)) OVER (PARTITION BY stratum, place) AS their_discount
     FROM (
-        -- Weights that depend on the outcome cost the same share of the rows as without groups.
+        -- Weights that depend on the outcome make rows worth less. That `discount` is taken from the unadjusted rate.
         SELECT *, least(
             _bm_ratio(independent_size, _bm_mean_size(among, counts, squares, size, weight_kind)), 1
         ) AS discount
@@ -205,7 +205,7 @@ both_sides AS (
         row_variance / side_size AS independent
     FROM pooled_rates, (VALUES (1), (2)) AS sides(side)
 ),
--- The sizes of both sides shrink, until they give the variance that the clusters show.
+-- With clusters, the sizes of both sides are reduced until they give the variance that the clusters show.
 shrunk AS (
     SELECT
         *,

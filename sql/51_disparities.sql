@@ -62,7 +62,7 @@ WITH checked AS NOT MATERIALIZED (
 ),
 by_cluster AS (SELECT *, true AS alike FROM _bm_segment_counts('checked')),
 by_group AS (FROM _bm_group_counts('checked')),
--- DuckDB plans only the parts that are named.
+-- DuckDB plans only the CTE that query_table names, so adjusting costs nothing unless it is asked for.
 units AS MATERIALIZED (FROM query_table(if(len(_bm_names(adjust_for)) = 0, 'by_cluster', 'by_group'))),
 summed AS (FROM _bm_summed_counts('units')),
 marked AS MATERIALIZED (FROM _bm_with_reference('summed', 'checked', reference, "by")),

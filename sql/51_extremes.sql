@@ -1,6 +1,6 @@
--- Limits for the gap between a cohort's rate and the highest, which was picked from all cohorts.
--- To show a gap, any pair could have been picked, so that limit shares its risk among all pairs. To bound the gap,
--- only the truly widest pair matters, so that limit needs no correction.
+-- Limits for the gap between a cohort's rate and the highest of all cohorts. The limit that can prove a gap shares its
+-- risk among all pairs of cohorts, as chance could have made any pair the widest. The limit that caps the gap needs no
+-- correction, as only the truly widest pair matters to it.
 
 -- A rate with too few clusters for an interval could lie anywhere from 0 to 1.
 CREATE OR REPLACE MACRO _bm_or_anywhere(e) AS

@@ -121,7 +121,7 @@ CREATE OR REPLACE MACRO impact_ratios(
     data, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_share := 0,
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
--- With every label true, tp is the selected and fn the rest.
+-- Every label is passed as true, so tp counts the selected rows and fn the rest.
 WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         data, true, y_pred, threshold, weight, "by",

@@ -39,7 +39,7 @@ beside_others AS (
         _bm_product(positives, negatives) - right_inside AS wrong_inside
     FROM cohorts
 ),
--- Pairs with everyone, less those inside the cohort, are the pairs with the others.
+-- A cohort's pairs with the other cohorts are its pairs with everyone, less those inside the cohort.
 results AS (
     SELECT
         stratum,

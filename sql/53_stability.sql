@@ -25,7 +25,7 @@ expected AS NOT MATERIALIZED (
     FROM filled
     WHERE is_reference
 )
--- Cohorts times bins can far outnumber the rows, so they only ever pass through a join.
+-- The pairs of a cohort and a bin can far outnumber the rows, so they stream through a join and are never held.
 SELECT c.segment, c.n, c.reference_n, e.*, share, n_rows, heft
 FROM query_table(cohorts) AS c
 JOIN expected AS e ON c.stratum IS NOT DISTINCT FROM e.stratum AND c.n > 0
@@ -73,7 +73,7 @@ terms AS (
 statistics AS (
     SELECT
         *,
-        -- Chance in a heavy bin moves all other shares together. Where all weigh the same, this is 0.
+        -- Chance in a bin of heavy rows moves all other shares together. Where all rows weigh the same, this is 0.
         _bm_ratio(gap, information) * gap AS common_move,
         -- Small bins make the index run larger than chi-squared, which the divisor makes up for.
         greatest(scaled_psi - common_move, 0) / (1 + scales / 2) AS statistic

@@ -1,4 +1,4 @@
--- A requirement such as 'fpr_ratio<=1.25': what it names, and what it needs. It is never evaluated.
+-- Parse a requirement such as 'fpr_ratio<=1.25' into what it names and what it needs. Its text is never run as SQL.
 
 CREATE OR REPLACE MACRO _bm_name_in(text) AS lower(regexp_extract(text, '\w+'));
 

@@ -119,7 +119,7 @@ every_line AS MATERIALIZED (
         if(kind = 'area_gap', classes = 2, has_denominator) IS true AS has_figure
     FROM _bm_with_cohort(cohorts, checked, "by") CROSS JOIN query_table(requirements) LEFT JOIN totals USING (id, place)
 ),
--- By default the reference is the largest cohort that has the figure, and if possible a name.
+-- By default the reference is the largest cohort that has the figure, and if possible one whose name is not NULL.
 candidates AS (
     SELECT id, place, segment, coalesce(usable, 0) * (merit = max(merit) OVER (PARTITION BY place))::INTEGER AS size
     FROM (

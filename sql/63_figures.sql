@@ -15,7 +15,7 @@ SELECT
 FROM query_table(cells) JOIN query_table(lines) AS l USING (id)
 WHERE kind = wanted;
 
--- A breach may rest on few events, so their limits are exact.
+-- The limits of a rate are exact and not Wilson's, as a breach may rest on few events.
 CREATE OR REPLACE MACRO _bm_rate_figures(lines, cells, metrics, weight_kind, confidence) AS TABLE
 WITH rate_cells AS (FROM _bm_cells_of_lines(lines, cells, 'rate')),
 rate_units AS MATERIALIZED (FROM _bm_segment_counts('rate_cells')),
@@ -115,7 +115,7 @@ score_changes AS (
 )
 FROM _bm_on_lines('score_changes', lines, 'score_change');
 
--- The slope leaves out scores of exactly 0 and 1.
+-- The slope leaves out scores of exactly 0 and 1, and `unused` is their share.
 CREATE OR REPLACE MACRO _bm_fit_figures(lines, numbered, weight_kind, confidence) AS TABLE
 WITH fit_limits AS (
     SELECT

@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE MACRO _bm_objectives() AS list_filter(_bm_catalog(), lambda rate: rate['better'] = 'higher');
 
--- Neighbouring thresholds share most of their rounding, so objectives can be told apart more finely than sums.
+-- Whether an objective ties with the best. Neighbouring thresholds share most of their rounding error, so the tolerance
+-- is finer than _bm_rounding().
 CREATE OR REPLACE MACRO _bm_is_best(objective, best) AS objective >= best - 1e-12 * greatest(abs(best), 1);
 
 -- The cost as a share of that of flagging nobody, so that it does not depend on the scale of weights and costs.
@@ -114,7 +115,7 @@ sure_runs AS (
     FROM _bm_with_binomial_test('with_limits', own_limit['bound'])
     WHERE _bm_allows(own_limit, if(own_limit['is_upper'], estimate['high'], estimate['low']))
 ),
--- A run of sure points counts only if one of them is no fluke.
+-- A run of neighbouring points that meet a limit counts only if one of them is no fluke.
 passed AS (
     FROM sure_runs
     QUALIFY bool_or(_bm_is_no_fluke(name, own_limit['bound'], p_value, most, n_steps, level))
