@@ -21,12 +21,6 @@ CREATE OR REPLACE MACRO _bm_is_list(x) AS typeof([x]) LIKE '%][]';
 
 CREATE OR REPLACE MACRO _bm_is_struct(x) AS typeof([x]) LIKE 'STRUCT(%)[]';
 
--- Whether x uses no column. DuckDB has no function for this, but the type of date_part('epoch', ...) depends on
--- whether its first argument is a constant.
-CREATE OR REPLACE MACRO _bm_is_constant(x) AS
-    typeof(date_part(CASE WHEN [x] IS NULL THEN 'epoch' ELSE 'epoch' END, DATE '2000-01-01'))
-    = typeof(date_part('epoch', DATE '2000-01-01'));
-
 -- Cast x to a DOUBLE. A long decimal, such as the literal 0.9550000000000001, goes by way of text, as the direct cast
 -- can miss the nearest float.
 CREATE OR REPLACE MACRO _bm_double(x) AS

@@ -67,20 +67,11 @@ CREATE OR REPLACE MACRO _bm_check_bins(bins, minimum, maximum := '1e15') AS
 CREATE OR REPLACE MACRO _bm_names(names) AS
     CASE WHEN _bm_is_text(names) THEN [names::VARCHAR] ELSE coalesce(TRY_CAST(names AS VARCHAR[]), []) END;
 
--- A name without quotes is read as a column, which COLUMNS refuses while the query is planned, before error() could
--- run. Looking up a missing key fails earlier still, and DuckDB prints the key, so the key is the message.
-CREATE OR REPLACE MACRO _bm_check_in_quotes(names, argument) AS
-    struct_extract({ok: true}, CASE
-        WHEN _bm_is_constant(names) THEN 'ok'
-        ELSE 'binmetrics: write the names in quotes, as in ' || argument || ' := [''a'', ''b'']'
-    END);
-
 -- DuckDB ignores case in names, and would rename the second of two equal columns in silence.
 CREATE OR REPLACE MACRO _bm_lower_names(names) AS list_transform(_bm_names(names), lambda name: lower(name));
 
 CREATE OR REPLACE MACRO _bm_check_names(names, argument, outputs) AS
-    _bm_check_in_quotes(names, argument)
-    AND _bm_refuse(
+    _bm_refuse(
         names IS NOT NULL AND NOT _bm_is_text(names) AND NOT _bm_is_list(names),
         argument || ' must name columns, such as [''region''], and is ' || names::VARCHAR
         || '. Pass a number with the name of its argument, such as threshold := 0.5.'
@@ -112,4 +103,4 @@ CREATE OR REPLACE MACRO _bm_check_cohorts("by") AS
     _bm_refuse(len(_bm_names("by")) = 0, 'by must name at least one column: the cohorts to compare.');
 
 CREATE OR REPLACE MACRO _bm_check_comparison("by", "within", outputs) AS
-    _bm_check_keys("by", "within", outputs, outputs) AND _bm_check_cohorts("by");
+    CASE WHEN _bm_check_keys("by", "within", outputs, outputs) THEN _bm_check_cohorts("by") END;

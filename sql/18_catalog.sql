@@ -64,7 +64,7 @@ COMMENT ON MACRO ppv IS $$binmetrics: The positive predictive value, tp / (tp + 
 CREATE OR REPLACE MACRO "precision"(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
     ppv(y_true, y_pred, threshold, weight);
 COMMENT ON MACRO "precision" IS $$binmetrics: Another name for ppv.
-    Example: SELECT precision(label, score, threshold := 0.5) FROM scored$$;
+    Example: SELECT "precision"(label, score, threshold := 0.5) FROM scored$$;
 
 CREATE OR REPLACE MACRO _bm_fdr(tp, fp, fn, tn) AS _bm_share(fp, tp);
 CREATE OR REPLACE MACRO fdr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS

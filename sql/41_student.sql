@@ -1,5 +1,5 @@
 -- Student's t distribution, to five digits. Independent rows have infinite degrees of freedom, which gives the normal.
--- Craig wrote the two-sided p-value as the mean of (1 + t² / (freedom sin² θ)) ^ (-freedom / 2) for θ in (0, π / 2).
+-- In Craig's form, the two-sided p is the mean of (1 + t² / (freedom sin² θ)) ^ (-freedom / 2) for θ in (0, π / 2).
 -- Everything here rests on that formula, as it needs no gamma function and has no cases.
 
 -- The midpoint rule, with θ = (s - sin s) / 2, which crowds the nodes where the integrand is steep.

@@ -9,11 +9,11 @@ WITH checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         data, y_true, y_pred, threshold, weight, "by",
         _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
-        AND _bm_check_keys("by", "within", [], [
+        AND CASE WHEN _bm_check_keys("by", "within", [], [
             'criterion', 'difference', 'ratio', 'metric', 'lowest', 'highest',
             'n_lowest', 'n_highest', 'n_cohorts', 'n_cohorts_left_out',
             'difference_low', 'difference_high', 'ratio_low', 'ratio_high'
-        ]) AND _bm_check_cohorts("by") AND _bm_check_uncertainty(weight_kind, confidence),
+        ]) THEN _bm_check_cohorts("by") END AND _bm_check_uncertainty(weight_kind, confidence),
         "within", _bm_unit(cluster)
     )
 ),

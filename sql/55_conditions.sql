@@ -3,10 +3,10 @@
 -- and working columns that start with "binmetrics: ".
 
 CREATE OR REPLACE MACRO _bm_check_features(features) AS
-    _bm_check_names(features, 'features', []) AND _bm_refuse(
+    CASE WHEN _bm_check_names(features, 'features', []) THEN _bm_refuse(
         len(_bm_names(features)) NOT BETWEEN 1 AND 50,
         'features must name from 1 to 50 columns, not ' || len(_bm_names(features)) || '.'
-    );
+    ) END;
 
 CREATE OR REPLACE MACRO _bm_is_float(x) AS typeof([x]) IN ('FLOAT[]', 'DOUBLE[]');
 

@@ -1,10 +1,10 @@
 -- A leaderboard of models, and which of them the paired data rule out as the best.
 
 CREATE OR REPLACE MACRO _bm_check_models(names) AS
-    _bm_check_names(names, 'scores', []) AND _bm_refuse(
+    CASE WHEN _bm_check_names(names, 'scores', []) THEN _bm_refuse(
         len(_bm_names(names)) NOT BETWEEN 2 AND 20,
         'scores must name from 2 to 20 columns, not ' || len(_bm_names(names)) || '.'
-    );
+    ) END;
 
 -- Check the metric, and put it in a list, as score_intervals takes one.
 CREATE OR REPLACE MACRO _bm_model_metric(metric) AS

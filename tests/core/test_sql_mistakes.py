@@ -27,7 +27,7 @@ def message_of(db, query):
         ("FROM auc_table('newcomer', 'y', 's')", "write it without quotes."),
         ("SELECT roc_auc(g, s) FROM newcomer", "with a comparison, such as label = 'fraud'."),
         (f"FROM rate_table({ROWS}, 0.2)", "such as threshold := 0.5."),
-        (f"FROM auc_table({ROWS}, by := [g])", "in quotes, as in by := ['a', 'b']"),
+        ("SELECT ks(y, s) FROM newcomer", "SELECT ks FROM auc_table("),
         (f"FROM auc_interval({ROWS}, weight := w)", "needs weight_kind: 'frequency' if"),
         (f"FROM auc_interval({ROWS}, cluster := 'g')", "write it without quotes"),
         (f"FROM auc_interval({ROWS}, confidence := 95)", "confidence must be in (0, 1), not 95."),
@@ -53,25 +53,9 @@ NAMING_COLUMNS = [
 
 
 @pytest.mark.parametrize(("argument", "start"), NAMING_COLUMNS)
-@pytest.mark.parametrize("names", ["k", "[k]"])
-def test_names_without_quotes_are_told_to_take_them(db, argument, start, names):
-    message = message_of(db, f"FROM {start}, {argument} := {names})")
-    assert f"write the names in quotes, as in {argument} := " in message
-
-
-@pytest.mark.parametrize(("argument", "start"), NAMING_COLUMNS)
 def test_a_number_is_no_name(db, argument, start):
     message = message_of(db, f"FROM {start}, {argument} := 0.2)")
     assert f"{argument} must name columns, such as ['region'], and is 0.2." in message
-
-
-def test_names_may_be_any_constant(db):
-    query = f"SELECT g, n FROM auc_table({ROWS}, by := {{}})"
-    expected = db.execute(query.format("['g']")).fetchall()
-    db.execute("SET VARIABLE newcomer_names = ['g']")
-    for names in ("getvariable('newcomer_names')", "string_split('g', ',')", "['g']::VARCHAR[1]"):
-        assert db.execute(query.format(names)).fetchall() == expected
-    assert db.execute(query.format("?"), [["g"]]).fetchall() == expected
 
 
 def test_min_size_is_no_share_unless_rows_have_weights(db):

@@ -54,6 +54,6 @@ def test_each_description_is_one_sentence(listed):
 @pytest.mark.parametrize("name", MACROS)
 def test_the_example_runs(db, listed, name):
     example = listed[name]["example"]
-    assert re.search(rf"\b{name}\(", example)
+    assert re.search(rf'\b{name}"?\(', example)
     assert "(scored" not in example, "The DuckDB 2 shell warns of a table's name without quotes."
     assert db.execute(example).fetchall()
