@@ -1,7 +1,7 @@
 -- Each bin's rate of positives, with a band and a test against its mean score.
 
--- The rows of _bm_segment_counts, with the bin as stratum, its positives as tp and its negatives as fn.
--- Only clusters and sampling weights need more than the totals of the bins.
+-- Count each bin as _bm_segment_counts does, with the bin as stratum, its positives as tp and its negatives as fn. The
+-- rows are read again only for clusters and sampling weights, as the bins' totals are otherwise enough.
 CREATE OR REPLACE MACRO _bm_bin_counts(scored, filled, bins, strategy, weight_kind) AS TABLE
 WITH needing_rows AS NOT MATERIALIZED (
     FROM query_table(scored) WHERE (_bm_is_clustered(unit) OR _bm_is_sampled(w, weight_kind)) AND label IS NOT NULL
@@ -16,7 +16,6 @@ SELECT f.segment, bin AS stratum, 1 AS copies, positives AS tp, n - positives AS
 FROM query_table(filled) AS f LEFT JOIN _bm_types(scored) ON true
 WHERE NOT (_bm_is_clustered(unit) OR _bm_is_sampled(w, weight_kind));
 
--- FROM calibration_curve(scored, label, score, by := ['region'], strategy := 'quantile');
 CREATE OR REPLACE MACRO calibration_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10, strategy := 'uniform',
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
@@ -51,7 +50,8 @@ evidence AS (
         ON b.segment IS NOT DISTINCT FROM e.segment AND b.bin = e.stratum
     WINDOW all_bins AS (PARTITION BY b.segment)
 ),
--- A test takes the variance at the claimed rate, in which the rarer class weighs the most.
+-- The test uses the variance that the bin would have if its mean score were right. In that variance, the typical weight
+-- of the rarer class counts the most.
 if_calibrated AS (
     SELECT *, least(band_size, if(is_sampled, n / (
         (1 - mean_score) * _bm_ratio(squares[1], counts[1]) + mean_score * _bm_ratio(squares[3], counts[3])
@@ -70,4 +70,5 @@ results AS (
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE calibration_curve IS
-    'binmetrics: one row per non-empty bin with its mean score, its rate of positives, a band and a test.';
+    $$binmetrics: One row per non-empty bin with its mean score, its rate of positives, a band and a test.
+    Example: FROM calibration_curve('scored', label, score, by := ['region'], strategy := 'quantile')$$;
