@@ -8,9 +8,11 @@ import duckdb
 import polars as pl
 import pytest
 from engines import assert_same_table
-from pages import BLOCK, PAGES, ROOT
+from pages import BLOCK, COMMAND, PAGES, ROOT
 
 import binmetrics as bm
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def last_value(code, names):
@@ -57,8 +59,22 @@ def shown(table):
         return f"{table}\n"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, con, tmp_path, monkeypatch):
+@pytest.fixture
+def logged_warnings(con):
+    """Give a function that lists the warnings which the DuckDB shell would have printed."""
+    con.execute("CALL enable_logging(level := 'warning', storage := 'memory')")
+    yield lambda: con.sql("SELECT DISTINCT message FROM duckdb_logs").fetchall()
+    con.execute("CALL truncate_duckdb_logs(); CALL disable_logging()")
+
+
+@pytest.mark.skipif(duckdb.__version__ < "2", reason="DuckDB 1 does not warn of a bare name.")
+def test_a_bare_table_name_logs_a_warning(con, logged_warnings):
+    con.sql("WITH bare AS (SELECT true AS y) FROM rate_table(bare, y, y)").fetchall()
+    assert "deprecated" in str(logged_warnings()).lower()
+
+
+@each_page
+def test_examples(page, con, logged_warnings, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     for language, code, in_python, in_sql in examples(page.read_text(encoding="utf-8"), con):
@@ -66,9 +82,10 @@ def test_examples(page, con, tmp_path, monkeypatch):
             assert code == shown(in_python if in_sql is None else in_sql)
         elif language == "sql" and in_sql is not None and isinstance(in_python, pl.DataFrame):
             assert_same_table(in_sql, in_python, check_dtypes=False)
+        assert not logged_warnings(), code
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_links(page):
     links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
     for name, anchor in links:
@@ -79,24 +96,30 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
 
 
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    listed = re.findall(r"\]\((docs/\w+\.md)\)", readme.partition("\n## Docs\n")[2])
+    assert {ROOT / name for name in listed} == set((ROOT / "docs").glob("*.md"))
+
+
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", ROOT / "docs" / "report.md"], ids=["README", "command"]
+    ("page", "status", "phrase"),
+    [
+        ("README.md", 0, "18-29 (age): wrongly flagged 2.3 times as often as 30-59"),
+        ("docs/report.md", 0, "18-29 (age): wrongly flagged 2.3 times as often as 30-59"),
+        ("docs/files.md", 0, "1 holding"),
+        ("docs/check.md", 3, "1 breached"),
+    ],
 )
-def test_commands(page, cli):
+def test_commands(page, status, phrase, cli):
     shutil.copytree(ROOT / "examples", "examples")
-    text = page.read_text(encoding="utf-8").replace("\\\n", "")
-    (arguments,) = re.findall(r"binmetrics (report examples.*)", text)
-    assert "18-29 (age): wrongly flagged 2.3 times as often as 30-59" in cli(arguments).out
-
-
-def test_the_query(cli):
-    shutil.copytree(ROOT / "examples", "examples")
-    text = (ROOT / "docs" / "files.md").read_text(encoding="utf-8").replace("\\\n", "")
-    assert "1 holding" in cli(re.search(r"binmetrics (check --query.*)", text)[1]).out
-
-
-def test_the_check(cli):
-    shutil.copytree(ROOT / "examples", "examples")
-    text = (ROOT / "docs" / "check.md").read_text(encoding="utf-8").replace("\\\n", "")
-    run = cli(re.search(r"binmetrics (check examples.*)", text)[1])
-    assert (run.status, f"```console\n{run.out}```" in text) == (3, True)
+    text = (ROOT / page).read_text(encoding="utf-8").replace("\\\n", "")
+    commands = COMMAND.findall(text)
+    assert commands
+    assert sum(bool(output) for _, output in commands) == text.count("```console")
+    for arguments, output in commands:
+        run = cli(arguments)
+        assert run.status == status
+        assert phrase in run.out
+        if output:
+            assert output == re.sub(r"(?m) +$", "", run.out)
