@@ -62,6 +62,9 @@ def shown(table):
 @pytest.fixture
 def logged_warnings(con):
     """Give a function that lists the warnings which the DuckDB shell would have printed."""
+    if duckdb.__version__ < "2":  # The deprecations, and their log level, are newer than 1.4.
+        yield list
+        return
     con.execute("CALL enable_logging(level := 'warning', storage := 'memory')")
     yield lambda: con.sql("SELECT DISTINCT message FROM duckdb_logs").fetchall()
     con.execute("CALL truncate_duckdb_logs(); CALL disable_logging()")
