@@ -47,7 +47,8 @@ def _run(table: Table[Frame]) -> pl.Expr:
 def _parts(table: Table[Frame], cohorts: pl.LazyFrame, cells: pl.LazyFrame) -> pl.LazyFrame:
     """Give each cluster's weight in each bin as a share of its cohort, in the column `own`.
 
-    The column `theirs` holds the same cluster's share of the reference.
+    A cluster that also occurs in the reference gets further rows, whose `theirs` is its share of
+    the reference. Each row fills one of the two columns, and has 0 in the other.
     """
     same_cluster = [*table.within, "cluster"]
     own = (
@@ -89,7 +90,12 @@ def _steps(table: Table[Frame], parts: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _with_clusters(table: Table[Frame], cohorts: pl.LazyFrame, parts: pl.LazyFrame) -> pl.LazyFrame:
-    """Add what the clusters of each cohort and of its reference are `worth`, and their sums."""
+    """Give one row per cohort, with the figures of its clusters that do not depend on the bin.
+
+    `worth` is the number of equal clusters that would be as informative. If a cluster has the share
+    m of the cohort and k of the reference, `mm` sums m * m / (1 - m), and `mk` sums m * k. The
+    reference's own figures have the prefix `reference_`.
+    """
     sizes = parts.group_by(*table.keys, "cluster").agg(m=pl.sum("own"), k=pl.sum("theirs"))
     own, theirs = (Part(contribution=size, share=size) for size in map(pl.col, "mk"))
     sums = (
