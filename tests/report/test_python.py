@@ -256,12 +256,20 @@ def test_names_do_not_move_the_text_around_them(tmp_path):
     ("data", "options", "sentence"),
     [
         (DATA.with_columns(pl.col("s") * 100), {}, "If they are percentages, divide them by 100."),
+        (DATA.with_columns(pl.col("s").round()), {}, "not tested, as every score is 0 or 1."),
         (DATA.head(40), {"by": "g"}, "A lower min_size= would test it."),
         (DATA, {"by": "g", "weight": "w"}, "To test the gaps between cohorts, give weight_kind=."),
     ],
 )
 def test_what_was_not_tested_comes_before_the_tables(data, options, sentence):
     assert sentence in prose(str(bm.report(data, **SCORED, **options))).split("Size ")[0]
+
+
+def test_grades_from_1_to_10_are_not_taken_for_percentages():
+    grades = DATA.with_columns((pl.col("s") * 10).ceil().clip(1, 10))
+    text = prose(str(bm.report(grades, label="y", score="s")))
+    assert "Calibration was not tested" in text
+    assert "percentages" not in text
 
 
 def test_every_all_clear_says_what_could_have_been_missed():

@@ -51,6 +51,18 @@ def _warnings(audit: Audit) -> Iterator[Finding]:
         yield Finding.of(text, part, auc)
 
 
+def _why_no_probabilities(audit: Audit) -> str:
+    score = pl.col("score")
+    least, most = audit.rows.frame.select(least=score.min(), most=score.max()).row(0)
+    if least >= 0 and most <= 1:
+        return "every score is 0 or 1."
+    reason = f"scores run from {least:g} to {most:g}, and so are not probabilities between 0 and 1."
+    are_grades = least >= 1 and most <= 10
+    if least >= 0 and most <= 100 and not are_grades:
+        return f"{reason} If they are percentages, divide them by 100."
+    return reason
+
+
 def _untested(audit: Audit) -> Iterator[str]:
     options = audit.options
     if not options.has_intervals:
@@ -61,18 +73,7 @@ def _untested(audit: Audit) -> Iterator[str]:
             "rows are set aside as unsettled in every figure that needs labels."
         )
     if audit.has_areas and options.has_intervals and not audit.has_probabilities:
-        least, most = audit.rows.frame.select(
-            least=pl.col("score").min(), most=pl.col("score").max()
-        ).row(0)
-        yield (
-            f"Calibration was not tested, as scores run from {least:g} to {most:g}, and so are not "
-            "probabilities between 0 and 1."
-            + (
-                " If they are percentages, divide them by 100."
-                if least >= 0 and 1 < most <= 100
-                else ""
-            )
-        )
+        yield f"Calibration was not tested, as {_why_no_probabilities(audit)}"
 
 
 class Contents(NamedTuple):
