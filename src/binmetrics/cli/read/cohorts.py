@@ -5,6 +5,7 @@ import polars as pl
 from binmetrics._report.dataset import MOST_COHORTS
 from binmetrics.cli.read.cells import as_text, trimmed
 from binmetrics.cli.read.missing import is_missing
+from binmetrics.cli.read.numbers import could_be_thousands
 from binmetrics.cli.request import Refusal, listing
 
 
@@ -60,10 +61,9 @@ def as_feature(column: pl.Series, name: str) -> pl.Series:
     text = as_text(column).str.strip_chars()
     text = text.set(is_missing(text, holds_names=True), None)
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    could_be_thousands = (
-        text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$").sum() == text.str.contains(",").sum() > 0
-    )
-    if numbers.count() < text.count() or text.str.contains(r"^0\d").any() or could_be_thousands:
+    commas = could_be_thousands(text, ",")
+    is_ambiguous = commas.any() and commas.all()
+    if numbers.count() < text.count() or text.str.contains(r"^0\d").any() or is_ambiguous:
         if text.n_unique() > MOST_COHORTS:
             raise Refusal(f"--search {name!r} has too many values, and not all are plain numbers.")
         return as_cohorts(column, name)[0]

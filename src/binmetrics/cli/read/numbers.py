@@ -8,7 +8,6 @@ from binmetrics.cli.read.missing import is_missing
 from binmetrics.cli.request import ShapeRefusal
 
 _IF_MISSING = "is not a number. If it is missing, pass it to --missing"
-_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[,.]\d{3}$"
 
 
 def _refuse_any(columns: Columns, role: str, is_bad: pl.Series, reason: str) -> None:
@@ -16,16 +15,16 @@ def _refuse_any(columns: Columns, role: str, is_bad: pl.Series, reason: str) -> 
         raise columns.refusal(role, columns.frame[role].filter(is_bad), reason)
 
 
-def _has_clear_commas(columns: Columns, roles: list[str]) -> bool:
-    """Tell whether the commas are surely decimal marks.
+def could_be_thousands(text: pl.Series, mark: str) -> pl.Series:
+    """Tell, for each value that holds `mark`, whether it could separate thousands, as in 1,234."""
+    marked = text.filter(text.str.contains(mark, literal=True))
+    return marked.str.contains(r"^[-+]?[1-9]\d{0,2}[,.]\d{3}$")
 
-    In 1,234 or 1.234, the mark could also separate thousands.
-    """
+
+def _has_clear_commas(columns: Columns, roles: list[str]) -> bool:
+    """Tell whether the commas are surely decimal marks."""
     every = pl.concat(columns.frame[role] for role in roles).str.strip_chars()
-    commas, points = (
-        every.filter(every.str.contains(mark, literal=True)).str.contains(_THOUSANDS)
-        for mark in ",."
-    )
+    commas, points = (could_be_thousands(every, mark) for mark in ",.")
     if points.is_empty():
         return columns.has_semicolons or not commas.all()
     return not commas.any() and (columns.has_typed_numbers or not points.any())
