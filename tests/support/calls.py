@@ -52,7 +52,7 @@ OPTIONAL_KIND = ["calibration_curve", "fairness_summary", "impact_ratios"]
 INTERVAL_TABLES = [name for name in SIZED_TABLES if name not in ("score_drift", *OPTIONAL_KIND)]
 
 # The columns that are sums of weights.
-AMOUNTS = [*COUNTS, "n", "n_lowest", "n_highest", "selected", "weight"]
+AMOUNTS = [*COUNTS, "n", "n_lowest", "n_highest", "n_unmatched", "selected", "weight"]
 
 PUBLIC = set(bm.__all__) - {"install", "sql_script", "report"}
 
