@@ -28,43 +28,50 @@ FROM among_positives AS p JOIN query_table(totals) AS t ON p.segment IS NOT DIST
 
 -- The steps of weighted rows, which have the columns of a tally but may repeat a score. Each negative is added to the
 -- step at or below it, so that the running sums cover the positives' scores alone.
-CREATE OR REPLACE MACRO _bm_steps_by_sum(amounts) AS TABLE
-WITH rising AS MATERIALIZED (
+CREATE OR REPLACE MACRO _bm_steps_by_sum(amounts, totals) AS TABLE
+-- The segments are numbered because DuckDB 1 drops the rows of a NULL segment from an ASOF join.
+WITH numbers AS MATERIALIZED (SELECT segment, (row_number() OVER ())::UINTEGER AS number FROM query_table(totals)),
+numbered AS NOT MATERIALIZED (
+    SELECT a.* EXCLUDE (segment), number
+    FROM query_table(amounts) AS a JOIN numbers AS n ON a.segment IS NOT DISTINCT FROM n.segment
+),
+rising AS MATERIALIZED (
     SELECT
-        segment, score, sum(positive) AS positive, sum(positive_squares) AS squared_positive,
+        number, score, sum(positive) AS positive, sum(positive_squares) AS squared_positive,
         sum(negative) AS own, sum(negative_squares) AS own_squares
-    FROM query_table(amounts)
+    FROM numbered
     WHERE positive > 0
-    GROUP BY segment, score
+    GROUP BY number, score
 ),
 -- If DuckDB expects under 64 rows here, it compares each with every step, which on millions would never end.
 -- A thousand rows that weigh nothing keep its estimate above that.
 others AS NOT MATERIALIZED (
-    SELECT segment, score, negative, negative_squares FROM query_table(amounts) WHERE positive = 0
+    SELECT number, score, negative, negative_squares FROM numbered WHERE positive = 0
     UNION ALL BY NAME
-    SELECT -range::DOUBLE AS score, 0 AS negative FROM range(1000)
+    SELECT 0::UINTEGER AS number, -range::DOUBLE AS score, 0 AS negative FROM range(1000)
 ),
 landed AS (
     SELECT
-        n.segment,
+        n.number,
         s.score,
         sum(negative) AS passed,
         sum(if(n.score = s.score, negative, 0)) AS tied,
         sum(negative_squares) AS passed_squares,
         sum(if(n.score = s.score, negative_squares, 0)) AS tied_squares
-    FROM others AS n ASOF JOIN rising AS s ON n.segment IS NOT DISTINCT FROM s.segment AND n.score >= s.score
-    GROUP BY n.segment, s.score
+    FROM others AS n ASOF JOIN rising AS s ON n.number = s.number AND n.score >= s.score
+    GROUP BY n.number, s.score
 )
 SELECT
-    s.* EXCLUDE (own, own_squares),
+    segment,
+    s.* EXCLUDE (number, own, own_squares),
     own + coalesce(tied, 0) AS negative,
     own_squares + coalesce(tied_squares, 0) AS squared_negative,
     row_number() OVER downwards AS place,
     sum(positive) OVER downwards AS tp,
     sum(own + coalesce(passed, 0)) OVER downwards AS fp,
     sum(own_squares + coalesce(passed_squares, 0)) OVER downwards AS squared_fp
-FROM rising AS s LEFT JOIN landed AS n ON s.segment IS NOT DISTINCT FROM n.segment AND s.score = n.score
-WINDOW downwards AS (PARTITION BY s.segment ORDER BY s.score DESC ROWS UNBOUNDED PRECEDING);
+FROM rising AS s JOIN numbers USING (number) LEFT JOIN landed AS n ON s.number = n.number AND s.score = n.score
+WINDOW downwards AS (PARTITION BY s.number ORDER BY s.score DESC ROWS UNBOUNDED PRECEDING);
 
 -- The rows of _bm_sweep that the areas need: the opening row, and the points whose score a positive has. With a weight,
 -- the columns `squared_...` and `..._squares` hold the same counts for squared weights.
@@ -88,7 +95,7 @@ amounts AS NOT MATERIALIZED (
     WHERE _bm_is_weighted(w)
 ),
 totals AS MATERIALIZED (FROM _bm_row_totals('to_rank') UNION ALL BY NAME FROM _bm_tally_totals('amounts')),
-summed_steps AS (FROM _bm_steps_by_sum('amounts')),
+summed_steps AS (FROM _bm_steps_by_sum('amounts', 'totals')),
 points AS (
     FROM _bm_steps_by_rank('to_rank', 'totals') UNION ALL BY NAME FROM _bm_up_to_totals('summed_steps', 'totals')
 )

@@ -61,3 +61,25 @@ def test_sql_never_compares_each_row_with_every_step(con, source, call):
     con.register("stream", rows.to_reader())
     query = f"EXPLAIN (FORMAT JSON) FROM {call}({source}, y, s, by := ['g'], weight := w)"
     assert "ASOF_JOIN" in con.execute(query).fetchall()[0][1]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "[NULL, NULL, 1, 2]",
+        "[NULL::INTEGER, NULL, NULL, NULL]",
+        "[0.0::DOUBLE, -0.0::DOUBLE, 'NaN'::DOUBLE, NULL]",
+        "[INTERVAL 1 MONTH, INTERVAL 30 DAY, INTERVAL 1 DAY, NULL]",
+        "[[], [NULL], [1], NULL]",
+        "['web' COLLATE NOCASE, 'WEB', 'app', NULL]",
+    ],
+)
+def test_sql_weights_stay_with_the_segment_that_group_by_gives(con, keys):
+    con.register("given", synthetic().select("y", "s", "w").drop_nulls().with_row_index("i"))
+    con.execute(
+        f"CREATE OR REPLACE TEMP TABLE keyed AS SELECT *, {keys}[i % 4 + 1] AS g FROM given"
+    )
+    groups = con.sql("SELECT list(y), list(s), list(w) FROM keyed GROUP BY g ORDER BY g").fetchall()
+    expected = [metrics.roc_auc_score(y, s, sample_weight=w) for y, s, w in groups]
+    areas = con.sql("SELECT roc_auc FROM auc_table(keyed, y, s, by := ['g'], weight := w)")
+    assert areas.pl()["roc_auc"].to_list() == pytest.approx(expected)
