@@ -28,6 +28,9 @@ CREATE OR REPLACE MACRO _bm_check_integer(x, argument, minimum, maximum := '1e15
 CREATE OR REPLACE MACRO _bm_check_count(x, argument, minimum, maximum := '1e15') AS
     _bm_check_given(x, argument) AND _bm_check_integer(x, argument, minimum, maximum);
 
+CREATE OR REPLACE MACRO _bm_check_boolean(x, argument) AS
+    _bm_refuse(typeof([x]) <> 'BOOLEAN[]' OR x IS NULL, argument || ' must be true or false.');
+
 CREATE OR REPLACE MACRO _bm_check_choice(x, argument, choices) AS
     _bm_refuse(
         x IS NULL OR NOT list_contains(choices, x::VARCHAR),

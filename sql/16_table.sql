@@ -106,13 +106,13 @@ SELECT * NOT LIKE 'binmetrics: all %' FROM (
     ORDER BY r.segment ASC NULLS LAST, r.place ASC
 );
 
--- Finish a table as _bm_result does, with the `within` columns first.
-CREATE OR REPLACE MACRO _bm_cohort_result(results, checked) AS TABLE
+-- Finish a table as _bm_result does, with the `within` columns first. The rows for which `leads` holds come first.
+CREATE OR REPLACE MACRO _bm_cohort_result(results, checked, leads := false) AS TABLE
 SELECT * NOT LIKE 'binmetrics: all %' FROM (
     SELECT
         unnest(_bm_columns(r.stratum, types.stratum_shape)),
         unnest(_bm_columns(r.segment, types.shape)),
         r.* EXCLUDE (stratum, segment, place)
     FROM query_table(results) AS r LEFT JOIN _bm_types(checked) AS types ON true
-    ORDER BY r.stratum ASC NULLS LAST, r.segment ASC NULLS LAST, r.place ASC
+    ORDER BY NOT leads ASC, r.stratum ASC NULLS LAST, r.segment ASC NULLS LAST, r.place ASC
 );

@@ -15,9 +15,9 @@ CREATE OR REPLACE MACRO _bm_default(macro_name, argument) AS
         WHEN argument SIMILAR TO 'weight|cluster|threshold(_[ab])?|previous(_threshold)?' THEN '{omitted: true}'
         WHEN argument IN ('by', 'within', 'adjust_for', 'features', 'scores') THEN '[]'
         ELSE coalesce(MAP {
-            'bins': '10', 'confidence': '0.95', 'count_missing': 'false', 'depth': '2', 'flag_is': '''favourable''',
-            'max_missing': '0.1', 'metric': '''roc_auc''', 'min_share': '0', 'min_size': '0', 'replicates': '1000',
-            'seed': '0', 'strategy': '''uniform''', 'top': '10'
+            'bins': '10', 'confidence': '0.95', 'count_missing': 'false', 'depth': '2', 'max_missing': '0.1',
+            'metric': '''roc_auc''', 'min_share': '0', 'min_size': '0', 'replicates': '1000', 'seed': '0',
+            'strategy': '''uniform''', 'strict': 'false', 'top': '10'
         }[argument], 'NULL')
     END;
 

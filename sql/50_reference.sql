@@ -41,9 +41,8 @@ CREATE OR REPLACE MACRO _bm_spells(text, own) AS
 CREATE OR REPLACE MACRO _bm_is_wanted(own, name, wanted) AS _bm_spells(wanted[lower(name)], own);
 
 -- Add `is_reference` to the rows of `cohorts`. The reference is the cohort that `reference` names, or else the one
--- whose `size` is the largest over all strata. A tie goes to the first in sort order. Each `family` has its own
--- reference.
-CREATE OR REPLACE MACRO _bm_with_reference(cohorts, checked, reference, "by", family := true) AS TABLE
+-- whose `size` is the largest over all strata. A tie goes to the first in sort order.
+CREATE OR REPLACE MACRO _bm_with_reference(cohorts, checked, reference, "by") AS TABLE
 WITH named AS (
     SELECT
         unnest("binmetrics: row"),
@@ -53,14 +52,11 @@ WITH named AS (
         ))) AS is_named
     FROM _bm_unpacked(cohorts, checked), _bm_wanted_texts(reference, "by")
 ),
-sized AS (SELECT *, sum(size) OVER (PARTITION BY family, segment) AS whole_size FROM named),
-compared AS (SELECT *, _bm_reaches(whole_size, max(whole_size) OVER (PARTITION BY family)) AS is_largest FROM sized)
+sized AS (SELECT *, sum(size) OVER (PARTITION BY segment) AS whole_size FROM named),
+compared AS (SELECT *, _bm_reaches(whole_size, max(whole_size) OVER ()) AS is_largest FROM sized)
 SELECT
     * EXCLUDE (is_named, whole_size, is_largest),
-    if(
-        reference IS NULL,
-        rank() OVER (PARTITION BY family ORDER BY is_largest DESC, segment ASC NULLS LAST) = 1, is_named
-    ) AS is_reference
+    if(reference IS NULL, rank() OVER (ORDER BY is_largest DESC, segment ASC NULLS LAST) = 1, is_named) AS is_reference
 FROM compared
 QUALIFY _bm_refuse(
     reference IS NOT NULL AND NOT bool_or(is_named) OVER (),

@@ -11,9 +11,7 @@ WITH checked AS NOT MATERIALIZED (
             'is_reference', 'n', 'n_missing', 'mean_score', 'psi', 'p_value', 'p_adjusted', 'n_clusters'
         ])
         AND _bm_refuse(reference IS NULL, 'reference must name the cohort to compare with, such as the first month.')
-        AND _bm_refuse(
-            typeof([count_missing]) <> 'BOOLEAN[]' OR count_missing IS NULL, 'count_missing must be true or false.'
-        )
+        AND _bm_check_boolean(count_missing, 'count_missing')
         AND _bm_check_bins(bins, 2, '1000') AND _bm_check_uncertainty(weight_kind, 0.95),
         "within", _bm_unit(cluster), bins
     )

@@ -59,8 +59,27 @@ CREATE OR REPLACE MACRO _bm_range(metric, entry, suffix) AS
         END
     );
 
+-- Below this, only the intervals of proportions and of areas are sound.
+CREATE OR REPLACE MACRO _bm_least_size() AS 30;
+
+-- Ask for a reference among these sorted `names` of cohorts. Only for periods is one suggested.
+CREATE OR REPLACE MACRO _bm_reference_request(requirement, names, "by") AS
+    concat(
+        'The requirement ''', requirement, ''' needs a reference',
+        if(len(_bm_names("by")) > 1, ', with a value for each of by', ''), ': the cohort to compare with',
+        if(
+            regexp_matches(names[1], '^(19|20)\d\d'),
+            ', such as the earliest period, ''' || names[1] || '''',
+            concat(
+                ', or for periods the earliest',
+                '. The cohorts include ''' || list_aggregate(names[:5], 'string_agg', ''', ''') || ''''
+            )
+        ),
+        '.'
+    );
+
 -- Parse each requirement into a row at its `place`, or raise an error that names it.
-CREATE OR REPLACE MACRO _bm_requirements(require, checked, "by") AS TABLE
+CREATE OR REPLACE MACRO _bm_requirements(require, checked, "by", flag_is) AS TABLE
 WITH split AS (
     SELECT place, text, regexp_extract(
         text,
@@ -97,8 +116,13 @@ parsed AS (
         metric NOT IN ('selection_rate', 'impact_ratio', 'psi', 'missing_share') AS needs_labels,
         kind IN ('gap', 'area_gap', 'drift') AS needs_reference,
         needs_reference OR kind = 'impact' AS needs_cohorts,
-        -- Below 30 rows, only a proportion's interval is sound.
-        if(entry['denominator'] IS NOT NULL OR kind IN ('impact', 'missing'), 0, 30) AS least_size,
+        if(
+            entry['denominator'] IS NOT NULL OR kind IN ('impact', 'missing')
+                OR metric IN ('roc_auc', 'gini', 'average_precision') AND suffix <> 'change',
+            0, _bm_least_size()
+        ) AS least_size,
+        -- A gap or a change has this value where nothing differs.
+        CASE WHEN suffix = 'ratio' OR kind = 'impact' THEN 1 WHEN suffix <> '' THEN 0 END AS neutral,
         CASE
             WHEN bound IS NULL THEN 'must be like ''tpr>=0.8''.'
             WHEN kind = 'rate' AND entry IS NULL OR kind = 'gap' AND entry['denominator'] IS NULL
@@ -111,6 +135,8 @@ parsed AS (
             WHEN needs_labels AND _bm_is_omitted(label_argument) THEN 'needs y_true.'
             WHEN needs_cohorts AND len(_bm_names("by")) = 0 THEN 'needs by.'
             WHEN suffix = 'change' AND _bm_is_omitted(previous_argument) THEN 'needs previous.'
+            WHEN kind = 'impact' AND flag_is IS NULL
+                THEN 'needs flag_is: ''adverse'' if a flag harms, or ''favourable'' if it helps.'
         END AS problem
     FROM looked_up LEFT JOIN (SELECT label_argument, previous_argument FROM _bm_types(checked)) ON true
 )

@@ -1,6 +1,6 @@
 -- The rows of each cohort, counted once: what the rates need, and what is missing.
 
--- `needed_by` is a requirement that needs a model's decisions, or NULL.
+-- `needed_by` is a requirement that needs a model's decisions, or NULL if they are not needed.
 CREATE OR REPLACE MACRO _bm_check_flags(y_pred, threshold, argument, threshold_argument, needed_by) AS
     CASE
         WHEN needed_by IS NULL OR _bm_is_omitted(y_pred) THEN true
@@ -14,13 +14,24 @@ CREATE OR REPLACE MACRO _bm_check_flags(y_pred, threshold, argument, threshold_a
 CREATE OR REPLACE MACRO _bm_flag(y_pred, threshold, needed_by) AS
     if(needed_by IS NULL, nullif(y_pred IS NOT NULL, false), _bm_prediction(y_pred, threshold));
 
+-- Whether `previous` takes the `threshold` of the new model, as it holds scores and has none of its own.
+CREATE OR REPLACE MACRO _bm_shares_threshold(previous, threshold, previous_threshold) AS
+    _bm_is_omitted(previous_threshold) AND NOT _bm_is_omitted(threshold) AND _bm_is_number(previous);
+
+CREATE OR REPLACE MACRO _bm_check_like_scales(one, other) AS
+    _bm_refuse(
+        TRY_CAST(one AS DOUBLE) NOT BETWEEN 0 AND 1 OR TRY_CAST(other AS DOUBLE) NOT BETWEEN 0 AND 1,
+        'Pass previous_threshold. The two models can share a threshold only if all their scores are from 0 to 1.'
+    );
+
 CREATE OR REPLACE MACRO _bm_is_written_null(x) AS typeof([x]) = '"NULL"[]';
 
 -- The checked rows, with each model's output as `given` and `old`, and its decision as `flag` and `old_flag`.
 -- The types of the two columns `..._argument` tell whether those were left out.
+-- `flags_for` and `old_flags_for` are the `needed_by` of the two models.
 CREATE OR REPLACE MACRO _bm_gate_rows(
-    data, y_true, y_pred, threshold, previous, previous_threshold,
-    require, weight, "by", argument_checks, "within", cluster
+    data, y_true, y_pred, threshold, previous, previous_threshold, is_shared,
+    flags_for, old_flags_for, weight, "by", argument_checks, "within", cluster
 ) AS TABLE
 FROM _bm_rows(
     data,
@@ -28,8 +39,8 @@ FROM _bm_rows(
         label: _bm_is_written_null(y_true) OR _bm_label(y_true),
         given: y_pred,
         old: _bm_pick(_bm_is_omitted(previous), NULL::DOUBLE, previous),
-        flag: _bm_flag(y_pred, threshold, _bm_needing_flags(require, '%')),
-        old_flag: _bm_flag(previous, previous_threshold, _bm_needing_flags(require, '%change')),
+        flag: _bm_flag(y_pred, threshold, flags_for),
+        old_flag: _bm_flag(previous, _bm_pick(is_shared, threshold, previous_threshold), old_flags_for),
         unit: _bm_unit(cluster),
         given_weight: weight,
         label_argument: _bm_pick(_bm_is_written_null(y_true), {omitted: true}, true),
@@ -38,10 +49,12 @@ FROM _bm_rows(
     weight,
     "by",
     _bm_check_label(y_true, 'y_true') AND _bm_check_weight(weight)
-    AND _bm_check_flags(y_pred, threshold, 'y_pred', 'threshold', _bm_needing_flags(require, '%'))
-    AND _bm_check_flags(
-        previous, previous_threshold, 'previous', 'previous_threshold', _bm_needing_flags(require, '%change')
-    ),
+    AND _bm_check_flags(y_pred, threshold, 'y_pred', 'threshold', flags_for)
+    AND CASE
+        WHEN is_shared AND old_flags_for IS NOT NULL
+            THEN if(_bm_check_score(previous, 'previous'), _bm_check_like_scales(y_pred, previous), NULL)
+        ELSE _bm_check_flags(previous, previous_threshold, 'previous', 'previous_threshold', old_flags_for)
+    END,
     argument_checks,
     "within"
 );
@@ -58,78 +71,128 @@ SELECT stratum, segment, label, flag, old_flag, unit, 1, w
 FROM query_table(checked)
 WHERE is_row AND _bm_is_sampled(w, weight_kind);
 
--- Give each cohort an `id` and a `stratum_id`. Data without rows has one cohort, whose keys are NULL.
-CREATE OR REPLACE MACRO _bm_gate_cohorts(cells) AS TABLE
+-- Give each cohort an `id` from 1, and a `stratum_id`. The id 0 stands for all rows together, and lists every cohort
+-- again. A call without keys has that id alone.
+CREATE OR REPLACE MACRO _bm_gate_cohorts(cells, has_keys) AS TABLE
 WITH found AS (
-    SELECT DISTINCT stratum, segment, true AS has_rows FROM query_table(cells)
-    UNION ALL
-    SELECT NULL, NULL, false WHERE NOT EXISTS (FROM query_table(cells))
+    SELECT *, row_number() OVER (ORDER BY stratum ASC NULLS LAST, segment ASC NULLS LAST) AS id
+    FROM (SELECT DISTINCT stratum, segment FROM query_table(cells))
 )
-SELECT *, min(id) OVER (PARTITION BY stratum) AS stratum_id
-FROM (SELECT *, row_number() OVER (ORDER BY stratum ASC NULLS LAST, segment ASC NULLS LAST) AS id FROM found);
+SELECT *, min(id) OVER (PARTITION BY stratum) AS stratum_id FROM found WHERE has_keys
+UNION ALL
+SELECT stratum, segment, 0, 0 FROM found;
 
 CREATE OR REPLACE MACRO _bm_numbered(unnumbered, cohorts) AS TABLE
 SELECT r.* EXCLUDE (stratum, segment), id, stratum_id
 FROM query_table(unnumbered) AS r
 JOIN query_table(cohorts) AS c ON r.stratum IS NOT DISTINCT FROM c.stratum AND r.segment IS NOT DISTINCT FROM c.segment;
 
--- An aggregate over the cells in which `among` holds. It gives the share of their weight that has the inputs of a
--- figure. A row that has no weight is taken to weigh as much as the others.
-CREATE OR REPLACE MACRO _bm_kept(among, has_inputs, w, copies) AS
-    _bm_ratio(sum(copies * among::INTEGER * (w IS NOT NULL)::INTEGER), sum(copies * among::INTEGER))
-    * coalesce(_bm_ratio(sum(w * among::INTEGER * has_inputs::INTEGER), sum(w * among::INTEGER)), 1);
+-- Pair each requirement with those whom it judges. Even a gap on empty data gets a line, to fail on.
+CREATE OR REPLACE MACRO _bm_judged_cohorts(cohorts, requirements, checked, reference, "by") AS TABLE
+WITH real_cohorts AS (FROM query_table(cohorts) WHERE id > 0),
+keyed_cohorts AS MATERIALIZED (FROM _bm_with_cohort('real_cohorts', checked, "by")),
+compared_by AS (SELECT arg_min(requirement, place) AS asking FROM query_table(requirements) WHERE needs_reference),
+candidates AS (SELECT id, segment, 0 AS size FROM real_cohorts, compared_by WHERE asking IS NOT NULL),
+first_keys AS (
+    SELECT list(first_key::VARCHAR ORDER BY first_key ASC) AS names
+    FROM (SELECT DISTINCT struct_extract_at(cohort, 1) AS first_key FROM keyed_cohorts)
+    WHERE first_key IS NOT NULL
+)
+SELECT c.* EXCLUDE (cohort), r.*, needs_reference AND is_reference IS true AS is_reference
+FROM keyed_cohorts AS c
+LEFT JOIN (SELECT id, is_reference FROM _bm_with_reference('candidates', checked, reference, "by")) USING (id)
+CROSS JOIN query_table(requirements) AS r
+UNION ALL BY NAME
+SELECT needs_cohorts::BIGINT AS id, needs_cohorts::BIGINT AS stratum_id, r.*, false AS is_reference
+FROM query_table(requirements) AS r, first_keys
+WHERE if(
+    needs_reference AND reference IS NULL,
+    _bm_refuse(true, _bm_reference_request(requirement, names, "by")),
+    NOT needs_cohorts OR NOT EXISTS (FROM keyed_cohorts)
+);
 
--- A line for each cohort and requirement, with `n_missing`, the `left_out` share, the `whole` weight and
--- `is_reference`.
-CREATE OR REPLACE MACRO _bm_census(cells, cohorts, requirements, checked, reference, "by") AS TABLE
+-- The groups of cells that a figure draws on, beginning with all of them. Each is looked at alone, as a few missing
+-- positives or flagged rows would hide among the rest. The list tells whether this cell is in each.
+CREATE OR REPLACE MACRO _bm_in_groups(label, flag, old_flag, drawn_on, is_rate_change) AS [
+    true,
+    label AND drawn_on && ['tp', 'fn'],
+    NOT label AND drawn_on && ['fp', 'tn'],
+    flag AND drawn_on && ['tp', 'fp'],
+    NOT flag AND drawn_on && ['fn', 'tn'],
+    old_flag AND is_rate_change,
+    NOT old_flag AND is_rate_change
+];
+
+-- An aggregate over cells. It gives the four counts of the decisions `flag`, from the weights `w`.
+CREATE OR REPLACE MACRO _bm_weighed_cells(label, flag, w) AS [
+    sum(w * (label AND flag)::INTEGER), sum(w * (NOT label AND flag)::INTEGER),
+    sum(w * (label AND NOT flag)::INTEGER), sum(w * (NOT label AND NOT flag)::INTEGER)
+];
+
+-- Give a line for each requirement and each cohort that it judges, with what it lacks. `losses` lists, for each group
+-- that the figure draws on, the `share` that is left out and the group's `size`. The first is that of all its rows.
+-- `with_errors` is a rate, or its change, with each labelled row that has no prediction as an error.
+CREATE OR REPLACE MACRO _bm_census(cells, cohorts, requirements, checked, reference, "by", weight_kind) AS TABLE
 WITH pooled AS (
     SELECT id, label, flag, old_flag, sum(copies) AS copies, sum(c.w) AS w
     FROM query_table(cells) AS c
     GROUP BY id, label, flag, old_flag, c.w IS NULL
 ),
-for_each AS (
+for_each AS MATERIALIZED (
     SELECT
-        *,
+        id, place, label, flag, old_flag, copies, w,
+        if(needs_labels AND entry IS NOT NULL, metric, NULL) AS rate,
+        suffix = 'change' AS is_change,
+        old_flag IS NOT NULL OR NOT is_change AS is_paired,
         (kind = 'drift' OR flag IS NOT NULL) AND (label IS NOT NULL OR NOT (needs_labels OR kind = 'missing'))
-            AND (old_flag IS NOT NULL OR suffix <> 'change') AS has_inputs,
-        ['tn', 'fp', 'fn', 'tp'][1 + 2 * label::INTEGER + flag::INTEGER] AS cell
+            AND is_paired AS has_inputs,
+        _bm_in_groups(
+            label, flag, old_flag, if(needs_labels, coalesce(entry['denominator'], ['tp', 'fp', 'fn', 'tn']), []),
+            needs_labels AND kind = 'rate_change'
+        ) AS in_groups
     FROM pooled, query_table(requirements)
 ),
+-- A row whose weight is NULL is taken to weigh as much as the others.
+of_groups AS (
+    SELECT
+        id,
+        place,
+        position,
+        _bm_ratio(sum(copies * (w IS NOT NULL)::INTEGER), sum(copies)) AS weighed,
+        round(1 - weighed * coalesce(_bm_ratio(sum(w * has_inputs::INTEGER), sum(w)), 1), 12) AS share,
+        coalesce(if(weight_kind = 'sampling', NULL, _bm_ratio(sum(w), weighed)), sum(copies)) AS size
+    FROM for_each, range(1, 8) AS positions(position)
+    WHERE in_groups[position]
+    GROUP BY id, place, position
+),
+lost AS (SELECT id, place, list(struct_pack(share, size) ORDER BY position ASC) AS losses FROM of_groups GROUP BY ALL),
 totals AS (
     SELECT
         id,
         place,
+        rate,
+        is_change,
         sum(if(has_inputs AND w IS NOT NULL, 0, copies)) AS n_missing,
-        -- Missing positives hide among many negatives, so each class that counts is looked at too.
-        round(1 - least(
-            _bm_kept(true, has_inputs, w, copies),
-            _bm_kept((needs_labels AND metric NOT IN ('fpr', 'tnr') AND label), has_inputs, w, copies),
-            _bm_kept((needs_labels AND metric NOT IN ('tpr', 'fnr') AND NOT label), has_inputs, w, copies)
-        ), 12) AS left_out,
         sum(w) AS whole,
-        sum(w * has_inputs::INTEGER) AS usable,
-        count(DISTINCT label) FILTER (has_inputs AND w > 0) AS classes,
-        bool_or(has_inputs AND w > 0 AND (NOT needs_labels OR cell IN entry['denominator'])) AS has_denominator
+        bool_or(flag IS NOT NULL AND w > 0) AS has_scores,
+        bool_or(label IS NOT NULL AND flag IS NULL AND w > 0) AS has_unpredicted,
+        [
+            _bm_weighed_cells(label, coalesce(flag, NOT label), w * is_paired::INTEGER),
+            _bm_weighed_cells(label, old_flag, w * is_paired::INTEGER)
+        ] AS counts
     FROM for_each
-    GROUP BY id, place
+    GROUP BY id, place, rate, is_change
 ),
-every_line AS MATERIALIZED (
-    SELECT
-        * EXCLUDE (cohort, entry) REPLACE (coalesce(n_missing, 0)::BIGINT AS n_missing),
-        if(kind = 'area_gap', classes = 2, has_denominator) IS true AS has_figure
-    FROM _bm_with_cohort(cohorts, checked, "by") CROSS JOIN query_table(requirements) LEFT JOIN totals USING (id, place)
-),
--- By default the reference is the largest cohort that has the figure, and if possible one whose name is not NULL.
-candidates AS (
-    SELECT id, place, segment, coalesce(usable, 0) * (merit = max(merit) OVER (PARTITION BY place))::INTEGER AS size
+with_rates AS (
+    SELECT * EXCLUDE (rate, is_change, counts, rates), rates[1] - if(is_change, rates[2], 0) AS with_errors
     FROM (
-        SELECT
-            *,
-            2 * bool_or(has_figure) OVER (PARTITION BY place, segment)::INTEGER + (NOT has_null_key)::INTEGER AS merit
-        FROM every_line
-        WHERE needs_reference AND has_rows
+        SELECT *, list_transform(counts, lambda c:
+            CAST(_bm_rates(c[1], c[2], c[3], c[4]) AS MAP(VARCHAR, DOUBLE))[rate]
+        ) AS rates
+        FROM totals
     )
 )
-SELECT l.*, coalesce(is_reference, false) AS is_reference
-FROM every_line AS l
-LEFT JOIN _bm_with_reference('candidates', checked, reference, "by", family := place) USING (id, place);
+SELECT * EXCLUDE (entry) REPLACE (coalesce(n_missing, 0)::BIGINT AS n_missing)
+FROM _bm_judged_cohorts(cohorts, requirements, checked, reference, "by")
+LEFT JOIN with_rates USING (id, place)
+LEFT JOIN lost USING (id, place);

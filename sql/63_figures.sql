@@ -15,7 +15,7 @@ SELECT
 FROM query_table(cells) JOIN query_table(lines) AS l USING (id)
 WHERE kind = wanted;
 
--- The limits of a rate are exact and not Wilson's, as a breach may rest on few events.
+-- A proportion with few events gets exact limits in place of Wilson's, as a breach may rest on them.
 CREATE OR REPLACE MACRO _bm_rate_figures(lines, cells, metrics, weight_kind, confidence) AS TABLE
 WITH rate_cells AS (FROM _bm_cells_of_lines(lines, cells, 'rate')),
 rate_units AS MATERIALIZED (FROM _bm_segment_counts('rate_cells')),
@@ -63,7 +63,8 @@ WHERE kind = wanted;
 CREATE OR REPLACE MACRO _bm_impact_figures(lines, cells, is_adverse, weight_kind, confidence) AS TABLE
 WITH lucky_cells AS (
     SELECT c.*, flag <> is_adverse AS is_lucky, nullif(NOT has_null_key, false) AS is_named
-    FROM query_table(cells) AS c JOIN (SELECT DISTINCT id, has_null_key FROM query_table(lines)) USING (id)
+    FROM query_table(cells) AS c
+    JOIN (SELECT DISTINCT id, has_null_key FROM query_table(lines) WHERE kind = 'impact') USING (id)
 ),
 ratios AS (
     SELECT
@@ -162,7 +163,7 @@ FROM _bm_on_lines('drifts', lines, 'drift');
 -- These figures are always computed, so they also supply, as NULL, the columns that only some other kinds have.
 CREATE OR REPLACE MACRO _bm_missing_figures(lines) AS TABLE
 SELECT
-    id, place, whole AS n, left_out AS value, left_out AS low, left_out AS high, NULL::BIGINT AS n_clusters,
+    id, place, whole AS n, losses[1]['share'] AS value, value AS low, value AS high, NULL::BIGINT AS n_clusters,
     NULL::DOUBLE AS n_highest, NULL::DOUBLE AS unused, NULL::BOOLEAN AS is_shown
 FROM query_table(lines)
 WHERE kind = 'missing';

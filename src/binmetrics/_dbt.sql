@@ -35,10 +35,10 @@
     {%- else %}{{ 'NULL' if value is none else value if value is boolean else binmetrics_text(value) }}{% endif %}
 {%- endmacro %}
 
-{# This test fails on the rows of check_limits that are breached, and with `strict` on the unsure ones too. #}
+{# This test fails on the rows of check_limits that do not pass. #}
 {% test binmetrics_check(
     model, require, y_pred, y_true=none, threshold=none, by=[], within=[], reference=none, previous=none,
-    previous_threshold=none, flag_is='favourable', min_size=none, max_missing=0.1, weight=none, confidence=0.95,
+    previous_threshold=none, flag_is=none, min_size=none, max_missing=0.1, weight=none, confidence=0.95,
     weight_kind=none, cluster=none, strict=false
 ) %}
     {%- if strict is not boolean %}
@@ -67,32 +67,10 @@
         require := {{ binmetrics_texts(require) }},
         "by" := {{ binmetrics_texts(by) }},
         "within" := {{ binmetrics_texts(within) }},
-        reference := {{ binmetrics_reference(reference) }}
+        reference := {{ binmetrics_reference(reference) }},
+        strict := {{ strict }}
     )
-    WHERE verdict {{ "<> 'holds'" if strict else "= 'breached'" }}
-{% endtest %}
-
-{# This test is binmetrics_check for one metric, whose limits are `at_least` and `at_most`. #}
-{% test binmetrics_limit(
-    model, metric, y_true, y_pred=none, y_score=none, threshold=none, at_least=none, at_most=none,
-    by=[], weight=none, weight_kind=none, cluster=none, confidence=0.95
-) %}
-    {%- set at_least, at_most = binmetrics_number(at_least), binmetrics_number(at_most) %}
-    {%- set output = y_score if metric == 'roc_auc' else y_pred %}
-    {%- for is_wrong, message in [
-        (output is none, 'roc_auc takes y_score, and a rate takes y_pred, with a threshold if it holds scores'),
-        (metric == 'roc_auc' and threshold is not none, 'roc_auc takes no threshold'),
-        (at_least is none and at_most is none, 'it needs at_least or at_most'),
-        (at_least is number and at_most is number and at_least > at_most, 'at_least is above at_most'),
-    ] if is_wrong %}
-        {{- exceptions.raise_compiler_error('binmetrics_limit: ' ~ message ~ '.') }}
-    {%- endfor %}
-    {%- set lower = [] if at_least is none else [metric ~ '>=' ~ at_least] %}
-    {%- set upper = [] if at_most is none else [metric ~ '<=' ~ at_most] %}
-    {{ test_binmetrics_check(
-        model, lower + upper, output, y_true, threshold, by,
-        weight=weight, confidence=confidence, weight_kind=weight_kind, cluster=cluster
-    ) }}
+    WHERE NOT passes
 {% endtest %}
 
 {# A read-only database cannot store the macros, so it must have them already. #}

@@ -14,6 +14,7 @@ from samples import compas, from_counts, ratings, repeated, synthetic
 from statsmodels.stats.proportion import proportion_confint
 
 AUDIT = "--label y --pred p --by g"
+HIRING = "--pred p --by g --flag-is favourable"
 CAUCASIAN = f"{AUDIT} --reference g=Caucasian"
 
 
@@ -32,7 +33,7 @@ def test_a_breach_names_the_cohort(check):
     run = check(compas(), f"{AUDIT} --require 'fpr<=0.4'")
     assert (run.status, run.out) == (
         3,
-        f"breached fpr<=0.4  African-American (g): 0.4485 ({low:.4f} to {high:.4f}), "
+        f"FAIL\nbreached fpr<=0.4  African-American (g): 0.4485 ({low:.4f} to {high:.4f}), "
         "on 1,795 negatives\n"
         "1 breached, 0 unsure, 2 holding, by intervals of 98.3333%.\n",
     )
@@ -58,6 +59,8 @@ def test_requirements_share_the_risk(check):
         "reason": None,
         "within": None,
         "n_missing": 0,
+        "cause": None,
+        "passes": False,
     }
 
 
@@ -68,7 +71,8 @@ def test_requirements_share_the_risk(check):
         ("fpr<=0.44", {"African-American": "unsure"}, 0),
         ("recall>=0.6", {"Caucasian": "breached"}, 3),
         ("fpr_ratio<=1.25", {"African-American": "breached"}, 3),
-        ("fpr_ratio<=1.9", {"African-American": "unsure"}, 0),
+        ("fpr_ratio<=1.9", {"African-American": "unsure"}, 3),
+        ("fpr_ratio<=1.95", {"African-American": "unsure"}, 0),
         ("fpr_ratio>=1.5", {}, 0),
         ("fnr_difference>-0.1", {"African-American": "breached"}, 3),
         ("miss_rate_difference>-0.3", {}, 0),
@@ -78,23 +82,22 @@ def test_requirements_share_the_risk(check):
     ],
 )
 def test_verdicts_and_exit_status(check, rule, failed, status):
-    options = f"{CAUCASIAN} --require '{rule}' --format json"
+    options = f"{CAUCASIAN} --flag-is favourable --require '{rule}' --format json"
     run = check(compas(), options)
     assert (statuses(run), run.status) == (failed, status)
     assert check(compas(), f"{options} --strict").status == (3 if failed else 0)
 
 
-def test_a_strict_level_is_shown_as_it_is_and_a_direction_is_assumed(check):
+def test_a_strict_level_is_shown_as_it_is(check):
     data = pl.DataFrame({"g": np.arange(30_000) % 10_000, "p": 1})
     require = " ".join(f"--require 'impact_ratio>=0.{k}'" for k in range(10, 21))
-    run = check(data, f"--pred p --by g {require}")
+    run = check(data, f"--pred p --by g --flag-is favourable {require}")
     assert run.out.endswith("by intervals of 99.999955%.\n")
-    assert "impact_ratio takes a flag to be the good outcome" in run.err
 
 
 def test_a_small_highest_cohort_is_named_by_check_and_report(report):
     data = pl.concat([from_counts(26, 0, 3, 0, g="a"), from_counts(35, 0, 36, 0, g="b")])
-    run = report(data, "--pred p --by g --require 'impact_ratio>=0.8'", "check")
+    run = report(data, f"{HIRING} --require 'impact_ratio>=0.8'", "check")
     assert "b (g) against a: 0.5498" in run.out
     assert "The highest rate is that of a small cohort." in run.out
     text = " ".join(report(data, "--pred p --by g").out.split())
@@ -120,7 +123,9 @@ def test_the_previous_model_within_and_everything_on_record(check):
         ("y", "a", "holds"),
         ("y", "b", "breached"),
     ]
-    assert check(data, options).out.startswith("breached tpr_change>=-0.06  b (g) in y: -0.09 (")
+    assert check(data, options).out.startswith(
+        "FAIL\nbreached tpr_change>=-0.06  b (g) in y: -0.09 ("
+    )
 
 
 def test_periods_are_cohorts_or_strata(check):
@@ -131,18 +136,64 @@ def test_periods_are_cohorts_or_strata(check):
     assert statuses(check(data, f"{options} --reference day=2026-01-01")) == {
         "2026-03-01": "breached"
     }
-    rows = json.loads(check(data, f"{options} --within day --by g --all").out)
+    rows = json.loads(check(data, f"{options} --within day --by g --reference g=a --all").out)
     assert {(row["within"], row["status"]) for row in rows} == {
         (f"2026-0{month}-01", "holds") for month in (1, 2, 3)
     }
 
 
-def test_rows_without_a_score_keep_a_strict_check_from_passing(check):
-    data = from_counts(2200, 0, 0, 500).with_columns(p=pl.when(pl.row_index() >= 2000).then("p"))
-    options = "--label y --pred p --require 'tpr>=0.8' --strict"
+def test_rows_without_a_label_keep_a_check_from_passing(check):
+    data = from_counts(2200, 0, 0, 500).with_columns(y=pl.when(pl.row_index() >= 2000).then("y"))
+    options = "--label y --pred p --require 'tpr>=0.8'"
     run = check(data, options)
     assert (run.status, "91% of the rows that it needs were left out" in run.out) == (3, True)
     assert check(data, f"{options} --max-missing 0.95").status == 0
+
+
+def test_the_answer_leads_and_then_the_rows_that_caused_it(check):
+    data = pl.concat([from_counts(70, 0, 20, 0, g="a"), from_counts(8, 0, 2, 0, g="b")])
+    lines = check(data, f"{AUDIT} --require 'tpr>=0.8'").out.splitlines()
+    assert [line.partition(":")[0] for line in lines[:-1]] == [
+        "FAIL",
+        "unsure   tpr>=0.8  All rows",
+        "These pass",
+        "unsure   tpr>=0.8  a (g)",
+        "unsure   tpr>=0.8  b (g)",
+    ]
+    assert lines[1].endswith("The value misses it.")
+    assert check(data, f"{AUDIT} --require 'tpr>=0.75'").out.startswith("PASS\nThese pass:\n")
+
+
+def test_all_rows_are_judged_once_beside_several_columns(check):
+    options = f"{AUDIT} --by cohort --require 'tpr>=0.5' --all"
+    rows = json.loads(check(synthetic(), f"{options} --format json").out)
+    assert [row["slice"] for row in rows] == ["all", *"ggg", *["cohort"] * 3, *["g, cohort"] * 9]
+    tp, n = synthetic().filter("y").select(pl.col("p").sum(), pl.len()).row(0)
+    assert rows[0]["low"] == pytest.approx(proportion_confint(tp, n, 0.05 / 16, "beta")[0], 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (compas().with_columns(one=1), "--by one --reference one=1 --require 'tpr_ratio>=0.7'"),
+        (compas().with_columns(p=pl.lit(None, pl.Int8)), "--require 'tpr>=0.1'"),
+    ],
+    ids=["one cohort", "no predictions"],
+)
+def test_what_cannot_be_judged_fails(check, data, options):
+    assert check(data, f"--label y --pred p {options}").status == 3
+
+
+@pytest.mark.parametrize(
+    ("subcommand", "second"), [("check", "--previous"), ("report", "--challenger")]
+)
+def test_a_scorecard_needs_its_own_threshold(report, subcommand, second):
+    data = synthetic().with_columns(card=100 * pl.col("s"))
+    options = f"--label y --score s --threshold 0.5 {second} card"
+    options += " --require 'fpr_change<=0.1'" if subcommand == "check" else ""
+    run = report(data, options, subcommand)
+    assert (run.status, f"Pass {second}-threshold." in run.err) == (2, True)
+    assert report(data, f"{options} {second}-threshold 50", subcommand).status == 0
 
 
 def test_a_closed_pipe_keeps_the_status(tmp_path):
@@ -196,16 +247,15 @@ def test_few_rows(check, counts, options, status):
 )
 def test_impact_ratios_with_a_small_cohort_on_top(check, hired, failed):
     data = pl.concat(from_counts(yes, 0, no, 0, g=g) for g, (yes, no) in hired.items())
-    found = statuses(check(data, "--pred p --by g --require 'impact_ratio>=0.8' --format json"))
+    found = statuses(check(data, f"{HIRING} --require 'impact_ratio>=0.8' --format json"))
     assert {name: found[name] for name in found if name != "c"} == failed
 
 
 @pytest.mark.parametrize(("flagged", "status"), [(300, "breached"), (0, "unsure")])
 def test_a_ratio_to_a_reference_without_events(check, flagged, status):
     data = pl.concat([from_counts(0, 0, 0, 1000, g="a"), from_counts(0, flagged, 0, 300, g="b")])
-    run = check(data, f"{AUDIT} --require 'fpr_ratio<=1.25' --format json")
+    run = check(data, f"{AUDIT} --reference g=a --require 'fpr_ratio<=1.25' --format json")
     assert statuses(run) == {"b": status}
-    assert run.err == "Gaps are from the largest cohort: a. Name another with --reference.\n"
 
 
 @pytest.mark.parametrize("label", ["", "--label y"])
@@ -217,13 +267,14 @@ def test_the_selection_rate_is_always_of_flags(check, label):
 def test_missing_values_are_counted(check):
     data = from_counts(50, 0, 0, 50).with_columns(p=pl.when(y=1).then("p"))
     run = check(data, "--label y --pred p --require 'tpr>=0.5'")
-    assert (run.status, run.err) == (0, "'p' is missing in 50 of 100 rows, which are left out.\n")
+    assert (run.status, run.err) == (3, "'p' is missing in 50 of 100 rows, which are left out.\n")
 
 
 def test_clusters_widen_the_interval(check):
     data = repeated(from_counts(0, 24, 0, 26).with_columns(k=40, id=pl.row_index()))
-    options = "--label y --pred p --require 'fpr<=0.4'"
-    assert [check(data, f"{options} {more}").status for more in ("", "--cluster id")] == [3, 0]
+    options = "--label y --pred p --require 'fpr<=0.4' --format json"
+    found = [statuses(check(data, f"{options} {more}")) for more in ("", "--cluster id")]
+    assert found == [{"All rows": "breached"}, {"All rows": "unsure"}]
 
 
 @pytest.mark.parametrize(
@@ -237,13 +288,16 @@ def test_clusters_widen_the_interval(check):
         (f"{AUDIT} --require 'roc_auc>=0.7'", 2, "needs --score"),
         ("--pred p --require 'tpr>=0.7'", 2, "needs --label"),
         ("--label y --pred p --require 'tpr_ratio>=0.7'", 2, "needs --by"),
-        ("--label y --pred p --by one --require 'tpr_ratio>=0.7'", 1, "'one' has only one"),
+        (f"{AUDIT} --require 'fpr_ratio<=1.25'", 2, "needs --reference g=VALUE"),
+        (f"{CAUCASIAN} --by h --require 'fpr_ratio<=1.25'", 2, "needs --reference h=VALUE"),
+        (f"{CAUCASIAN} --by h --reference h=A --require 'psi<=1'", 1, "g=Caucasian and h=A, so"),
+        (f"{AUDIT} --require 'impact_ratio>=0.8'", 2, "needs --flag-is"),
         (f"{AUDIT} --require 'tpr_change>=0'", 2, "needs --previous"),
         (f"{AUDIT} --require 'tpr>0' --previous-threshold 1", 2, "needs --previous"),
         ("--label y --pred q --require 'tpr>=0.7'", 1, "no column 'q'"),
     ],
 )
 def test_errors_keep_their_statuses(check, options, status, message):
-    run = check(compas().with_columns(one=1), options)
+    run = check(compas().with_columns(h=pl.col("g").str.head(1)), options)
     assert (run.status, run.out, message in run.err) == (status, "", True)
     assert not Path("made").exists()

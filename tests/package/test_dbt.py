@@ -46,14 +46,14 @@ def build(cli):
 
 
 def schema(model, **tests):
-    listed = [{"binmetrics_limit": {"name": k, "arguments": v}} for k, v in tests.items()]
+    listed = [{"binmetrics_check": {"name": k, "arguments": v}} for k, v in tests.items()]
     return json.dumps({"models": [{"name": model, "data_tests": listed}]})
 
 
 def test_the_example_has_one_test_that_fails(build):
     good = LOANS.filter(pl.col("month") < "2025-11", defaulted=0)
     counts = good.group_by("month", "channel").agg((pl.col("risk") >= 0.2).sum(), pl.len())
-    lows, _ = proportion_confint(counts["risk"], counts["len"], 0.05 / counts.height, "beta")
+    lows, _ = proportion_confint(counts["risk"], counts["len"], 0.05 / (counts.height + 1), "beta")
     done, results = build()
     assert done.returncode == 1
     assert results == {
@@ -72,30 +72,38 @@ def test_limits_options_and_names(build):
             i // 20 AS person, 100 AS k, if(i % 200 < 80, 0.9, 0.1) AS "the score"
         FROM range(400) AS rows(i)
     """
-    recall = {"metric": "recall", "y_true": "select", "y_pred": "p", "by": ODD}
-    alone, shared = (proportion_confint(40, 100, risk, "beta")[1] for risk in (0.05, 0.025))
-    auc = {"metric": "roc_auc", "y_true": "select", "y_score": "the score"}
+    recall = {"y_true": "select", "y_pred": "p", "by": ODD}
     tests = {
-        "breached": recall | {"at_least": shared + 0.001},
-        "unsure": recall | {"at_least": (alone + shared) / 2},
-        "less_confident": recall | {"at_least": (alone + shared) / 2, "confidence": 0.9},
-        "clustered": recall | {"at_least": shared + 0.001, "cluster": "person"},
-        "weighted": recall | {"at_most": 0.38, "weight": "k", "weight_kind": "frequency"},
-        "of_auc": auc | {"at_least": 0.6, "at_most": 0.9},
+        "breached": recall | {"require": "recall>=0.6"},
+        "holding": recall | {"require": ["recall>=0.2"], "strict": True},
+        "unsure": recall | {"require": "recall>=0.39"},
+        "strict": recall | {"require": "recall>=0.39", "strict": True},
+        "clustered": recall | {"require": "recall>=0.6", "cluster": "person"},
+        "weighted": recall | {"require": "recall<=0.38", "weight": "k", "weight_kind": "frequency"},
+        "of_auc": recall | {"y_pred": "the score", "require": ["roc_auc>=0.6", "roc_auc<=0.9"]},
         "exponents": recall
-        | {"y_pred": "the score", "threshold": "2e-1", "at_least": "6e-1", "confidence": "9e-1"},
-        "unknown": recall | {"metric": "it's", "at_least": 0.5},
+        | {"y_pred": "the score", "threshold": "2e-1", "require": "tpr>=.6", "confidence": "9e-1"},
+        "unknown": recall | {"require": "it's>=0.5"},
     }
     done, results = build(**{"models/odd.sql": model, "models/odd.yml": schema("odd", **tests)})
-    assert [results[name][1] for name in tests] == [2, 0, 2, 0, 2, 1, 2, None]
+    assert [results[name][1] for name in tests] == [3, 0, 0, 3, 1, 3, 3, 3, None]
     assert "must be like 'tpr>=0.8'" in done.stdout
 
 
-def test_a_test_without_a_limit_is_an_error(build):
-    arguments = {"metric": "tpr", "y_true": "defaulted", "y_pred": "risk"}
-    done, _ = build(**{"models/schema.yml": schema("settled", no_limit=arguments)})
-    assert done.returncode
-    assert "it needs at_least or at_most" in done.stdout
+@pytest.mark.parametrize(
+    "model",
+    [
+        "FROM '../transactions.csv' WHERE false",
+        "SELECT label, region, NULL::DOUBLE AS score FROM '../transactions.csv'",
+    ],
+    ids=["no rows", "null scores"],
+)
+def test_a_model_that_cannot_be_judged_fails(build, model):
+    auc = {"y_true": "label", "y_pred": "score", "require": "roc_auc>=0.7"}
+    drift = {"y_pred": "score", "require": "psi<=0.1", "by": "region", "reference": "north"}
+    files = {"models/bad.sql": model, "models/bad.yml": schema("bad", auc=auc, drift=drift)}
+    done, results = build("--select", "bad", **files)
+    assert (done.returncode, results["auc"][0], results["drift"][0]) == (1, "fail", "fail")
 
 
 def test_days_are_added_and_late_labels_reach_them(build):
@@ -118,10 +126,14 @@ def test_all_four_ways_give_the_same_verdicts(build, cli, con):
     rows = pl.read_csv("examples/transactions.csv")
 
     def as_set(table):
-        return set(table.select("age", "requirement", "verdict").rows())
+        return set(table.select("age", "requirement", "verdict", "cause", "passes").rows())
 
     expected = as_set(bm.check_limits(rows, "label", "score", **arguments))
-    assert {verdict for *_, verdict in expected} == {"holds", "unsure", "breached"}
+    assert {row[2:] for row in expected} >= {
+        ("holds", None, True),
+        ("unsure", "chance", True),
+        ("breached", None, False),
+    }
     assert (
         as_set(DuckDB(con).table("check_limits", rows, "label", "score", **arguments)) == expected
     )
@@ -131,24 +143,27 @@ def test_all_four_ways_give_the_same_verdicts(build, cli, con):
         "--previous old_score --cluster customer --flag-is adverse --reference age=60+ --all "
         "--format json " + " ".join(f"--require '{text}'" for text in require)
     )
-    listed = pl.DataFrame(json.loads(run.out), infer_schema_length=None).filter(slice="age")
-    assert as_set(listed.rename({"cohort": "age", "status": "verdict"})) == expected
+    listed = pl.DataFrame(json.loads(run.out), infer_schema_length=None).with_columns(
+        age=pl.when(slice="age").then("cohort"), verdict="status"
+    )
+    assert (run.status, as_set(listed)) == (3, expected)
 
-    arguments |= {"y_true": "label", "y_pred": "score", "strict": True}
-    test = {"binmetrics_check": {"name": "gate", "arguments": arguments}}
+    arguments |= {"y_true": "label", "y_pred": "score"}
     files = {
         "models/paid.sql": "FROM '../transactions.csv'",
-        "models/paid.yml": json.dumps({"models": [{"name": "paid", "data_tests": [test]}]}),
+        "models/paid.yml": schema("paid", gate=arguments),
     }
     build("--select", "paid", "--target", "file", "--store-failures", **files)
     with duckdb.connect("examples/dbt/loans.duckdb") as stored:
         failures = stored.sql("FROM main_dbt_test__audit.gate").pl()
-    assert as_set(failures) == {row for row in expected if row[2] != "holds"}
+    assert as_set(failures) == {row for row in expected if not row[-1]}
 
 
 def test_a_read_only_profile_uses_the_stored_macros(build):
     with duckdb.connect("examples/dbt/own.duckdb") as con:
-        con.register("loans", LOANS).execute("CREATE TABLE settled AS FROM loans")
+        con.register("loans", LOANS.filter(pl.col("month") < "2025-11")).execute(
+            "CREATE TABLE settled AS FROM loans"
+        )
     output = {"type": "duckdb", "path": "own.duckdb"}
     outputs = {"writes": output, "reads": output | {"config_options": {"access_mode": "read_only"}}}
     files = {"profiles.yml": json.dumps({"loans": {"target": "reads", "outputs": outputs}})}

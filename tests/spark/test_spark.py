@@ -68,9 +68,9 @@ def test_the_examples_in_the_docs(session, capsys):
     assert str(auc)[:12] in capsys.readouterr().out
 
     new, old = pl.col("score") >= 0.5, pl.col("old_score") >= 0.5
-    options, gate = {"by": "age", "cluster": "customer"}, {"require": names["require"]}
+    options, gate = {"by": "age", "cluster": "customer"}, names["rules"] | {"previous": old}
     for name, expected in {
-        "gate": bm.check_limits(rows, "label", new, previous=old, **gate, **options),
+        "gate": bm.check_limits(rows, "label", new, **gate, **options),
         "gaps": bm.disparities(rows, "label", new, **options),
         "paired": bm.compare_rates(rows, "label", new, old, **options),
         "rates": bm.rate_intervals(rows, "label", new, **options),

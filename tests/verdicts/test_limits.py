@@ -45,17 +45,21 @@ def test_engines_agree_on_messy_rows(all_engines, require, options):
         s=score, s2=pl.when(row % 50 > 0).then(score.reverse()), id=row % 17, half=row % 2
     )
     models = {"y_pred": "s", "threshold": 0.4, "previous": "s2", "max_missing": 0.3}
-    table = checked(all_engines, data, *require, by="g", **models, **options)
+    cohort = {"by": "g", "reference": "segment 1", "flag_is": "adverse"}
+    table = checked(all_engines, data, *require, **cohort, **models, **options)
+    assert table["passes"].null_count() == 0
+    assert table.filter(verdict="unsure")["cause"].null_count() == 0
+    table = table.filter(is_overall=False)
     assert table["requirement"].to_list() == require * (table.height // len(require))
     assert table.filter(verdict="unsure")["reason"].null_count() == 0
     assert table["low"].count() > 3
 
 
 def test_the_figures_are_those_of_the_tables_at_the_shared_level(all_engines):
-    """Three cohorts make three tests of a figure, and two of a gap."""
+    """Three cohorts and all rows make four tests of a figure, and two of a gap."""
     data = synthetic(9000)
     options = {"by": "g", "cluster": "id"}
-    level = options | {"confidence": 1 - 0.05 / (4 * 3 + 3 * 2)}
+    level = options | {"confidence": 1 - 0.05 / (4 * 4 + 3 * 2)}
     data = data.with_columns(id=pl.row_index() // 2, p=pl.col("s") >= 0.5)
     rates = bm.rate_intervals(data, "y", "p", metrics="tpr", **level)
     gaps = bm.disparities(data, "y", "p", metrics="fpr", reference="b", **level)
@@ -82,7 +86,15 @@ def test_the_figures_are_those_of_the_tables_at_the_shared_level(all_engines):
     )
     for text, own in expected.items():
         columns = [*LIMITS, "n_clusters"]
-        assert_same_table(table.filter(requirement=text).select(columns), own.select(columns))
+        in_cohorts = table.filter(requirement=text, is_overall=False)
+        assert_same_table(in_cohorts.select(columns), own.select(columns))
+    overall = table.head(4)
+    assert overall["requirement"].to_list() == list(expected)[:4]
+    assert (overall["g"].null_count(), table["is_overall"].sum()) == (4, 4)
+    alone = {"confidence": 1 - 4 * (1 - level["confidence"]), "cluster": "id"}
+    assert_same_table(
+        overall.drop("g"), checked(all_engines, data, *list(expected)[:4], **models, **alone)
+    )
 
 
 def test_changes_are_paired(all_engines):
@@ -154,8 +166,8 @@ def test_rows_that_wait_for_their_label(all_engines):
     require = ["ppv>=0.9", "selection_rate<=0.02", "tnr<=0.5", "missing_share<=0.99"]
     table = checked(all_engines, data, *require)
     assert table["verdict"].to_list() == ["unsure", "holds", "breached", "holds"]
-    lack = "99% of the rows that it needs were left out."
-    assert_same(table, {"reason": [lack, None, lack, None], "n_missing": [9900, 0, 9900, 9900]})
+    ppv, tnr = (f"{share}% of the rows that it needs were left out." for share in (99, 100))
+    assert_same(table, {"reason": [ppv, None, tnr, None], "n_missing": [9900, 0, 9900, 9900]})
     assert_same(table["value"], [1.0, 0.014, 1.0, 0.99])
     assert verdicts(all_engines, data, "ppv>=0.9", max_missing=1) == ["holds"]
     without_labels = checked(all_engines, data, "missing_share<=0", y_true=None)
@@ -173,20 +185,25 @@ def test_positives_without_a_score_do_not_hide_among_the_negatives(all_engines):
 def test_a_gap_cannot_hold_on_a_reference_that_lacks_its_rows(all_engines):
     data = cohorts(a=(900, 0, 100, 0), b=(450, 0, 50, 0))
     data = data.with_columns(p=pl.when((pl.col("g") == "b") | (pl.row_index() % 5 > 0)).then("p"))
-    assert verdicts(all_engines, data, "tpr_ratio>=0.5", by="g") == ["unsure", "unsure"]
+    assert verdicts(all_engines, data, "tpr_ratio>=0.5", by="g", reference="a") == ["unsure"] * 2
 
 
-def test_each_rate_has_a_reference_that_has_it(all_engines):
-    data = cohorts(a=(500, 0, 500, 0), b=(50, 10, 50, 290), c=(50, 100, 50, 100))
-    table = checked(all_engines, data, "fpr_ratio<=1.25", "tpr_ratio<=2", by="g")
-    references = table.filter(reason="It is the reference.").select("g", "metric")
-    assert references.rows() == [("a", "tpr_ratio"), ("b", "fpr_ratio")]
-    assert table["verdict"][::2].to_list() == ["unsure", "holds", "breached"]
+def test_a_gap_is_small_if_its_reference_is(all_engines):
+    data = cohorts(a=(0, 1, 0, 19), b=(0, 900, 0, 100))
+    options = {"by": "g", "reference": "a"}
+    assert verdicts(all_engines, data, "fpr_ratio<=2", **options)[1] == "breached"
+    table = checked(all_engines, data, "fpr_ratio<=2", min_size=21, **options)
+    assert table.select("verdict", "cause").row(1) == ("unsure", "few_rows")
+
+
+def test_a_value_on_the_limit_meets_it_only_with_an_equals_sign(all_engines):
+    require = [f"missing_share{sign}0" for sign in ("<=", "<", ">=", ">")]
+    assert verdicts(all_engines, DATA, *require) == ["holds", "breached"] * 2
 
 
 def test_a_ratio_to_a_reference_without_events_has_a_lower_limit(all_engines):
     data = cohorts(a=(0, 0, 0, 1000), b=(0, 300, 0, 300), c=(0, 0, 0, 300))
-    table = checked(all_engines, data, "fpr_ratio<=1.25", by="g")
+    table = checked(all_engines, data, "fpr_ratio<=1.25", by="g", reference="a")
     assert_same(
         table[1:], {"verdict": ["breached", "unsure"], "value": [None] * 2, "high": [None] * 2}
     )
@@ -194,7 +211,8 @@ def test_a_ratio_to_a_reference_without_events_has_a_lower_limit(all_engines):
 
 def test_a_small_cohort_on_top_hides_no_breach_and_is_told(all_engines):
     data = cohorts(a=(18, 0, 11, 0), b=(5000, 0, 5000, 0), c=(3600, 0, 6400, 0))
-    row = checked(all_engines, data, "impact_ratio>=0.8", y_true=None, by="g").row(2, named=True)
+    options = {"y_true": None, "by": "g", "flag_is": "favourable"}
+    row = checked(all_engines, data, "impact_ratio>=0.8", **options).row(2, named=True)
     reason = "The highest rate is that of a small cohort."
     assert_same(row, {"verdict": "breached", "value": 0.36 / (18 / 29), "reason": reason})
 
@@ -205,7 +223,17 @@ def test_a_small_cohort_on_top_hides_no_breach_and_is_told(all_engines):
 def test_drift_counts_nulls_and_allows_for_chance(all_engines, rows, moved, verdict):
     counts = {"g": list("aabb"), "s": [0.5, None] * 2, "k": [rows, 4, rows - moved, 4 + moved]}
     data = repeated(pl.DataFrame(counts))
-    assert verdicts(all_engines, data, "psi<=0.05", y_true=None, y_pred="s", by="g")[1] == verdict
+    options = {"y_true": None, "y_pred": "s", "by": "g", "reference": "a"}
+    assert verdicts(all_engines, data, "psi<=0.05", **options)[1] == verdict
+
+
+def test_drift_takes_its_share_of_the_risk(all_engines):
+    """Each later cohort alone has a p-value between 0.01 and 0.05."""
+    counts = {"g": sorted("abcdef" * 2), "s": [0, 1] * 6, "k": [100, 100, *[78, 122] * 5]}
+    data = repeated(pl.DataFrame(counts))
+    options = {"y_true": None, "y_pred": "s", "by": "g", "reference": "a"}
+    assert verdicts(all_engines, data.head(400), "psi<=0.01", **options)[1] == "breached"
+    assert verdicts(all_engines, data, "psi<=0.01", **options)[1:] == ["unsure"] * 5
 
 
 def test_a_slope_cannot_hold_on_the_few_scores_that_are_not_sure(all_engines):
@@ -213,21 +241,6 @@ def test_a_slope_cannot_hold_on_the_few_scores_that_are_not_sure(all_engines):
     table = checked(all_engines, pl.concat([sure, DATA.select("y", "s")]), "slope>0.5", y_pred="s")
     assert_same(table, {"verdict": ["unsure"], "n": [900]})
     assert table["low"].item() > 0.5
-
-
-@pytest.mark.parametrize("by", [None, "g"])
-def test_no_rows_are_no_all_clear(all_engines, by):
-    require = ["tpr>0.5", "roc_auc>0.5", *(["fpr_ratio<2"] if by else [])]
-    assert set(verdicts(all_engines, DATA.clear(), *require, y_pred="s", threshold=0.5, by=by)) == {
-        "unsure"
-    }
-
-
-def test_one_cohort_is_no_all_clear(all_engines):
-    table = checked(all_engines, DATA.filter(g="a"), "tpr_ratio>0", "impact_ratio>0", by="g")
-    assert set(table.select("verdict", "reason").rows()) == {
-        ("unsure", "There is no other cohort to compare with.")
-    }
 
 
 @pytest.mark.parametrize(
@@ -251,6 +264,7 @@ def test_one_cohort_is_no_all_clear(all_engines):
         ("tpr>=0.5", {"confidence": 95}, "confidence must"),
         ("tpr>=0.5", {"max_missing": 10}, "max_missing must"),
         ("tpr>=0.5", {"flag_is": "bad"}, "flag_is must be one of"),
+        ("tpr>=0.5", {"strict": "yes"}, "strict must be"),
         ("tpr_ratio>=0.5", {"by": "g", "reference": "z"}, "occurs nowhere"),
     ],
 )

@@ -1,11 +1,10 @@
 models:
   - name: settled
     data_tests:
-      - binmetrics_limit:
+      - binmetrics_check:
           name: ranks_well_every_month
-          arguments: {metric: roc_auc, y_true: defaulted, y_score: risk, by: [month], at_least: 0.7}
+          arguments: {y_true: defaulted, y_pred: risk, require: "roc_auc>=0.7", by: [month]}
       # This one fails: from September, too many good online applicants are flagged.
-      - binmetrics_limit:
+      - binmetrics_check:
           name: flags_few_good_applicants
-          arguments:
-            {metric: fpr, y_true: defaulted, y_pred: risk, threshold: 0.2, by: [month, channel], at_most: 0.22}
+          arguments: {y_true: defaulted, y_pred: risk, threshold: 0.2, require: "fpr<=0.22", by: [month, channel]}

@@ -19,7 +19,8 @@ def _with_largest(table: Table[Frame], cohorts: pl.LazyFrame, size: pl.Expr) -> 
     return ordered(marked, table.within)
 
 
-def _is_named(table: Table[Frame], reference: object) -> pl.Expr:
+def is_named_by(table: Table[Frame], reference: object) -> pl.Expr:
+    """Tell whether a cohort is the one that `reference` names, or raise if none or several are."""
     names = [table.names[key] for key in table.by]
     values = reference if isinstance(reference, Mapping) else {names[0]: reference}
     if set(values) != set(names) or any(isinstance(v, list | tuple) for v in values.values()):
@@ -55,7 +56,7 @@ def with_reference(
     """Add `is_reference`, which marks the cohort that `reference` names, or else the largest."""
     if reference is None:
         return _with_largest(table, cohorts, size)
-    return cohorts.with_columns(is_reference=_is_named(table, reference))
+    return cohorts.with_columns(is_reference=is_named_by(table, reference))
 
 
 def of_reference(columns: Iterable[str], family: list[str]) -> pl.Expr:

@@ -77,6 +77,12 @@ def as_names(value: object, argument: str) -> list[str]:
     return names
 
 
+def as_boolean(value: object, argument: str) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{argument} must be True or False, not {described(value)}.")
+    return value
+
+
 def as_number(value: object, argument: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real | Decimal):
         raise TypeError(f"{argument} must be a number, not {described(value)}.")

@@ -96,6 +96,16 @@ def prediction(
     )
 
 
+def unlike_scales(one: str, other: str, threshold_argument: str) -> pl.Expr:
+    """Find the problem of two models that would share a threshold, and may not share a scale."""
+    is_outside = (~as_float(pl.col(name)).is_between(0, 1) for name in (one, other))
+    return problem_if(
+        pl.any_horizontal(is_outside).any(),
+        f"Pass {threshold_argument}. The two models can share a threshold only if all their "
+        "scores are from 0 to 1.",
+    )
+
+
 @dataclass(frozen=True)
 class Rows:
     """Checked rows: a label, what the model said (a prediction or a score) and maybe a weight."""

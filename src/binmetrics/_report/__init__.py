@@ -54,7 +54,8 @@ def report(
         flag_is: Whether being flagged harms or helps, so that findings can say who loses.
         search: Columns in which to look for where the model fails.
         challenger: A second model's scores or decisions.
-        challenger_threshold: The second model's threshold. The default is `threshold`.
+        challenger_threshold: The second model's threshold. Two models whose scores are all from
+            0 to 1 may share `threshold`.
         time: Dates, times or text such as "2026-01-31", to look for changes and drift over time.
         every: The length of a period. The default is "month".
         baseline: The first and last day to compare with, as a pair or as "2026-01..2026-03".

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from binmetrics._core.inputs import prediction
+from binmetrics._core.inputs import prediction, unlike_scales
 from binmetrics._report.options import PERIODS, Options
 
 MOST_COHORTS, MOST_PERIODS = 10_000, 400
@@ -70,6 +70,14 @@ class Dataset:
                     f"{option} {name!r} has {count:,} values, more than {MOST_COHORTS:,}. "
                     f"Band numbers with {options.spelled('cut')}."
                 )
+
+    def check_shared_threshold(self, options: Options) -> None:
+        """Refuse to give a second model the first one's threshold, if their scales may differ."""
+        if options.threshold is None or options.challenger_threshold is not None:
+            return
+        problem = unlike_scales("score", "challenger", options.spelled("challenger_threshold"))
+        if "challenger" in self.frame and (message := self.frame.select(problem).item()):
+            raise options.mistake(message)
 
     def put_periods(self, dates: pl.Series, options: Options) -> None:
         """Store each date's period as the column `time`.

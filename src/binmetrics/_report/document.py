@@ -35,6 +35,7 @@ class Report:
         progress: Callable[[str], None] = lambda message: None,
         query: str | None = None,
     ) -> None:
+        rows.check_shared_threshold(options)
         if options.label and options.score and options.keys:
             # Sorting once here speeds up the sort that each breakdown needs.
             rows.frame = rows.frame.sort("score")

@@ -30,12 +30,10 @@ _AGAINST_COHORT_0: dict[str, Any] = {"by": "cohort", "within": "stratum", "refer
 
 @dataclass
 class Source:
-    """The input of a figure, for requirements of one kind that share their rows and reference."""
+    """The input of a figure, for requirements of one kind that share their rows."""
 
     census: Census
     requirements: Sequence[Requirement]
-    # These are the ids of the reference cohorts, at most one for each stratum.
-    references: list[int]
     is_adverse: bool
     uncertainty: Uncertainty
 
@@ -46,16 +44,21 @@ class Source:
     @property
     def _cohort(self) -> pl.Expr:
         """Number the cohorts by their id, except that each stratum's reference is cohort 0."""
-        return pl.when(pl.col("id").is_in(self.references)).then(0).otherwise("id").alias("cohort")
+        return pl.when("is_reference").then(0).otherwise("id").alias("cohort")
+
+    def _of_cohorts(self, numbered: pl.LazyFrame) -> pl.LazyFrame:
+        if self.requirements[0].needs_cohorts:
+            return numbered.with_columns(self._cohort)
+        return self.census.with_everyone(numbered, self.requirements[0])
 
     @property
     def cells(self) -> pl.LazyFrame:
-        cells = self.census.cells.lazy().with_columns(self._cohort)
+        cells = self._of_cohorts(self.census.cells.lazy())
         return cells if self.requirements[0].needs_labels else cells.with_columns(label=True)
 
     @property
     def rows(self) -> pl.LazyFrame:
-        return self.census.numbered(self.census.table.frame).with_columns(self._cohort)
+        return self._of_cohorts(self.census.numbered(self.census.table.frame))
 
     def options(self, weight: str | None) -> dict[str, Any]:
         return {
@@ -189,7 +192,7 @@ def _drift(source: Source) -> pl.LazyFrame:
 
 
 def _missing(source: Source) -> pl.LazyFrame:
-    share = pl.col("left_out")
+    share = pl.col("losses").list.first().struct.field("share")
     return source.census.of(source.requirements[0]).select(
         "id", metric=pl.lit("missing_share"), n="whole", value=share, low=share, high=share
     )

@@ -1,6 +1,5 @@
 """Whether each cohort is shown to meet a requirement, is shown not to, or neither."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,24 +12,20 @@ from binmetrics._core.arguments import (
     Names,
     Threshold,
     WeightKind,
+    as_boolean,
     as_share,
     as_size,
     one_of,
 )
-from binmetrics._core.arithmetic import reaches
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Estimate, Uncertainty
-from binmetrics._verdicts.census import Census
+from binmetrics._verdicts.census import EVERYONE, Census
 from binmetrics._verdicts.figures import FIGURES, Source
-from binmetrics._verdicts.requirements import LEAST_SIZE, Requirement, parse_all
+from binmetrics._verdicts.requirements import Requirement, parse_all
 from binmetrics._verdicts.risk import count_tests, shared_confidence
-
-IS_REFERENCE = "It is the reference."
-IS_ALONE = "There is no other cohort to compare with."
-IS_SMALL = "It rests on too few rows."
-SPANS_LIMIT = "The interval spans the limit."
+from binmetrics._verdicts.rulings import ruled
 
 # The verdicts read these columns from a figure. A column that a figure lacks is null.
 _READ = {
@@ -49,13 +44,12 @@ def _figures(census: Census, is_adverse: bool, uncertainty: Uncertainty) -> pl.L
     """
     lines = pl.collect_all(census.of(one) for one in census.requirements)
     groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
-    for place, (one, cohorts) in enumerate(zip(census.requirements, lines, strict=True)):
-        groups[one.kind, one.needs_labels, *cohorts.filter("is_reference")["id"]].append(place)
+    for place, one in enumerate(census.requirements):
+        groups[one.kind, one.needs_labels].append(place)
 
     def of_group(places: list[int]) -> Iterator[pl.DataFrame]:
         requirements = [census.requirements[place] for place in places]
-        references = lines[places[0]].filter("is_reference")["id"].to_list()
-        source = Source(census, requirements, references, is_adverse, uncertainty)
+        source = Source(census, requirements, is_adverse, uncertainty)
         table = FIGURES[requirements[0].kind](source).collect()
         for place, one in zip(places, requirements, strict=True):
             own = table.filter(metric=one.metric)
@@ -71,83 +65,17 @@ def _figures(census: Census, is_adverse: bool, uncertainty: Uncertainty) -> pl.L
                     requirement=pl.lit(one.text),
                     metric=pl.lit(one.name),
                     kind=pl.lit(one.kind),
+                    suffix=pl.lit(one.suffix),
                     sign=pl.lit(one.sign),
                     limit=one.limit,
+                    neutral=pl.lit(one.neutral, pl.Float64),
                     least_size=one.least_size,
                     needs_cohorts=one.needs_cohorts,
+                    is_overall=pl.col("id") == EVERYONE,
                 )
             )
 
     return pl.concat(line for places in groups.values() for line in of_group(places)).lazy()
-
-
-def _meets(end: pl.Expr) -> pl.Expr:
-    """Tell whether a value, or one end of its interval, meets the row's requirement."""
-    sign, limit = pl.col("sign"), pl.col("limit")
-    is_on_its_side = pl.when(sign.str.starts_with("<")).then(end < limit).otherwise(end > limit)
-    return is_on_its_side | (sign.str.ends_with("=") & (end == limit))
-
-
-def _first_of(*cases: tuple[pl.Expr, pl.Expr | str]) -> pl.Expr:
-    """Give the text of the first case whose condition is true, or null."""
-    return pl.coalesce(
-        pl.when(condition).then(pl.lit(text) if isinstance(text, str) else text)
-        for condition, text in cases
-    )
-
-
-def _judged(figures: pl.LazyFrame, min_size: float | None, max_missing: float) -> pl.LazyFrame:
-    """Add the `verdict` and its `reason`.
-
-    A gap counts as small, or as lacking rows, if either its cohort or the reference does.
-    """
-    value, low, high = Estimate.read()
-    kind, n, is_reference = pl.col("kind"), pl.col("n"), pl.col("is_reference")
-    family, left_out, is_exact = ["place", "stratum"], pl.col("left_out"), kind == "missing"
-
-    def with_reference(column: pl.Expr) -> list[pl.Expr]:
-        return [column, pl.when(is_reference).then(column).max().over(family)]
-
-    least_size = pl.col("least_size") if min_size is None else min_size
-    is_small = ~is_exact & ~reaches(pl.min_horizontal(with_reference(n)), least_size)
-    is_alone = pl.col("needs_cohorts") & (pl.len().over(family) < 2)
-    percent = (100 * left_out).round(9).ceil().cast(pl.Int64)
-    lack = pl.when(~is_exact, left_out > max_missing).then(
-        pl.format("{}% of the rows that it needs were left out.", percent)
-    )
-    # A ratio may have no upper limit, and a drift has a test in place of limits.
-    low_meets = _meets(low)
-    high_meets = _meets(pl.when(low.is_not_null()).then(high.fill_null(math.inf)))
-    is_drift = kind == "drift"
-    holds = pl.when(is_drift).then(_meets(value)).otherwise(low_meets & high_meets)
-    fails = pl.when(is_drift).then(~holds & pl.col("is_shown")).otherwise(~low_meets & ~high_meets)
-    verdict = _first_of(
-        (is_alone | (is_small & ~is_reference), "unsure"),
-        (fails & ~is_reference, "breached"),
-        ((holds | is_reference) & lack.is_null(), "holds"),
-    ).fill_null("unsure")
-    is_unsure = pl.col("verdict") == "unsure"
-    reason = _first_of(
-        (is_alone, IS_ALONE),
-        (is_reference, pl.concat_str(pl.lit(IS_REFERENCE), lack, separator=" ", ignore_nulls=True)),
-        (lack.is_not_null(), lack),
-        (is_unsure & value.is_null() & low.is_null(), "It is undefined on these rows."),
-        (is_small, IS_SMALL),
-        (is_unsure & is_drift, "Chance could explain the drift."),
-        (is_unsure & low.is_null(), "It has too few rows or clusters for an interval."),
-        (~reaches(pl.col("n_highest"), LEAST_SIZE), "The highest rate is that of a small cohort."),
-        (is_unsure, SPANS_LIMIT),
-    )
-    of_reference = pl.when(is_reference).then(None)
-    return (
-        figures.with_columns(
-            n.fill_null(0),
-            of_reference.otherwise(pl.col("low", "high")).name.keep(),
-            left_out=pl.max_horizontal(*with_reference(left_out), "unused"),
-        )
-        .with_columns(verdict=verdict)
-        .with_columns(reason=reason)
-    )
 
 
 def _check_needs(requirements: Sequence[Requirement], **given: object) -> None:
@@ -160,6 +88,8 @@ def _check_needs(requirements: Sequence[Requirement], **given: object) -> None:
         for argument, is_needed in needs.items():
             if is_needed and not given[argument]:
                 raise one.lacks(argument)
+        if one.kind == "impact" and not given["flag_is"]:
+            raise one.lacks("flag_is: 'adverse' if a flag harms, or 'favourable' if it helps")
 
 
 @takes_other_frames
@@ -175,15 +105,16 @@ def check_limits(
     reference: object = None,
     previous: Column | None = None,
     previous_threshold: Threshold | None = None,
-    flag_is: Literal["favourable", "adverse"] = "favourable",
+    flag_is: Literal["favourable", "adverse"] | None = None,
     min_size: float | None = None,
     max_missing: float = 0.1,
     weight: Column | None = None,
     confidence: float = 0.95,
     weight_kind: WeightKind | None = None,
     cluster: Column | None = None,
+    strict: bool = False,
 ) -> Frame:
-    """A release gate: whether each requirement holds in each cohort, is breached, or is unsure.
+    """A release gate: whether all rows, and each cohort, pass each requirement.
 
     Args:
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
@@ -194,33 +125,39 @@ def check_limits(
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         by: One or more columns whose values name the cohorts.
         within: Columns inside whose values the cohorts are compared separately.
-        reference: A cohort's value, or a dict of all `by` columns. The default is the largest
-            cohort that has the figure.
+        reference: The cohort that a `_ratio`, a `_difference` or `psi` compares with, which they
+            need: its value, or a dict of all `by` columns.
         previous: The scores or decisions of the model that a `_change` is measured from.
-        previous_threshold: Its threshold. The default is `threshold`.
-        flag_is: "adverse" if an impact ratio should compare those who were not flagged.
-        min_size: The rows that a verdict needs. By default a proportion needs none, and others 30.
+        previous_threshold: Its threshold. Two models whose scores are all from 0 to 1 may share
+            `threshold`.
+        flag_is: Whether a flag harms or helps, which `impact_ratio` needs.
+        min_size: The rows that a verdict needs. By default a proportion or an area needs none, and
+            other figures 30.
         max_missing: The share of its rows that a figure may lack, and still hold.
         weight: Each row's weight. Weight 3 is three rows.
         confidence: The chance of no false breach in the whole call, between 0 and 1.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         cluster: The person, card or case behind each row, where one has several.
+        strict: Pass only what is shown to hold.
 
     Returns:
-        One row per cohort and requirement: `requirement`, `verdict` ("holds", "unsure" or
-        "breached"), `reason`, `metric`, `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`.
-        A figure that is null is unsure, and `reason` is null where there is nothing to add.
+        One row per requirement for all rows, unless it compares cohorts, and then one per cohort
+        and requirement: `requirement`, `verdict` ("holds", "unsure" or "breached"), `reason`,
+        `metric`, `n`, `value`, `low`, `high`, `n_missing`, `n_clusters`, `is_overall`, `cause` and
+        `passes`. Release if every row passes. A figure that is null is unsure. `cause` is a code
+        for programs and `reason` a sentence for people, and each is null where there is nothing to
+        add.
 
     >>> import polars as pl, binmetrics as bm
-    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 1, 1]})
-    >>> bm.check_limits(rows, "y", "p", require=["tpr>=0.5", "fpr<=0.2"])["verdict"].to_list()
-    ['unsure', 'breached']
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 1, 1, 1, 1, 1]})
+    >>> gate = bm.check_limits(rows, "y", "p", require=["tpr>=0.3", "fpr<=0.2"])
+    >>> gate.select("verdict", "passes").rows()
+    [('holds', True), ('breached', False)]
     """
-    uncertainty, requirements = (
-        Uncertainty.of(confidence, weight, weight_kind, cluster),
-        parse_all(require),
-    )
-    is_adverse = one_of(flag_is, "flag_is", ("favourable", "adverse")) == "adverse"
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
+    requirements, strict = parse_all(require), as_boolean(strict, "strict")
+    if flag_is is not None:
+        one_of(flag_is, "flag_is", ("favourable", "adverse"))
     least = None if min_size is None else as_size(min_size, "min_size")
     max_missing = as_share(max_missing, "max_missing")
     table: Table[Frame] = Table.of(
@@ -231,20 +168,21 @@ def check_limits(
         y_pred=y_pred,
         threshold=threshold,
         previous=pl.lit(True) if previous is None else previous,
-        previous_threshold=threshold if previous_threshold is None else previous_threshold,
+        previous_threshold=previous_threshold,
         weight=weight,
         cluster=cluster,
     )
-    _check_needs(
-        requirements, y_true=y_true is not None, by=table.by, previous=previous is not None
-    )
+    given = {"y_true": y_true is not None, "previous": previous is not None}
+    _check_needs(requirements, **given, by=table.by, flag_is=flag_is)
 
     def verdicts(table: Table[Frame]) -> pl.LazyFrame:
         census = Census(table, requirements, reference, uncertainty)
         cohorts = census.cohorts
         tests = count_tests(requirements, cohorts.height, cohorts["stratum"].n_unique())
         shared = replace(uncertainty, confidence=shared_confidence(uncertainty.confidence, tests))
-        judged = _judged(_figures(census, is_adverse, shared), least, max_missing)
-        return judged.with_columns(n_clusters(uncertainty.is_clustered)).sort("id", "place")
+        figures = _figures(census, flag_is == "adverse", shared)
+        rulings = ruled(figures, least, max_missing, shared.confidence, strict)
+        return rulings.with_columns(n_clusters(uncertainty.is_clustered)).sort("id", "place")
 
-    return table.estimates(verdicts, "requirement", "verdict", "reason")
+    appended = {"is_overall": pl.Boolean, "cause": pl.String, "passes": pl.Boolean}
+    return table.estimates(verdicts, "requirement", "verdict", "reason", **appended)

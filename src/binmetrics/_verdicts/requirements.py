@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+import polars as pl
+
 from binmetrics._core.arguments import Names
 from binmetrics._core.catalog import CATALOG, OVER_SCORES
 
@@ -36,7 +38,9 @@ _OWN_KINDS: dict[str, Kind] = {
 COMPLEMENTS = {"fnr": "tpr", "tnr": "fpr"}
 _PAIRED_RATES = ["tpr", "fpr", "accuracy", "selection_rate", *COMPLEMENTS]
 _PAIRED_SCORES = ["roc_auc", "average_precision", "brier_score", "log_loss"]
-LEAST_SIZE = 30  # Below this, only a proportion's interval is sound.
+_AREAS = ["roc_auc", "gini", "average_precision"]
+LEAST_SIZE = 30  # Below this, only the intervals of proportions and of areas are sound.
+_LISTED_COHORTS = 5
 
 
 def _kind(metric: str, suffix: str) -> Kind | None:
@@ -87,6 +91,15 @@ class Requirement:
     def lacks(self, what: str) -> ValueError:
         return ValueError(f"The requirement {self.text!r} needs {what}.")
 
+    def lacks_reference(self, cohorts: pl.Series, option: str) -> ValueError:
+        """Ask for a reference among these sorted `cohorts`. Only for periods is one suggested."""
+        names = [repr(name) for name in cohorts.head(_LISTED_COHORTS).cast(pl.String)]
+        request = f"{option}: the cohort to compare with"
+        if names and re.match(r"'(19|20)\d\d", names[0]):
+            return self.lacks(f"{request}, such as the earliest period, {names[0]}")
+        listed = f". The cohorts include {', '.join(names)}" if names else ""
+        return self.lacks(f"{request}, or for periods the earliest{listed}")
+
     @property
     def _range(self) -> tuple[float, float]:
         least, most = CATALOG[self.metric].range
@@ -126,7 +139,14 @@ class Requirement:
     def least_size(self) -> int:
         """Give the number of rows that a verdict needs, unless `min_size` is given."""
         is_sound = CATALOG[self.metric].denominator or self.kind in ("impact", "missing")
-        return 0 if is_sound else LEAST_SIZE
+        return 0 if is_sound or (self.metric in _AREAS and not self.needs_previous) else LEAST_SIZE
+
+    @property
+    def neutral(self) -> float | None:
+        """Give the value of a gap or a change where nothing differs."""
+        if self.suffix == "ratio" or self.kind == "impact":
+            return 1
+        return 0 if self.suffix else None
 
 
 def parse_all(require: Names) -> list[Requirement]:

@@ -19,9 +19,10 @@ def count_tests(requirements: Iterable[Requirement], cohorts: int, strata: int) 
     """Count the tests of these requirements, on so many `cohorts` in so many `strata`.
 
     A comparison spares one test in each stratum, for the cohort that the others are compared with.
+    Any other requirement has one more, for all rows. A call without keys has 0 cohorts.
     """
     return sum(
-        cohorts - strata if one.needs_cohorts else cohorts
+        cohorts - strata if one.needs_cohorts else cohorts + 1
         for one in requirements
         if one.kind != "missing"
     )

@@ -25,14 +25,15 @@ from binmetrics.cli.read.rows import read_rows
 from binmetrics.cli.request import GateRequest, QueryError, Refusal, Request, note
 
 LONG_WORK_BYTES = 20_000_000  # Larger inputs get messages on progress.
-_EXIT_BREACHED, _EXIT_INTERRUPTED = 3, 130
+_EXIT_FAILED, _EXIT_INTERRUPTED = 3, 130
 EXAMPLES = """\b
 Examples:
   binmetrics report scored.csv --label fraud --score p --by region
   binmetrics report 'logs/*.parquet' --label fraud --score p --threshold 0.5 \\
       --by age --by sex --reference sex=M --flag-is adverse --html audit.html
   binmetrics report applicants.xlsx --pred hired --by sex --format csv
-  binmetrics check scored.csv --label fraud --pred flag --by age --require 'fpr_ratio<=1.25'
+  binmetrics check scored.csv --label fraud --pred flag --by sex --reference sex=M \\
+      --require 'tpr>=0.8' --require 'fpr_ratio<=1.25'
   binmetrics report --query "FROM 'scores.csv' FULL JOIN 'labels.csv' USING (id)" \\
       --label fraud --score p
   binmetrics sql > binmetrics.sql
@@ -68,7 +69,7 @@ def sql(dbt: bool) -> None:
     "--challenger-threshold",
     metavar="T",
     type=float,
-    help="The second model's threshold.  [default: --threshold]",
+    help="The second model's threshold. Scores from 0 to 1 may share --threshold.",
 )
 @click.option("--time", metavar="COL", help="Dates, for trends and drift.")
 @click.option(
@@ -130,7 +131,7 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
     required=True,
     help="A requirement, such as 'tpr>=0.8'. Repeat it for more.",
 )
-@click.option("--strict", is_flag=True, help="Also fail if a verdict is unsure.")
+@click.option("--strict", is_flag=True, help="Pass only what is shown to hold.")
 @click.option(
     "--previous",
     "challenger",
@@ -142,7 +143,7 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
     "challenger_threshold",
     metavar="T",
     type=float,
-    help="The previous model's threshold.  [default: --threshold]",
+    help="The previous model's threshold. Scores from 0 to 1 may share --threshold.",
 )
 @click.option(
     "--within",
@@ -169,15 +170,14 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
 def check(
     patterns: tuple[str, ...],
     require: tuple[str, ...],
-    strict: bool,
     with_holding: bool,
     form: str,
     **options: Any,
 ) -> None:
-    """Exit with status 3 if all rows, or a cohort, are shown to breach a requirement.
+    """Exit with status 3 unless all rows, and each cohort, pass every requirement.
 
     A requirement names a rate, roc_auc or another figure. Add _ratio or _difference to the name
-    to limit each cohort's gap from the reference, or _change to limit the change from --previous.
+    to limit each cohort's gap from --reference, or _change to limit the change from --previous.
     """
     source = click.get_current_context().get_parameter_source("min_size")
     least_size = None if source == click.core.ParameterSource.DEFAULT else options["min_size"]
@@ -186,10 +186,7 @@ def check(
     _progress(files)("Reading…")
     rows = read_rows(files, request)
     verdicts, confidence = gate.judge(rows, request, requirements)
-    for sentence in [
-        *missing_values(rows, request),
-        *gate.assumptions(verdicts, request, requirements),
-    ]:
+    for sentence in missing_values(rows, request):
         note(sentence)
     if form == "json":
         text = gate.verdicts_as_json(verdicts, with_holding)
@@ -200,8 +197,8 @@ def check(
     except BrokenPipeError:
         # The status must still tell the verdict, so Python's last flush must not fail either.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    if verdicts["status"].is_in(["breached", "unsure"] if strict else ["breached"]).any():
-        sys.exit(_EXIT_BREACHED)
+    if not verdicts["passes"].all():
+        sys.exit(_EXIT_FAILED)
 
 
 def _files(patterns: tuple[str, ...], request: Request) -> list[Path]:

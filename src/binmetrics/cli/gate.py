@@ -1,4 +1,4 @@
-"""Run `check_limits` on all rows, each `--by` and their intersection, for `binmetrics check`."""
+"""Run `check_limits` on each `--by` column and their intersection, for `binmetrics check`."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,8 +13,7 @@ from binmetrics._core.arithmetic import reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._report.dataset import Dataset
 from binmetrics._report.names import ISOLATES, printable, shown
-from binmetrics._report.render.words import count, word_list
-from binmetrics._verdicts.limits import IS_ALONE, IS_REFERENCE, IS_SMALL, SPANS_LIMIT
+from binmetrics._report.render.words import count
 from binmetrics._verdicts.requirements import Requirement
 from binmetrics._verdicts.risk import CONFIDENCE, count_tests, shared_confidence
 from binmetrics.cli.request import GateRequest, Refusal
@@ -33,6 +32,7 @@ def parsed(texts: Iterable[str], request: GateRequest) -> list[Requirement]:
                 (one.needs_flags and not request.has_decisions, "--threshold"),
                 (one.needs_cohorts and not request.cohort_keys, "--by or --time"),
                 (one.needs_previous and request.challenger is None, "--previous"),
+                (one.kind == "impact" and not request.flag_is, "--flag-is adverse or favourable"),
                 (not request.has_intervals, "--weight-kind frequency or sampling"),
             ]:
                 if is_lacking:
@@ -48,6 +48,10 @@ def _named(keys: Sequence[str]) -> pl.Expr:
     return pl.concat_str(values, separator=" / ") if keys else pl.lit(None, pl.String)
 
 
+def _are(values: dict[str, Any]) -> pl.Expr:
+    return pl.all_horizontal(True, *(pl.col(key) == pl.lit(one) for key, one in values.items()))
+
+
 @dataclass
 class _Call:
     """This holds the arguments for one call of `check_limits`."""
@@ -60,24 +64,13 @@ class _Call:
 
     def count_tests(self) -> int:
         frame, keys = self.rows.frame.lazy(), self.within + self.by
-        cohorts = frame.group_by(keys).len().collect() if keys else pl.DataFrame([1])
+        cohorts = frame.select(keys).unique().collect()
         strata = cohorts.n_unique(self.within) if self.within else 1
         return count_tests(self.requirements, cohorts.height, strata)
 
-    def _reference(self) -> dict[str, Any] | None:
-        """Give the reference cohort, or None to let `check_limits` choose.
-
-        If `--reference` fixes only some of the columns, we take the largest cohort that fits them.
-        """
-        chosen = {key: value for key, value in self.rows.references.items() if key in self.by}
-        if len(chosen) in (0, len(self.by)):
-            return chosen or None
-        size = pl.col("weight").sum() if self.request.weight else pl.len()
-        cohorts = self.rows.frame.group_by(self.by).agg(size=size).sort(self.by, nulls_last=True)
-        fit = pl.sum_horizontal(pl.col(key) == pl.lit(value) for key, value in chosen.items())
-        is_named = pl.all_horizontal(pl.col(self.by).is_not_null())
-        best = cohorts.sort(fit, is_named, "size", descending=True, maintain_order=True)
-        return best.select(self.by).row(0, named=True)
+    @property
+    def _reference(self) -> dict[str, Any]:
+        return {key: value for key, value in self.rows.references.items() if key in self.by}
 
     def _verdicts(self, confidence: float) -> pl.DataFrame:
         request, frame = self.request, self.rows.frame
@@ -92,51 +85,57 @@ class _Call:
             threshold=request.threshold,
             by=self.by,
             within=self.within,
-            reference=self._reference(),
+            reference=self._reference,
             previous=previous,
             previous_threshold=request.challenger_threshold,
-            flag_is=request.flag_is or "favourable",
+            flag_is=request.flag_is,
             min_size=request.least_size,
             max_missing=request.max_missing,
             weight=weight,
             confidence=confidence,
             weight_kind=request.weight_kind,
             cluster=cluster,
+            strict=request.strict,
         )
 
     def lines(self, confidence: float) -> pl.DataFrame:
-        """Give the verdicts in the columns of `--format json`, plus `is_reference`."""
-        names, reason = [self.rows.names[key] for key in self.by], pl.col("reason")
-        verdicts = self._verdicts(confidence)
-        alone = verdicts.filter(reason.eq_missing(IS_ALONE).all().over("requirement"))
-        if alone.height:
-            raise Refusal(
-                f"--require {alone['requirement'][0]!r} compares cohorts, "
-                f"and {' and '.join(names)!r} has only one."
-            )
-        cohort, is_reference = (
-            _named(self.by),
-            reason.str.starts_with(IS_REFERENCE).fill_null(False),
-        )
+        """Give the verdicts in the columns of `--format json`."""
+        names, cohort = [self.rows.names[key] for key in self.by], _named(self.by)
+        compared = [one.text for one in self.requirements if one.needs_reference]
+        is_reference = pl.col("requirement").is_in(compared) & _are(self._reference)
         has_name = pl.all_horizontal(True, *(pl.col(key).is_not_null() for key in self.by))
         is_highest = (pl.col("metric") == "impact_ratio") & reaches(pl.col("value"), 1) & has_name
         base = cohort.filter(is_reference | is_highest).first() if self.by else cohort
-        return verdicts.select(
+        when_keyed = pl.when(~pl.col("is_overall"))
+        return self._verdicts(confidence).select(
             "requirement",
             status="verdict",
-            slice=pl.lit(", ".join(names) or "all"),
-            cohort=cohort.fill_null(_EVERYONE),
+            slice=when_keyed.then(pl.lit(", ".join(names) or "all")).otherwise(pl.lit("all")),
+            cohort=when_keyed.then(cohort).fill_null(_EVERYONE),
             reference=base.over("requirement", *self.within) if self.by else base,
             value="value",
             low="low",
             high="high",
             n="n",
-            small=reason.eq_missing(IS_SMALL),
-            reason=reason,
-            within=_named(self.within),
+            small=pl.col("cause").eq_missing("few_rows"),
+            reason="reason",
+            within=when_keyed.then(_named(self.within)),
             n_missing="n_missing",
-            is_reference=is_reference,
+            cause="cause",
+            passes="passes",
+            is_overall="is_overall",
         )
+
+
+def _check_references(rows: Dataset, keys: list[str], asking: Requirement) -> None:
+    for key in keys:
+        if key not in rows.references:
+            cohorts = rows.frame[key].unique().drop_nulls().sort()
+            error = asking.lacks_reference(cohorts, f"--reference {rows.names[key]}=VALUE")
+            raise click.UsageError(str(error))
+    if not rows.frame.select(_are(rows.references).any()).item():
+        listed = " and ".join(f"{rows.names[key]}={rows.references[key]}" for key in keys)
+        raise Refusal(f"No row has {listed}, so the intersections have no reference.")
 
 
 def judge(
@@ -147,34 +146,26 @@ def judge(
     The level is raised so that all the tests together keep the usual risk of a false breach.
     """
     keys, within = request.cohort_keys, request.stratum_keys
-    of_everyone = [one for one in requirements if not one.needs_cohorts]
-    calls = [_Call(rows, request, [], [], of_everyone)] if of_everyone else []
-    if of_everyone and within:
-        calls.append(_Call(rows, request, [], within, of_everyone))
+    if asking := [one for one in requirements if one.needs_reference]:
+        _check_references(rows, keys, asking[0])
+    if any(one.kind == "rate_change" for one in requirements):
+        rows.check_shared_threshold(request)
+    plain = [one for one in requirements if not one.needs_cohorts]
+    calls = [_Call(rows, request, [], within, plain)] if plain and (within or not keys) else []
     calls += [_Call(rows, request, [key], within, requirements) for key in keys]
     if len(keys) > 1:
         calls.append(_Call(rows, request, keys, within, requirements))
+    # Every call judges all rows, and only the first one's verdicts on them are kept and counted.
     tests = [call.count_tests() for call in calls]
-    verdicts = pl.concat(
-        call.lines(shared_confidence(CONFIDENCE, sum(tests), own))
+    total = sum(tests) - (len(calls) - 1) * count_tests(plain, cohorts=0, strata=0)
+    first, *others = (
+        call.lines(shared_confidence(CONFIDENCE, total, own))
         for call, own in zip(calls, tests, strict=True)
     )
-    if not verdicts["n"].sum() and verdicts["n_missing"].max() == rows.frame.height:
-        raise Refusal(f"All {rows.frame.height:,} rows have a missing value.")
+    verdicts = pl.concat([first, *(lines.filter(~pl.col("is_overall")) for lines in others)])
     order = pl.Enum(list(dict.fromkeys(one.text for one in requirements)))
     in_order = verdicts.sort(pl.col("requirement").cast(order), maintain_order=True)
-    return in_order, shared_confidence(CONFIDENCE, sum(tests))
-
-
-def assumptions(
-    verdicts: pl.DataFrame, request: GateRequest, requirements: list[Requirement]
-) -> Iterable[str]:
-    references = verdicts.filter("is_reference")["cohort"].unique(maintain_order=True)
-    if references.len() and not request.reference:
-        largest = word_list(references.to_list())
-        yield f"Gaps are from the largest cohort: {largest}. Name another with --reference."
-    if request.flag_is is None and any(one.kind == "impact" for one in requirements):
-        yield "impact_ratio takes a flag to be the good outcome. If not, add --flag-is adverse."
+    return in_order.drop("is_overall"), shared_confidence(CONFIDENCE, total)
 
 
 def _to_show(verdicts: pl.DataFrame, with_holding: bool) -> pl.DataFrame:
@@ -194,7 +185,8 @@ def _line(row: dict[str, Any]) -> str:
     metric = Requirement.parse(row["requirement"]).metric
     is_of_ranks = metric in ("roc_auc", "gini", "average_precision")
     noun = "of the rarer class" if is_of_ranks else CATALOG[metric].noun
-    reason = "" if row["reason"] in (None, SPANS_LIMIT) else f". {row['reason']}"
+    is_plain = row["reason"] is None or (row["cause"] == "chance" and row["passes"])
+    reason = "" if is_plain else f". {row['reason']}"
     return (
         f"{row['status']:<9}{row['requirement']}  {who}: {figure}, "
         f"on {count(row['n'])} {noun}{reason}"
@@ -202,12 +194,16 @@ def _line(row: dict[str, Any]) -> str:
 
 
 def verdicts_as_text(verdicts: pl.DataFrame, confidence: float, with_holding: bool) -> str:
-    """Write a line for each listed verdict, breaches first, and then count all the verdicts."""
+    """Say whether all pass. List those that do not, then the others, and count them all."""
     statuses = ["breached", "unsure", "holds"]
-    in_order = _to_show(verdicts, with_holding).sort(
+    listed = _to_show(verdicts, with_holding).sort(
         pl.col("status").cast(pl.Enum(statuses)), maintain_order=True
     )
-    counted = verdicts.filter(~pl.col("is_reference") | (pl.col("status") != "holds"))["status"]
+    failing, passing = (list(map(_line, listed.filter(passes=p).to_dicts())) for p in (False, True))
+    lines = ["FAIL", *failing] if failing else ["PASS"]
+    if passing:
+        lines += ["These pass:", *passing]
+    counted = verdicts.filter(pl.col("cause").ne_missing("reference"))["status"]
     breached, unsure, holding = ((counted == one).sum() for one in statuses)
     # We show enough digits that the level never rounds to 100%.
     digits = max(6, 1 - math.floor(math.log10(1 - confidence)))
@@ -215,10 +211,8 @@ def verdicts_as_text(verdicts: pl.DataFrame, confidence: float, with_holding: bo
         f"{breached} breached, {unsure} unsure, {holding} holding, "
         f"by intervals of {100 * confidence:.{digits}g}%."
     )
-    return "".join(
-        f"{printable(line, keep=ISOLATES)}\n" for line in [*map(_line, in_order.to_dicts()), total]
-    )
+    return "".join(f"{printable(line, keep=ISOLATES)}\n" for line in [*lines, total])
 
 
 def verdicts_as_json(verdicts: pl.DataFrame, with_holding: bool) -> str:
-    return printable(_to_show(verdicts, with_holding).drop("is_reference").write_json()) + "\n"
+    return printable(_to_show(verdicts, with_holding).write_json()) + "\n"

@@ -57,7 +57,7 @@ _INPUTS = [
         "--reference",
         metavar="COL=VALUE",
         multiple=True,
-        help="The cohort to compare with.  [default: the largest]",
+        help="The cohort to compare with. Without it, a report takes the largest.",
     ),
     click.option(
         "--min-size",

@@ -68,6 +68,8 @@ class Estimates:
         if table.is_empty():
             raise ValueError("The table has no rows to draw.")
         rows = table.drop(shape.remarks, strict=False)
+        if "is_overall" in rows.columns and not rows["is_overall"].all():
+            rows = rows.filter(~pl.col("is_overall"))  # Its null keys would pass for a cohort's.
         if shape.metric:
             return cls(shape, rows, one_of(metric or shape.metric, "metric", [shape.metric]))
         if "metric" in shape.marks:

@@ -140,7 +140,7 @@ _SHAPES = [
         _ONE_SHAPE,
         marks=("metric", "requirement", "verdict"),
         labels=("requirement",),
-        remarks=("verdict", "reason"),
+        remarks=("verdict", "reason", "cause"),
     ),
     replace(_ONE_SHAPE, marks=("metric", "could_be_best"), labels=("model",)),  # compare_models
     _ONE_SHAPE,

@@ -6,7 +6,7 @@ from binmetrics._cohorts.drift.cells import MOST_BINS, NULL_BIN, binned, has_cat
 from binmetrics._cohorts.drift.shares import clustered_test, refusing_too_many
 from binmetrics._cohorts.drift.stability import paired_bins, stability
 from binmetrics._cohorts.reference import of_reference, with_reference
-from binmetrics._core.arguments import Bins, Column, Names, WeightKind, as_bins, described
+from binmetrics._core.arguments import Bins, Column, Names, WeightKind, as_bins, as_boolean
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, joined, ordered
@@ -77,8 +77,7 @@ def score_drift(
     """
     if reference is None:
         raise ValueError("reference must name the cohort to compare with, such as the first month.")
-    if not isinstance(count_missing, bool):
-        raise TypeError(f"count_missing must be True or False, not {described(count_missing)}.")
+    count_missing = as_boolean(count_missing, "count_missing")
     uncertainty = Uncertainty.of(0.95, weight, weight_kind, cluster)
     columns = {"y_true": pl.lit(True), "y_score": y_score, "weight": weight, "cluster": cluster}
     table: Table[Frame] = Table.of_cohorts(data, by, within, **columns)
