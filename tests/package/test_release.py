@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ import polars as pl
 import pytest
 import released_program
 from engines import assert_same, assert_same_table
+from pages import ROOT
 
 import binmetrics as bm
 from binmetrics import plot
@@ -50,6 +52,36 @@ CORRECTIONS = {
     "observed over expected has exact limits": Correction(
         "calibration_fit", UNCERTAIN, pl.col("metric") == "observed_expected"
     ),
+    "all rows take their share of the risk": Correction("check_limits", f"{UNCERTAIN}|reason"),
+}
+
+
+class Break(NamedTuple):
+    """A change that can stop a program. Its name is that of its upgrade step in CHANGELOG.md."""
+
+    calls: str  # a pattern for the names of the results that it changes
+    error: str | None = None  # what those calls now raise
+    alike: Callable[[pl.DataFrame], pl.DataFrame] = lambda table: table  # what stays the same
+
+
+def _of_cohorts(table):
+    return table.filter(is_overall=False) if "is_overall" in table.columns else table
+
+
+BREAKS = {
+    "The gate guesses no reference": Break("without reference", "needs a reference"),
+    "The gate guesses no direction": Break("without flag_is", "needs flag_is"),
+    "Only probabilities share a threshold": Break("without previous_t", "Pass previous_threshold"),
+    "The gate has a row for all the data": Break("check_limits", alike=_of_cohorts),
+    # The fifth command has no reference, so it gives no rows and another status.
+    "The command and dbt fail on any row that does not pass": Break(
+        "^exit statuses|^check 4",
+        alike=lambda table: (
+            table.filter(pl.row_index() != 4) if table.width == 1 else pl.DataFrame()
+        ),
+    ),
+    # The program takes this upgrade step itself, and all rows are then one more failure.
+    "dbt's `binmetrics_limit` is gone": Break("^dbt", alike=lambda table: table.select("status")),
 }
 
 
@@ -92,15 +124,25 @@ def test_calls_give_the_released_columns_and_values(released, today):
     files = sorted(released.glob("*.parquet"))
     assert len(files) > 90
     for file in files:
-        expected, actual = (
-            without_corrections(file.stem, pl.read_parquet(folder / file.name))
-            for folder in (released, today)
-        )
+        tables = [pl.read_parquet(folder / file.name) for folder in (released, today)]
+        breaks = [one for one in BREAKS.values() if re.search(one.calls, file.stem)]
+        if errors := [one.error for one in breaks if one.error]:
+            assert ("error" in tables[0], errors[0] in tables[1]["error"][0]) == (False, True)
+            continue
+        for one in breaks:
+            tables = list(map(one.alike, tables))
+        expected, actual = (without_corrections(file.stem, table) for table in tables)
         try:
             assert_same_table(actual[:, : expected.width], expected)
         except AssertionError as error:
             error.add_note(file.stem)
             raise
+
+
+def test_the_changelog_has_each_upgrade_step():
+    changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    table = changelog.partition("### Breaks\n")[2].partition("\n\n")[0].splitlines()[2:]
+    assert [row.split(" | ")[0].removeprefix("| ") for row in table] == list(BREAKS)
 
 
 def test_the_program_meets_every_exit_status_and_dbt_verdict(today):
@@ -118,6 +160,8 @@ def test_parameters_keep_their_names_places_and_defaults(released, today):
     assert len(old) > 130
     # None still means tpr wherever "tpr" could be drawn, which the next test holds it to.
     old["binmetrics.plot.intervals"][1] = "metric POSITIONAL_OR_KEYWORD None"
+    if "binmetrics.check_limits" in old:  # The gate guesses no direction.
+        old["binmetrics.check_limits"].remove("flag_is KEYWORD_ONLY 'favourable'")
     for name, parameters in old.items():
         in_order = [one for one in parameters if "KEYWORD_ONLY" not in one]
         assert new[name][: len(in_order)] == in_order, name

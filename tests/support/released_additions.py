@@ -1,4 +1,4 @@
-"""What release 1789b56 added to `released_program`. It never changes."""
+"""What release 1789b56 added to `released_program`. It changes only by an upgrade step."""
 
 import json
 import shutil
@@ -103,16 +103,27 @@ def commands(folder):
     yield "exit statuses", pl.DataFrame({"status": statuses})
 
 
+def _upgraded(limit):
+    """The arguments of `binmetrics_limit`, rewritten as the changelog says."""
+    own = {"y_pred" if name == "y_score" else name: value for name, value in limit.items()}
+    metric, signs = own.pop("metric"), {"at_least": ">=", "at_most": "<="}
+    require = [f"{metric}{sign}{own.pop(name)}" for name, sign in signs.items() if name in own]
+    return own | {"require": require}
+
+
 def dbt_results(folder):
     """A project whose macro file is written by the version that runs this program."""
     if not shutil.which("dbt"):
         return
+    macros = [sys.executable, "-m", "binmetrics", "sql", "--dbt"]
+    macros = subprocess.check_output(macros, encoding="utf-8")
+    kind = "binmetrics_limit" if "binmetrics_limit" in macros else "binmetrics_check"
+    written = dict if kind == "binmetrics_limit" else _upgraded
     tests = [
-        {"binmetrics_limit": {"name": name, "arguments": {"y_true": "label", "by": ["age"]} | one}}
+        {kind: {"name": name, "arguments": {"y_true": "label", "by": ["age"]} | written(one)}}
         for name, one in LIMITS.items()
     ]
     target = {"target": "here", "outputs": {"here": {"type": "duckdb", "path": ":memory:"}}}
-    macros = [sys.executable, "-m", "binmetrics", "sql", "--dbt"]
     files = {
         "dbt_project.yml": json.dumps(
             {
@@ -122,7 +133,7 @@ def dbt_results(folder):
             }
         ),
         "profiles.yml": json.dumps({"released": target}),
-        "macros/binmetrics.sql": subprocess.check_output(macros, encoding="utf-8"),
+        "macros/binmetrics.sql": macros,
         "models/scored.sql": f"SELECT *, 2 AS label_weight FROM '{EXAMPLES}/transactions.csv'",
         "models/schema.yml": json.dumps({"models": [{"name": "scored", "data_tests": tests}]}),
     }

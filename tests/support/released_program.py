@@ -13,6 +13,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import released_additions as additions
+import released_gate as gate
 
 import binmetrics as bm
 from binmetrics import plot
@@ -77,6 +78,7 @@ REPORTS = [
     "--pred label --positive 1 --by age --flag-is adverse",
 ]
 HAS_ADDITIONS = hasattr(bm, "score_drift")
+HAS_GATE = hasattr(bm, "check_limits")
 VIEW = "SELECT region, n, roc_auc FROM auc_table(scored, label, score, by := ['region'])"
 
 
@@ -91,16 +93,16 @@ def rows():
 
 
 def written(option, value):
-    is_column = option in ("weight", "cluster")
+    is_column = option in ("weight", "cluster", "previous")
     return "NULL" if value is None else value if is_column else repr(value)
 
 
 def tables(df, con):
-    calls = TABLES + additions.TABLES if HAS_ADDITIONS else TABLES
+    calls = TABLES + additions.TABLES * HAS_ADDITIONS + gate.TABLES * HAS_GATE
     for number, (name, columns, options) in enumerate(calls):
         function, start = getattr(bm, name), f"FROM {name}(scored, {', '.join(columns)}"
         few = {"by": ["age"]} | (CUT if name == "rate_table" else {})
-        few = additions.NEEDS.get(name, few)
+        few = (additions.NEEDS | gate.NEEDS).get(name, few)
         by_name = "".join(f", {option} := {value!r}" for option, value in few.items())
         by_position = "".join(f", {written(*option)}" for option in options.items())
         yield f"{number} {name} defaults", function(df, *columns, **few)
@@ -160,6 +162,8 @@ def results(df, con, folder):
     if HAS_ADDITIONS:
         yield from (*additions.aggregates(df, con), *additions.commands(folder))
         yield from additions.dbt_results(folder / "dbt")
+    if HAS_GATE:
+        yield from (*gate.upgrades(df, con, written), *gate.report(df))
 
 
 def main(folder, only_stores):
