@@ -68,7 +68,7 @@ CREATE OR REPLACE MACRO _bm_reference_request(requirement, names, "by") AS
         'The requirement ''', requirement, ''' needs a reference',
         if(len(_bm_names("by")) > 1, ', with a value for each of by', ''), ': the cohort to compare with',
         if(
-            regexp_matches(names[1], '^(19|20)\d\d'),
+            regexp_matches(names[1], '^(19|20)\d\d((\d\d){0,2}$|-\d\d?\b|-?[WQ]\d)'),
             ', such as the earliest period, ''' || names[1] || '''',
             concat(
                 ', or for periods the earliest',

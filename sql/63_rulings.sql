@@ -17,7 +17,7 @@ FROM (
     SELECT
         * REPLACE (coalesce(n, 0) AS n, if(is_reference, NULL, low) AS low, if(is_reference, NULL, high) AS high),
         list_filter(
-            list_append(losses, {share: unused, size: losses[1]['size']}),
+            list_append(losses, {share: if(kind = 'drift' AND NOT has_scores, 1, unused), size: losses[1]['size']}),
             lambda loss: loss['share'] > 0 AND loss['size'] > 0
         ) AS all_losses
     FROM query_table(lines) LEFT JOIN query_table(figures) USING (id, place)
@@ -42,15 +42,21 @@ SELECT
     (kind = 'drift' AND NOT (has_scores AND theirs['has_scores'])) IS true AS has_no_scores,
     greatest(left_out, theirs['left_out']) AS most_left_out,
     (kind <> 'missing' AND most_left_out > _bm_double(max_missing)) IS true AS lacks_rows,
-    (has_no_scores OR greatest(surely, theirs['surely']) > _bm_double(max_missing)) IS true AS surely_lacks_rows,
+    CASE suffix
+        WHEN 'ratio' THEN _bm_ratio(with_errors, theirs['with_errors'])
+        WHEN 'difference' THEN with_errors - theirs['with_errors']
+        ELSE with_errors
+    END AS at_worst,
     (
         (has_unpredicted OR theirs['has_unpredicted']) AND NOT is_reference AND _bm_meets(value, sign, bound)
-        AND NOT _bm_meets(CASE suffix
-            WHEN 'ratio' THEN _bm_ratio(with_errors, theirs['with_errors'])
-            WHEN 'difference' THEN with_errors - theirs['with_errors']
-            ELSE with_errors
-        END, sign, bound)
+        AND NOT _bm_meets(at_worst, sign, bound)
     ) IS true AS lacks_predictions,
+    -- The figure's own interval tells how far chance could move it.
+    greatest(value - low, high - value) AS reach,
+    (
+        greatest(surely, theirs['surely']) > _bm_double(max_missing)
+        OR lacks_predictions AND NOT _bm_meets(at_worst + if(sign ^@ '<', -reach, reach), sign, bound)
+    ) IS true AS surely_lacks,
     -- A ratio to a rate of 0 has no value, and is infinite if its lower limit is above 0.
     _bm_meets(coalesce(value, if(suffix = 'ratio' AND low > 0, 'inf'::DOUBLE, NULL)), sign, bound) IS false AS misses,
     (low > neutral OR high < neutral) IS true AS differs,
@@ -99,7 +105,7 @@ objections AS (
         *,
         is_unsure AND id = 0 AND (cause <> 'chance' OR misses OR NOT _bm_reaches(n, _bm_least_size()))
             AS doubts_all_rows,
-        is_unsure AND cause = 'missing' AND surely_lacks_rows AS lacks_too_much,
+        is_unsure AND cause = 'missing' AND surely_lacks AS lacks_too_much,
         is_unsure AND is_judged AND misses AND differs AS has_real_gap,
         is_unsure AND needs_cohorts AND NOT compares_some AS compares_none
     FROM causes

@@ -45,7 +45,7 @@ WITH gate_rows AS NOT MATERIALIZED (
         data, y_true, y_pred, threshold, previous, previous_threshold,
         _bm_shares_threshold(previous, threshold, previous_threshold),
         -- A threshold also tells the flagged rows from the others, where labels are missing.
-        if(_bm_is_omitted(threshold), _bm_needing_flags(require, '%'), 'threshold'),
+        if(_bm_is_number(y_pred) AND NOT _bm_is_omitted(threshold), 'threshold', _bm_needing_flags(require, '%')),
         _bm_needing_flags(require, '%change'), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_size(min_size, 'min_size')
         AND _bm_check_given(max_missing, 'max_missing') AND _bm_check_share(max_missing, 'max_missing')

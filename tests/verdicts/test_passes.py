@@ -45,6 +45,12 @@ def test_the_earliest_period_is_suggested(tables, months, first):
         checked(tables, pl.DataFrame({"month": months, "y": 1, "p": 1}), "psi<=0.1", by="month")
 
 
+@pytest.mark.parametrize("code", ["20001", "2000-5000"])
+def test_a_code_is_no_period(tables, code):
+    with pytest.raises(ERRORS, match=f"The cohorts include '{code}'"):
+        checked(tables, {"g": [code], "y": [1], "p": [1]}, "psi<=0.1", by="g")
+
+
 def test_compas_fails_against_the_named_reference(all_engines):
     """Aequitas gives 1.912093."""
     table = checked(all_engines, compas(), "fpr_ratio<=1.25", by="g", reference="Caucasian")
@@ -140,6 +146,15 @@ def test_drift_needs_scores_on_both_sides(all_engines):
     ]
 
 
+def test_a_stray_row_without_a_score_or_a_prediction_fails_nothing(all_engines):
+    data = pl.concat([cohorts(a=(900, 0, 0, 900), b=(900, 0, 0, 900), c=(20, 0, 0, 0))])
+    lost = without("p", cohorts(c=(1, 0, 0, 0), d=(1, 0, 0, 0)))
+    table = checked(all_engines, pl.concat([data, lost]), "tpr>=0.99", by="g")
+    assert table.select("cause", "passes").rows()[3:] == [("missing", True)] * 2
+    rows = pl.concat([data[:3600], lost[1:]])
+    assert rulings(all_engines, rows, "psi<=0.1", **AGAINST_A)[2] == ("unsure", "missing", True)
+
+
 def test_flagged_rows_without_labels_do_not_hide_among_the_rest(all_engines):
     """A bug flags 7% of the rows, which nobody labels."""
     data = pl.concat([from_counts(280, 46, 100, 10_734), without("y", from_counts(0, 840, 0, 0))])
@@ -167,7 +182,7 @@ def test_a_row_without_a_prediction_is_an_error(all_engines):
         (["tpr_ratio>=0.95", "tpr_difference>=-0.1"], data, AGAINST_A),
     ]:
         found = rulings(all_engines, rows, *require, **options)[-2:]
-        assert [row[:2] for row in found] == [("unsure", "missing"), ("holds", None)]
+        assert found == [("unsure", "missing", False), ("holds", None, True)]
     negatives = pl.concat([from_counts(0, 0, 0, 950), without("p", from_counts(0, 0, 0, 50))])
     found = rulings(all_engines, negatives, "fpr<0.05", "fpr<=0.05")
     assert found == [("unsure", "missing", False), ("holds", None, True)]

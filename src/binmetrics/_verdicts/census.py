@@ -104,7 +104,10 @@ class Census:
     @cached_property
     def _counted(self) -> pl.DataFrame:
         table, flagging = self.table, [one for one in self.requirements if one.needs_flags]
-        flag = _flag("y_pred", table.inputs["threshold"], "threshold", flagging)
+        # A threshold also tells the flagged rows from the others, where labels are missing.
+        uses_threshold = flagging or table.frame.collect_schema()["y_pred"].is_numeric()
+        threshold = table.inputs["threshold"] if uses_threshold else None
+        flag = _flag("y_pred", threshold, "threshold", flagging)
         columns = [flag.value.alias("flag")]
         if any(one.needs_previous for one in self.requirements):
             old = self._old_flag()

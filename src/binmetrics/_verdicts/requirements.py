@@ -41,6 +41,7 @@ _PAIRED_SCORES = ["roc_auc", "average_precision", "brier_score", "log_loss"]
 _AREAS = ["roc_auc", "gini", "average_precision"]
 LEAST_SIZE = 30  # Below this, only the intervals of proportions and of areas are sound.
 _LISTED_COHORTS = 5
+_PERIOD = re.compile(r"(19|20)\d\d((\d\d){0,2}$|-\d\d?\b|-?[WQ]\d)")
 
 
 def _kind(metric: str, suffix: str) -> Kind | None:
@@ -95,7 +96,7 @@ class Requirement:
         """Ask for a reference among these sorted `cohorts`. Only for periods is one suggested."""
         names = [repr(name) for name in cohorts.head(_LISTED_COHORTS).cast(pl.String)]
         request = f"{option}: the cohort to compare with"
-        if names and re.match(r"'(19|20)\d\d", names[0]):
+        if names and _PERIOD.match(names[0].strip("'")):
             return self.lacks(f"{request}, such as the earliest period, {names[0]}")
         listed = f". The cohorts include {', '.join(names)}" if names else ""
         return self.lacks(f"{request}, or for periods the earliest{listed}")

@@ -43,7 +43,8 @@ def _of_reference(column: pl.Expr) -> pl.Expr:
 def _with_losses(lines: pl.LazyFrame, confidence: float) -> pl.LazyFrame:
     """Add the largest share of any group that is `left_out`, and the least that it `surely` is."""
     lines, losses = lines.cache(), pl.col("losses")
-    unused = pl.struct(share="unused", size=losses.list.first().struct.field("size"))
+    unscored = pl.when(_IS_DRIFT, ~pl.col("has_scores")).then(1.0).otherwise("unused")
+    unused = pl.struct(share=unscored, size=losses.list.first().struct.field("size"))
     groups = lines.select("id", "place", losses=pl.concat_list(losses, unused))
     groups = groups.explode("losses", empty_as_null=False).unnest("losses")
     share, size = pl.col("share"), pl.col("size")
@@ -70,18 +71,22 @@ def _with_facts(lines: pl.LazyFrame, min_size: float | None, max_missing: float)
         .otherwise(own)
     )
     neutral = pl.col("neutral")
-    has_no_scores = _IS_DRIFT & most(~pl.col("has_scores"))
+    reach = pl.max_horizontal(_VALUE - _LOW, _HIGH - _VALUE)
+    lacks_predictions = (
+        most(pl.col("has_unpredicted")) & ~_IS_REFERENCE & _meets(_VALUE) & ~_meets(with_errors)
+    )
+    # The figure's own interval tells how far chance could move it.
+    surely_misses = ~_meets(with_errors - reach) & ~_meets(with_errors + reach)
     # A ratio to a rate of 0 has no value, and is infinite if its lower limit is above 0.
     measured = pl.coalesce(_VALUE, pl.when(suffix == "ratio", _LOW > 0).then(math.inf))
     facts = {
         "is_alone": pl.col("needs_cohorts") & (pl.len().over(_FAMILY) < 2),
         "is_small": ~is_exact & ~reaches(pl.min_horizontal(_N, _of_reference(_N)), least_size),
-        "has_no_scores": has_no_scores,
+        "has_no_scores": _IS_DRIFT & most(~pl.col("has_scores")),
         "lacks_rows": ~is_exact & (most(pl.col("left_out")) > max_missing),
-        "surely_lacks_rows": has_no_scores | (most(pl.col("surely")) > max_missing),
-        "lacks_predictions": (
-            most(pl.col("has_unpredicted")) & ~_IS_REFERENCE & _meets(_VALUE) & ~_meets(with_errors)
-        ),
+        "lacks_predictions": lacks_predictions,
+        "surely_lacks": (most(pl.col("surely")) > max_missing)
+        | (lacks_predictions & surely_misses),
         "misses": ~_meets(measured),
         "differs": (neutral < _LOW) | (neutral > _HIGH),
         "is_tested": pl.when(_IS_DRIFT).then("is_shown").otherwise(_LOW).is_not_null(),
@@ -126,7 +131,7 @@ def _objections() -> dict[str, pl.Expr]:
     is_compared = is_judged & (pl.col("is_tested") | (pl.col("verdict") == "holds"))
     objections = {
         "doubts_all_rows": pl.col("is_overall") & (~is_chance | misses | ~reaches(_N, LEAST_SIZE)),
-        "lacks_too_much": (_CAUSE == "missing") & pl.col("surely_lacks_rows"),
+        "lacks_too_much": (_CAUSE == "missing") & pl.col("surely_lacks"),
         "has_real_gap": is_judged & misses & pl.col("differs"),
         "compares_none": pl.col("needs_cohorts") & ~is_compared.any().over("place"),
     }

@@ -64,8 +64,7 @@ _INPUTS = [
         metavar="N",
         type=click.IntRange(min=0),
         default=30,
-        show_default=True,
-        help="Mark rates that rest on fewer rows, and draw no finding from them.",
+        help="Give no finding or verdict on fewer rows. Without it, a report takes 30.",
     ),
     click.option(
         "--flag-is",
