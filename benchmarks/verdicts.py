@@ -108,7 +108,8 @@ def passing(release: Release, unlabelled: float = 0, trials: int = TRIALS) -> np
     gates = (release.gate(random, unlabelled) for _ in range(trials))
     verdict = pl.col("verdict")
     answers = pl.col("passes").all(), (verdict == "holds").all(), (verdict == "breached").any()
-    return 100 * np.mean([gate.select(pl.concat_list(answers)).item() for gate in gates], axis=0)
+    found = [gate.select(pl.concat_list(answers)).item() for gate in gates]
+    return (100 * np.mean(found, axis=0)).round(1)
 
 
 def simulate() -> None:
