@@ -195,8 +195,8 @@ def test_a_number_can_name_a_column(cli, header, score):
         ("d\nHigh\nLow\nTotal\n", "--pred d --flagged High", "'Total', which marks a total"),
         ("d\nHigh\nLow\nd\nLow\n", "--pred d --flagged High", "'d', which repeats the header"),
         ("d\nHigh\nLow\n?\n", "--pred d --flagged High", "count as not flagged: '?', 'Low'"),
-        ("y,p\n0,0\n1,0\n1,0\n2,1\n", "--label y --score p --positive 2", "negative: '0', '1'"),
-        ("y,p\n01,1\n1,0\n2,0\n", "--label y --score p --positive 01", "negative: '1', '2'"),
+        ("y,p\n0,0\n1,0\n1,0\n2,1\n", "--label y --score p --positive 2", "whether '0', '1' in"),
+        ("y,p\n01,1\n1,0\n2,0\n", "--label y --score p --positive 01", "whether '1', '2' in"),
     ],
 )
 def test_what_is_said_of_an_odd_table(cli, content, options, message):
@@ -239,6 +239,11 @@ def test_an_encoding_is_named_and_never_guessed(cli, encoding):
         assert (run.status, "--encoding" in run.err) == (1, True)
     run = cli(f"report rows.csv {OPTIONS} --encoding {encoding}")
     assert {row[0] for row in results(run)} == {None, *names}
+
+
+def test_valid_utf_8_is_never_taken_for_windows_text(cli):
+    write("rows.csv", "y,s,g\n" + "0,0.648,ÄÖÜ\n" * 50)
+    assert results(cli(f"report rows.csv {OPTIONS}"))[1][0] == "ÄÖÜ"
 
 
 def test_one_of_two_columns_with_the_same_name(cli):
@@ -367,8 +372,6 @@ def test_whole_numbers_are_one_cohort_in_any_type(cli):
     ("content", "message"),
     [
         (CLEAN.encode() + "1,1,Süd\n".encode("cp1252"), "not valid UTF-8"),
-        (CLEAN + '1,1,"a\n0,0,b\n1,1,c"\n', "stray quote"),
-        ('y,s,g,x\n1,1,a,"a\n0,0,b,b\n1,1,c,c"\n', "stray quote"),
         ("Scores\n\nof 2026\n" + CLEAN, "skipped 2 lines above the table, from 'Scores'"),
         (SPELLINGS["r table.csv"], "the row's name: in line 2, column y is '1', s is '0.9'"),
         (SPELLINGS["percent.csv"], "'s' holds percentages, so 90% is 0.9"),
@@ -398,10 +401,17 @@ IDS = "y,s,g\n" + "".join(f"1,0.5,{i}\n" for i in range(10_001))
         ("a.csv", "y,s,g,w\n1,1,a,-2\n", "--weight w", "'-2', which cannot be a weight"),
         ("a.csv", labels("fraud", "ok"), "", "holds 'fraud', 'ok'. Say which is positive"),
         ("a.csv", labels("fraud", "ok"), "--positive bad", "'bad' never occurs"),
-        ("a.csv", CLEAN, "--reference g=Nord", "never occurs. The cohorts are '01', 'NA', 'Süd'"),
+        (
+            "a.csv",
+            CLEAN,
+            "--reference g=Nord",
+            "never occurs. The cohorts of 'g' are '01', 'NA', 'Süd'",
+        ),
         ("a.csv", CLEAN, "--reference Süd", "must be COL=VALUE"),
         ("a.csv", CLEAN + "NaN,1,a\n", "--positive 1", "'NaN', which is not a label"),
         ("a.json", CLEAN, "", "not JSON"),
+        ("a.csv", CLEAN + '1,1,"a\n0,0,b\n1,1,c"\n', "", "the stray quote"),
+        ("a.csv", 'y,s,g,x\n1,1,a,"a\n0,0,b,b\n1,1,c,c"\n', "", "the stray quote"),
         (
             "a.csv",
             CLEAN.replace("0.25", "25%"),
@@ -448,7 +458,7 @@ IDS = "y,s,g\n" + "".join(f"1,0.5,{i}\n" for i in range(10_001))
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "", "truncated"),
         ("a.parquet", b"PAR1" + bytes(40), "", "truncated"),
         ("a.parquet", b"", "", "empty"),
-        ("a.csv.bz2", b"BZh9\x81", "", "packed with bzip2, which is not read. Unpack it"),
+        ("a.csv.bz2", b"BZh9\x81", "", "an archive, which is not read. Unpack it"),
         ("a.xlsx", b"PK\x03\x04", "", "truncated"),
         ("a.jsonl", ROWS.write_ndjson()[:-5], "", "truncated"),
         ("a.jsonl", '{"y": 1, "s": [1], "g": "a"}', "", "not single values"),

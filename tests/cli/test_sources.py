@@ -51,7 +51,7 @@ def test_clusters_that_python_left_empty(report, dtype):
 def test_values_that_the_user_names(cli, report):
     write("weka.csv", "y,p\n1:yes,0.9\n2:no,0.2\n1:?,0.7\n1:?,0.95\n")
     options = f"weka.csv {OPTIONS} --positive 1:yes"
-    assert "'1:?', '2:no'. Pass any that is unknown to --missing" in cli(f"report {options}").err
+    assert "whether '1:?', '2:no' in 'y' should count as negative" in cli(f"report {options}").err
     run = cli(f"report {options} --missing '1:?'")
     assert rows_of(run, "n", "n_missing", "roc_auc") == [(2, 2, 1)]
     data = {
@@ -64,6 +64,43 @@ def test_values_that_the_user_names(cli, report):
     assert rows_of(run, "g", "n", "n_missing") == [(None, 2, 3), ("a", 1, 2), (None, 1, 1)]
 
 
+@pytest.mark.parametrize(
+    ("options", "negatives"),
+    [
+        ("", None),
+        ("--negative legit", None),
+        ("--missing pending", 1),
+        ("--negative legit --missing pending", 1),
+        ("--negative LEGIT --negative pending", 3),
+        ("--negative '*'", 3),
+    ],
+)
+def test_a_third_label_is_never_taken_as_negative(cli, options, negatives):
+    write("a.csv", "y,p\nfraud,.9\nlegit,.8\npending,.1\npending,.1\n")
+    run = cli(f"report a.csv {OPTIONS} --positive fraud {options}")
+    if negatives is None:
+        assert (run.status, "'pending' in 'y' should count as negative" in run.err) == (1, True)
+    else:
+        assert rows_of(run, "negatives") == [(negatives,)]
+
+
+def test_rows_of_types_under_the_header(cli):
+    write("a.tab", "y\tp\nchurn stay\tcontinuous\nclass\tmeta\nstay\t0.29\nchurn\t0.41\n")
+    said = cli(f"report a.tab {OPTIONS} --positive churn").err
+    assert ("rows of types or units" in said, "--missing" in said) == (True, False)
+
+
+def test_a_threshold_in_percent_on_a_column_of_percentages(cli):
+    write("a.csv", "y,p\n1,90%\n0,60%\n")
+    run = cli(f"check a.csv {OPTIONS} --threshold 50 --require 'fpr<=0.9'")
+    assert (run.status, "90% is 0.9, in a threshold too" in run.err) == (1, True)
+
+
+def test_prose_may_span_lines(cli):
+    write("a.csv", 'y,p,text\n1,0.9,"Dear all,\nred, green, blue\n1, 2, 3"\n0,0.1,b\n')
+    assert rows_of(cli(f"report a.csv {OPTIONS}"), "n") == [(2,)]
+
+
 def test_a_partition_of_nulls(cli):
     for value in ("NULL", "a"):
         Path(f"out/g={value}").mkdir(parents=True)
@@ -73,7 +110,8 @@ def test_a_partition_of_nulls(cli):
 
 def test_a_tally_without_its_weights(report):
     tally, options = bm.tally(ROWS, "y", "p"), "--label y_true --score y_score"
-    assert "add --weight weight" in report(tally, options).err
+    run = report(tally, options)
+    assert (run.status, "add --weight weight" in run.err) == (1, True)
     assert not report(tally, f"{options} --weight weight --weight-kind frequency").err
 
 
@@ -217,12 +255,12 @@ def test_a_workbook_with_a_chart_and_numbers_as_text(cli):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("a.dta", "a Stata file, which is not read. Convert it in Python: pandas.read_stata"),
+        ("a.dta", "a Stata file, which is not read. Save it as Parquet or CSV"),
         ("stata", "a Stata file"),
         ("a.sav", "an SPSS file"),
         ("a.sas7bdat", "a SAS file"),
         ("a.arff", "a Weka ARFF file"),
-        ("a.zip", "a zip archive, which is not read. Unpack it"),
+        ("a.zip", "an archive, which is not read. Unpack it"),
         ("zip", "If it is a zip archive, unpack it"),
     ],
 )

@@ -82,6 +82,9 @@ BREAKS = {
     ),
     # The program takes this upgrade step itself, and all rows are then one more failure.
     "dbt's `binmetrics_limit` is gone": Break("^dbt", alike=lambda table: table.select("status")),
+    "A third label is not taken as negative": Break("without negative", "count as negative"),
+    "A query guesses less about text files": Break("without a cast", "explicit cast"),
+    "Three notes are now errors": Break("without a share", "90% is 0.9"),
 }
 
 

@@ -3,6 +3,10 @@
 A call that a later release may refuse is saved twice: as it was, and with its upgrade step.
 """
 
+import inspect
+import subprocess
+import sys
+
 import duckdb
 import polars as pl
 
@@ -76,3 +80,45 @@ def upgrades(df, con, written):
 def report(df):
     options = {"threshold": 0.5, "by": ["age"], "cluster": "customer", "challenger": "old_score"}
     yield "table of a report", bm.report(df, label="label", score="score", **options).table
+
+
+# Each file, the command's options as they were, and those with the upgrade step.
+FILES = {
+    "negative": (
+        "y,p\nfraud,0.9\nlegit,0.1\npending,0.5\n",
+        ["rows.csv", "--positive", "fraud"],
+        ["rows.csv", "--positive", "fraud", "--negative", "*"],
+    ),
+    "a cast": (
+        "y,p,t\n1,0.9,2026-01-31T10:00:00\n0,0.1,2026-01-31T10:00:00\n",
+        ["--query", "FROM 'rows.csv' WHERE t > DATE '2026-01-01'"],
+        ["--query", "FROM 'rows.csv' WHERE t::TIMESTAMP > DATE '2026-01-01'"],
+    ),
+    "a share": (
+        "y,p\n1,90%\n0,10%\n",
+        ["rows.csv", "--threshold", "50"],
+        ["rows.csv", "--threshold", "0.5"],
+    ),
+}
+
+
+def readings(folder):
+    command = [
+        sys.executable,
+        "-m",
+        "binmetrics",
+        "report",
+        "--label=y",
+        "--score=p",
+        "--format=csv",
+    ]
+    for step, (text, before, after) in FILES.items():
+        (folder / "rows.csv").write_text(text)
+        # The release has no `--negative`, and took all the rest as negative without it.
+        is_known = (
+            "--negative" not in after or "negative" in inspect.signature(bm.report).parameters
+        )
+        for state, options in {"without": before, "with": after if is_known else before}.items():
+            done = subprocess.run([*command, *options], cwd=folder, capture_output=True)
+            error = pl.DataFrame({"error": [done.stderr.decode()]})
+            yield f"reading {state} {step}", error if done.returncode else pl.read_csv(done.stdout)

@@ -163,7 +163,7 @@ def results(df, con, folder):
         yield from (*additions.aggregates(df, con), *additions.commands(folder))
         yield from additions.dbt_results(folder / "dbt")
     if HAS_GATE:
-        yield from (*gate.upgrades(df, con, written), *gate.report(df))
+        yield from (*gate.upgrades(df, con, written), *gate.report(df), *gate.readings(folder))
 
 
 def main(folder, only_stores):

@@ -1,18 +1,19 @@
 """Frames of other libraries, as arguments of the table functions."""
 
-import sys
-from collections.abc import Iterable, Iterator
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
+from numbers import Integral
 from typing import Any, cast
 
 import polars as pl
 
 from binmetrics._core.calls import Function, check_call
+from binmetrics._core.from_pandas import Key, as_values, is_pandas
 
-
-def _is_pandas(data: object) -> bool:
-    """Recognise a pandas frame without importing pandas. None can exist unless it is imported."""
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+_KEYS = ["by", "within", "features", "adjust_for"]
+# These options name columns. A threshold can too, but there a number is no name.
+_NAMING = [*_KEYS, "weight", "cluster", "previous", "scores"]
 
 
 def _mentioned(argument: object, columns: list[str]) -> Iterator[str]:
@@ -26,47 +27,116 @@ def _mentioned(argument: object, columns: list[str]) -> Iterator[str]:
             yield from _mentioned(item, columns)
 
 
-def as_polars(data: Any, arguments: Iterable[object]) -> Any:
-    """Convert a pandas or Arrow frame to Polars, copying only the columns in the `arguments`.
+class Foreign:
+    """A pandas or Arrow frame on its way to Polars. Anything else passes through as it is."""
 
-    A Polars frame, or anything that is no frame, is returned as it is.
-    """
-    is_foreign = _is_pandas(data) or hasattr(data, "__arrow_c_stream__")
-    if not is_foreign or isinstance(data, pl.DataFrame | pl.Series):
-        return data
-    names = getattr(data, "column_names", None) or getattr(data, "columns", None)
-    if names is None:
-        return pl.DataFrame(data)
-    columns = [str(name) for name in names]
-    mentioned = set(_mentioned(arguments, columns))
-    places = [place for place, name in enumerate(columns) if name in mentioned]
-    if _is_pandas(data):
-        used = data.iloc[:, places]
-        # Polars has no type for a period of time, so it goes by its start.
-        starts = {k: v.dt.start_time for k, v in used.items() if v.dtype.name.startswith("period")}
-        frame = pl.from_pandas(used.assign(**starts))
-    elif hasattr(data, "column_names"):
-        frame = pl.DataFrame(data.select(places))
-    elif hasattr(data, "project") and places:
-        frame = pl.DataFrame(data.project(", ".join(f"#{place + 1}" for place in places)))
-    else:
-        frame = pl.DataFrame(data)
-    # The other columns stand in as nulls, so that the error for a misspelt name can list them.
-    unused = {name: None for name in columns if name not in frame.columns}
-    return frame.with_columns(pl.lit(None).alias(name) for name in unused)
+    def __init__(self, data: Any) -> None:
+        self.data, self.keys = data, dict[str, Key]()
+        self.labels = {str(label): label for label in data.columns} if is_pandas(data) else {}
+
+    def named(self, argument: Any) -> Any:
+        """Write as text the integers that name columns of pandas, also in a list or a dict."""
+        if isinstance(argument, Mapping):
+            return {self.named(name): value for name, value in argument.items()}
+        if isinstance(argument, list | tuple | range):
+            return list(map(self.named, argument))
+        is_label = isinstance(argument, Integral) and self.labels.get(str(argument)) == argument
+        return str(argument) if is_label else argument
+
+    def spelt(self, name: str, value: object) -> object:
+        """Give a value of the column `name` as the converted frame holds it."""
+        return self.keys[name].spelt(value) if name in self.keys else value
+
+    def _column(self, name: str, column: Any, is_key: bool) -> pl.Series:
+        try:
+            if is_key:
+                self.keys[name] = Key(column)
+            return (self.keys[name].values if is_key else as_values(column)).alias(name)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"The column {name!r} cannot be read: {error}.") from None
+
+    def as_polars(self, arguments: Iterable[object], keys: object) -> Any:
+        """Convert the columns that the `arguments` name. Those in `keys` put rows into groups."""
+        data = self.data
+        is_foreign = is_pandas(data) or hasattr(data, "__arrow_c_stream__")
+        if not is_foreign or isinstance(data, pl.DataFrame | pl.Series):
+            return data
+        names = getattr(data, "column_names", None) or getattr(data, "columns", None)
+        if names is None:
+            return pl.DataFrame(data)
+        columns = [str(name) for name in names]
+        mentioned = set(_mentioned(arguments, columns))
+        places = [place for place, name in enumerate(columns) if name in mentioned]
+        if is_pandas(data):
+            grouping = set(_mentioned(keys, columns))
+            frame = pl.DataFrame(
+                [
+                    self._column(columns[at], data.iloc[:, at], columns[at] in grouping)
+                    for at in places
+                ]
+            )
+        elif hasattr(data, "column_names"):
+            frame = pl.DataFrame(data.select(places))
+        elif hasattr(data, "project") and places:
+            frame = pl.DataFrame(data.project(", ".join(f"#{place + 1}" for place in places)))
+        else:
+            frame = pl.DataFrame(data)
+        # The other columns stand in as nulls, so that the error for a misspelt name can list them.
+        unused = {name: None for name in columns if name not in frame.columns}
+        return frame.with_columns(pl.lit(None).alias(name) for name in unused)
+
+    def as_pandas(self, result: pl.DataFrame, keys: object) -> Any:
+        """Convert a result whose columns `keys` came from this frame."""
+        table, grouping = result.to_pandas(), set(_mentioned(keys, []))
+        names = grouping.intersection(result.columns)
+        for name in names:
+            table[name] = self.keys[name].restored(result[name])
+        for cohorts in result.select(pl.selectors.struct()).drop(grouping, strict=False):
+            records = self.as_pandas(cohorts.struct.unnest(), keys).to_dict("records")
+            table[cohorts.name] = records
+            table.loc[cohorts.is_null().to_numpy(), cohorts.name] = None
+        return table.rename(columns={name: self.labels[name] for name in names})
 
 
-def takes_other_frames(function: Function) -> Function:
-    """Let a table function take a pandas frame and give one, or take any Arrow stream."""
-
+def _converting(function: Function, binned: Callable[[Mapping[str, Any]], object]) -> Function:
     @wraps(function)
     def converted(data: Any, *columns: Any, **options: Any) -> Any:
         check_call(function, [data, *columns], options)
         if isinstance(data, pl.DataFrame | pl.LazyFrame):
             return function(data, *columns, **options)
-        # Looking for names must not use up an argument that can be read only once.
-        options = {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
-        result = function(as_polars(data, [*columns, *options.values()]), *columns, **options)
-        return result.to_pandas() if _is_pandas(data) else result
+        foreign, signature = Foreign(data), inspect.signature(function)
+        given = dict(signature.bind(data, *columns, **options).arguments)
+        del given["data"]
+        for name, value in given.items():
+            # Looking for names must not use up an argument that can be read only once.
+            given[name] = list(value) if isinstance(value, Iterator) else value
+            if name in _NAMING or signature.parameters[name].kind != inspect.Parameter.KEYWORD_ONLY:
+                given[name] = foreign.named(given[name])
+        reference = given.pop("reference", None)
+        frame = foreign.as_polars(given.values(), [*map(given.get, _KEYS), binned(given)])
+        if isinstance(reference, Mapping):
+            reference = {k: foreign.spelt(k, v) for k, v in foreign.named(reference).items()}
+        else:
+            reference = foreign.spelt(next(_mentioned(given.get("by"), []), ""), reference)
+        if "reference" in options:
+            given["reference"] = reference
+        result = function(frame, **given)
+        keys = [given.get("by"), given.get("within")]
+        return foreign.as_pandas(result, keys) if is_pandas(data) else result
 
     return cast(Function, converted)
+
+
+def takes_other_frames(function: Function) -> Function:
+    """Let a table function take a pandas frame and give one, or take any Arrow stream."""
+    return _converting(function, lambda given: None)
+
+
+def bins_other_frames(
+    binned: Callable[[Mapping[str, Any]], object],
+) -> Callable[[Function], Function]:
+    """Do as `takes_other_frames`, where `binned` picks from the arguments a column that is binned.
+
+    A category of pandas then keeps a bin for each value, even if its values are numbers.
+    """
+    return lambda function: _converting(function, binned)

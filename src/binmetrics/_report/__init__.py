@@ -33,12 +33,15 @@ def report(
     every: Literal["day", "week", "month", "quarter", "year"] | None = None,
     baseline: str | tuple[object, object] | None = None,
     adjust_for: Names | None = None,
+    negative: object = None,
+    missing: object = None,
 ) -> "Report":
     """Audit a model over all rows, each `by` column and their intersection, as the command does.
 
     Args:
         data: A Polars or pandas frame, or any other with `__arrow_c_stream__`.
-        label: The true outcomes, Boolean or 0 and 1. If omitted, impact ratios are reported.
+        label: The true outcomes, as yes and no in any spelling. If omitted, impact ratios are
+            reported.
         score: The model's scores. Higher means more positive.
         threshold: The lowest score that is flagged.
         pred: The model's decisions, in place of `score`.
@@ -46,7 +49,7 @@ def report(
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         cluster: The person, card or case behind each row, where one has several.
-        positive: The label that is positive, if labels are not Boolean or 0 and 1.
+        positive: The label that is positive, if labels are not yes and no.
         flagged: The decisions that are a flag. The default is `positive`.
         reference: For some `by` columns, the cohort to compare with. The default is the largest.
         cut: For numeric `by` and `adjust_for` columns, the rising edges between their bands.
@@ -61,6 +64,9 @@ def report(
         baseline: The first and last day to compare with, as a pair or as "2026-01..2026-03".
         adjust_for: Columns that may legitimately explain a gap. Each finding on a rate then also
             says how much of its gap remains among rows that agree in them.
+        negative: The labels that are negative, where several are not positive. "*" means all the
+            rest.
+        missing: Values that mean "missing" in any column, beyond the usual spellings.
 
     Returns:
         A `Report`. A notebook shows its page, and `str` gives its text. It has the frames

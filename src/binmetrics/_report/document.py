@@ -23,6 +23,13 @@ _FINDINGS = pl.Schema(
 )
 
 
+def is_page(path: Path) -> bool:
+    """Tell whether a file is a page that some release of ours wrote."""
+    with path.open("rb") as file:
+        start = file.read(1000)
+    return start.startswith(b"<!doctype html>") and b"<title>Model audit: " in start
+
+
 class Report:
     """`binmetrics.report` returns this. A notebook shows its page, and `str` gives its text."""
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 _ISOLATE, _END_OF_ISOLATE = "\u2068", "\u2069"
 ISOLATES = _ISOLATE + _END_OF_ISOLATE
@@ -22,3 +23,9 @@ def shown(name: str, most: int = 200) -> str:
     text = printable(name if len(name) <= most else f"{name[: most // 2]}…{name[-most // 2 :]}")
     runs_leftward = any(unicodedata.bidirectional(letter) in ("R", "AL", "AN") for letter in text)
     return f"{_ISOLATE}{text}{_END_OF_ISOLATE}" if runs_leftward else text
+
+
+def listing(values: Iterable[object], most: int = 30) -> str:
+    texts = [repr(str(value)[:40]) for value in values]
+    listed = ", ".join(texts[:most])
+    return f"{listed} and {len(texts) - most:,} more" if texts[most:] else listed

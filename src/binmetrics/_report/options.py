@@ -42,9 +42,15 @@ class Options:
     every: str | None = None
     baseline: str | None = None
     adjust_for: tuple[str, ...] = ()
+    positive: str | None = None
+    negative: tuple[str, ...] = ()
+    flagged: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    date_format: str | None = None
 
     # A report has nothing to show without labels or decisions. The gate can check scores alone.
     needs_labels_or_decisions: ClassVar[bool] = True
+    unclear_dates: ClassVar[str] = "Parse it into dates first."
 
     def spelled(self, name: str) -> str:
         """Write an option's name as the user types it. The command overrides this with flags."""
@@ -70,6 +76,20 @@ class Options:
                 self.needs_labels_or_decisions and not self.label and not self.has_decisions,
                 "Give {label}, or {threshold} for impact ratios.",
             ),
+            (
+                self.positive is not None and not (self.label or self.pred),
+                "{positive} needs {label} or {pred}.",
+            ),
+            (
+                self.negative and not (self.label and self.positive is not None),
+                "{negative} needs {label} and {positive}.",
+            ),
+            (self.flagged and self.pred is None, "{flagged} needs {pred}."),
+            (
+                self.flagged and self.positive is not None and not self.label,
+                "Without {label}, give {flagged} alone.",
+            ),
+            (self.date_format and self.time is None, "{date_format} needs {time}."),
             (self.weight_kind and self.weight is None, "{weight_kind} needs {weight}."),
             (
                 self.search and not (self.label and self.has_decisions),
@@ -117,6 +137,12 @@ class Options:
     def output(self) -> str:
         """Name the role that holds the model's output."""
         return "pred" if self.score is None else "score"
+
+    @property
+    def scores(self) -> list[str]:
+        """List the roles whose columns hold scores."""
+        has_scores = self.score is not None or self.challenger_threshold is not None
+        return [role for role in ("score", "challenger") if has_scores and role in self.columns]
 
     @property
     def period(self) -> str:

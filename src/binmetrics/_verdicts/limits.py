@@ -1,9 +1,9 @@
 """Whether each cohort is shown to meet a requirement, is shown not to, or neither."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -17,7 +17,7 @@ from binmetrics._core.arguments import (
     as_size,
     one_of,
 )
-from binmetrics._core.frames import takes_other_frames
+from binmetrics._core.frames import bins_other_frames
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Estimate, Uncertainty
@@ -92,7 +92,13 @@ def _check_needs(requirements: Sequence[Requirement], **given: object) -> None:
             raise one.lacks("flag_is: 'adverse' if a flag harms, or 'favourable' if it helps")
 
 
-@takes_other_frames
+def _drifting(given: Mapping[str, Any]) -> object:
+    return (
+        given["y_pred"] if any(one.kind == "drift" for one in parse_all(given["require"])) else None
+    )
+
+
+@bins_other_frames(_drifting)
 def check_limits(
     data: Frame,
     y_true: Column | None,

@@ -14,7 +14,7 @@ import polars as pl
 
 import binmetrics as bm
 from binmetrics._macros import dbt_macros
-from binmetrics._report.document import Report
+from binmetrics._report.document import Report, is_page
 from binmetrics._report.options import PERIODS
 from binmetrics._report.render.data import as_csv, as_json
 from binmetrics._report.render.words import missing_values
@@ -22,6 +22,7 @@ from binmetrics.cli import gate
 from binmetrics.cli.options import Command, with_inputs
 from binmetrics.cli.read.paths import STANDARD_INPUT, find_files
 from binmetrics.cli.read.rows import read_rows
+from binmetrics.cli.read.tokens import without_secrets
 from binmetrics.cli.request import GateRequest, QueryError, Refusal, Request, note
 
 LONG_WORK_BYTES = 20_000_000  # Larger inputs get messages on progress.
@@ -108,8 +109,11 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
     title = files[0].name if files else "a query"
     if files[1:]:
         title += f" and {len(files) - 1} more"
-    made_with = shlex.join(["binmetrics", *sys.argv[1:]])
-    audited = Report(read_rows(files, request), request, title, made_with, progress, request.query)
+    rows, sql = read_rows(files, request), request.query
+    # The page shows the query once, without its secrets.
+    arguments = (one.replace(sql, "…") if sql else one for one in sys.argv[1:])
+    made_with = shlex.join(["binmetrics", *arguments])
+    audited = Report(rows, request, title, made_with, progress, sql and without_secrets(sql))
     if form == "table":
         text = str(audited)
     else:
@@ -207,13 +211,7 @@ def _files(patterns: tuple[str, ...], request: Request) -> list[Path]:
     return find_files(patterns)
 
 
-def _is_input(path: Path, inputs: list[Path], request: Request) -> bool:
-    """Tell whether writing to `path` could overwrite an input.
-
-    We cannot tell which files a query reads, so with a query any file but a page counts as one.
-    """
-    if request.query is not None and path.suffix.lower() not in (".html", ".htm"):
-        return True
+def _is_input(path: Path, inputs: list[Path]) -> bool:
     facts = [file.stat() for file in inputs if file.exists()]
     if STANDARD_INPUT in inputs:
         with suppress(OSError):
@@ -228,9 +226,11 @@ def _progress(files: list[Path]) -> Callable[[str], None]:
 
 def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
     """Refuse now, before the long work, if the page could not be written afterwards."""
-    if path.exists() and _is_input(path, inputs, request):
-        what = "an input" if request.query is None else "a file that the query may read"
-        raise Refusal(f"--html {path} would overwrite {what}.")
+    if path.exists() and _is_input(path, inputs):
+        raise Refusal(f"--html {path} would overwrite an input.")
+    # We cannot tell which files a query reads, so any file but a page of ours may be one.
+    if request.query is not None and path.is_file() and not is_page(path):
+        raise Refusal(f"--html {path} would overwrite a file that the query may read.")
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise Refusal(f"--html {path} must be a file in a folder that exists.")
     if not request.has_intervals:

@@ -36,6 +36,12 @@ _INPUTS = [
         "--positive", metavar="VALUE", help="The label that is positive.  [default: 1, true or yes]"
     ),
     click.option(
+        "--negative",
+        metavar="VALUE",
+        multiple=True,
+        help="A label that is negative, where there are several. * means all the rest.",
+    ),
+    click.option(
         "--flagged", metavar="VALUE", multiple=True, help="A decision that counts as a flag."
     ),
     click.option(

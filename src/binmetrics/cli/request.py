@@ -18,10 +18,6 @@ class Refusal(click.ClickException):
     """A refusal tells the user, in one line, of something that they can mend."""
 
 
-class ShapeRefusal(Refusal):
-    """A column is absent or nested, so we may be able to suggest a query that reads it."""
-
-
 class QueryError(click.ClickException):
     """This carries DuckDB's own message about the user's query, which can have several lines."""
 
@@ -38,12 +34,6 @@ def note(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def listing(values: Iterable[object], most: int = 30) -> str:
-    texts = [repr(str(value)[:40]) for value in values]
-    shown = ", ".join(texts[:most])
-    return f"{shown} and {len(texts) - most:,} more" if texts[most:] else shown
-
-
 def _is_encoding(name: str | None) -> bool:
     try:
         io.TextIOWrapper(io.BytesIO(), encoding=name or "utf-8")
@@ -56,15 +46,13 @@ def _is_encoding(name: str | None) -> bool:
 class Request(Options):
     """A request adds the options for reading files to those of a report."""
 
-    positive: str | None = None
-    flagged: tuple[str, ...] = ()
     no_header: bool = False
     encoding: str | None = None
-    missing: tuple[str, ...] = ()
-    date_format: str | None = None
     query: str | None = None
     reference: tuple[str, ...] = ()
     cut: tuple[str, ...] = ()
+
+    unclear_dates: ClassVar[str] = "Say how it is written with --date-format, such as %d/%m/%Y."
 
     def spelled(self, name: str) -> str:
         return "--" + name.replace("_", "-")
@@ -75,16 +63,6 @@ class Request(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         for is_wrong, message in [
-            (
-                self.positive and not (self.label or self.pred),
-                "--positive needs --label or --pred.",
-            ),
-            (self.flagged and self.pred is None, "--flagged needs --pred."),
-            (
-                self.flagged and self.positive and not self.label,
-                "Without --label, give --flagged alone.",
-            ),
-            (self.date_format and self.time is None, "--date-format needs --time."),
             (
                 self.query is not None and (self.no_header or self.encoding),
                 "--no-header and --encoding are for files. In --query, pass them to read_csv.",
@@ -104,11 +82,7 @@ class Request(Options):
     @property
     def numbers(self) -> list[str]:
         """List the roles whose columns must hold numbers."""
-        roles = ["score", "weight"]
-        if self.score is not None or self.challenger_threshold is not None:
-            roles.append("challenger")
-        roles += self.edges
-        return [role for role in roles if role in self.columns]
+        return [*self.scores, *(["weight"] if self.weight is not None else []), *self.edges]
 
     @staticmethod
     def by_key(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import altair as alt
 import polars as pl
@@ -13,6 +13,7 @@ import polars.selectors as cs
 
 from binmetrics._core.arguments import described
 from binmetrics._core.catalog import CATALOG
+from binmetrics._core.from_pandas import as_values, is_pandas
 
 if TYPE_CHECKING:
     import duckdb
@@ -179,6 +180,9 @@ def collected(table: ChartInput) -> pl.DataFrame:
         raise TypeError(
             f"table must be a Polars frame or a DuckDB relation, not {described(table)}."
         )
+    if is_pandas(table):  # Periods must become dates again, for a chart over time.
+        columns = cast(Any, table).items()
+        return pl.DataFrame([as_values(column).alias(str(name)) for name, column in columns])
     return pl.DataFrame(table)
 
 

@@ -1,5 +1,7 @@
 """How far each cohort's scores have moved from those of a reference cohort."""
 
+from operator import itemgetter
+
 import polars as pl
 
 from binmetrics._cohorts.drift.cells import MOST_BINS, NULL_BIN, binned, has_categories
@@ -8,7 +10,7 @@ from binmetrics._cohorts.drift.stability import paired_bins, stability
 from binmetrics._cohorts.reference import of_reference, with_reference
 from binmetrics._core.arguments import Bins, Column, Names, WeightKind, as_bins, as_boolean
 from binmetrics._core.arithmetic import ratio
-from binmetrics._core.frames import takes_other_frames
+from binmetrics._core.frames import bins_other_frames
 from binmetrics._core.table import Frame, Table, joined, ordered
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Uncertainty, holm
@@ -31,7 +33,7 @@ def _cohorts(
     )
 
 
-@takes_other_frames
+@bins_other_frames(itemgetter("y_score"))
 def score_drift(
     data: Frame,
     y_score: Column,

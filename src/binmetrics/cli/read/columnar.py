@@ -49,15 +49,24 @@ def plain(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(list(map(_plain, frame)))
 
 
-def read_columnar(
-    file: Path, wanted: Wanted, kind: Literal["parquet", "arrow", "arrow stream"]
-) -> Columns:
+def _allow_pandas_types() -> None:
     # Otherwise Polars panics at an offset such as +05:30, even in a column that is not read.
     os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
     for name in ("pandas.period", "pandas.interval"):
         # Unless they are registered, Polars 1 drops these types' metadata, with a warning.
         if pl.get_extension_type(name) is None:
             pl.register_extension_type(name, pl.Extension)
+
+
+def parquet_schema(pattern: str) -> pl.Schema:
+    _allow_pandas_types()
+    return pl.scan_parquet(pattern).collect_schema()
+
+
+def read_columnar(
+    file: Path, wanted: Wanted, kind: Literal["parquet", "arrow", "arrow stream"]
+) -> Columns:
+    _allow_pandas_types()
     if kind == "arrow stream":
         frame = pl.read_ipc_stream(file.read_bytes()).lazy()
     else:

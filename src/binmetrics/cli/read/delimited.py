@@ -100,8 +100,19 @@ def _with_row_names(
 
 
 class _Table:
-    def __init__(self, text: Text, header: Header, scratch: Path) -> None:
-        self.text, self.header, self.scratch, self.notes = text, header, scratch, header.notes
+    def __init__(self, text: Text, header: Header, wanted: Wanted, scratch: Path) -> None:
+        self.text, self.header, self.wanted, self.scratch = text, header, wanted, scratch
+
+    def _like_a_row(self) -> str:
+        """Write a pattern for a line with enough cells, and no prose where the model's are."""
+        separator, names = self.header.reading, self.header.names
+        asked = (self.wanted.names.get(role) for role in ("label", "score", "pred"))
+        bare = {place for name in asked if name for place in matches(names, name)}
+        cells = (
+            rf"[^\s{separator}]+" if place in bare else rf"[^\n{separator}]*"
+            for place in range(min(len(names), 100))
+        )
+        return r"\n" + f"[{separator}]".join(cells)
 
     def _read(
         self, text: Text, places: list[int], skip: int = 0, escape: str = '"'
@@ -114,15 +125,15 @@ class _Table:
         if not is_empty.any() and not text.may_join_lines(cells.height + skip):
             return cells
         # Only the other columns can tell an empty row from a missing value, or show a stray quote.
-        like_a_row = rf"\n([^\n{separator}]*[{separator}]){{{min(width - 1, 100)}}}"
         n_empty, has_swallowed = run(f"""
             SELECT count_if(NOT regexp_matches(cells, '\\S'))::BIGINT,
-                bool_or(regexp_matches(cells, '{like_a_row}'))
+                bool_or(regexp_matches(cells, '{self._like_a_row()}'))
             FROM (SELECT concat(*COLUMNS(*)) AS cells FROM {_CELLS})
         """).row(0)
         if has_swallowed:
-            self.notes += (
-                "a quoted cell spans lines that look like rows. Check for a stray quote.",
+            raise Refusal(
+                "a quoted cell spans lines that look like rows. Remove the stray quote, "
+                "or if it is none, read the file with --query."
             )
         return cells.filter(~is_empty | (is_empty.cum_sum() > (n_empty or 0)))
 
@@ -132,7 +143,7 @@ class _Table:
         A well-formed UTF-8 file is read in place. Any other is first rewritten as a tidy copy.
         """
         separator, line = self.header.reading, self.header.line
-        is_plain = line == 0 or (line == 1 and not self.notes)
+        is_plain = line == 0 or (line == 1 and not self.header.notes)
         if self.text.encoding == "utf-8" and separator != _BLANKS and is_plain:
             with suppress(duckdb.InvalidInputException):
                 return self._read(self.text, places, skip=line)
@@ -162,6 +173,7 @@ def read_delimited(text: Text, wanted: Wanted, scratch: Path) -> Columns:
     lines = text.head(SAMPLED_ROWS)
     readings = {separator: list(_rows(lines, separator)) for separator in _SEPARATORS}
     header = find_header(readings, wanted)
-    table = _Table(text, _with_row_names(header, readings[header.reading], lines, wanted), scratch)
-    columns = select(table.header.names, wanted, table.fetch).with_notes(*text.notes, *table.notes)
+    header = _with_row_names(header, readings[header.reading], lines, wanted)
+    table = _Table(text, header, wanted, scratch)
+    columns = select(header.names, wanted, table.fetch).with_notes(*text.notes, *header.notes)
     return columns._replace(locate=table.locate, has_semicolons=header.reading == ";")

@@ -22,7 +22,7 @@ def _read(name: Path, wanted: Wanted, scratch: Path) -> Columns:
     suffix, start = Path(name.name.lower().removesuffix(".gz")).suffix, first_bytes(file)
     if not start:
         raise Refusal("the file is empty.")
-    refuse_foreign(file, suffix, start, wanted)
+    refuse_foreign(suffix, start)
     if suffix in (".parquet", ".pq") or start.startswith(b"PAR1\x15"):
         return read_columnar(file, wanted, "parquet")
     if start.startswith(b"\xff\xff\xff\xff"):

@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics.cli.request import Refusal, ShapeRefusal, folded, listing
+from binmetrics._report.names import listing
+from binmetrics.cli.request import Refusal, folded
 
 SEARCHED_ROWS, MOST_COLUMNS = 50, 50_000
 SAMPLED_ROWS = SEARCHED_ROWS + 5  # A possible header is judged by the few rows below it.
 _NO_HEADER = "There seems to be no header: pass --no-header, and give columns by number, from 1."
 _TALLY = {"y_true", "y_score", "weight"}
 _IS_TALLY = (
-    "it has the columns of a tally, and each of its rows counts once here. "
-    "If it is one, add --weight weight --weight-kind frequency."
+    "it has the columns of a tally, so add --weight weight --weight-kind frequency. "
+    "If each row should count once, leave that column out with --query."
 )
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?\s*", re.IGNORECASE)
 
@@ -30,6 +31,7 @@ class Wanted(NamedTuple):
     has_header: bool
     encoding: str | None
     partitions: dict[str, str | None]
+    if_absent: str = ""  # This ends the message about a column that is not found.
 
 
 class Columns(NamedTuple):
@@ -46,13 +48,11 @@ class Columns(NamedTuple):
     def with_notes(self, *notes: str) -> "Columns":
         return self._replace(notes=self.notes + notes)
 
-    def refusal(
-        self, role: str, cells: pl.Series, reason: str, kind: type[Refusal] = Refusal
-    ) -> Refusal:
+    def refusal(self, role: str, cells: pl.Series, reason: str) -> Refusal:
         """Build a refusal that quotes the first of these bad cells, and says where it is."""
         value = cells.head(1).cast(pl.String).item()
         where = self.locate(self.places[role], value)
-        return kind(
+        return Refusal(
             f"in {where}, column {self.names[role]!r} holds {listing([value])}, which {reason}."
         )
 
@@ -245,11 +245,12 @@ def select(
     }
     for role, name in wanted.names.items():
         if not found[role]:
-            may_be_a_place = name.isdecimal() and wanted.has_header
-            hint = " For columns by number, pass --no-header." if may_be_a_place else ""
-            raise ShapeRefusal(
-                f"no column {name!r}. Its columns are {listing(filter(None, every), 100)}.{hint}"
+            listed = listing(filter(None, every), 100)
+            raise Refusal(
+                f"no column {name!r}. Its columns are {listed}. {wanted.if_absent}".strip()
             )
+    if {*every} >= _TALLY and "weight" not in found:
+        raise Refusal(_IS_TALLY)
     own = sorted(
         {place for places in found.values() for place in places if place < len(names)}
     ) or [0]
@@ -274,5 +275,4 @@ def select(
         {role: every[place].strip() for role, place in places.items()},
         places,
         locate,
-        (_IS_TALLY,) if {*every} >= _TALLY and "weight" not in places else (),
     )

@@ -3,22 +3,20 @@
 import polars as pl
 
 from binmetrics._core.inputs import LARGEST_WEIGHT
+from binmetrics._report.values.cells import could_be_thousands
+from binmetrics._report.values.missing import is_missing
+from binmetrics.cli.read import patterns
 from binmetrics.cli.read.header import Columns
-from binmetrics.cli.read.missing import is_missing
-from binmetrics.cli.request import ShapeRefusal
+from binmetrics.cli.request import Refusal, Request
 
 _IF_MISSING = "is not a number. If it is missing, pass it to --missing"
+_IF_HEADING = "is not a number. If rows of types or units follow the header, remove them"
+_HEADING_ROWS = 3
 
 
 def _refuse_any(columns: Columns, role: str, is_bad: pl.Series, reason: str) -> None:
     if is_bad.any():
         raise columns.refusal(role, columns.frame[role].filter(is_bad), reason)
-
-
-def could_be_thousands(text: pl.Series, mark: str) -> pl.Series:
-    """Tell, for each value that holds `mark`, whether it could separate thousands, as in 1,234."""
-    marked = text.filter(text.str.contains(mark, literal=True))
-    return marked.str.contains(r"^[-+]?[1-9]\d{0,2}[,.]\d{3}$")
 
 
 def _has_clear_commas(columns: Columns, roles: list[str]) -> bool:
@@ -39,14 +37,16 @@ def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Seri
     text = cells.str.strip_chars()
     text = text.set(is_missing(text), None)
     if (is_list := text.str.starts_with("[")).any():
-        reason = "is a list, not a single value"
-        raise columns.refusal(role, cells.filter(is_list), reason, ShapeRefusal)
+        reason = f"is a list, not a single value. Cast it to DOUBLE[] and pick one, {patterns.ITEM}"
+        raise columns.refusal(role, cells.filter(is_list), reason)
     # Parsing 35% as 35e-2 gives exactly the float 0.35, which dividing by 100 may not.
     plain = text.str.replace(",", ".", literal=True).str.replace(r"\s*%$", "e-2")
     numbers = plain.cast(pl.Float64, strict=False)
     has_comma, is_percent = text.str.contains(",", literal=True), text.str.ends_with("%")
     unclear = "could have a decimal comma or thousands. Use one decimal mark and no grouping"
-    _refuse_any(columns, role, numbers.is_null() & text.is_not_null() & ~has_comma, _IF_MISSING)
+    is_word = numbers.is_null() & text.is_not_null() & ~has_comma
+    is_heading = is_word[0] and not is_word[_HEADING_ROWS:].any() and numbers.count() > 0
+    _refuse_any(columns, role, is_word, _IF_HEADING if is_heading else _IF_MISSING)
     if has_comma.any():
         is_clear = _has_clear_commas(columns, text_roles)
         _refuse_any(columns, role, has_comma & (numbers.is_null() | (not is_clear)), unclear)
@@ -56,8 +56,9 @@ def _parsed(columns: Columns, role: str, text_roles: list[str]) -> tuple[pl.Seri
     return numbers, is_percent.any()
 
 
-def with_numbers(columns: Columns, roles: list[str]) -> Columns:
-    """Convert one file's columns for these roles to numbers, refusing any bad cell."""
+def with_numbers(columns: Columns, request: Request) -> Columns:
+    """Convert one file's columns of numbers, refusing any bad cell."""
+    roles = request.numbers
     text_roles = [role for role in roles if not columns.frame[role].dtype.is_numeric()]
     given = columns._replace(frame=columns.frame.cast(dict.fromkeys(text_roles, pl.String)))
     frame, notes = given.frame, given.notes
@@ -70,8 +71,10 @@ def with_numbers(columns: Columns, roles: list[str]) -> Columns:
         if role == "weight":
             _refuse_any(given, role, ~floats.is_between(0, LARGEST_WEIGHT), "cannot be a weight")
         if is_percent:
-            notes += (
-                f"{given.names[role]!r} holds percentages, so 90% is 0.9, in a threshold too.",
-            )
+            told = f"{given.names[role]!r} holds percentages, so 90% is 0.9, in a threshold too."
+            own = request.challenger_threshold if role == "challenger" else None
+            if role in request.scores and ((request.threshold if own is None else own) or 0) > 1:
+                raise Refusal(told)
+            notes += (told,)
         frame = frame.with_columns(numbers)
     return given._replace(frame=frame, notes=notes)

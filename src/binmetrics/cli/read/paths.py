@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from binmetrics.cli.read.cures import as_option
-from binmetrics.cli.read.engine import literal
+from binmetrics.cli.read import patterns
 from binmetrics.cli.request import Refusal
 
 STANDARD_INPUT = Path("-")
@@ -22,20 +21,13 @@ def _glob(pattern: str) -> list[Path]:
 
 def _refuse_versioned(folder: Path) -> None:
     """Refuse a Delta, Iceberg or Hudi table, whose files still hold deleted rows."""
-    snapshots = sorted(
-        folder.glob("metadata/*.metadata.json"), key=lambda file: file.stat().st_mtime
-    )
-    if (folder / "_delta_log").exists():
-        kind, cure = "a Delta", as_option(f"FROM delta_scan({literal(folder)})")
-    elif snapshots:
-        kind, cure = "an Iceberg", as_option(f"FROM iceberg_scan({literal(snapshots[-1])})")
-    elif (folder / ".hoodie").exists():
-        kind, cure = "a Hudi", "a Parquet export, made with Spark."
-    else:
-        return
-    raise Refusal(
-        f"{folder} is {kind} table, whose files include deleted rows. In its place, give {cure}"
-    )
+    for marker, kind, cure in [
+        ("_delta_log", "a Delta", f"Read it {patterns.DELTA}"),
+        ("metadata/*.metadata.json", "an Iceberg", f"Name its current version, {patterns.ICEBERG}"),
+        (".hoodie", "a Hudi", "Give a Parquet export, made with Spark."),
+    ]:
+        if any(folder.glob(marker)):
+            raise Refusal(f"{folder} is {kind} table, whose files include deleted rows. {cure}")
 
 
 def _in_folder(folder: Path) -> list[Path]:
@@ -50,9 +42,9 @@ def _in_folder(folder: Path) -> list[Path]:
     ]
 
 
-def find_files(patterns: Sequence[str]) -> list[Path]:
+def find_files(names: Sequence[str]) -> list[Path]:
     files: dict[Path, Path] = {}
-    for pattern in patterns:
+    for pattern in names:
         paths = [Path(pattern)]
         if paths != [STANDARD_INPUT] and not paths[0].exists():
             paths = [
@@ -65,7 +57,7 @@ def find_files(patterns: Sequence[str]) -> list[Path]:
             raise Refusal(f"No file matches {pattern}.")
         files |= {file.resolve(): file for file in found}
     # A single file that the user named cannot hold two versions of a row, so it needs no check.
-    if len(files) > 1 or any(one != "-" and not Path(one).is_file() for one in patterns):
+    if len(files) > 1 or any(one != "-" and not Path(one).is_file() for one in names):
         for folder in sorted({folder for file in files for folder in file.parents}):
             _refuse_versioned(folder)
     return list(files.values())

@@ -7,10 +7,11 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
+from binmetrics.cli.read import patterns
 from binmetrics.cli.read.engine import query
 from binmetrics.cli.read.header import Columns, Wanted, select
 from binmetrics.cli.read.text import Text, first_bytes
-from binmetrics.cli.request import Refusal, ShapeRefusal, first_line
+from binmetrics.cli.request import Refusal, first_line
 
 _LARGEST_OBJECT = 100_000_000
 _RECORDS = f"""
@@ -62,6 +63,9 @@ def _json(text: Text, wanted: Wanted, scratch: Path) -> Columns:
     if fields.is_empty():
         raise Refusal("the file is empty, or holds no JSON objects.")
     names = fields["key"].to_list()
+    if fields["is_nested"].any():
+        pattern = patterns.UNDER_A_KEY if fields["records"].max() == 1 else patterns.FIELD
+        wanted = wanted._replace(if_absent=f"A query reaches inside them, {pattern}")
     has_columns = fields["is_nested"].all() and fields["records"].max() == 1
 
     def fetch(places: list[int]) -> pl.DataFrame:
@@ -80,8 +84,9 @@ def read_records(text: Text, wanted: Wanted, scratch: Path) -> Columns:
         return _json(text, wanted, scratch)
     except duckdb.InvalidInputException as error:
         if "binmetrics: nested" in str(error):
-            raise ShapeRefusal(
-                "a field that was asked for holds lists or objects, not single values."
+            raise Refusal(
+                "a field that was asked for holds lists or objects, not single values. "
+                f"Pick one out, {patterns.FIELD} or {patterns.ITEM}"
             ) from error
         reason = re.sub(r' (in|while reading) file "[^"]*"', "", first_line(error))
         raise Refusal(f"this is not JSON, or it is truncated ({reason}).") from error

@@ -2,7 +2,7 @@
 
 import codecs
 import gzip
-import logging
+import math
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
+
+import charset_normalizer
 
 from binmetrics.cli.read.paths import STANDARD_INPUT
 from binmetrics.cli.request import Refusal
@@ -21,6 +23,7 @@ UNDECODABLE = "Name its encoding with --encoding, such as cp850, mac-roman, shif
 # A gzip file is refused if it expands both by more than this factor and past this many bytes.
 MOST_EXPANSION, ALWAYS_UNPACKED = 100, 500_000_000
 _BLOCK = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def first_bytes(file: Path) -> bytes:
@@ -61,16 +64,12 @@ def _encoding(file: Path) -> str:
 
     Without a mark, only UTF-8 and Windows-1252 are recognised.
     """
-    from bs4 import UnicodeDammit
-
-    # Its warning would only repeat the refusal below.
-    logging.getLogger("bs4.dammit").disabled = True
     sample = next((block for block in _blocks(file) if not block.isascii()), b" ")
-    decoded = UnicodeDammit(sample, user_encodings=["utf-8", "cp1252"])
-    name = str(decoded.original_encoding)
-    if decoded.contains_replacement_characters or not name.startswith(("utf", "cp1252")):
+    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not found:
         raise Refusal(f"it is neither UTF-8 nor Windows-1252. {UNDECODABLE}")
-    return name
+    # Its own favourite can be Windows-1252 where the text is valid UTF-8.
+    return min((match.encoding for match in found), key=_ENCODINGS.index)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from binmetrics._report.names import listing
 from binmetrics.cli.read.header import (
     SAMPLED_ROWS,
     Columns,
@@ -19,7 +20,7 @@ from binmetrics.cli.read.header import (
     is_filled,
     select,
 )
-from binmetrics.cli.request import Refusal, listing
+from binmetrics.cli.request import Refusal
 
 
 def _first_rows(cells: pl.DataFrame) -> list[FileRow]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from binmetrics.cli.read.cells import spelling
+from binmetrics._report.values.cells import spelling
 
 _SPELLINGS = ["", ".", "na", "n/a", "#n/a", "<na>", "null", "\\n"]
 # Python and pandas write these for a missing value, but each could also be the name of a class.
@@ -17,9 +17,12 @@ def is_missing(text: pl.Series, *, holds_names: bool = False) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(known)
 
 
-def without_given(column: pl.Series, given: Sequence[str]) -> pl.Series:
-    """Make null the cells that `--missing` names, so that -999 also finds -999.0."""
-    values = column.unique().drop_nulls()
-    named = values.filter(spelling(values).is_in(spelling(pl.Series(given)).implode()))
-    cells = pl.col(column.name)
-    return column.to_frame().select(pl.when(~cells.is_in(named.implode())).then(cells)).to_series()
+def without_given(frame: pl.DataFrame, given: Sequence[str]) -> pl.DataFrame:
+    """Make null the cells that the user names as missing, so that -999 also finds -999.0."""
+
+    def kept(column: pl.Series) -> pl.Expr:
+        values, cells = column.unique().drop_nulls(), pl.col(column.name)
+        named = values.filter(spelling(values).is_in(spelling(pl.Series(given)).implode()))
+        return pl.when(~cells.is_in(named.implode())).then(cells)
+
+    return frame.select(map(kept, frame)) if given else frame

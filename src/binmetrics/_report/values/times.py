@@ -4,9 +4,10 @@ import re
 
 import polars as pl
 
-from binmetrics.cli.read.cells import as_text
-from binmetrics.cli.read.missing import is_missing
-from binmetrics.cli.request import Refusal, listing
+from binmetrics._report.names import listing
+from binmetrics._report.options import Options
+from binmetrics._report.values.cells import as_text
+from binmetrics._report.values.missing import is_missing
 
 _TIME_OF_DAY = r"(?:(?:T|:|,? +)\d{1,2}:\d\d.*|T\d{4,6}\b.*|T\d{4,6}Z)$"
 # This maps the pattern of a date, with hyphens between its parts, to the formats it may be in.
@@ -27,10 +28,9 @@ _LIKELY_SECONDS = 1e8, 1e10  # As seconds since 1970, these are the years 1973 a
 _SECONDS_IN_A_DAY = 86_400
 # A spreadsheet counts days from 1900. These are the years 2000 to 2050.
 _SERIAL_DAYS, _SERIAL_OF_1970 = (36_526, 55_153), 25_569
-_ADVICE = "Say how it is written with --date-format, such as %d/%m/%Y."
 
 
-def _by_format(values: pl.Series, name: str, form: str) -> pl.Series:
+def _by_format(values: pl.Series, subject: str, form: str) -> pl.Series:
     """Parse dates by `--date-format`, which may omit the time of day, the day or the month."""
     signs = set(re.findall(r"%[-_0]?(.)", form))
     lacking = {"d"} if signs & set("mbBh") else {"u"} if signs & set("VWU") else {"d", "m"}
@@ -44,7 +44,7 @@ def _by_format(values: pl.Series, name: str, form: str) -> pl.Series:
     # %Y would take the 26 of 01/03/26 for the year 26.
     if (is_odd := (dates.dt.year() < 100).fill_null(True)).any():
         odd = listing(values.filter(is_odd).head(1))
-        raise Refusal(f"--time {name!r} holds {odd}, which does not fit --date-format {form}.")
+        raise ValueError(f"{subject} holds {odd}, which does not fit --date-format {form}.")
     return dates
 
 
@@ -72,7 +72,7 @@ def _from_numbers(values: pl.Series) -> tuple[pl.Series, str] | None:
     return None
 
 
-def _dates(values: pl.Series, name: str) -> pl.Series:
+def _dates(values: pl.Series, subject: str, advice: str) -> pl.Series:
     """Parse distinct texts as dates.
 
     All must share one pattern. If several formats fit them all, those must give the same dates.
@@ -89,36 +89,34 @@ def _dates(values: pl.Series, name: str) -> pl.Series:
     if best.has_nulls():
         odd = listing(values.filter(best.is_null()).head(1))
         fault = "not written like the other dates" if best.count() else "not written as a date"
-        raise Refusal(f"--time {name!r} holds {odd}, which is {fault}. {_ADVICE}")
+        raise ValueError(f"{subject} holds {odd}, which is {fault}. {advice}")
     if days.str.contains(r"^\d+\. ?\d+\. ?\d{4}").all():
         # Dates with dots put the day first, and `best` is the day-first format if several fit.
         return best
     for other in readings:
         if not other.has_nulls() and (other != best).any():
             unclear = listing(values.filter(other != best).head(1))
-            raise Refusal(
-                f"--time {name!r} is ambiguous: in {unclear}, the parts could swap. {_ADVICE}"
+            raise ValueError(
+                f"{subject} is ambiguous: in {unclear}, the parts could swap. {advice}"
             )
     return best
 
 
-def as_dates(column: pl.Series, name: str, form: str | None) -> tuple[pl.Series, list[str]]:
+def as_dates(column: pl.Series, name: str, options: Options) -> tuple[pl.Series, list[str]]:
     """Give the dates, and a note if their unit was guessed. A time keeps its local date."""
+    subject, form = f"{options.spelled('time')} {name!r}", options.date_format
     if column.dtype in (pl.Date, pl.Datetime):
         if form is not None:
-            raise Refusal(
-                f"--date-format is for text, and --time {name!r} was already read as dates. "
-                "If a query reads it from a CSV, pass all_varchar = true to read_csv."
-            )
+            raise ValueError(f"--date-format is for text, and {subject} was already read as dates.")
         return column.dt.date(), []
     text = as_text(column.fill_nan(None) if column.dtype.is_float() else column).str.strip_chars()
     values = text.unique(maintain_order=True).drop_nulls()
     values, notes = values.filter(~is_missing(values)), []
     if form is not None:
-        dates = _by_format(values, name, form)
+        dates = _by_format(values, subject, form)
     elif guess := _from_numbers(values):
         dates, unit = guess
         notes.append(f"{name!r} was read as {unit}, so {values[0]} is {dates[0]}.")
     else:
-        dates = _dates(values, name)
+        dates = _dates(values, subject, options.unclear_dates)
     return text.replace_strict(values, dates, default=None, return_dtype=pl.Date), notes

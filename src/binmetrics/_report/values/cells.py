@@ -22,3 +22,9 @@ def spelling(values: pl.Series) -> pl.Series:
     number = number.set(text.str.contains(r"^0\d"), None)  # 01 is a code, and not the number 1.
     whole = number.cast(pl.Int32, strict=False)
     return whole.cast(pl.String).zip_with((whole == number).fill_null(False), text)
+
+
+def could_be_thousands(text: pl.Series, mark: str) -> pl.Series:
+    """Tell, for each value that holds `mark`, whether it could separate thousands, as in 1,234."""
+    marked = text.filter(text.str.contains(mark, literal=True))
+    return marked.str.contains(r"^[-+]?[1-9]\d{0,2}[,.]\d{3}$")
