@@ -59,8 +59,8 @@ SELECT
     ) IS true AS surely_lacks,
     -- A ratio to a rate of 0 has no value, and is infinite if its lower limit is above 0.
     _bm_meets(coalesce(value, if(suffix = 'ratio' AND low > 0, 'inf'::DOUBLE, NULL)), sign, bound) IS false AS misses,
-    (low > neutral OR high < neutral) IS true AS differs,
-    if(kind = 'drift', is_shown IS NOT NULL, low IS NOT NULL) AS is_tested,
+    (greatest(low - neutral, neutral - high) > _bm_rounding()) IS true AS differs,
+    is_shown IS NOT NULL OR low IS NOT NULL AS is_tested,
     -- A ratio may have no upper limit, and a drift has a test in place of limits.
     _bm_meets(if(kind = 'drift', value, low), sign, bound) AS low_meets,
     _bm_meets(if(kind = 'drift', value, coalesce(high, low + 'inf'::DOUBLE)), sign, bound) AS high_meets

@@ -100,9 +100,9 @@ def test_a_small_highest_cohort_is_named_by_check_and_report(report):
     run = report(data, f"{HIRING} --require 'impact_ratio>=0.8'", "check")
     assert "b (g) against a: 0.5498" in run.out
     assert "The highest rate is that of a small cohort." in run.out
-    text = " ".join(report(data, "--pred p --by g").out.split())
+    text = " ".join(report(data, HIRING).out.split())
     assert (
-        "b is below four fifths of a, which is small (29 rows), at an impact ratio of 0.55" in text
+        "is below four fifths of a, which is small (29 rows), at an impact ratio of 0.55" in text
     )
 
 

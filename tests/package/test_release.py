@@ -165,6 +165,7 @@ def test_parameters_keep_their_names_places_and_defaults(released, today):
     old["binmetrics.plot.intervals"][1] = "metric POSITIONAL_OR_KEYWORD None"
     if "binmetrics.check_limits" in old:  # The gate guesses no direction.
         old["binmetrics.check_limits"].remove("flag_is KEYWORD_ONLY 'favourable'")
+        old["binmetrics.report"].remove("min_size KEYWORD_ONLY 30")  # None still marks under 30.
     for name, parameters in old.items():
         in_order = [one for one in parameters if "KEYWORD_ONLY" not in one]
         assert new[name][: len(in_order)] == in_order, name

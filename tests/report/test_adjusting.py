@@ -63,8 +63,7 @@ def test_the_plain_finding_stays_at_berkeley(report):
             [(0, 0), (400, 600)],
             "None of this cohort's rows agree in job with any in a",
         ),
-        ([(600, 400)], [(4, 6), (400, 590)], "Too few rows (10) agree in job with any in a"),
-        ([(600, 400), (2, 0)], [(0, 0), (100, 400)], "Too few rows of a (2) agree in job with"),
+        ([(600, 400)], [(4, 6), (400, 590)], "all of it may remain. 99.0% of this cohort's rows"),
     ],
 )
 def test_each_outcome_has_its_words(a, b, words):
@@ -92,6 +91,11 @@ def test_the_figures_are_the_librarys_from_the_worse_side(design, reference):
         text = report.findings.filter(metric=metric, cohort=worse)["text"].item()
         assert f"{left:.1f} points. The data allows {low:.1f} to {high:.1f} points" in text
     assert prose(str(report)).count(JUDGEMENT) == 1
+
+
+def test_a_given_min_size_applies_to_the_matched_rows():
+    data = applicants(a=[(600, 400)], b=[(4, 6), (400, 590)])
+    assert "Too few rows (10) agree in job with any in a" in finding(data, min_size=30)
 
 
 def test_matched_rows_of_one_cluster_are_too_few():

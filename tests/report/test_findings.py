@@ -71,7 +71,8 @@ def test_a_reference_with_too_few_positives_hides_no_gap(report):
 
 def test_a_cohort_that_is_one_cluster(report):
     text = prose(report(compas(), f"{AUDIT} --cluster g").out)
-    assert "African-American, which has too few values of g among its negatives." in text
+    assert "Gaps could not be tested in Caucasian (g) on the false positive rate, " in text
+    assert "for too few rows or clusters." in text
 
 
 @pytest.mark.parametrize(("flagged", "own_card"), [(300, []), (600, ["b / y"])])
@@ -87,12 +88,14 @@ def test_an_intersection_is_folded_unless_it_is_worse(report, flagged, own_card)
 
 def test_without_a_finding_it_says_what_could_have_been_missed(report):
     """The farther limit of Newcombe's interval, at a level for three measures."""
-    data = pl.concat([from_counts(100, 40, 100, 160, g="a"), from_counts(50, 24, 50, 76, g="b")])
-    _, high = confint_proportions_2indep(24, 100, 40, 200, method="newcomb", alpha=0.05 / 3)
+    data = pl.concat(
+        [from_counts(1000, 400, 1000, 1600, g="a"), from_counts(500, 210, 500, 790, g="b")]
+    )
+    _, high = confint_proportions_2indep(210, 1000, 400, 2000, method="newcomb", alpha=0.05 / 3)
     assert (
-        "By g, cohorts were compared with a on false positive rate, false negative rate and "
-        "precision, over 600 rows. Chance could explain every gap from it, but a gap of up to "
-        f"{100 * high:.1f} points in false positive rate (b), "
+        "By g: Chance could explain every gap from a in false positive rate (1 cohort with 1,000 "
+        "negatives), false negative rate (1 cohort with 1,000 positives) and precision (1 cohort "
+        f"with 710 flagged rows). A gap of up to {100 * high:.1f} points in false positive rate, "
     ) in prose(report(data, AUDIT).out)
 
 
@@ -112,7 +115,7 @@ def test_without_a_finding_it_says_what_could_have_been_missed(report):
 def test_how_sure_a_ratio_below_four_fifths_is(report, lower, higher, ratio, sureness):
     cohorts = {"a": lower, "b": higher}
     data = pl.concat(from_counts(yes, 0, no, 0, g=g) for g, (yes, no) in cohorts.items())
-    text = prose(report(data, "--pred p --by g").out)
+    text = prose(report(data, "--pred p --by g --flag-is favourable").out)
     assert f"{ratio}! b (highest)" in text
     assert f"is below four fifths of b, at an impact ratio of {ratio}." in text
     assert sureness in text
@@ -120,7 +123,7 @@ def test_how_sure_a_ratio_below_four_fifths_is(report, lower, higher, ratio, sur
 
 def test_exactly_four_fifths_is_not_below(report):
     data = pl.concat([from_counts(2000, 0, 3000, 0, g="a"), from_counts(2500, 0, 2500, 0, g="b")])
-    text = prose(report(data, "--pred p --by g").out)
+    text = prose(report(data, "--pred p --by g --flag-is favourable").out)
     assert "0.800 b (highest)" in text
     assert "four fifths" not in text
 
@@ -149,9 +152,10 @@ def weighted_cells(**cohorts):
         ({"a": (20, 1980), "b": (30, 30)}, "50.0% of 60 negatives in this cohort were flagged"),
         ({"a": (100, 10**6), "b": (400, 10**5)}, "0.40% of 100,400 negatives"),
         ({"a": (200, 10**6), "b": (400, 10**5)}, "against 0.020% of 1,000,200"),
-        ({"a": (1, 9), "b": (90, 10)}, "with the reference, a, which has too few negatives (10)"),
+        ({"a": (1, 9), "b": (90, 10)}, "against 10.0% of 10 in a"),
         ({"a": (1, 10**6), "b": (1, 39)}, "A row is flagged when p is 1."),
-        ({"a": (1, 10**6), "b": (1, 39)}, "could explain every gap"),
+        ({"a": (1, 10**6), "b": (1, 39)}, "wrongly flagged 25,000 times as often"),
+        ({"a": (1000, 10**6), "b": (1, 39)}, "could explain every gap"),
     ],
 )
 def test_rare_events_and_small_references(report, cohorts, sentence):

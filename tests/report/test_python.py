@@ -48,7 +48,7 @@ def test_the_loans_of_the_example(cli, capsys):
     report = bm.report(pd.read_csv(LOANS), time="month", **options)
     assert capsys.readouterr() == ("", "")
     drifts = report.findings.filter(metric="psi")
-    assert drifts["cohort"].to_list() == ["All rows", "online"]
+    assert drifts["cohort"].to_list() == ["online", "All rows"]
     assert all("from September 2025 on" in text for text in drifts["text"])
     assert "calibration" not in report.findings["section"]
     text = prose(str(report))
@@ -68,7 +68,7 @@ def test_the_loans_of_the_example(cli, capsys):
 def test_a_notebook_shows_the_saved_page_in_a_frame(tmp_path):
     report = bm.report(DATA.with_columns(g=pl.format('"><b>{}', "g")), by="g", **SCORED)
     report.save(tmp_path / "page.html")
-    (frame,) = BeautifulSoup(report._repr_html_(), "html.parser").find_all()
+    frame = BeautifulSoup(report._repr_html_(), "html.parser").find()
     assert (frame.name, frame["sandbox"]) == ("iframe", [])
     assert frame["srcdoc"] == (tmp_path / "page.html").read_text(encoding="utf-8")
 
@@ -217,9 +217,12 @@ def test_a_challenger_that_is_worse_only_in_intersections():
     worse = report.findings.filter(pl.col("value") < 0, section="challenger", metric="tpr")
     assert_same(worse, {"cohort": ["x / x", "y / y"], "value": [-0.08, -0.08]})
     text = prose(str(report))
-    assert "Overall it is better, but it is worse in 2 cohorts." in text
+    assert (
+        "Overall it is better, but it is worse in 2 cohorts: x / x (a and b) and y / y (a and b)."
+        in text
+    )
     assert "x / x -8.0! -8.0!" in text
-    assert "x / y +14.0! +14.0+" in text
+    assert "x / y +14.0! +14.0✓" in text
 
 
 def test_a_challengers_auc_is_small_on_the_rows_that_have_both():
@@ -257,7 +260,7 @@ def test_names_do_not_move_the_text_around_them(tmp_path):
     [
         (DATA.with_columns(pl.col("s") * 100), {}, "If they are percentages, divide them by 100."),
         (DATA.with_columns(pl.col("s").round()), {}, "not tested, as every score is 0 or 1."),
-        (DATA.head(40), {"by": "g"}, "A lower min_size= would test it."),
+        (DATA.head(40), {"by": "g", "min_size": 30}, "A lower min_size= would test more."),
         (DATA, {"by": "g", "weight": "w"}, "To test the gaps between cohorts, give weight_kind=."),
     ],
 )
@@ -277,16 +280,15 @@ def test_every_all_clear_says_what_could_have_been_missed():
     report = bm.report(calibrated(6000), label="y", score="one", threshold=0.5, **options)
     text = prose(str(report)) + prose(str(bm.report(calibrated(6000), label="y", score="s")))
     for words in [
-        "over 6,000 rows. Chance could explain every gap from it, but a gap of up to",
+        "of the rarer class). A gap of up to",
         "negatives could be worse by about",
-        "on 6,000 rows. Over all rows, a difference of up to",
-        "on about 500 rows a month. In one month, a change of up to",
-        "on 6,000 rows. Positives could still be",
+        "of the rarer class). Over all rows, a difference of up to",
+        "months with 5,000 rows). In a typical month, a change of up to",
+        "10 of 10 bins (6,000 rows). Positives could still be",
     ]:
         assert words in text
 
 
-@pytest.mark.thorough
 def test_many_tests_raise_no_alarm_on_rows_with_nothing_wrong():
     """Each section makes about a hundred tests, so without their correction it would fire."""
     data = calibrated(24_000).with_columns(g=pl.row_index() % 30)

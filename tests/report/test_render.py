@@ -17,16 +17,26 @@ HIRES = pl.concat([from_counts(80, 0, 20, 0, g="a"), from_counts(40, 0, 60, 0, g
 
 def test_the_terminals_table(report):
     assert (
-        report(compas(), COMPAS).out.split("\n\n", 1)[1]
+        report(compas(), COMPAS).out
         == """\
+African-American (g): wrongly flagged 1.9 times as often as Caucasian.
+Caucasian (g): wrongly not flagged 1.7 times as often as African-American.
+
+Positives are the rows where y is 1; the rest are negatives. A row is flagged when p is 1. Rows left
+out for a missing value: 0 of 6,150.
+
+For the four-fifths rule, say with --flag-is whether a flag is adverse or favourable.
+
                                         Base           False pos.  False neg.
                       Size  Left out    rate  Flagged        rate        rate  Precision
 ────────────────────────────────────────────────────────────────────────────────────────
 All rows             6,150         0   46.6%    49.2%       35.2%       34.6%      61.9%
 
 By g
-  African-American   3,696         0   51.4%    58.8%       44.8%       28.0%      63.0%
-  Caucasian (ref)    2,454         0   39.4%    34.8%       23.5%       47.7%      59.1%
+  African-American   3,696         0   51.4%    58.8%      44.8%!       28.0%      63.0%
+  Caucasian (ref)    2,454         0   39.4%    34.8%       23.5%      47.7%!      59.1%
+
+! marks a finding
 
 African-American (g): wrongly flagged 1.9 times as often as Caucasian
   44.8% of 1,795 negatives in this cohort were flagged, against 23.5% of 1,488 in Caucasian.
@@ -54,12 +64,12 @@ def test_the_pages_table(report):
         "Left out": "0",
         "Base rate": shown(1901, 3696),
         "Flagged": shown(2174, 3696),
-        "False pos. rate": "44.8%|42.6 to 47.2%",
+        "False pos. rate": "44.8%\xa0!|42.6 to 47.2%",
         "False neg. rate": shown(532, 1901),
         "Precision": shown(1369, 2174),
     }
     assert white[0] == "Caucasian|reference"
-    assert white[5:7] == [shown(349, 1488), shown(461, 966)]
+    assert white[5:7] == [shown(349, 1488), shown(461, 966).replace("|", "\xa0!|")]
     for title, counts in {
         "False positive rate": {"African-American": (805, 1795), "Caucasian": (349, 1488)},
         "False negative rate": {"African-American": (532, 1901), "Caucasian": (461, 966)},
@@ -115,7 +125,7 @@ def test_a_cohort_with_a_finding_is_always_drawn(report):
     report(data, "--label y --score s --by g --html page.html")
     section = under("By g")
     assert [row[0] for row in cells(section.table)[1:12]] == [f"Site {k}" for k in range(1, 12)]
-    assert bars(section, "ROC AUC")["Site 30"][:2] == ("0.560", pytest.approx(0.56, abs=0.001))
+    assert bars(section, "AUC")["Site 30"][:2] == ("0.560", pytest.approx(0.56, abs=0.001))
     assert len(section.select(".track.found")) == 1
     colours = {item.text.strip(): item.svg["class"][1] for item in section.select(".legend li")}
     curve = lines(section, "True positive rate")[1][colours["Site 30"]]
@@ -143,13 +153,12 @@ def test_the_page_says_what_reading_assumed(report):
             "g": ["North", "North", "north ", None, "South"],
         }
     )
-    report(data, "--label y --positive fraud --score s --by g --html page.html")
+    report(data, "--label y --positive fraud --negative * --score s --by g --html page.html")
     assert [item.text for item in under("About the data").select("li")][:-1] == [
         "'y' is missing in 2 of 5 rows, which are left out.",
         "'s' is missing in 1 of 5 rows, which are left out.",
         "'g' is missing in 1 of 5 rows, which form a group of their own.",
         "In 'g', spellings of one cohort were merged: 'North', 'north '.",
-        "In 'y', these count as negative: 'ok', 'pending'. Pass any that is unknown to --missing.",
     ]
 
 
@@ -179,7 +188,7 @@ def test_impact_ratios_of_the_good_outcome(report, flag_is, a, b, finding):
 def test_impact_ratios_against_the_four_fifths_line(report):
     hired = {"a": (150, 150), "b": (118, 82), "c": (82, 118)}
     data = pl.concat(from_counts(yes, 0, no, 0, g=g) for g, (yes, no) in hired.items())
-    report(data, "--pred p --by g --html page.html")
+    report(data, "--pred p --by g --flag-is favourable --html page.html")
     assert headlines() == ["c: selected 0.695 times as often as b by g"]
     assert [(row[0], row[-1]) for row in cells(under("By g").table)[1:]] == [
         ("a", "0.847"),

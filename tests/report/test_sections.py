@@ -73,7 +73,7 @@ def test_the_challenger_less_the_model(report, option, threshold):
         gained = (challenger >= threshold).astype(int) - (model >= 0.5)
         areas = roc_auc_score(y, challenger), roc_auc_score(y, model)
         expected = [100 * gained[among].mean() for among in (y | ~y, y, ~y)]
-        shown = [float(cell.split("|")[0].rstrip("!+")) for cell in rows[name]]
+        shown = [float(cell.split("|")[0].rstrip("!✓")) for cell in rows[name]]
         assert shown[:3] == pytest.approx(expected, abs=0.051)
         assert shown[3] == pytest.approx(areas[0] - areas[1], abs=0.0005)
         if name == "All rows":
@@ -127,7 +127,10 @@ def test_copies_of_rows_are_no_drift_with_a_cluster(report):
     )
     options = "--score s --threshold 0.5 --time day"
     assert "Scores have moved" in report(repeated(people), options).out
-    assert "!" not in report(repeated(people), f"{options} --cluster id").out.split("Dates are")[0]
+    assert (
+        "!"
+        not in report(repeated(people), f"{options} --cluster id").out.split("The column day")[0]
+    )
     moved = repeated(people).with_columns(s=pl.col("s") ** (pl.col("day").dt.month() ** 2))
     assert "Scores have moved" in report(moved, f"{options} --cluster id").out
 
@@ -135,7 +138,11 @@ def test_copies_of_rows_are_no_drift_with_a_cluster(report):
 @pytest.mark.parametrize(
     ("columns", "options", "sentence"),
     [
-        ({"s2": pl.lit(None, pl.Float64)}, "--challenger s2", "There is too little data"),
+        (
+            {"s2": pl.lit(None, pl.Float64)},
+            "--challenger s2",
+            "The challenger could not be tested overall",
+        ),
         ({"s2": pl.col("s2").shift(500)}, "--challenger s2", "no value in 500 of 2,000 rows"),
         ({"day": date(2026, 1, 1)}, "--time day", "All dates are in one month"),
         ({"y": False}, "--search w", "There are too few positives (0) to search among."),
@@ -189,7 +196,7 @@ def test_dates_that_are_refused(report, values, message):
 
 def test_bands_of_a_number(report):
     data = pl.DataFrame({"p": 1, "age": [*range(18, 70), None]})
-    assert "To band them, add --cut 'age=A,B'" in report(data, "--pred p --by age").err
+    assert "To band them, add --cut" in report(data, "--pred p --by age").err
     run = report(data, "--pred p --by age --cut AGE=25,45 --format json")
     assert run.err == ""
     assert [(row["age"], row["n"]) for row in json.loads(run.out)[1:]] == [

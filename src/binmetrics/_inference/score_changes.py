@@ -32,7 +32,7 @@ def score_changes(
     a, b = paired_rows(table.inputs["y_true"], first, second, table.inputs["weight"])
     if metric == "roc_auc":
         areas = two_areas(table, a, b, uncertainty)
-        changes = areas.with_columns(value="difference", n=SMALLER_CLASS)
+        changes = areas.with_columns(value="difference", n=SMALLER_CLASS, own="auc_a", base="auc_b")
     elif metric == "average_precision":
         changes = _of_precision(table, a, b, uncertainty)
     else:
@@ -51,4 +51,5 @@ def score_changes(
         "n_missing",
         n_clusters(uncertainty.is_clustered),
         "se",
+        pl.selectors.by_name("own", "base", require_all=False),
     )

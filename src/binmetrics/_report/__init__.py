@@ -24,7 +24,7 @@ def report(
     flagged: Iterable[object] | None = None,
     reference: Mapping[str, object] | None = None,
     cut: Mapping[str, Iterable[float]] | None = None,
-    min_size: int = 30,
+    min_size: int | None = None,
     flag_is: Literal["adverse", "favourable"] | None = None,
     search: Names | None = None,
     challenger: Column | None = None,
@@ -53,8 +53,9 @@ def report(
         flagged: The decisions that are a flag. The default is `positive`.
         reference: For some `by` columns, the cohort to compare with. The default is the largest.
         cut: For numeric `by` and `adjust_for` columns, the rising edges between their bands.
-        min_size: Figures on fewer rows are marked, and give no finding.
-        flag_is: Whether being flagged harms or helps, so that findings can say who loses.
+        min_size: Figures on fewer rows are marked, and are not tested. Without it, those on under
+            30 rows are only marked.
+        flag_is: Whether being flagged harms or helps, which the four-fifths rule needs.
         search: Columns in which to look for where the model fails.
         challenger: A second model's scores or decisions.
         challenger_threshold: The second model's threshold. Two models whose scores are all from

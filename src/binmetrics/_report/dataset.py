@@ -27,6 +27,7 @@ class Dataset:
     # This maps a key to the reference cohort that the user chose for it, if any.
     references: dict[str, object] = field(default_factory=dict)
     banded: set[str] = field(default_factory=set)  # These keys were cut from numbers into bands.
+    ordered: set[str] = field(default_factory=set)  # These keys' values have an order of their own.
 
     def put(self, column: pl.Series) -> None:
         self.frame = self.frame.with_columns(column)

@@ -106,12 +106,20 @@ class Report:
     def _repr_html_(self) -> str | None:
         """Give the page in an iframe, which keeps its style apart from the notebook's.
 
-        Without intervals there is no page, and None makes the notebook show the text.
+        A notebook that is not trusted strips the frame, and shows the text inside it. Printing
+        would cut the frame off, so paper gets the text too. Without intervals there is no page, and
+        None makes the notebook show the text.
         """
         if not self._audit.options.has_intervals:
             return None
         style = (
             "width: 100%; height: 80vh; min-height: 30rem; border: 1px solid #ddd; resize: vertical"
         )
-        page = html.escape(self._page)
-        return f'<iframe sandbox title="Model audit" style="{style}" srcdoc="{page}"></iframe>'
+        page, text = html.escape(self._page), html.escape(str(self))
+        return (
+            f'<iframe class="binmetrics" sandbox title="Model audit" style="{style}" '
+            f'srcdoc="{page}"><pre>{text}</pre></iframe>'
+            f'<pre class="binmetrics" style="display: none">{text}</pre>'
+            "<style>@media print { iframe.binmetrics { display: none } "
+            "pre.binmetrics { display: block !important } }</style>"
+        )

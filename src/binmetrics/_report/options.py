@@ -32,7 +32,7 @@ class Options:
     by: tuple[str, ...] = ()
     weight: str | None = None
     weight_kind: WeightKind | None = None
-    min_size: int = 30
+    min_size: int | None = None
     flag_is: Literal["adverse", "favourable"] | None = None
     cluster: str | None = None
     search: tuple[str, ...] = ()

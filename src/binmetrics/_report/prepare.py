@@ -61,8 +61,10 @@ def _options(given: Mapping[str, Any]) -> Options:
             options[name] = (
                 "..".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
             )
-    as_size(given["min_size"], "min_size")
-    return Options(**options, min_size=given["min_size"])
+        elif name == "min_size":
+            as_size(value, name)
+            options[name] = value
+    return Options(**options)
 
 
 def _by_key(names: Mapping[str, str], argument: str, chosen: object) -> dict[str, Any]:

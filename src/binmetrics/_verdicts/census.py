@@ -86,6 +86,7 @@ class Census:
     requirements: Sequence[Requirement]
     reference: object
     uncertainty: Uncertainty
+    judges_everyone: bool = True  # If false, only cohorts are judged, and not all rows together.
 
     def _old_flag(self) -> Checked:
         """Check the previous model's decisions, which by default come from the same threshold."""
@@ -160,7 +161,7 @@ class Census:
 
     def with_everyone(self, numbered: pl.LazyFrame, requirement: Requirement) -> pl.LazyFrame:
         """Repeat the cohorts' rows under the id of all rows, if the requirement judges those."""
-        if requirement.needs_cohorts or not self.table.keys:
+        if requirement.needs_cohorts or not (self.table.keys and self.judges_everyone):
             return numbered
         both = pl.concat_list(pl.lit(EVERYONE, pl.Int64), "id")
         return numbered.with_columns(id=both).explode("id", empty_as_null=False)
@@ -183,7 +184,7 @@ class Census:
     def _judged(self, requirement: Requirement) -> pl.DataFrame:
         """List those whom a requirement judges. A gap on empty data gets one line, to fail on."""
         blank = self.cohorts.clear(1).with_columns(is_reference=False)
-        if not requirement.needs_cohorts:
+        if self.judges_everyone and not requirement.needs_cohorts:
             everyone = blank.with_columns(pl.col("id", "stratum").fill_null(EVERYONE))
             return pl.concat([everyone, self.cohorts.with_columns(is_reference=False)])
         if self.cohorts.is_empty():

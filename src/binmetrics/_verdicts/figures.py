@@ -3,7 +3,8 @@
 Each function gives every cohort's `id` with `metric`, `n`, `value`, `low` and `high`.
 """
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,16 +17,25 @@ from binmetrics._cohorts.fairness import impact_ratios
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.table import Table, joined
 from binmetrics._inference.calibration_fit import calibration_fit
-from binmetrics._inference.formulas import Uncertainty, mover_low, newcombe
+from binmetrics._inference.formulas import Estimate, Uncertainty, mover_low, newcombe
 from binmetrics._inference.intervals import intervals_of
 from binmetrics._inference.means import Evidence
 from binmetrics._inference.paired import compare_rates
 from binmetrics._inference.score_changes import score_changes
 from binmetrics._inference.scores import score_intervals
-from binmetrics._verdicts.census import Census
+from binmetrics._verdicts.census import EVERYONE, Census
 from binmetrics._verdicts.requirements import COMPLEMENTS, Kind, Requirement
 
 _AGAINST_COHORT_0: dict[str, Any] = {"by": "cohort", "within": "stratum", "reference": 0}
+# The verdicts read these columns from a figure. A column that a figure lacks is null.
+_READ = {
+    **dict.fromkeys(["n", *Estimate._fields], pl.Float64),
+    **dict.fromkeys(["own", "base"], pl.Float64),  # These are the two sides of a gap or a change.
+    "n_clusters": pl.Int64,
+    "n_highest": pl.Float64,  # This is the size of the cohort that an impact ratio is divided by.
+    "unused": pl.Float64,  # This is the share of complete rows that the figure could not use.
+    "is_shown": pl.Boolean,  # This tells whether a drift is beyond chance.
+}
 
 
 @dataclass
@@ -104,6 +114,8 @@ def _gaps(source: Source) -> pl.LazyFrame:
     own, base = (Evidence.read(prefix).estimate for prefix in ("", "reference_"))
     r, when_known = pl.col("correlation"), pl.when((own.low + base.low).is_not_null())
     limits = newcombe(own, base, r).named("difference_") | {
+        "own": own.value,
+        "base": base.value,
         "ratio_value": ratio(own.value, base.value),
         "ratio_low": when_known.then(mover_low(own, base, r)),
         "ratio_high": when_known.then(ratio(pl.lit(1), mover_low(base, own, r))),
@@ -134,9 +146,10 @@ def _rate_changes(source: Source) -> pl.LazyFrame:
     names = list(dict.fromkeys(COMPLEMENTS.get(name, name) for name in source.metrics))
     changes = compare_rates(
         source.cells, "label", "flag", "old_flag", by="id", metrics=names, **source.options("w")
-    ).with_columns(value="difference")
+    ).with_columns(value="difference", own="value_a", base="value_b")
     complements = changes.filter(pl.col("metric").is_in(list(COMPLEMENTS.values()))).with_columns(
         pl.col("metric").replace({name: other for other, name in COMPLEMENTS.items()}),
+        (1 - pl.col("own", "base")).name.keep(),
         value=0 - pl.col("value"),
         low=0 - pl.col("high"),
         high=0 - pl.col("low"),
@@ -157,7 +170,9 @@ def _area_gaps(source: Source) -> pl.LazyFrame:
     classes = intervals_of(table, ["tpr", "fpr"], uncertainty)
     return joined(
         gaps.drop("n"), classes.group_by("id").agg(pl.col("n").min()), ["id"]
-    ).with_columns(metric=pl.lit("roc_auc"), value="difference")
+    ).with_columns(
+        metric=pl.lit("roc_auc"), value="difference", own="roc_auc", base="reference_auc"
+    )
 
 
 def _score_changes(source: Source) -> pl.LazyFrame:
@@ -170,7 +185,7 @@ def _score_changes(source: Source) -> pl.LazyFrame:
         score_changes(table, ("y_pred", "previous"), name, source.uncertainty)
         for name in source.metrics
     )
-    return table.result(pl.concat(changes), pl.exclude(table.keys))
+    return table.result(pl.concat(changes, how="diagonal"), pl.exclude(table.keys))
 
 
 def _fits(source: Source) -> pl.LazyFrame:
@@ -187,7 +202,7 @@ def _drift(source: Source) -> pl.LazyFrame:
     risk = 1 - options.pop("confidence")
     drifts = score_drift(source.rows, "y_pred", count_missing=True, **options)
     return source.by_id(drifts).with_columns(
-        metric=pl.lit("psi"), value="psi", is_shown=pl.col("p_value") <= risk
+        metric=pl.lit("psi"), value="psi", own="psi", is_shown=pl.col("p_value") <= risk
     )
 
 
@@ -198,7 +213,7 @@ def _missing(source: Source) -> pl.LazyFrame:
     )
 
 
-FIGURES: dict[Kind, Callable[[Source], pl.LazyFrame]] = {
+_FIGURES: dict[Kind, Callable[[Source], pl.LazyFrame]] = {
     "rate": _rates,
     "gap": _gaps,
     "impact": _impact,
@@ -210,3 +225,44 @@ FIGURES: dict[Kind, Callable[[Source], pl.LazyFrame]] = {
     "drift": _drift,
     "missing": _missing,
 }
+
+
+def with_figures(census: Census, is_adverse: bool, uncertainty: Uncertainty) -> pl.LazyFrame:
+    """Give a row for each cohort and requirement, whose position in the list is its `place`.
+
+    Requirements that one table can answer are grouped, so that the table is computed once.
+    """
+    lines = pl.collect_all(census.of(one) for one in census.requirements)
+    groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for place, one in enumerate(census.requirements):
+        groups[one.kind, one.needs_labels].append(place)
+
+    def of_group(places: list[int]) -> Iterator[pl.DataFrame]:
+        requirements = [census.requirements[place] for place in places]
+        source = Source(census, requirements, is_adverse, uncertainty)
+        table = _FIGURES[requirements[0].kind](source).collect()
+        for place, one in zip(places, requirements, strict=True):
+            own = table.filter(metric=one.metric)
+            if one.kind == "gap":
+                own = own.with_columns(**Estimate.read(f"{one.suffix}_").named())
+            read = {name: pl.col(name) if name in own else pl.lit(None) for name in _READ}
+            figure = own.select("id", **read).cast(pl.Schema(_READ))
+            yield (
+                lines[place]
+                .join(figure, "id", how="left")
+                .with_columns(
+                    place=place,
+                    requirement=pl.lit(one.text),
+                    metric=pl.lit(one.name),
+                    kind=pl.lit(one.kind),
+                    suffix=pl.lit(one.suffix),
+                    sign=pl.lit(one.sign),
+                    limit=one.limit,
+                    neutral=pl.lit(one.neutral, pl.Float64),
+                    least_size=one.least_size,
+                    needs_cohorts=one.needs_cohorts,
+                    is_overall=pl.col("id") == EVERYONE,
+                )
+            )
+
+    return pl.concat(line for places in groups.values() for line in of_group(places)).lazy()

@@ -1,7 +1,6 @@
 """Whether each cohort is shown to meet a requirement, is shown not to, or neither."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -20,62 +19,12 @@ from binmetrics._core.arguments import (
 from binmetrics._core.frames import bins_other_frames
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
-from binmetrics._inference.formulas import Estimate, Uncertainty
-from binmetrics._verdicts.census import EVERYONE, Census
-from binmetrics._verdicts.figures import FIGURES, Source
+from binmetrics._inference.formulas import Uncertainty
+from binmetrics._verdicts.census import Census
+from binmetrics._verdicts.figures import with_figures
 from binmetrics._verdicts.requirements import Requirement, parse_all
 from binmetrics._verdicts.risk import count_tests, shared_confidence
 from binmetrics._verdicts.rulings import ruled
-
-# The verdicts read these columns from a figure. A column that a figure lacks is null.
-_READ = {
-    **dict.fromkeys(["n", *Estimate._fields], pl.Float64),
-    "n_clusters": pl.Int64,
-    "n_highest": pl.Float64,  # This is the size of the cohort that an impact ratio is divided by.
-    "unused": pl.Float64,  # This is the share of complete rows that the figure could not use.
-    "is_shown": pl.Boolean,  # This tells whether a drift is beyond chance.
-}
-
-
-def _figures(census: Census, is_adverse: bool, uncertainty: Uncertainty) -> pl.LazyFrame:
-    """Give a row for each cohort and requirement, whose position in the list is its `place`.
-
-    Requirements that one table can answer are grouped, so that the table is computed once.
-    """
-    lines = pl.collect_all(census.of(one) for one in census.requirements)
-    groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
-    for place, one in enumerate(census.requirements):
-        groups[one.kind, one.needs_labels].append(place)
-
-    def of_group(places: list[int]) -> Iterator[pl.DataFrame]:
-        requirements = [census.requirements[place] for place in places]
-        source = Source(census, requirements, is_adverse, uncertainty)
-        table = FIGURES[requirements[0].kind](source).collect()
-        for place, one in zip(places, requirements, strict=True):
-            own = table.filter(metric=one.metric)
-            if one.kind == "gap":
-                own = own.with_columns(**Estimate.read(f"{one.suffix}_").named())
-            read = {name: pl.col(name) if name in own else pl.lit(None) for name in _READ}
-            figure = own.select("id", **read).cast(pl.Schema(_READ))
-            yield (
-                lines[place]
-                .join(figure, "id", how="left")
-                .with_columns(
-                    place=place,
-                    requirement=pl.lit(one.text),
-                    metric=pl.lit(one.name),
-                    kind=pl.lit(one.kind),
-                    suffix=pl.lit(one.suffix),
-                    sign=pl.lit(one.sign),
-                    limit=one.limit,
-                    neutral=pl.lit(one.neutral, pl.Float64),
-                    least_size=one.least_size,
-                    needs_cohorts=one.needs_cohorts,
-                    is_overall=pl.col("id") == EVERYONE,
-                )
-            )
-
-    return pl.concat(line for places in groups.values() for line in of_group(places)).lazy()
 
 
 def _check_needs(requirements: Sequence[Requirement], **given: object) -> None:
@@ -186,7 +135,7 @@ def check_limits(
         cohorts = census.cohorts
         tests = count_tests(requirements, cohorts.height, cohorts["stratum"].n_unique())
         shared = replace(uncertainty, confidence=shared_confidence(uncertainty.confidence, tests))
-        figures = _figures(census, flag_is == "adverse", shared)
+        figures = with_figures(census, flag_is == "adverse", shared)
         rulings = ruled(figures, least, max_missing, shared.confidence, strict)
         return rulings.with_columns(n_clusters(uncertainty.is_clustered)).sort("id", "place")
 

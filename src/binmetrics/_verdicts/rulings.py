@@ -8,7 +8,7 @@ import math
 
 import polars as pl
 
-from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.arithmetic import ROUNDING, ratio, reaches
 from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.formulas import Estimate
 from binmetrics._inference.student import normal_critical_value
@@ -18,6 +18,9 @@ _VALUE, _LOW, _HIGH = Estimate.read()
 _KIND, _N, _CAUSE = pl.col("kind"), pl.col("n"), pl.col("cause")
 _IS_REFERENCE, _IS_DRIFT = pl.col("is_reference"), _KIND == "drift"
 _FAMILY = ["place", "stratum"]
+# A drift has a test in place of limits, and `is_shown` is its outcome.
+IS_TESTED = pl.col("is_shown").is_not_null() | _LOW.is_not_null()
+DIFFERS = pl.max_horizontal(_LOW - pl.col("neutral"), pl.col("neutral") - _HIGH) > ROUNDING
 
 
 def _meets(end: pl.Expr) -> pl.Expr:
@@ -27,7 +30,7 @@ def _meets(end: pl.Expr) -> pl.Expr:
     return is_on_its_side | (sign.str.ends_with("=") & (end == limit))
 
 
-def _first_of(*cases: tuple[pl.Expr, pl.Expr | str | None]) -> pl.Expr:
+def first_of(*cases: tuple[pl.Expr, pl.Expr | str | None]) -> pl.Expr:
     """Give the text of the first case whose condition is true, or null."""
     result = pl.lit(None, pl.String)
     for condition, text in reversed(cases):
@@ -70,7 +73,6 @@ def _with_facts(lines: pl.LazyFrame, min_size: float | None, max_missing: float)
         .then(own - _of_reference(own))
         .otherwise(own)
     )
-    neutral = pl.col("neutral")
     reach = pl.max_horizontal(_VALUE - _LOW, _HIGH - _VALUE)
     lacks_predictions = (
         most(pl.col("has_unpredicted")) & ~_IS_REFERENCE & _meets(_VALUE) & ~_meets(with_errors)
@@ -88,8 +90,8 @@ def _with_facts(lines: pl.LazyFrame, min_size: float | None, max_missing: float)
         "surely_lacks": (most(pl.col("surely")) > max_missing)
         | (lacks_predictions & surely_misses),
         "misses": ~_meets(measured),
-        "differs": (neutral < _LOW) | (neutral > _HIGH),
-        "is_tested": pl.when(_IS_DRIFT).then("is_shown").otherwise(_LOW).is_not_null(),
+        "differs": DIFFERS,
+        "is_tested": IS_TESTED,
     }
     return lines.with_columns(
         _N.fill_null(0), pl.when(~_IS_REFERENCE).then(pl.col("low", "high")).name.keep()
@@ -105,7 +107,7 @@ def _verdict() -> pl.Expr:
     high_meets = _meets(pl.when(_LOW.is_not_null()).then(_HIGH.fill_null(math.inf)))
     holds = pl.when(_IS_DRIFT).then(_meets(_VALUE)).otherwise(low_meets & high_meets)
     fails = pl.when(_IS_DRIFT).then(~holds & pl.col("is_shown")).otherwise(~low_meets & ~high_meets)
-    return _first_of(
+    return first_of(
         (pl.col("is_alone") | (pl.col("is_small") & ~_IS_REFERENCE), "unsure"),
         (fails & ~_IS_REFERENCE, "breached"),
         ((holds | _IS_REFERENCE) & ~pl.col("lacks"), "holds"),
@@ -113,7 +115,7 @@ def _verdict() -> pl.Expr:
 
 
 def _cause() -> pl.Expr:
-    return _first_of(
+    return first_of(
         (pl.col("verdict") == "holds", pl.when(_IS_REFERENCE).then(pl.lit("reference"))),
         (pl.col("verdict") == "breached", None),
         (pl.col("is_alone"), "alone"),
@@ -140,7 +142,7 @@ def _objections() -> dict[str, pl.Expr]:
 
 def _reason() -> pl.Expr:
     percent = (100 * pl.col("left_out")).round(9).ceil().cast(pl.Int64)
-    lack = _first_of(
+    lack = first_of(
         (pl.col("has_no_scores"), "One side has no scores."),
         (pl.col("lacks_rows"), pl.format("{}% of the rows that it needs were left out.", percent)),
         (
@@ -148,7 +150,7 @@ def _reason() -> pl.Expr:
             "It misses the limit once the rows without a prediction count as errors.",
         ),
     )
-    explanation = _first_of(
+    explanation = first_of(
         (_CAUSE == "alone", "There is no other cohort to compare with."),
         (pl.col("lacks"), lack),
         (_CAUSE == "undefined", "It is undefined on these rows."),
@@ -158,7 +160,7 @@ def _reason() -> pl.Expr:
         ((_CAUSE == "chance") & _IS_DRIFT, "Chance could explain the drift."),
         (_CAUSE == "chance", "The interval spans the limit."),
     )
-    objection = _first_of(
+    objection = first_of(
         (
             pl.col("has_real_gap"),
             "The value misses the limit, and the difference is beyond chance.",
@@ -168,7 +170,7 @@ def _reason() -> pl.Expr:
         (pl.col("misses"), "The value misses it."),
         (pl.lit(True), f"It rests on under {LEAST_SIZE} rows."),
     )
-    role = _first_of((_IS_REFERENCE & ~pl.col("is_alone"), "It is the reference."))
+    role = first_of((_IS_REFERENCE & ~pl.col("is_alone"), "It is the reference."))
     sentences = pl.concat_str(role, explanation, objection, separator=" ", ignore_nulls=True)
     return sentences.replace("", None)
 

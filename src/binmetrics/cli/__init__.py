@@ -183,9 +183,7 @@ def check(
     A requirement names a rate, roc_auc or another figure. Add _ratio or _difference to the name
     to limit each cohort's gap from --reference, or _change to limit the change from --previous.
     """
-    source = click.get_current_context().get_parameter_source("min_size")
-    least_size = None if source == click.core.ParameterSource.DEFAULT else options["min_size"]
-    request = GateRequest(**options, least_size=least_size)
+    request = GateRequest(**options)
     requirements, files = gate.parsed(require, request), _files(patterns, request)
     _progress(files)("Reading…")
     rows = read_rows(files, request)

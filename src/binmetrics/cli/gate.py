@@ -89,7 +89,7 @@ class _Call:
             previous=previous,
             previous_threshold=request.challenger_threshold,
             flag_is=request.flag_is,
-            min_size=request.least_size,
+            min_size=request.min_size,
             max_missing=request.max_missing,
             weight=weight,
             confidence=confidence,

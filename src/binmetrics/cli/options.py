@@ -69,13 +69,12 @@ _INPUTS = [
         "--min-size",
         metavar="N",
         type=click.IntRange(min=0),
-        default=30,
-        help="Give no finding or verdict on fewer rows. Without it, a report takes 30.",
+        help="Give no finding or verdict on a figure that rests on fewer rows.",
     ),
     click.option(
         "--flag-is",
         type=click.Choice(["adverse", "favourable"]),
-        help="Whether being flagged harms or helps, so findings can say who loses.",
+        help="Whether being flagged harms or helps, which the four-fifths rule needs.",
     ),
     click.option(
         "--cut",

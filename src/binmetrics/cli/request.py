@@ -134,7 +134,6 @@ class GateRequest(Request):
     """
 
     within: tuple[str, ...] = ()
-    least_size: int | None = None  # This is `min_size` if the user gave it, and otherwise None.
     max_missing: float = 0.1
     strict: bool = False
 

@@ -1,6 +1,6 @@
 """Compute the library's tables for all rows, each `by` column and their intersection."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import date
@@ -10,29 +10,23 @@ from typing import Any, NamedTuple
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._core.arithmetic import ROUNDING, reaches
-from binmetrics._core.catalog import CATALOG
+from binmetrics._core.arguments import Column
+from binmetrics._core.arithmetic import reaches
+from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics._core.inputs import prediction
 from binmetrics._report.dataset import Dataset
+from binmetrics._report.findings.labels import uneven_labels, unsettled_periods
 from binmetrics._report.names import shown
 from binmetrics._report.options import Options
-from binmetrics._verdicts.risk import CONFIDENCE, shared_confidence
+from binmetrics._verdicts.comparisons import Family, judged, of_the_gate, together
+from binmetrics._verdicts.requirements import LEAST_SIZE
+from binmetrics._verdicts.risk import CONFIDENCE
 
 # Grouping by this constant column lets all rows be handled like any other breakdown.
 EVERYONE = "all rows"
 Row = dict[str, Any]
-EXCLUDES_ZERO = (pl.col("low") > ROUNDING) | (pl.col("high") < -ROUNDING)
-# A period is unsettled if its labels are still arriving. We take it to be so if, beyond what the
-# most complete period lacks, it surely lacks more than this share of its labels.
-_STILL_DUE = 0.05
-
-
-def level(tests: float, of_them: float = 1) -> float:
-    """Give the confidence level for `of_them` out of the `tests` that a section makes.
-
-    At this level, all the section's tests together have at most a 5% risk of a false finding.
-    """
-    return shared_confidence(CONFIDENCE, tests, of_them)
+# These need no label, or only those of the flagged rows, so uneven labelling does not bias them.
+_UNBIASED = ("selection_rate", "impact_ratio", "psi", "ppv")
 
 
 class Audit:
@@ -45,7 +39,8 @@ class Audit:
         self.has_areas = self.has_labels and options.score is not None
         # Impact ratios compare the good outcome, which is to go unflagged if flags are adverse.
         self.counts_unflagged = not self.has_labels and options.flag_is == "adverse"
-        self.is_small = ~reaches(pl.col("n"), options.min_size)
+        self.min_size = LEAST_SIZE if options.min_size is None else options.min_size
+        self.is_small = ~reaches(pl.col("n"), self.min_size)
         self.weight = "weight" if options.weight is not None else None
         self.design: dict[str, Any] = {
             "weight": self.weight,
@@ -57,10 +52,9 @@ class Audit:
         self.all_rows = rows.frame.lazy().with_columns(
             pl.lit(True).alias(EVERYONE), label=pl.col("label") if self.has_labels else True
         )
-        self.unsettled, self.frame = self._unsettled(), self.all_rows
-        if self.unsettled:
-            is_settled = ~pl.col("time").is_in(self.unsettled).fill_null(False)
-            self.frame = self.all_rows.with_columns(pl.when(is_settled).then("label"))
+        may_be_late = self.lacks_labels and options.time is not None
+        self.unsettled = unsettled_periods(self) if may_be_late else []
+        self.frame = self._without(self.unsettled, "label")
         self.breakdowns = self._breakdowns()
         self.overall = self.breakdowns[0].cohorts.row(0, named=True)
         if not self.overall["n"]:
@@ -75,33 +69,65 @@ class Audit:
             groups.append(keys)
         return [Breakdown(self, group) for group in groups]
 
-    def _unsettled(self) -> list[date]:
-        """List the periods whose labels are still arriving, as early labels are seldom typical."""
-        if self.options.time is None or not self.lacks_labels:
+    def _without(self, periods: list[date], *roles: str) -> pl.LazyFrame:
+        """Make these columns null in these periods. Every cohort keeps its rows."""
+        if not periods:
+            return self.all_rows
+        is_kept = ~pl.col("time").is_in(periods).fill_null(False)
+        return self.all_rows.with_columns(pl.when(is_kept).then(role) for role in roles)
+
+    @property
+    def settled_rows(self) -> pl.LazyFrame:
+        return self._without(self.unsettled, self.options.output)
+
+    def without(self, periods: list[date]) -> "Audit":
+        """Copy the audit, so that it leaves out just these periods, and keeps its references."""
+        other = copy(self)
+        other.frame = self._without(periods, "label", self.options.output)
+        other.breakdowns = [Breakdown(other, part.keys, part) for part in self.breakdowns]
+        return other
+
+    @cached_property
+    def uneven_labels(self) -> list[tuple["Breakdown", Row]]:
+        """List where the flagged and the unflagged rows are labelled at clearly different rates."""
+        if not (self.lacks_labels and self.options.has_decisions and self.options.has_intervals):
             return []
-        dated = self.all_rows.drop_nulls("time")
-        periods = self.rows.frame["time"].n_unique()
-        shares = bm.rate_intervals(
-            dated,
-            pl.lit(True),
-            pl.col("label").is_null(),
-            by="time",
-            metrics="tpr",
-            confidence=level(periods),
-        )
-        usual = pl.col("high").min()
-        return (
-            shares.filter(pl.col("low") > usual + _STILL_DUE * (1 - usual))
-            .collect()["time"]
-            .to_list()
+        parts = [part for part in self.breakdowns if len(part.keys) == 1]
+        tables = uneven_labels(self, [part.keys[0] for part in parts])
+        return [
+            (part, row) for part, own in zip(parts, tables, strict=False) for row in own.to_dicts()
+        ]
+
+    @cached_property
+    def biased(self) -> list[str]:
+        """List the metrics that the missing labels bias, so that none gets an all-clear."""
+        others = [name for name in [*CATALOG, "positive_rate"] if name not in _UNBIASED]
+        return others if self.uneven_labels else []
+
+    def gate(
+        self, output: Column, require: list[str], rows: pl.LazyFrame | None = None, **options: Any
+    ) -> Family:
+        rows = self.frame if rows is None else rows
+        return of_the_gate(rows, "label", output, require, **options, **self.design)
+
+    def gaps(self, metrics: Iterable[str], **options: Any) -> Family:
+        """Compare cohorts with a `reference` on these metrics."""
+        require: dict[bool, list[str]] = {}
+        for name in metrics:
+            is_of_scores = name in ("roc_auc", "psi") and self.options.score is not None
+            text = "psi<=0" if name == "psi" else f"{name}_difference<=0"
+            require.setdefault(is_of_scores, []).append(text)
+        return together(
+            self.gate("score" if is_of_scores else self.decision, texts, **options)
+            for is_of_scores, texts in require.items()
         )
 
-    def of_rows(self, is_kept: pl.Expr) -> "Audit":
-        """Copy the audit, keeping only the rows where `is_kept` is true."""
-        other = copy(self)
-        other.frame = self.frame.filter(is_kept)
-        other.breakdowns = other._breakdowns()
-        return other
+    def judged(
+        self, families: Sequence[Family], confidence: float = CONFIDENCE
+    ) -> list[pl.DataFrame]:
+        """Judge the comparisons of one section, and mark those that are small."""
+        tables = judged(families, self.options.min_size, self.biased, confidence)
+        return [table.with_columns(is_small=self.is_small) for table in tables]
 
     @property
     def lacks_labels(self) -> bool:
@@ -125,7 +151,7 @@ class Audit:
     def metrics(self) -> list[str]:
         """List the metrics that the report shows for each cohort."""
         if not self.has_labels:
-            return ["selection_rate", "impact_ratio"]
+            return ["selection_rate", *(["impact_ratio"] if self.options.flag_is else [])]
         metrics = ["prevalence"]
         if self.options.has_decisions:
             metrics += ["selection_rate", "fpr", "fnr", "ppv"]
@@ -157,6 +183,7 @@ class Breakdown:
 
     audit: Audit
     keys: list[str]
+    original: "Breakdown | None" = None  # A breakdown of other rows takes its reference from this.
 
     @property
     def is_overall(self) -> bool:
@@ -193,15 +220,17 @@ class Breakdown:
         result: pl.DataFrame = plan.collect()
         return result
 
-    def impact_ratios(self, confidence: float = CONFIDENCE) -> pl.DataFrame:
-        """Compute each cohort's impact ratio, which compares how often it gets the good outcome.
+    @cached_property
+    def impact(self) -> pl.DataFrame:
+        """Judge each cohort's impact ratio against four fifths. It compares the good outcome.
 
         With labels, `audit.decision` is always the flag, so an adverse flag is negated here.
         """
         audit = self.audit
         is_adverse = audit.has_labels and audit.options.flag_is == "adverse"
-        lucky, kind = ~audit.decision if is_adverse else audit.decision, audit.options.weight_kind
-        return self.call(bm.impact_ratios, lucky, confidence=confidence, weight_kind=kind)
+        lucky = ~audit.decision if is_adverse else audit.decision
+        ratios = audit.gate(lucky, [f"impact_ratio>={FOUR_FIFTHS}"], by=self.keys)
+        return audit.judged([ratios])[0]
 
     @cached_property
     def cohorts(self) -> pl.DataFrame:
@@ -209,7 +238,10 @@ class Breakdown:
         if self.audit.has_labels:
             return self._plain(bm.rate_table, self.audit.frame, self.audit.decision)
         first = [*self.keys, "n", "n_missing"]
-        return self.impact_ratios().select(*first, pl.exclude(first))
+        ratios = self.call(bm.impact_ratios, self.audit.decision).select(*first, pl.exclude(first))
+        return ratios.with_columns(
+            pl.when(self.audit.options.has_intervals).then(pl.col("low", "high"))
+        )
 
     def table(self) -> pl.DataFrame:
         """Give each cohort's rates and areas for export, counting unsettled rows too.
@@ -259,28 +291,31 @@ class Breakdown:
 
         A cohort with no missing key goes before one that has any.
         """
+        if self.original:
+            return self.original.reference
         chosen = self.audit.rows.references
         fit = pl.sum_horizontal(
             0, *(pl.col(k) == pl.lit(chosen[k]) for k in self.keys if k in chosen)
         )
         is_named = pl.all_horizontal(pl.col(self.keys).is_not_null())
-        return self._best(self.cohorts, fit, is_named.cast(pl.Int8), pl.col("n"))
+        # Unsettled rows count too, so that adding `time` does not change the reference.
+        sizes = self.cohorts
+        if self.audit.unsettled:
+            sizes = self._plain(bm.rate_table, self.audit.all_rows, self.audit.decision)
+        return self._best(sizes, fit, is_named.cast(pl.Int8), pl.col("n"))
 
     @cached_property
     def highest(self) -> Row | None:
         """Pick the cohort whose selection rate the impact ratios are divided by."""
-        if self.audit.has_labels or self.is_overall:
+        if "impact_ratio" not in self.audit.metrics or self.is_overall:
             return None
         eligible = self.cohorts.filter(~pl.col("excluded"), pl.col("impact_ratio").is_not_null())
         return (
             self._best(eligible, pl.col("impact_ratio"), pl.col("n")) if eligible.height else None
         )
 
-    def most_selected(self, min_size: int) -> Row | None:
-        """Pick the most selected cohort among those with `min_size` rows and no missing key."""
-        rates = self.intervals.filter(reaches(pl.col("n"), min_size), metric="selection_rate")
-        rates = rates.drop_nulls([*self.keys, "value"])
-        return self._best(rates, pl.col("value"), pl.col("n")) if rates.height else None
+    def values(self, cohort: Row) -> Row:
+        return {key: cohort[key] for key in self.keys}
 
     def key(self, cohort: Row | None) -> tuple[object, ...]:
         return () if cohort is None else tuple(cohort[key] for key in self.keys)

@@ -5,18 +5,16 @@ from typing import NamedTuple
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._report.findings.audit import Audit, Breakdown, level
+from binmetrics._report.findings.audit import Audit, Breakdown
+from binmetrics._verdicts.comparisons import Family
 
 _BINS, _SAMPLED_SCORES = 10, 100_000
-_TESTS_PER_COHORT = 3  # We test the level, the slope, and all the bins together.
 
 
 class Calibration(NamedTuple):
     part: Breakdown
-    # This holds observed over expected, and the slope. Each `stands_out` if it is surely not 1.
-    fits: pl.DataFrame
-    # A bin `stands_out` if its rate of positives surely differs from its mean score.
-    bins: pl.DataFrame
+    fits: pl.DataFrame  # This compares observed over expected, and the slope, with 1.
+    bins: pl.DataFrame  # This compares each bin's rate of positives with its mean score.
 
 
 def _edges(audit: Audit) -> list[float]:
@@ -34,36 +32,19 @@ def _edges(audit: Audit) -> list[float]:
     return sorted({0.0, *edges})
 
 
+def _bins(part: Breakdown, edges: list[float]) -> Family:
+    """Give each bin's test. Its band stays at 95%, as the chart draws it."""
+    bins = part.call(bm.calibration_curve, "label", "score", bins=edges).with_columns(
+        metric=pl.lit("positive_rate"), value="positive_rate", neutral="mean_score"
+    )
+    return Family(
+        bins["p_value"].count(), lambda at: bins.with_columns(is_shown=pl.col("p_value") <= 1 - at)
+    )
+
+
 def calibrations(audit: Audit) -> list[Calibration]:
     """Test the calibration of all rows, and of the cohorts of each single `by` column."""
     parts, edges = [part for part in audit.breakdowns if len(part.keys) == 1], _edges(audit)
-    confidence = level(_TESTS_PER_COHORT * sum(part.cohorts.height for part in parts))
-    is_tested = pl.col("low").is_not_null() & ~audit.is_small
-
-    def of(part: Breakdown) -> Calibration:
-        rows, design = audit.frame, audit.design
-        fits = bm.calibration_fit(
-            rows, "label", "score", by=part.keys, confidence=confidence, **design
-        )
-        bins = bm.calibration_curve(rows, "label", "score", by=part.keys, bins=edges, **design)
-        sizes = part.intervals.filter(metric="roc_auc").select(*part.keys, smaller_class="n")
-        is_slope = pl.col("metric") == "slope"
-        tested_fits = (
-            fits.filter(pl.col("metric") != "intercept")
-            .collect()
-            .join(sizes, part.keys, nulls_equal=True, maintain_order="left")
-            .with_columns(
-                n_fitted="n", n=pl.min_horizontal("n", pl.when(is_slope).then("smaller_class"))
-            )
-            .with_columns(
-                is_small=audit.is_small,
-                is_tested=is_tested,
-                stands_out=is_tested & ((pl.col("low") > 1) | (pl.col("high") < 1)),
-            )
-        )
-        is_off = is_tested & (pl.col("p_adjusted") <= 1 - confidence)
-        return Calibration(
-            part, tested_fits, bins.collect().with_columns(is_tested=is_tested, stands_out=is_off)
-        )
-
-    return list(map(of, parts))
+    fits = [audit.gate("score", ["observed_expected<=1", "slope<=1"], by=one.keys) for one in parts]
+    tables = audit.judged([*fits, *(_bins(part, edges) for part in parts)])
+    return list(map(Calibration, parts, tables, tables[len(parts) :]))

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-import binmetrics as bm
-from binmetrics._report.findings.audit import EXCLUDES_ZERO, Audit, Breakdown, BreakdownTable, level
+from binmetrics._report.findings.audit import Audit, Breakdown, BreakdownTable
+from binmetrics._verdicts.comparisons import Family, together
 
 
 def challenger_threshold(audit: Audit) -> float | None:
@@ -18,38 +18,26 @@ def compared_metrics(audit: Audit) -> list[str]:
     return (rates if audit.options.has_decisions else []) + (["roc_auc"] if audit.has_areas else [])
 
 
-def _paired(part: Breakdown, confidence: float) -> Iterator[pl.DataFrame]:
-    audit = part.audit
-    if audit.options.has_decisions:
-        models = audit.selected("challenger", challenger_threshold(audit)), audit.decision
-        for label, metrics in audit.by_label(set(compared_metrics(audit)) - {"roc_auc"}):
-            yield part.call(
-                bm.compare_rates, label, *models, metrics=metrics, confidence=confidence
-            )
+def _models(audit: Audit) -> Iterator[tuple[pl.Expr, pl.Expr, list[str]]]:
+    """Yield the challenger's and the model's decisions, then their scores, with their metrics."""
+    if rates := [name for name in compared_metrics(audit) if name != "roc_auc"]:
+        yield audit.selected("challenger", challenger_threshold(audit)), audit.decision, rates
     if audit.has_areas:
-        areas = part.call(bm.compare_auc, "label", "challenger", "score", confidence=confidence)
-        is_paired = pl.when(pl.col("challenger").is_not_null()).then(audit.decision)
-        classes = part.call(bm.rate_intervals, "label", is_paired, metrics=["tpr", "fpr"])["n"]
-        # The rows of `classes` alternate between a cohort's positives and its negatives.
-        yield areas.rename({"auc_a": "value_a", "auc_b": "value_b"}).with_columns(
-            n=pl.min_horizontal(classes[::2], classes[1::2]), metric=pl.lit("roc_auc")
-        )
+        yield pl.col("challenger"), pl.col("score"), ["roc_auc"]
+
+
+def is_the_same(audit: Audit) -> bool:
+    """Tell whether the two models agree on every row that has both."""
+    agree = [(challenger == model).all() for challenger, model, _ in _models(audit)]
+    return bool(audit.frame.select(pl.all_horizontal(agree)).collect().item())
 
 
 def differences(audit: Audit) -> list[BreakdownTable]:
-    """Give each breakdown's differences as `value`. One `stands_out` if it is surely not 0."""
-    cohorts = sum(part.cohorts.height for part in audit.breakdowns)
-    confidence = level(cohorts * len(compared_metrics(audit)))
-    is_tested = pl.col("low").is_not_null() & ~audit.is_small
-    columns = {
-        "value": pl.col("difference"),
-        "is_small": audit.is_small,
-        "is_tested": is_tested,
-        "stands_out": is_tested & EXCLUDES_ZERO,
-    }
-    return [
-        BreakdownTable(
-            part, pl.concat(_paired(part, confidence), how="diagonal").with_columns(**columns)
+    def family(part: Breakdown) -> Family:
+        return together(
+            audit.gate(new, [f"{name}_change<=0" for name in names], by=part.keys, previous=old)
+            for new, old, names in _models(audit)
         )
-        for part in audit.breakdowns
-    ]
+
+    tables = audit.judged(list(map(family, audit.breakdowns)))
+    return list(map(BreakdownTable, audit.breakdowns, tables))

@@ -1,20 +1,17 @@
 """Find the gaps between cohorts that chance does not explain, and who is worse off in each."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 import polars as pl
 
-import binmetrics as bm
-from binmetrics._core.arithmetic import ROUNDING, reaches
-from binmetrics._report.findings.audit import Audit, Breakdown, Row, level
+from binmetrics._report.findings.audit import Audit, Breakdown, BreakdownTable, Row
+from binmetrics._verdicts.comparisons import Family, together
+from binmetrics._verdicts.risk import CONFIDENCE, shared_confidence
 
-# At a high confidence level, an interval that rests on fewer events than this is unreliable.
-_FEWEST_EVENTS = 5
 _ORDER_DECIMALS = 9  # Figures are rounded before sorting, so that float noise decides no order.
 
 
@@ -35,12 +32,6 @@ def measures(audit: Audit) -> dict[str, int]:
     return rates | {"roc_auc": -1} if audit.has_areas else rates
 
 
-def has_events(is_higher: pl.Expr) -> pl.Expr:
-    """Tell whether a proportion has enough events to call it high, or non-events to call it low."""
-    share = pl.when(is_higher).then("value").otherwise(1 - pl.col("value"))
-    return reaches(pl.col("n") * share, _FEWEST_EVENTS)
-
-
 @dataclass(frozen=True)
 class Gap:
     part: Breakdown
@@ -48,7 +39,6 @@ class Gap:
     worse: Row  # Both `worse` and `better` are rows of the breakdown's `intervals`.
     better: Row
     at_least: float  # This is the smallest size of the gap that its interval allows.
-    p_value: float
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -61,141 +51,110 @@ class Gap:
         return measures(self.part.audit)[self.metric]
 
 
-@dataclass
-class ComparisonWithBase:
-    """Each cohort of a breakdown is tested against one of them, the `base`."""
+def _with_best(part: Breakdown) -> Family | None:
+    """Compare with the best cohort on each metric: the one whose interval has the best worst case.
 
-    part: Breakdown
-    base: Row
-    confidence: float
-    metrics: list[str]
-    # If the base is the best cohort, the test only adds gaps that the reference cannot show.
-    is_with_best: bool = False
-
-    @cached_property
-    def sound(self) -> list[str]:
-        """List the metrics on which the base has enough rows and an interval."""
-        bases = (self.part.estimate(self.base, metric) for metric in self.metrics)
-        return [
-            base["metric"] for base in bases if not base["is_small"] and base["low"] is not None
-        ]
-
-    def _tables(self) -> Iterator[pl.DataFrame]:
-        part, audit = self.part, self.part.audit
-        options = {
-            "reference": self.base,
-            "confidence": self.confidence,
-            "min_size": audit.options.min_size,
-        }
-        if set(self.metrics) - {"roc_auc"}:
-            rates = part.call(bm.disparities, "label", audit.decision, **options)
-            yield rates.with_columns(
-                low="difference_low",
-                high="difference_high",
-                has_events=has_events(pl.col("difference") > 0),
-            )
-        if "roc_auc" in self.metrics:
-            areas = part.call(bm.auc_disparities, "label", "score", **options)
-            yield areas.with_columns(metric=pl.lit("roc_auc"), has_events=True)
-
-    @cached_property
-    def table(self) -> pl.DataFrame:
-        """Give the rows that could be tested, with `low` and `high` around their difference."""
-        return pl.concat(self._tables(), how="diagonal").filter(
-            pl.col("metric").is_in(self.sound), ~pl.col("small"), pl.col("low").is_not_null()
-        )
-
-    @property
-    def standing_out(self) -> pl.DataFrame:
-        at_least = pl.max_horizontal(pl.col("low"), -pl.col("high"))
-        return self.table.with_columns(at_least=at_least).filter(at_least > ROUNDING, "has_events")
-
-    @property
-    def gaps(self) -> Iterator[Gap]:
-        for row in self.standing_out.to_dicts():
-            metric = row["metric"]
-            own, base = (self.part.estimate(cohort, metric) for cohort in (row, self.base))
-            base_is_worse = row["difference"] * measures(self.part.audit)[metric] < 0
-            if self.is_with_best and base_is_worse:
-                continue
-            worse, better = (base, own) if base_is_worse else (own, base)
-            p_value = 1 if row["p_value"] is None else row["p_value"]
-            yield Gap(self.part, metric, worse, better, row["at_least"], p_value)
-
-
-def _with_best(part: Breakdown, confidence: float) -> Iterator[ComparisonWithBase]:
-    """Yield a comparison with the best cohort on each metric, unless it is the reference.
-
-    A middling or small reference can hide a gap between the cohorts on either side of it. A test
-    takes a pass over the rows, so we skip it where all the 95% intervals overlap.
+    Any cohort could have been the best, so every pair counts as a test. Beside a reference, this
+    only adds the gaps that a middling or small one hides, so we skip it where no intervals part.
     """
-    for metric, sign in measures(part.audit).items():
-        sound = part.intervals.filter(~part.audit.is_small, metric=metric).drop_nulls("low")
+    audit, families = part.audit, []
+    for metric, sign in measures(audit).items():
         # The sign turns each interval so that higher is always worse.
         limits = sign * pl.col("low"), sign * pl.col("high")
-        harms = sound.with_columns(least=pl.min_horizontal(limits), most=pl.max_horizontal(limits))
-        if harms.is_empty():
-            continue
-        best = harms.sort("most", maintain_order=True).row(0, named=True)
-        could_differ = (harms["least"] > best["most"]).any()
-        if could_differ and part.key(best) != part.key(part.reference):
-            base = {key: best[key] for key in part.keys}
-            yield ComparisonWithBase(part, base, confidence, [metric], is_with_best=True)
+        harms = part.intervals.filter(metric=metric).select(
+            *part.keys, least=pl.min_horizontal(limits), most=pl.max_horizontal(limits)
+        )
+        is_excluded = part.intervals.filter(metric=metric)["n"] < (audit.options.min_size or 0)
+        best = harms.sort(is_excluded, "most", nulls_last=True, maintain_order=True).row(
+            0, named=True
+        )
+        could_differ = best["most"] is not None and (harms["least"] > best["most"]).any()
+        is_new = could_differ and part.key(best) != part.key(part.reference)
+        if is_new or not part.has_reference:
+            families.append(audit.gaps([metric], by=part.keys, reference=part.values(best)))
+    tests = math.comb(part.cohorts.height, 2) * len(measures(audit))
+    return together(families)._replace(tests=tests) if families else None
 
 
-def comparisons(audit: Audit) -> list[ComparisonWithBase]:
-    """Plan the comparisons of every breakdown, at levels that allow for all of them.
+class Compared(NamedTuple):
+    """These are a breakdown's comparisons with its reference, and then with its best cohorts."""
 
-    With labels, cohorts are compared with the reference and with the best cohort, and each of the
-    two gets half the risk. Without labels, they are compared with the most selected cohort, and
-    with any reference that the user chose. Any cohort could have turned out the best or the most
-    selected, so those comparisons count every pair of cohorts as a test.
-    """
-    parts, metrics, found = audit.breakdowns[1:], list(measures(audit)), []
+    part: Breakdown
+    tables: list[pl.DataFrame]
+
+    @property
+    def first(self) -> BreakdownTable:
+        return BreakdownTable(self.part, self.tables[0])
+
+
+def comparisons(audit: Audit) -> list[Compared]:
+    """Compare the cohorts of each breakdown. The breakdowns share the risk equally."""
+    parts = [part for part in audit.breakdowns[1:] if part.cohorts.height > 1]
+    planned = []
     for part in parts:
-        count, families = part.cohorts.height, len(parts) * len(metrics)
-        others, pairs = max(count - 1, 1), max(math.comb(count, 2), 1)
-        if not audit.has_labels:
-            # A small cohort that happens to be the highest must not hide a gap between large ones.
-            highest = part.most_selected(audit.options.min_size)
-            bases = [highest, part.reference if part.has_reference or not highest else None]
-            distinct = {part.key(base): base for base in bases if base}.values()
-            found += [
-                ComparisonWithBase(part, base, level(families * pairs), metrics)
-                for base in distinct
-            ]
-        elif count <= 2:
-            found.append(ComparisonWithBase(part, part.reference, level(families), metrics))
-        else:
-            found.append(
-                ComparisonWithBase(part, part.reference, level(2 * families * others), metrics)
-            )
-            found += _with_best(part, level(2 * families * pairs))
-    return found
+        families = []
+        if part.has_reference:
+            families.append(audit.gaps(measures(audit), by=part.keys, reference=part.reference))
+        has_others = part.cohorts.height > 2 or not part.has_reference
+        if has_others and (best := _with_best(part)):
+            families.append(best)
+        # A comparison that was skipped keeps its share, as it was skipped by looking at the rows.
+        shares = len(parts) * (part.has_reference + has_others)
+        tables = audit.judged(families, shared_confidence(CONFIDENCE, shares, len(families)))
+        planned.append(Compared(part, tables))
+    return planned
 
 
-def _is_no_worse_than_reference(gap: Gap) -> bool:
-    """Tell whether the gap's worse cohort does at least as well as a large enough reference."""
+def _gaps(part: Breakdown, table: pl.DataFrame) -> Iterator[tuple[Gap, bool]]:
+    """Yield each gap that is beyond chance, and whether it is the reference that is worse off."""
+    bases = table.filter("is_reference").rows_by_key("metric", named=True, unique=True)
+    for row in table.filter(result="differs").to_dicts():
+        metric = row["metric"]
+        own, base = (part.estimate(cohort, metric) for cohort in (row, bases[metric]))
+        base_is_worse = row["value"] * measures(part.audit)[metric] < 0
+        worse, better = (base, own) if base_is_worse else (own, base)
+        yield Gap(part, metric, worse, better, max(row["low"], -row["high"])), base_is_worse
+
+
+def _adds_nothing(gap: Gap, known: Container[object]) -> bool:
+    """Tell whether a large enough reference already shows how a gap's worse cohort stands.
+
+    It does if that cohort has a gap on this metric, or does at least as well as the reference.
+    """
     reference = gap.part.estimate(gap.part.reference, gap.metric)
     if reference["is_small"] or reference["value"] is None:
         return False
-    return bool(gap.sign * (gap.worse["value"] - reference["value"]) <= 0)
+    return gap.identity in known or gap.sign * (gap.worse["value"] - reference["value"]) <= 0
 
 
-def distinct_gaps(compared: list[ComparisonWithBase]) -> list[Gap]:
-    """Collect the gaps of all comparisons, once for each metric and pair of cohorts.
-
-    A gap from the best cohort is dropped if the worse cohort already has a gap on that metric, or
-    does at least as well as the reference.
-    """
+def distinct_gaps(compared: list[Compared]) -> list[Gap]:
+    """Collect the gaps of all comparisons, once for each metric and pair of cohorts."""
     by_identity: dict[tuple[object, ...], dict[object, Gap]] = {}
-    for comparison in compared:
-        for gap in comparison.gaps:
-            is_known = gap.identity in by_identity
-            if comparison.is_with_best and (is_known or _is_no_worse_than_reference(gap)):
-                continue
-            by_identity.setdefault(gap.identity, {})[gap.part.key(gap.better)] = gap
+    for part, (first, *with_best) in compared:
+        gaps = [gap for gap, _ in _gaps(part, first)]
+        known = {gap.identity for gap in gaps}
+        for gap, base_is_worse in (one for table in with_best for one in _gaps(part, table)):
+            if not (part.audit.has_labels and (base_is_worse or _adds_nothing(gap, known))):
+                gaps.append(gap)
+        for gap in gaps:
+            by_identity.setdefault(gap.identity, {})[part.key(gap.better)] = gap
     return [gap for by_better in by_identity.values() for gap in by_better.values()]
+
+
+def is_caused_by(gap: Gap, calm: Audit) -> bool:
+    """Tell whether a gap comes from the periods that `calm` leaves out.
+
+    Without them it must be surely smaller, and under half as wide. Fewer rows alone do not
+    make it so.
+    """
+    part = gap.part
+    family = calm.gaps([gap.metric], by=part.keys, reference=part.values(gap.better))
+    (table,) = calm.judged([family._replace(tests=1)])
+    left = next(row for row in table.to_dicts() if part.key(row) == part.key(gap.worse))
+    whole = gap.worse["value"] - gap.better["value"]
+    if left["low"] is None or left["low"] <= whole <= left["high"]:
+        return False
+    return bool(left["value"] / whole < 1 / 2)
 
 
 def _repeats(gap: Gap, parent: Gap) -> bool:
@@ -235,7 +194,6 @@ class _Priority(NamedTuple):
     metric_rank: int
     minus_widest_gap: float  # This is the widest gap of the same breakdown and metric.
     minus_harm: float
-    p_value: float
     minus_own_gap: float
 
 
@@ -251,7 +209,6 @@ def _most_important_first(gaps: list[Gap]) -> list[Gap]:
             metric_rank=list(measures(gap.part.audit)).index(gap.metric),
             minus_widest_gap=-round(widest[gap.part.name, gap.metric], _ORDER_DECIMALS),
             minus_harm=-round(gap.sign * gap.worse["value"], _ORDER_DECIMALS),
-            p_value=gap.p_value,
             minus_own_gap=-gap.at_least,
         )
 

@@ -1,22 +1,34 @@
 """Find what changed from a baseline of early periods, in which cohorts and when."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
 import binmetrics as bm
 from binmetrics._core.arithmetic import reaches
-from binmetrics._report.findings.audit import EVERYONE, EXCLUDES_ZERO, Audit, Breakdown, level
+from binmetrics._report.findings.audit import EVERYONE, Audit, Breakdown
 from binmetrics._report.options import PERIODS
+from binmetrics._verdicts.comparisons import Family, differences, together
+from binmetrics._verdicts.risk import CONFIDENCE, shared_confidence
 
 # A baseline of fewer rows, or of fewer in the rarer class, hides all but the largest changes.
 _BASELINE_ROWS, _BASELINE_EVENTS = 1000, 100
 # The most important metrics come first.
-_METRICS = ["roc_auc", "prevalence", "observed_expected", "psi", "selection_rate", "fpr", "fnr"]
+_METRICS = ["roc_auc", "fnr", "fpr", "observed_expected", "prevalence", "psi", "selection_rate"]
+# Single periods take half of the section's risk, and pooled periods the other half.
+_HALF_THE_RISK = shared_confidence(CONFIDENCE, 2)
+_N, _PERIOD, _DIFFERS = pl.col("n"), pl.col("period"), pl.col("result") == "differs"
+
+
+def _fit(n: pl.Expr, total: pl.Expr) -> pl.Expr:
+    """Tell how much of the periods' variation is explained by setting some of them apart.
+
+    Those have `n` rows, and their figures sum to `total` when each is weighted by its rows.
+    """
+    excess = total - n * (_N * pl.col("own")).sum() / _N.sum()
+    return (excess**2 * _N.sum() / (n * (_N.sum() - n))).fill_nan(0)
 
 
 @dataclass
@@ -65,160 +77,138 @@ class Periods:
                 pl.min_horizontal(pl.col("tpr", "fpr").cum_sum()), _BASELINE_EVENTS
             )
         # The baseline stops short of half the rows, unless it is still too small to use.
-        is_too_much = (n.cum_sum() > n.sum() / 2) & reaches(n.cum_sum() - n, 10 * options.min_size)
+        is_too_much = (n.cum_sum() > n.sum() / 2) & reaches(n.cum_sum() - n, 10 * audit.min_size)
         is_late = is_enough.shift(fill_value=False) | is_too_much | (pl.row_index() == pl.len() - 1)
         return settled.filter(~is_late | (pl.row_index() == 0))["time"].to_list()
 
-    @cached_property
-    def _frame(self) -> pl.LazyFrame:
-        """Add a column `period`, in which the baseline is one period, named by its first day."""
-        time = pl.col("time")
-        period = pl.when(time.is_in(self.baseline)).then(pl.lit(self.baseline[0])).otherwise(time)
-        return self.audit.frame.drop_nulls("time").with_columns(period=period)
+    @property
+    def keys(self) -> list[str]:
+        return [EVERYONE, *self.audit.options.keys]
 
-    def _differences(self, key: str, confidence: float) -> pl.DataFrame:
-        """Compare each period with the baseline, inside each cohort of `key`.
+    @property
+    def _dated(self) -> pl.LazyFrame:
+        return self.audit.frame.drop_nulls("time")
 
-        We ask `check_limits` to require no change, which gives each difference its interval, and
-        drift its test.
-        """
-        audit, names = self.audit, [name for name in self.metrics if name != "observed_expected"]
-        requirements = {
-            "psi<=0" if name == "psi" else f"{name}_difference<=0": name for name in names
-        }
-        output: Any = "score" if audit.options.score else audit.decision
-        verdicts = bm.check_limits(
-            self._frame,
-            "label",
-            output,
-            require=list(requirements),
-            threshold=audit.options.threshold,
-            by="period",
-            within=key,
-            reference=self.baseline[0],
-            min_size=0,
-            confidence=confidence,
-            **audit.design,
-        ).collect()
-        metric, value = pl.col("metric"), pl.col("value")
-        table = verdicts.with_columns(metric=pl.col("requirement").replace(requirements))
-        # `check_limits` counts flagged rows and this report counts unflagged ones, so signs flip.
-        if audit.counts_unflagged and audit.options.score:
-            is_rate = metric == "selection_rate"
-            table = table.with_columns(
-                pl.when(is_rate).then(-pl.col(old)).otherwise(new).alias(new)
-                for new, old in {"value": "value", "low": "high", "high": "low"}.items()
+    def _ratios(self, rows: pl.LazyFrame, key: str) -> Family:
+        """Compare observed over expected positives, which a curve with one bin gives."""
+        options = {"by": [key, "period"], "bins": 1, **self.audit.design}
+
+        def figures(level: float) -> pl.DataFrame:
+            curve = bm.calibration_curve(rows, "label", "score", confidence=level, **options)
+            ratios = curve.filter(pl.col("mean_score") > 0).select(
+                key,
+                "period",
+                "n",
+                pl.col("low", "high") / pl.col("mean_score"),
+                value=pl.col("positive_rate") / pl.col("mean_score"),
+                metric=pl.lit("observed_expected"),
+                is_reference=self.baseline[0] == _PERIOD,
             )
-        is_drift, is_breached = metric == "psi", pl.col("verdict") == "breached"
-        return table.select(
-            key, "period", "metric", "n", "value", "low", "high",
-            has_test=pl.when(is_drift).then(value.is_not_null()).otherwise(pl.col("low").is_not_null()),
-            differs=pl.when(is_drift).then(is_breached).otherwise(EXCLUDES_ZERO),
-        )  # fmt: skip
+            return differences(ratios, [key])
 
-    def _ratios(self, key: str, confidence: float) -> pl.DataFrame:
-        """Compare each period's ratio of observed to expected positives with the baseline's.
+        later = rows.filter(self.baseline[0] != _PERIOD).select(key, "period").unique()
+        return Family(later.collect().height, figures)
 
-        A calibration curve with one bin gives the ratio. It differs if the two intervals do not
-        overlap.
-        """
-        curve = bm.calibration_curve(
-            self._frame,
-            "label",
-            "score",
-            by=[key, "period"],
-            bins=1,
-            confidence=confidence,
-            **self.audit.design,
-        )
-        ratios = curve.filter(pl.col("mean_score") > 0).with_columns(
-            pl.col("positive_rate", "low", "high") / pl.col("mean_score")
-        )
-
-        def at_first(name: str) -> pl.Expr:
-            return pl.when(period=self.baseline[0]).then(name).max().over(key)
-
-        low, high = pl.col("low") - at_first("high"), pl.col("high") - at_first("low")
-        return ratios.select(
-            key, "period", pl.lit("observed_expected").alias("metric"), "n",
-            value=pl.col("positive_rate") - at_first("positive_rate"), low=low, high=high,
-            has_test=low.is_not_null(), differs=(low > 0) | (high < 0),
-        ).collect()  # fmt: skip
+    def _against_the_first(self, rows: pl.LazyFrame, key: str, metrics: list[str]) -> Family:
+        """Compare each `period` with the one that is named by the baseline's first day."""
+        families = [self._ratios(rows, key)] if "observed_expected" in metrics else []
+        if others := [name for name in metrics if name != "observed_expected"]:
+            options = {"by": ["period"], "within": [key], "reference": self.baseline[0]}
+            families.append(self.audit.gaps(others, rows=rows, **options))
+        return together(families)
 
     @cached_property
     def changes(self) -> dict[str, pl.DataFrame]:
-        """Map each key to its cohorts' changes in each later period, marked if they stand out."""
-        audit, metrics = self.audit, self.metrics
-        keys = [EVERYONE, *audit.options.keys]
-        later = max(self.part.cohorts["time"].count() - len(self.baseline), 1)
-        cells = {
-            part.keys[0]: part.cohorts.height * later for part in audit.breakdowns[: len(keys)]
-        }
-        tests = len(metrics) * sum(cells.values())
-        differenced = len(metrics) - ("observed_expected" in metrics)
+        """Map each key to the comparisons of its cohorts' periods with the pooled baseline."""
+        self.audit.progress("Comparing periods…")
+        time = pl.col("time")
+        period = pl.when(time.is_in(self.baseline)).then(pl.lit(self.baseline[0])).otherwise(time)
+        rows = self._dated.with_columns(period=period)
+        families = [self._against_the_first(rows, key, self.metrics) for key in self.keys]
+        tables = self.audit.judged(families, _HALF_THE_RISK)
+        return {key: table.sort("period") for key, table in zip(self.keys, tables, strict=True)}
 
-        def tables(key: str) -> Iterator[pl.DataFrame]:
-            yield self._differences(key, level(tests, cells[key] * differenced))
-            if "observed_expected" in metrics:
-                yield self._ratios(key, level(tests))
+    def _likeliest_steps(self, key: str) -> pl.DataFrame:
+        """Pick, for each cohort and metric, the `periods` since its likeliest lasting change.
 
-        def marked(key: str) -> pl.DataFrame:
-            is_baseline = pl.col("period") == self.baseline[0]
-            base_is_small = (is_baseline & audit.is_small).any().over(key, "metric")
-            is_tested = pl.col("has_test") & ~audit.is_small & ~base_is_small
-            return (
-                pl.concat(tables(key), how="vertical_relaxed")
-                .with_columns(is_tested=is_tested, is_small=audit.is_small)
-                .filter(~is_baseline)
-                .with_columns(stands_out=pl.col("is_tested") & pl.col("differs").fill_null(False))
+        `choices` counts the starts that it was picked from. It `fits_best` unless the periods that
+        differ on their own explain more, as they do after a short incident.
+        """
+        total = _N * pl.col("own")
+        fit = _fit(_N.cum_sum(reverse=True), total.cum_sum(reverse=True)).slice(1)
+        sides = (_DIFFERS & (sign * pl.col("value") > 0) for sign in (1, -1))
+        incident = pl.max_horizontal(_fit((_N * one).sum(), (total * one).sum()) for one in sides)
+        return (
+            self.changes[key]
+            .filter(pl.col("metric") != "psi", self.baseline[0] <= _PERIOD, total.is_not_null())
+            .group_by(key, "metric", maintain_order=True)
+            .agg(
+                periods=_PERIOD.filter(pl.int_range(pl.len()) > fit.arg_max()),
+                choices=pl.len() - 1,
+                fits_best=reaches(fit.max(), incident),
             )
+            .filter(pl.col("choices") > 0)
+        )
 
-        audit.progress("Comparing periods…")
-        return {key: marked(key) for key in keys}
+    def _pooled(self, key: str, steps: pl.DataFrame) -> Family:
+        """Compare the periods since each step with all before it. Each possible start is a test."""
+        starts = steps.select(key, "metric", start=pl.col("periods").list.first())
+        later = self._dated.filter(pl.col("time") >= self.baseline[0])
+        period = (
+            pl.when(pl.col("time") >= pl.col("start")).then("start").otherwise(self.baseline[0])
+        )
 
-    def baseline_figures(self, key: str) -> pl.DataFrame:
-        """Give each cohort's `value` of each metric in the baseline."""
-        audit = self.audit.of_rows(pl.col("time").is_in(self.baseline))
-        part, columns = Breakdown(audit, [key]), [key, "metric", "value"]
-        figures = [part.intervals.select(columns)]
-        if "observed_expected" in self.metrics:
-            level_of = pl.col("prevalence") / pl.col("mean_score")
-            table = bm.calibration_table(
-                audit.frame, "label", "score", by=key, weight=audit.design["weight"]
+        def of(metric: str) -> Family:
+            own = starts.filter(metric=metric).drop("metric").lazy()
+            rows = later.join(own, key, nulls_equal=True).with_columns(period=period)
+            return self._against_the_first(rows, key, [metric])
+
+        families = together(map(of, starts["metric"].unique(maintain_order=True)))
+        return families._replace(tests=int(steps["choices"].sum()))
+
+    def _episodes(self, key: str, lasting: pl.DataFrame | None) -> pl.DataFrame:
+        same, is_higher = [key, "metric", "is_higher"], pl.col("value") > 0
+        figures = pl.col("n", "n_base", "own", "base", "value", "low", "high")
+        left = (pl.len() - pl.int_range(pl.len())).over(key, "metric")
+        episodes = (
+            self.changes[key]
+            .filter(pl.col("cause").is_in(["chance", "missing"]) | _DIFFERS)
+            .with_columns(left=left, is_higher=is_higher)
+            .filter(_DIFFERS)
+            .group_by(same, maintain_order=True)
+            .agg(
+                figures.last(),
+                periods=_PERIOD,
+                goes_on=pl.col("left").first() == pl.len(),
+                has_ended=pl.col("left").last() > 1,
+                is_pooled=False,
             )
-            figures.append(
-                table.select(key, metric=pl.lit("observed_expected"), value=level_of).collect()
-            )
-        return pl.concat(figures)
+        )
+        if lasting is not None:
+            flags = {"goes_on": True, "has_ended": False, "is_pooled": True}
+            steps = lasting.select(key, "metric", figures, "periods", is_higher=is_higher, **flags)
+            both = pl.concat([steps, episodes], how="diagonal_relaxed")
+            episodes = both.unique(same, keep="first", maintain_order=True)
+        lasts = pl.col("goes_on") & (pl.col("periods").list.len() > 1)
+        order = pl.col("metric").cast(pl.Enum(_METRICS)), key, "is_higher"
+        return episodes.with_columns(lasts=lasts).sort(order, nulls_last=True)
 
     @cached_property
     def episodes(self) -> dict[str, pl.DataFrame]:
-        """Map each key to its episodes, with the figures of each episode's latest period.
+        """Map each key to the `periods` in which a cohort's metric differed in one direction.
 
-        An episode is all the `periods` in which one cohort's metric stood out in one direction. It
-        `lasts` if it has several, they are most of the periods since its start, and one of them is
-        among the last two.
+        An episode that `is_pooled` has the figures of those periods together, against all before
+        them. Any other has those of its latest period, against the baseline.
         """
-
-        def of(key: str, changes: pl.DataFrame) -> pl.DataFrame:
-            tested, period = changes.filter("is_tested").sort("period"), pl.col("period")
-            left = pl.len() - pl.row_index()
-            return (
-                tested.with_columns(periods_left=left.over(key, "metric"))
-                .filter("stands_out")
-                .group_by(key, "metric", is_higher=pl.col("value") > 0, maintain_order=True)
-                .agg(
-                    pl.col("n", "value", "low", "high").last(),
-                    periods=period,
-                    lasts=(pl.len() >= 2)
-                    & (2 * pl.len() > pl.col("periods_left").first())
-                    & (pl.col("periods_left").last() <= 2),
-                    has_ended=pl.col("periods_left").last() > 1,
-                )
-                .sort(pl.col("metric").cast(pl.Enum(_METRICS)), key, "is_higher", nulls_last=True)
+        steps = {key: own for key in self.keys if (own := self._likeliest_steps(key)).height}
+        tables = self.audit.judged(list(map(self._pooled, steps, steps.values())), _HALF_THE_RISK)
+        lasting = {
+            key: table.filter(_DIFFERS).join(
+                steps[key].filter("fits_best"), [key, "metric"], nulls_equal=True
             )
-
-        return {key: of(key, changes) for key, changes in self.changes.items()}
+            for key, table in zip(steps, tables, strict=True)
+        }
+        return {key: self._episodes(key, lasting.get(key)) for key in self.keys}
 
     @cached_property
     def incidents(self) -> list[date]:
@@ -228,7 +218,7 @@ class Periods:
         """
         is_rate = pl.col("metric") != "psi"
         passing = (
-            episodes.filter(is_rate, "has_ended", ~pl.col("lasts"))["periods"].to_list()
+            episodes.filter(is_rate, "has_ended")["periods"].to_list()
             for key, episodes in self.episodes.items()
             if key != EVERYONE
         )

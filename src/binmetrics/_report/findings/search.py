@@ -3,7 +3,8 @@
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._report.findings.audit import Audit, level
+from binmetrics._report.findings.audit import Audit
+from binmetrics._verdicts.risk import CONFIDENCE, shared_confidence
 
 SEARCHED = ["fpr", "fnr"]
 _SLICES_IN_A_SEARCH = 500  # This is about as many as two or three features give.
@@ -28,8 +29,8 @@ def searches(audit: Audit) -> dict[str, pl.DataFrame]:
     )
     options = {
         "features": list(features),
-        "min_size": audit.options.min_size,
-        "confidence": level(len(SEARCHED)),
+        "min_size": audit.min_size,
+        "confidence": shared_confidence(CONFIDENCE, len(SEARCHED)),
         "weight_kind": audit.design["weight_kind"],
         **inputs,
     }
@@ -50,7 +51,7 @@ def could_be_missed(audit: Audit, metric: str) -> float | None:
         "label",
         audit.decision,
         metrics=metric,
-        confidence=level(len(SEARCHED) * _SLICES_IN_A_SEARCH),
+        confidence=shared_confidence(CONFIDENCE, len(SEARCHED) * _SLICES_IN_A_SEARCH),
         **audit.design,
     )
     room: float | None = tenth.select(pl.col("high") - pl.col("value")).collect().item()

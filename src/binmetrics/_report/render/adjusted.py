@@ -55,13 +55,14 @@ def remainder(gap: Gap, row: Row) -> str:
         share = percent(row["n_unmatched"] / (row["n"] + row["n_unmatched"]))
         basis = ", by effective size," if audit.options.weight_kind == "sampling" else ""
         unmatched = f"{share} of this cohort's {noun}{basis} had no match, and are left out."
-    if row["other"]["small"] and not row["small"]:
-        return (
-            f"Too few {noun} of {other} ({count(row['other']['n'])}) agree in {_columns(audit)} "
-            "with any in this cohort to adjust the gap."
-        )
     if row["small"] or row["difference_low"] is None:
-        few = f"{noun} ({count(row['n'])})" if row["small"] else "clusters"
+        few = (
+            f"{noun} ({count(row['n'])})"
+            if row["small"]
+            else "clusters"
+            if audit.options.cluster
+            else noun
+        )
         return (
             f"Too few {few} agree in {_columns(audit)} with any in {other} to adjust the gap. "
             + unmatched

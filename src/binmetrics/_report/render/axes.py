@@ -1,7 +1,7 @@
 """Place numbers on the axes of a chart. The page draws its own charts, so it loads nothing."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 _MOST_STEPS = 4
@@ -47,6 +47,14 @@ class Axis(NamedTuple):
         return [(self.place(tick), label) for tick, label in self.labels.items()]
 
 
+class Span(NamedTuple):
+    """A span is a shaded stretch of the x axis."""
+
+    name: str
+    start: float
+    end: float
+
+
 class Picture(NamedTuple):
     caption: str
     x: Axis
@@ -56,3 +64,5 @@ class Picture(NamedTuple):
     lines: list[list[dict[str, Any]]]
     has_diagonal: bool = False
     has_steps: bool = False
+    title: str = ""
+    spans: Sequence[Span] = ()

@@ -8,7 +8,7 @@ from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics._report.findings.audit import Breakdown, Row
 from binmetrics._report.render.axes import Axis, number_label, percent_label
 from binmetrics._report.render.grid import Keys, chosen
-from binmetrics._report.render.words import figure, impact
+from binmetrics._report.render.words import figure, heading, impact
 
 MOST_BARS = 24  # A chart has more bars only if more cohorts have a finding.
 _DRAWN = ("value", "low", "high")
@@ -17,7 +17,10 @@ _CAPTIONS = {
     "fnr": "The share of positives that were not flagged.",
     "ppv": "The share of flagged rows that are positives.",
     "selection_rate": "The share that was selected.",
-    "impact_ratio": "That share divided by the highest cohort's. The dashed line is four fifths.",
+    "impact_ratio": (
+        "That share divided by the highest cohort's, with intervals that allow for the many "
+        "comparisons. The dashed line is four fifths."
+    ),
     "roc_auc": "How often a positive outscores a negative. 0.5 is chance and 1 is perfect.",
 }
 
@@ -45,7 +48,7 @@ def _bar(part: Breakdown, row: Row, axis: Axis, shown: Callable[[float], str], f
     if row["value"] is not None:
         text = shown(row["value"]) + ("*" if row["is_small"] else "")
     dot, low, high = (None if row[name] is None else axis.place(row[name]) for name in _DRAWN)
-    kind = "small" if row["is_small"] else "found" if part.key(row) in found else ""
+    kind = "found" if part.key(row) in found else "small" if row["is_small"] else ""
     return Bar(part.cohort(row), text, dot, low, high, kind)
 
 
@@ -53,7 +56,7 @@ def _bars(part: Breakdown, metric: str, cohorts: list[Row], found: Keys) -> Bars
     is_ratio, is_share = metric == "impact_ratio", CATALOG[metric].denominator is not None
     rows = [part.estimate(row, "selection_rate" if is_ratio else metric) for row in cohorts]
     if is_ratio:
-        limits = part.impact_ratios().select(*part.keys, "low", "high", value=metric)
+        limits = part.impact.select(*part.keys, *_DRAWN)
         ratios = {part.key(row): row for row in limits.to_dicts()}
         rows = [row | ratios[part.key(row)] for row in rows]
     covered = [row[name] for row in rows for name in _DRAWN]
@@ -71,9 +74,13 @@ def _bars(part: Breakdown, metric: str, cohorts: list[Row], found: Keys) -> Bars
     if is_ratio and part.audit.has_labels:
         lucky = "not flagged" if part.audit.options.flag_is == "adverse" else "flagged"
         caption = caption.replace("That share", f"The share that was {lucky},")
+    if metric == "selection_rate" and not part.audit.options.flag_is:
+        caption = caption.replace("selected", "flagged")
+    if metric in part.audit.biased:
+        caption += " It is biased, as labels depend on the decision."
     if len(bars) < part.cohorts.height:
         caption += f" This shows {len(bars)} of {part.cohorts.height:,} cohorts."
-    return Bars(CATALOG[metric].title, caption, bars, axis, guide)
+    return Bars(heading(metric, part.audit), caption, bars, axis, guide)
 
 
 def bar_charts(
@@ -90,5 +97,5 @@ def bar_charts(
         found = worse.get(metric if has_labels else "selection_rate", [])
         if found or not has_labels or metric in ("fpr", "fnr", "roc_auc"):
             yield _bars(part, metric, cohorts, found)
-    if has_labels and part.audit.options.has_decisions:
+    if has_labels and part.audit.options.has_decisions and part.audit.options.flag_is:
         yield _bars(part, "impact_ratio", cohorts, [])

@@ -1,5 +1,6 @@
 """Write the section on a second model, the challenger."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -11,22 +12,25 @@ from binmetrics._report.findings.challenger import (
     challenger_threshold,
     compared_metrics,
     differences,
+    is_the_same,
 )
 from binmetrics._report.render.section import (
     Section,
     Tables,
+    clear_rows,
     grids_of,
     place,
     standing_out,
     summed_up,
     untested,
+    what_could_be_missed,
+    what_was_tested,
 )
 from binmetrics._report.render.words import (
     count,
     figure,
+    several,
     signed_points,
-    size_of_gap,
-    title,
     word_list,
 )
 
@@ -48,7 +52,7 @@ _MERIT = pl.col("value") * pl.col("metric").replace_strict(_SIGNS)  # It is abov
 
 
 def _in_sum(tables: Tables) -> str:
-    """Say whether the challenger is better overall, and in how many cohorts it is worse."""
+    """Say whether the challenger is better overall, and in which cohorts it is worse."""
     gains, losses = (standing_out(tables[:1], side) for side in (_MERIT > 0, _MERIT < 0))
     if gains and losses:
         overall = "Overall it is better in some ways and worse in others"
@@ -56,29 +60,27 @@ def _in_sum(tables: Tables) -> str:
         overall = f"Overall it is {'better' if gains else 'worse'}"
     else:
         overall = "Overall it is not shown to be better or worse"
-    worse = {place(part, row) for part, row in standing_out(tables[1:], _MERIT < 0)}
+    found = standing_out(tables[1:], _MERIT < 0)
+    worse = list(dict.fromkeys(place(part, row).removeprefix("in ") for part, row in found))
     if worse and not losses:
-        cohorts = "cohorts" if len(worse) > 1 else "cohort"
-        return f"{overall}, but it is worse in {len(worse)} {cohorts}."
+        return (
+            f"{overall}, but it is worse in {several(len(worse), 'cohort')}: {word_list(worse, 5)}."
+        )
     return f"{overall}."
 
 
-def _all_clear(tables: Tables, metrics: list[str]) -> str:
-    overall = tables[0].table.filter("is_tested")
-    rooms = [
-        f"{size_of_gap(row['metric'], max(-row['low'], row['high']))} in {title(row['metric'])}"
-        for row in overall.to_dicts()
-    ]
-    audit, compared = tables[0].part.audit, word_list([title(name) for name in metrics])
-    return (
-        f"Chance could explain every difference in {compared}, on {count(audit.overall['n'])} "
-        f"rows. Over all rows, a difference of up to {word_list(rooms)} could have been missed, "
-        "and in a cohort a larger one."
-    )
+def _all_clear(overall: BreakdownTable, metrics: list[str]) -> Iterator[str]:
+    audit = overall.part.audit
+    if clear := clear_rows(overall.table, metrics):
+        yield (
+            f"Chance could explain every difference in {what_was_tested(clear, audit)}. Over all "
+            f"rows, a difference of up to {what_could_be_missed(clear, audit, pl.max('room'))} "
+            "could have been missed, and in a cohort a larger one."
+        )
 
 
 def _difference(claim: str, part: Breakdown, row: Row) -> str:
-    own, other = (figure(row["metric"], row[name]) for name in ("value_a", "value_b"))
+    own, other = (figure(row["metric"], row[name]) for name in ("own", "base"))
     return f"It {claim} {place(part, row)}: {own} against {other}."
 
 
@@ -88,7 +90,7 @@ def challenger_section(audit: Audit) -> Section:
         BreakdownTable(part, table.with_columns(is_gain=_MERIT > 0))
         for part, table in differences(audit)
     ]
-    words = _WORDS if audit.has_labels else {"selection_rate": _SELECTED}
+    words = {"selection_rate": _SELECTED} if "impact_ratio" in audit.metrics else _WORDS
     kinds = []
     for metric in metrics:
         up, down = ("higher", "lower") if metric == "roc_auc" else ("more", "fewer")
@@ -97,10 +99,14 @@ def challenger_section(audit: Audit) -> Section:
             kinds.append(summed_up(found, partial(_difference, words[metric].claim.format(side))))
     findings = [finding for kind in kinds for finding in kind.findings]
     sentences = [kind.sentence for kind in kinds if kind.findings]
-    if tables[0].table["is_tested"].any():
-        sentences = sentences or [_all_clear(tables, metrics)]
+    not_tested, answer = list(untested(tables, "The challenger")), []
+    paired = audit.rows.frame.select(audit.options.output, "challenger").drop_nulls().height
+    if paired and is_the_same(audit):
+        sentences = [f"They are the same on all {count(paired)} rows that have both."]
+        answer = [f"The challenger, {name}, and the model: they are the same."]
+    elif sentences := sentences or list(_all_clear(tables[0], metrics)):
         sentences = [_in_sum(tables), *sentences] if audit.has_labels else sentences
-    not_tested = untested(tables, "the challenger")
+        answer = [f"The challenger, {name}: {sentences[0]}"]
     if missing := audit.rows.frame["challenger"].null_count():
         rows = f"{missing:,} of {audit.rows.frame.height:,} rows"
         not_tested.append(
@@ -114,14 +120,22 @@ def challenger_section(audit: Audit) -> Section:
         f"Each figure is that of {name} minus the model's, on the rows that have both. "
         + ("Rates are in percentage points. " if audit.options.has_decisions else "")
         + flags
-        + "Of the differences that chance does not explain, + marks a gain and ! marks the rest. "
+        + "Of the differences that chance does not explain, ✓ marks a gain and ! marks the rest. "
         "These intervals are widened to allow for the many comparisons."
     )
     columns = {
-        metric: (words[metric].heading, "{:+.3f}".format if metric == "roc_auc" else signed_points)
+        metric: (words[metric].heading, "{:+z.3f}".format if metric == "roc_auc" else signed_points)
         for metric in metrics
     }
     grids = grids_of(tables, columns)
-    return Section(
-        "challenger", f"The challenger, {name}", findings, sentences, not_tested, grids, explanation
+    section = Section(
+        "challenger",
+        f"The challenger, {name}",
+        findings,
+        answer,
+        sentences,
+        not_tested,
+        grids,
+        explanation,
     )
+    return section._replace(is_urgent=True)

@@ -1,7 +1,7 @@
 """Work out once everything that the terminal and the page show."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -14,41 +14,22 @@ from binmetrics._report.render.grid import Grid, grid
 from binmetrics._report.render.periods import time_section
 from binmetrics._report.render.search import search_section
 from binmetrics._report.render.section import Finding, Section
+from binmetrics._report.render.warnings import warnings
 from binmetrics._report.render.words import period_names
+
+Item = TypeVar("Item")
+_MOST_ANSWERS = 3  # No section has more lines than this at the top of the report.
 
 
 def _sections(audit: Audit, periods: Periods | None) -> Iterator[Section]:
-    if audit.options.search:
-        yield search_section(audit)
     if audit.options.challenger is not None:
         yield challenger_section(audit)
     if periods:
         yield time_section(periods)
+    if audit.options.search:
+        yield search_section(audit)
     if audit.has_probabilities:
         yield calibration_section(audit)
-
-
-def _warnings(audit: Audit) -> Iterator[Finding]:
-    """Warn if the scores seem reversed, or seem to be the confidence in the predicted class.
-
-    Either mistake would turn every other finding upside down.
-    """
-    if not (audit.has_areas and audit.options.has_intervals):
-        return
-    part, scores = audit.breakdowns[0], audit.rows.frame["score"]
-    auc = part.estimate(audit.overall, "roc_auc")
-    if auc["high"] is None:
-        return
-    is_confidence = audit.has_probabilities and (scores >= 0.5).all() and auc["low"] < 0.5
-    if auc["high"] < 0.5 or is_confidence:
-        text = (
-            f"Read this first: the AUC is {auc['value']:.2f}, so higher scores do not mean more "
-            "positives, and what follows may be upside down. If a higher score means safer, pass 1 "
-            "minus the score, or make the other label the positive one. If the score is the "
-            "confidence in whichever class was predicted, pass the probability of the positive "
-            "class."
-        )
-        yield Finding.of(text, part, auc)
 
 
 def _why_no_probabilities(audit: Audit) -> str:
@@ -91,18 +72,47 @@ class Contents(NamedTuple):
             if audit.options.has_intervals
             else GapSummary(findings=[], cards=[], remarks=[], untested=[], remainders={})
         )
-        grids = [grid(part, gap_summary.involved(part)) for part in audit.breakdowns]
+        grids = [
+            grid(part, gap_summary.involved(part), gap_summary.worse(part))
+            for part in audit.breakdowns
+        ]
         return cls(
-            audit, list(_warnings(audit)), gap_summary, grids, list(_sections(audit, periods))
+            audit, list(warnings(audit)), gap_summary, grids, list(_sections(audit, periods))
         )
+
+    def _in_order(self, of_gaps: list[Item], of: Callable[[Section], list[Item]]) -> list[Item]:
+        """List what the sections and the gaps between cohorts give, in the order of harm."""
+        urgent, others = (
+            [item for section in self.sections if section.is_urgent == side for item in of(section)]
+            for side in (True, False)
+        )
+        return [*urgent, *of_gaps, *others]
+
+    @property
+    def answer(self) -> list[str]:
+        """Say in a few lines what is wrong, for whom and since when."""
+
+        def first_few(lines: list[str]) -> list[str]:
+            further = len(lines) - _MOST_ANSWERS
+            more = f"And {further:,} more like these, below."
+            return [*lines[:_MOST_ANSWERS], more] if further > 1 else lines
+
+        gaps = first_few([f"{card.line}." for card in self.gap_summary.cards])
+        lines = self._in_order(gaps, lambda section: first_few(section.answer))
+        if self.findings:
+            return lines
+        doubt = " Some things could not be tested." if self.untested else ""
+        return [*lines, f"Nothing was found that chance does not explain.{doubt}"]
 
     @property
     def findings(self) -> list[tuple[str, Finding]]:
-        """List every finding with the name of its section."""
+        """List every finding with the name of its section, in the order of harm."""
+        gaps = [("cohorts", one) for one in self.gap_summary.listed()]
         return [
             *(("warning", one) for one in self.warnings),
-            *(("cohorts", one) for one in self.gap_summary.listed()),
-            *((section.name, one) for section in self.sections for one in section.findings),
+            *self._in_order(
+                gaps, lambda section: [(section.name, one) for one in section.findings]
+            ),
         ]
 
     @property

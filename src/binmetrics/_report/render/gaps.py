@@ -5,35 +5,43 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._core.arithmetic import ROUNDING
+from binmetrics._core.arithmetic import ROUNDING, reaches
 from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics._report.findings.adjusted import adjusted
-from binmetrics._report.findings.audit import Audit, Breakdown, Row, level
+from binmetrics._report.findings.audit import Audit, Breakdown, BreakdownTable
 from binmetrics._report.findings.gaps import (
-    ComparisonWithBase,
     Disadvantage,
     Gap,
     comparisons,
     disadvantages,
     distinct_gaps,
+    is_caused_by,
     measures,
 )
 from binmetrics._report.findings.periods import Periods
 from binmetrics._report.render.adjusted import about_adjusting, remainder
-from binmetrics._report.render.section import Finding
+from binmetrics._report.render.grid import Keys
+from binmetrics._report.render.section import (
+    Finding,
+    clear_rows,
+    untested,
+    what_could_be_missed,
+    what_was_tested,
+)
 from binmetrics._report.render.words import (
     count,
     impact,
     percent,
     period_names,
     points,
-    size_of_gap,
+    several,
     title,
     word_list,
 )
 
 _CLEAR_RATIO = 1 / FOUR_FIFTHS  # From this ratio on, a headline gives a ratio and not a difference.
 _MOST_REMARKS = 5  # No more remarks of one kind are listed.
+_MOST_REPEATS = 50
 
 
 class _Wording(NamedTuple):
@@ -47,6 +55,7 @@ _WORDS = {
     "ppv": _Wording("flags are right", "were positive"),
     "selection_rate": _Wording("selected", "were selected"),
 }
+_FLAGGED = _Wording("flagged", "were flagged")
 _SPARED = _Wording("spared a flag", "were not flagged")
 _GAINS = {"fnr": "spared by mistake", "fpr": "favoured by mistake"}
 
@@ -61,9 +70,16 @@ class Card(NamedTuple):
     headline: str
     sentences: list[str]
 
+    @property
+    def line(self) -> str:
+        return f"{self.cohort} ({self.breakdown}): {self.headline}"
+
 
 def _words(gap: Gap) -> _Wording:
-    return _SPARED if gap.part.audit.counts_unflagged else _WORDS[gap.metric]
+    audit = gap.part.audit
+    if not (audit.has_labels or audit.options.flag_is):
+        return _FLAGGED
+    return _SPARED if audit.counts_unflagged else _WORDS[gap.metric]
 
 
 def _is_a_gain(gap: Gap) -> bool:
@@ -78,7 +94,7 @@ def _headline(gap: Gap) -> str:
     event = _GAINS[gap.metric] if _is_a_gain(gap) else _words(gap).event
     ratio = own / other if other else 0
     if ratio >= _CLEAR_RATIO - ROUNDING:
-        return f"{event} {ratio:.1f} times as often as {name}"
+        return f"{event} {ratio:,.{0 if ratio >= 100 else 1}f} times as often as {name}"
     if gap.metric == "selection_rate" and 0 < ratio < FOUR_FIFTHS * (1 - ROUNDING):
         return f"{event} {impact(ratio)} times as often as {name}"
     side, than = "more" if own > other else "less", "than for" if gap.metric == "ppv" else "than"
@@ -112,40 +128,40 @@ def _sentence(gaps: list[Gap]) -> str:
     )
 
 
-def _four_fifths(part: Breakdown) -> Iterator[tuple[Row, str]]:
+def _four_fifths(part: Breakdown) -> Iterator[tuple[Gap, str]]:
     """Yield each tested cohort whose impact ratio is below four fifths, with words on it.
 
     The words lack a subject, and say how sure the shortfall is.
     """
     if part.highest is None:
         return
-    audit, top = part.audit, part.estimate(part.highest, "selection_rate")
-    ratios = part.impact_ratios(level(len(audit.breakdowns) - 1))
+    top = part.estimate(part.highest, "selection_rate")
     small = f", which is small ({count(top['n'])} rows)" if top["is_small"] else ""
-    below = ratios.filter("below_four_fifths", ~audit.is_small).drop_nulls("high")
-    for row in below.sort("impact_ratio", maintain_order=True).to_dicts():
+    below = part.impact.filter(
+        ~reaches(pl.col("value"), FOUR_FIFTHS), pl.col("result") != "untested"
+    )
+    for row in below.sort("value", maintain_order=True).to_dicts():
         sureness = "so chance could explain the whole gap"
-        if row["high"] < FOUR_FIFTHS:
+        if row["result"] == "differs":
             sureness = "so chance does not explain that"
         elif row["high"] < 1:
             sureness = "so there is a gap, but it could be within four fifths"
         limits = f"{row['low']:.3f} to {impact(row['high'])}"
         sentence = (
             f"is below four fifths of {part.cohort(part.highest)}{small}, at an impact ratio of "
-            f"{impact(row['impact_ratio'])}. The data allows {limits}, {sureness}."
+            f"{impact(row['value'])}. The data allows {limits}, {sureness}."
         )
-        yield row, sentence
+        yield Gap(part, "selection_rate", part.estimate(row, "selection_rate"), top, 0), sentence
 
 
-def _remainders(audit: Audit, found: list[Disadvantage]) -> Remainders:
-    """Adjust each finding against the first cohort that it names as better off."""
+def _remainders(audit: Audit, found: list[Disadvantage], below: list[Gap]) -> Remainders:
+    """Adjust each marked gap, against the first cohort that is named as better off."""
     if not audit.options.adjust_for:
         return {}
-    leading = [gaps[0] for one in found for gaps in one.by_measure]
-    rows = adjusted(leading)
-    return {
-        gap.identity: remainder(gap, rows[gap.identity]) for gap in leading if gap.identity in rows
-    }
+    marked: dict[tuple[object, ...], Gap] = {}
+    for gap in [*(gap for one in found for gap in (*one.gaps, *one.repeats)), *below]:
+        marked.setdefault(gap.identity, gap)
+    return {gap.identity: remainder(gap, row) for gap, row in adjusted(marked.values())}
 
 
 def _sentences(gaps: list[Gap], remainders: Remainders) -> list[str]:
@@ -153,92 +169,78 @@ def _sentences(gaps: list[Gap], remainders: Remainders) -> list[str]:
     return list(filter(None, [_sentence(gaps), remainders.get(gaps[0].identity)]))
 
 
+def _repeats(finding: Disadvantage, remainders: Remainders) -> list[str]:
+    names = {gap.identity: gap.part.cohort(gap.worse) for gap in finding.repeats}
+    if not names:
+        return []
+    adjusted_too = [
+        f"In {name}: {remainders[key]}" for key, name in names.items() if key in remainders
+    ]
+    listed = word_list([*dict.fromkeys(names.values())], _MOST_REPEATS)
+    return [f"The same gap shows in {listed}.", *adjusted_too]
+
+
 def _card(finding: Disadvantage, further: str | None, remainders: Remainders) -> Card:
     first = finding.gaps[0]
     sentences = [text for gaps in finding.by_measure for text in _sentences(gaps, remainders)]
     if further:
         sentences.append(f"It {further}")
-    if finding.repeats:
-        names = dict.fromkeys(gap.part.cohort(gap.worse) for gap in finding.repeats)
-        sentences.append(f"The same gap shows in {word_list([*names])}.")
+    sentences += _repeats(finding, remainders)
     return Card(first.part.name, first.part.cohort(first.worse), _headline(first), sentences)
 
 
-def _no_gap(one: ComparisonWithBase) -> str:
-    """Say that no gap was found, and how large a gap could have been missed."""
-    limits = one.table.with_columns(widest=pl.max_horizontal(-pl.col("low"), "high"))
-    compared, missed = [], []
-    for metric in measures(one.part.audit):
-        for row in (
-            limits.filter(metric=metric).sort("widest", maintain_order=True).tail(1).to_dicts()
-        ):
-            size = size_of_gap(metric, row["widest"])
-            compared.append(title(metric))
-            missed.append(f"{size} in {title(metric)} ({one.part.cohort(row)})")
-    return (
-        f"By {one.part.name}, cohorts were compared with {one.part.cohort(one.base)} on "
-        f"{word_list(compared)}, over {count(one.part.audit.overall['n'])} rows. "
-        "Chance could explain every gap from it, but a gap of up to "
-        f"{word_list(missed)} could have been missed."
-    )
-
-
-def _not_compared(one: ComparisonWithBase) -> Iterator[str]:
-    """Say what could not be compared, so that silence is not read as parity."""
-    part, audit, least = one.part, one.part.audit, one.part.audit.options.min_size
-    if part.cohorts.height == 1:
-        yield f"By {part.name} there is only one cohort, so nothing was compared."
-        return
-    for metric in measures(audit):
-        if metric not in one.sound:
-            noun = "positives or negatives" if metric == "roc_auc" else CATALOG[metric].noun
-            base, cluster = part.estimate(one.base, metric), audit.names.get("cluster")
-            reason = f"has too few {noun} ({count(base['n'])})"
-            if cluster and not base["is_small"]:
-                reason = f"has too few values of {cluster} among its {noun}"
-            others = part.intervals.filter(~audit.is_small, metric=metric).drop_nulls("low")
-            advice = (
-                " Choose another with {reference}."
-                if others.height > 1
-                else " A lower {min_size} would test it."
-                if base["is_small"] and base["n"]
-                else ""
-            )
-            yield (
-                f"By {part.name}, {title(metric)} was not compared with the reference, "
-                f"{part.cohort(one.base)}, which {reason}.{audit.options.told(advice)}"
-            )
-    small = part.intervals.filter(pl.col("metric").is_in(one.sound), audit.is_small).unique(
-        part.keys, maintain_order=True
-    )
-    if small.height:
-        names = [part.cohort(row) for row in small.to_dicts()]
+def _no_gap(part: Breakdown, table: pl.DataFrame) -> Iterator[str]:
+    """Say what was tested without a finding, and how large a gap could have been missed."""
+    audit = part.audit
+    if clear := clear_rows(table, list(measures(audit))):
+        base = part.cohort(table.filter("is_reference").row(0, named=True))
         yield (
-            f"By {part.name}, rates that rest on fewer than {least} rows were not compared, "
-            f"in {word_list(names, 6)}. "
-            + audit.options.told("A lower {min_size} would test them.")
+            f"By {part.name}: Chance could explain every gap from {base} in "
+            f"{what_was_tested(clear, audit, 'cohort')}. A gap of up to "
+            f"{what_could_be_missed(clear, audit, pl.max('room'))} could have been missed."
         )
 
 
 def _standing(
     audit: Audit, gaps: list[Gap], periods: Periods | None
 ) -> tuple[list[Gap], list[str]]:
-    """Keep the gaps that remain without the periods of short incidents.
+    """Keep the gaps that are not caused by unsettled periods or by short incidents.
 
-    Each other gap gets only a remark, because the section on time already reports its incident.
+    Setting periods aside must lose no other gap, so those that show on all rows are added first.
+    Each gap that goes gets a remark.
     """
-    if not (gaps and periods and periods.incidents):
-        return gaps, []
-    calm = audit.of_rows(~pl.col("time").is_in(periods.incidents).fill_null(False))
-    lasting = {gap.identity for gap in distinct_gaps(comparisons(calm))}
-    when = period_names(periods.incidents, audit.options.period)
-    remarks = dict.fromkeys(
-        f"By {gap.part.name}, {gap.part.cohort(gap.worse)} differs in {title(gap.metric)} "
-        f"only because of {when}."
-        for gap in gaps
-        if gap.identity not in lasting
-    )
-    return [gap for gap in gaps if gap.identity in lasting], list(remarks)[:_MOST_REMARKS]
+    if audit.unsettled:
+        known = {gap.identity for gap in gaps}
+        on_all_rows = distinct_gaps(comparisons(audit.without([])))
+        late = [gap for gap in on_all_rows if gap.identity not in known]
+    else:
+        late = []
+    incidents = periods.incidents if periods and (gaps or late) else []
+    standing, remarks = [], []
+    for own, days in [(gaps, incidents), (late, sorted({*incidents, *audit.unsettled}))]:
+        calm = audit.without([*days, *audit.unsettled])
+        for gap in own:
+            if days and is_caused_by(gap, calm):
+                remarks.append(
+                    f"By {gap.part.name}, {gap.part.cohort(gap.worse)} differs in "
+                    f"{title(gap.metric, audit)} only because of "
+                    f"{period_names(days, audit.options.period)}."
+                )
+            else:
+                standing.append(gap)
+    return standing, list(dict.fromkeys(remarks))[:_MOST_REMARKS]
+
+
+def _untested(audit: Audit, tables: list[BreakdownTable]) -> Iterator[str]:
+    """Say what could not be compared, so that silence is not read as parity."""
+    for part in audit.breakdowns[1:]:
+        if part.cohorts.height == 1:
+            yield f"By {part.name} there is only one cohort, so nothing was compared."
+    yield from untested(tables, "Gaps")
+    if audit.options.by and audit.options.has_decisions and not audit.options.flag_is:
+        yield audit.options.told(
+            "For the four-fifths rule, say with {flag_is} whether a flag is adverse or favourable."
+        )
 
 
 class GapSummary(NamedTuple):
@@ -256,47 +258,56 @@ class GapSummary(NamedTuple):
         gaps = distinct_gaps(compared)
         standing, passing = _standing(audit, gaps, periods)
         found = disadvantages(standing)
-        remainders = _remainders(audit, found)
-        compared = [one for one in compared if not one.is_with_best]
-        below = {
-            (part.name, part.cohort(row)): text
-            for part in audit.breakdowns
-            for row, text in _four_fifths(part)
-        }
-        cohorts = [
-            (one.gaps[0].part.name, one.gaps[0].part.cohort(one.gaps[0].worse)) for one in found
-        ]
+        shortfalls = [one for part in audit.breakdowns for one in _four_fifths(part)]
+        remainders = _remainders(audit, found, [gap for gap, _ in shortfalls])
+        below = {gap.identity: (gap, text) for gap, text in shortfalls}
         cards = [
-            _card(finding, below.pop(cohort, None), remainders)
-            for finding, cohort in zip(found, cohorts, strict=True)
+            _card(one, below.pop(one.gaps[0].identity, (None, None))[1], remainders)
+            for one in found
         ]
+        repeated = {gap.identity for one in found for gap in one.repeats}
+        # With `adjust_for`, every marked cohort is listed, so that none goes without its remainder.
+        most = len(below) if remainders else _MOST_REMARKS
         remarks = [
-            f"By {part}, {name} {text}"
-            for (part, name), text in list(below.items())[:_MOST_REMARKS]
+            f"By {gap.part.name}, {gap.part.cohort(gap.worse)} {text} "
+            f"{'' if key in repeated else remainders.get(key, '')}".strip()
+            for key, (gap, text) in list(below.items())[:most]
         ]
-        if (further := len(below) - _MOST_REMARKS) > 0:
-            remarks.append(f"{further:,} more cohorts are below four fifths, and are marked.")
-        with_gaps = {gap.part.name for gap in gaps}
+        if (further := len(below) - most) > 0:
+            cohorts = several(further, "more cohort is", "more cohorts are")
+            remarks.append(f"{cohorts} below four fifths, and marked.")
+        with_gaps = {gap.part.name for gap in (*gaps, *standing)}
+        firsts = [one.first for one in compared]
         remarks += [
-            _no_gap(one) for one in compared if one.part.name not in with_gaps and one.table.height
+            text for one in firsts if one.part.name not in with_gaps for text in _no_gap(*one)
         ]
-        untested = dict.fromkeys(text for one in compared for text in _not_compared(one))
         remarks = [*about_adjusting(audit, bool(remainders)), *passing, *remarks]
-        return cls(found, cards, remarks, list(untested), remainders)
+        return cls(found, cards, remarks, list(_untested(audit, firsts)), remainders)
 
     def listed(self) -> Iterator[Finding]:
         """Yield a finding for each metric on which a cohort is worse off, with its own figure."""
         for one in self.findings:
             for gaps in one.by_measure:
-                gap, told = gaps[0], " ".join(_sentences(gaps, self.remainders))
+                gap = gaps[0]
+                alike = Disadvantage(gaps, [r for r in one.repeats if r.metric == gap.metric])
+                told = " ".join(
+                    [*_sentences(gaps, self.remainders), *_repeats(alike, self.remainders)]
+                )
                 cohort = f"{gap.part.cohort(gap.worse)} ({gap.part.name})"
-                text = f"{cohort}: {_headline(gap)}. {told}"
-                yield Finding.of(text, gap.part, gap.worse)
+                yield Finding.of(f"{cohort}: {_headline(gap)}. {told}", gap.part, gap.worse)
 
     def gaps(self, part: Breakdown) -> list[Gap]:
         own = (gap for one in self.findings for gap in one.gaps)
         repeats = (gap for one in self.findings for gap in one.repeats)
-        return [gap for gap in (*own, *repeats) if gap.part is part]
+        return [gap for gap in (*own, *repeats) if gap.part.keys == part.keys]
+
+    def worse(self, part: Breakdown) -> dict[str, Keys]:
+        """Map each metric to the keys of the cohorts that are worse off on it."""
+        gaps = self.gaps(part)
+        return {
+            metric: [part.key(gap.worse) for gap in gaps if gap.metric == metric]
+            for metric in part.audit.metrics
+        }
 
     def involved(self, part: Breakdown) -> list[tuple[object, ...]]:
         """List the keys of the cohorts that are worse off in a gap, then of those better off."""

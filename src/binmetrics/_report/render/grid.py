@@ -1,7 +1,7 @@
 """Format a breakdown as rows of cells, for the terminal and the page."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -21,10 +21,13 @@ class Cell(NamedTuple):
     rests_on: str = ""  # If the value rests on too few rows, this is their count.
     stands_out: bool = False
     is_gain: bool = False
+    out_of: str = ""  # This is the value's count, if its line's size would mislead.
+    is_biased: bool = False
 
     @property
     def mark(self) -> str:
-        return "*" if self.rests_on else ("+" if self.is_gain else "!") if self.stands_out else ""
+        found = ("✓" if self.is_gain else "!") if self.stands_out else ""
+        return found + "*" * bool(self.rests_on) + "?" * self.is_biased
 
     @classmethod
     def of(cls, row: Row, shown: Callable[[float], str]) -> "Cell":
@@ -38,7 +41,7 @@ class Cell(NamedTuple):
             shown(row["value"]),
             interval,
             rests_on,
-            bool(row.get("stands_out")),
+            row.get("result") == "differs",
             bool(row.get("is_gain")),
         )
 
@@ -57,8 +60,8 @@ class Grid(NamedTuple):
     not_shown: int
 
     @property
-    def has_small_cells(self) -> bool:
-        return any(cell.rests_on for line in self.lines for cell in line.cells)
+    def marks(self) -> str:
+        return "".join({cell.mark for line in self.lines for cell in line.cells})
 
     def top(self, most: int) -> "Grid":
         kept = [line for line in self.lines if line.rank < most]
@@ -76,7 +79,7 @@ def _natural(part: Breakdown, row: Row) -> list[tuple[object, ...]]:
         value, dtype = row[key], part.cohorts.schema[key]
         if value is None or not isinstance(dtype, pl.Enum):
             return (value is None, value)
-        if key in part.audit.rows.banded or re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", value):
+        if key in part.audit.rows.ordered or re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", value):
             return (False, "", dtype.categories.index_of(value))
         return (False, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value.casefold()), 0)
 
@@ -126,23 +129,39 @@ def grid_of(
     )
 
 
-def rate_cells(part: Breakdown, metrics: list[str], row: Row) -> list[Cell]:
+def rate_cells(part: Breakdown, metrics: list[str], row: Row, found: Collection[str]) -> list[Cell]:
+    """Give a cohort's sizes and figures, marking the metrics on which it has a finding."""
+
     def cell(metric: str) -> Cell:
         if metric == "impact_ratio":
-            ratio = {"value": row[metric], "low": None, "stands_out": row["below_four_fifths"]}
-            return Cell.of(part.estimate(row, "selection_rate") | ratio, impact)
-        return Cell.of(part.estimate(row, metric), partial(figure, metric))
+            ratio = {"value": row[metric], "low": None}
+            own = Cell.of(part.estimate(row, "selection_rate") | ratio, impact)
+            return own._replace(stands_out=bool(row["below_four_fifths"]))
+        estimate = part.estimate(row, metric)
+        own = Cell.of(estimate, partial(figure, metric))
+        if estimate["value"] is None:
+            return own
+        is_wider = metric == "selection_rate" and part.audit.lacks_labels and row["n_missing"]
+        return own._replace(
+            stands_out=metric in found,
+            out_of=count(estimate["n"]) if is_wider else "",
+            is_biased=metric in part.audit.biased,
+        )
 
     return [Cell(count(row["n"])), Cell(count(row["n_missing"])), *map(cell, metrics)]
 
 
 def rate_headings(part: Breakdown, metrics: list[str]) -> list[str]:
-    names = {} if part.audit.has_labels else {"selection_rate": "Selected"}
+    names = {"selection_rate": "Selected"} if "impact_ratio" in part.audit.metrics else {}
     return ["Size", "Left out", *(names.get(metric, CATALOG[metric].heading) for metric in metrics)]
 
 
-def grid(part: Breakdown, first: Keys = ()) -> Grid:
+def grid(part: Breakdown, first: Keys, worse: Mapping[str, Keys]) -> Grid:
+    """Make the grid of a breakdown. `worse` maps each metric to the cohorts with a finding."""
     metrics = part.audit.metrics
-    return grid_of(
-        part, rate_headings(part, metrics), lambda row: rate_cells(part, metrics, row), first
-    )
+
+    def cells(row: Row) -> list[Cell]:
+        found = [metric for metric, keys in worse.items() if part.key(row) in keys]
+        return rate_cells(part, metrics, row, found if part.audit.has_labels else [])
+
+    return grid_of(part, rate_headings(part, metrics), cells, first)

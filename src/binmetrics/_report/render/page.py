@@ -1,5 +1,6 @@
 """Render the audit as one page for non-programmers. It has no script and loads nothing."""
 
+from functools import partial
 from importlib.resources import files
 
 import jinja2
@@ -9,9 +10,16 @@ from binmetrics._report.findings.audit import Breakdown
 from binmetrics._report.names import printable, shown
 from binmetrics._report.render.bars import Bars, bar_charts
 from binmetrics._report.render.contents import Contents
-from binmetrics._report.render.grid import MOST_ROWS, Grid, Keys
+from binmetrics._report.render.grid import MOST_ROWS, Grid
 from binmetrics._report.render.pictures import MOST_CURVES, Coarse, Curves, curves
-from binmetrics._report.render.words import about_the_data, definitions, independence, summary
+from binmetrics._report.render.words import (
+    about_the_data,
+    definitions,
+    independence,
+    legend,
+    mark_of_gaps,
+    summary,
+)
 
 MOST_BYTES, MOST_CHARTED_BREAKDOWNS = 2_000_000, 6
 
@@ -20,11 +28,8 @@ def _bars(report: Contents, part: Breakdown, is_early: bool, most: int) -> list[
     gaps = report.gap_summary.gaps(part)
     if part.is_overall or not (is_early or gaps):
         return []
-    worse: dict[str, Keys] = {
-        metric: [part.key(gap.worse) for gap in gaps if gap.metric == metric]
-        for metric in part.audit.metrics
-    }
-    return list(bar_charts(part, report.gap_summary.involved(part), worse, most))
+    involved, worse = report.gap_summary.involved(part), report.gap_summary.worse(part)
+    return list(bar_charts(part, involved, worse, most))
 
 
 def _curves(report: Contents) -> dict[int, Curves]:
@@ -61,6 +66,9 @@ def as_page(report: Contents, title: str, command: str, query: str | None) -> st
         "data_notes": [*about_the_data(audit), independence(audit)],
         "gap_summary": report.gap_summary,
         "warnings": report.warnings,
+        "answer": report.answer,
+        "legend": partial(legend, audit),
+        "mark_of_gaps": mark_of_gaps(audit),
         "untested": report.untested,
         "sections": [(one, one.pictures()) for one in report.sections],
         "most_lines": MOST_CURVES,

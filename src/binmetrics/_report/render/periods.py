@@ -2,110 +2,144 @@
 
 from collections.abc import Iterator
 from datetime import date
-from functools import cache
+from typing import NamedTuple
 
 import polars as pl
 
+from binmetrics._core.catalog import CATALOG
 from binmetrics._report.findings.audit import EVERYONE, Breakdown, Row
 from binmetrics._report.findings.periods import Periods
 from binmetrics._report.render.grid import Cell, Grid, Line, rate_cells, rate_headings
-from binmetrics._report.render.pictures import trends
-from binmetrics._report.render.section import Finding, Section, at_most, place
+from binmetrics._report.render.section import (
+    Finding,
+    Section,
+    at_most,
+    clear_rows,
+    place,
+    what_could_be_missed,
+    what_was_tested,
+)
+from binmetrics._report.render.trends import trends
 from binmetrics._report.render.words import (
-    count,
+    both_sides,
     figure,
     period_name,
     period_names,
-    size_of_gap,
+    several,
     title,
     word_list,
 )
 
 
-def _text(periods: Periods, part: Breakdown, row: Row, before: float | None) -> str:
-    every, metric = periods.audit.options.period, row["metric"]
-    days: list[date] = row["periods"]
-    when = (
-        f"from {period_name(days[0], every)} on"
-        if row["lasts"]
-        else f"in {period_names(days, every)}"
-    )
-    where = "" if part.is_overall else f" {place(part, row)}"
-    latest = f" in {period_name(days[-1], every)}" if days[1:] else ""
-    if metric == "psi":
-        return f"Scores have moved{where} {when}: their drift is {row['value']:.3f}{latest}."
-    up, down = ("better", "worse") if metric == "roc_auc" else ("higher", "lower")
-    side = up if row["is_higher"] else down
-    subject = f"The {title(metric, periods.audit)}"
-    if before is None:
-        return f"{subject} is {side}{where} {when}."
-    now, then = figure(metric, max(before + row["value"], 0)), figure(metric, before)
-    return f"{subject} is {side}{where} {when}: {now}{latest}, against {then} in the baseline."
+class _Change(NamedTuple):
+    part: Breakdown
+    row: Row  # This is one of the `episodes` of the breakdown.
+
+    @property
+    def is_worse(self) -> bool:
+        metric, row = self.row["metric"], self.row
+        if metric == "observed_expected":
+            return bool(abs(row["own"] - 1) > abs(row["base"] - 1))
+        return CATALOG[metric].better == ("lower" if row["is_higher"] else "higher")
+
+    @property
+    def when(self) -> str:
+        days: list[date] = self.row["periods"]
+        every = self.part.audit.options.period
+        if self.row["lasts"]:
+            return f"from {period_name(days[0], every)} on"
+        return f"in {period_names(days, every)}"
+
+    @property
+    def text(self) -> str:
+        part, row, metric, days = self.part, self.row, self.row["metric"], self.row["periods"]
+        where = "" if part.is_overall else f" {place(part, row)}"
+        is_latest = days[1:] and not row["is_pooled"]
+        latest = f" in {period_name(days[-1], part.audit.options.period)}" if is_latest else ""
+        if metric == "psi":
+            return (
+                f"Scores have moved{where} {self.when}: their drift is {row['value']:.3f}{latest}."
+            )
+        side, remark = "higher" if row["is_higher"] else "lower", " That is worse." * self.is_worse
+        now, then = (figure(metric, row[name]) for name in ("own", "base"))
+        if metric == "roc_auc":
+            side, remark = "worse" if self.is_worse else "better", ""
+        elif CATALOG[metric].denominator:
+            now, then = both_sides(row)
+        before = "before" if row["is_pooled"] else "in the baseline"
+        return (
+            f"The {title(metric, part.audit)} is {side}{where} {self.when}: "
+            f"{now}{latest}, against {then} {before}.{remark}"
+        )
 
 
-def _findings(periods: Periods) -> Iterator[Finding]:
-    """Yield a finding for each episode of change.
+def _changes(periods: Periods) -> list[_Change]:
+    """List the episodes of change, those for the worse first, and then those of cohorts.
 
     If all rows changed, and every cohort of a column changed the same way, we report it only once.
     """
-    audit, episodes = periods.audit, periods.episodes
-    overall = set(episodes[EVERYONE].select("metric", "is_higher").rows())
+    overall, found = set(periods.episodes[EVERYONE].select("metric", "is_higher").rows()), []
+    for part, episodes in zip(periods.audit.breakdowns, periods.episodes.values(), strict=False):
+        is_everywhere = pl.len().over("metric", "is_higher") == part.cohorts.height
+        for row in episodes.with_columns(is_everywhere=is_everywhere).to_dicts():
+            is_told = row["is_everywhere"] and (row["metric"], row["is_higher"]) in overall
+            if part.is_overall or not is_told:
+                found.append(_Change(part, row))
+    return sorted(found, key=lambda one: (not one.is_worse, one.part.is_overall))
 
-    @cache
-    def baseline(key: str) -> dict[tuple[object, ...], float]:
-        return {
-            (cohort, metric): value
-            for cohort, metric, value in periods.baseline_figures(key).rows()
-        }
 
-    for metric in periods.metrics:
-        for part, (key, found) in zip(audit.breakdowns, episodes.items(), strict=False):
-            is_everywhere = pl.len().over("is_higher") == part.cohorts.height
-            for row in (
-                found.filter(metric=metric).with_columns(is_everywhere=is_everywhere).to_dicts()
-            ):
-                if part.is_overall or not (
-                    row["is_everywhere"] and (metric, row["is_higher"]) in overall
-                ):
-                    before = None if metric == "psi" else baseline(key).get((row[key], metric))
-                    yield Finding.of(_text(periods, part, row, before), part, row)
+def _answer(changes: list[_Change]) -> Iterator[str]:
+    """Write a line for each cohort that changed, with what changed together with its first."""
+    by_cohort: dict[str, list[_Change]] = {}
+    for one in changes:
+        name = one.part.cohort(one.row) + ("" if one.part.is_overall else f" ({one.part.name})")
+        by_cohort.setdefault(name, []).append(one)
+    for name, (first, *others) in by_cohort.items():
+        alike = [one for one in [first, *others] if one.when == first.when]
+        worse, moved = (
+            word_list([_subject(one) for one in alike if one.is_worse == side])
+            for side in (True, False)
+        )
+        if worse:
+            also = f", with a change in {moved}" if moved else ""
+            yield f"{name}: worse {first.when} in {worse}{also}."
+        else:
+            yield f"{name}: a change {first.when} in {moved}."
+
+
+def _subject(change: _Change) -> str:
+    names = {"psi": "the scores", "observed_expected": "calibration"}
+    return names.get(change.row["metric"], f"the {title(change.row['metric'], change.part.audit)}")
 
 
 def _all_clear(periods: Periods, found: list[Finding]) -> Iterator[str]:
     """For the metrics without a finding, say how large a change a typical period could hide."""
     audit, changed = periods.audit, {one.metric for one in found}
-    tested = periods.changes[EVERYONE].filter("is_tested", ~pl.col("metric").is_in(list(changed)))
-    room = pl.max_horizontal(-pl.col("low"), "high").median()
-    rooms = dict(tested.group_by("metric").agg(room).rows())
-    names = [name for name in periods.metrics if name in rooms]
-    if not names:
-        return
-    titles = ["the scores" if name == "psi" else title(name, audit) for name in names]
-    sizes = [
-        f"{size_of_gap(name, rooms[name])} in {title(name, audit)}"
-        for name in names
-        if name != "psi"
-    ]
-    every = audit.options.period
-    typical = tested.group_by("period").agg(pl.col("n").max()).select(pl.median("n")).item()
-    yield (
-        f"Chance could explain every change from the baseline in {word_list(titles)}, on about "
-        f"{count(round(typical))} rows a {every}."
+    unchanged, every = (
+        [name for name in periods.metrics if name not in changed],
+        audit.options.period,
     )
-    if sizes:
-        yield f"In one {every}, a change of up to {word_list(sizes)} could have been missed."
+    if clear := clear_rows(periods.changes[EVERYONE], unchanged):
+        tested = what_was_tested(clear, audit, every)
+        yield f"Chance could explain every change from the baseline in {tested}."
+    if sizes := what_could_be_missed(clear, audit, pl.median("room")):
+        yield f"In a typical {every}, a change of up to {sizes} could have been missed."
 
 
 def _untested(periods: Periods) -> Iterator[str]:
     audit, options, changes = periods.audit, periods.audit.options, periods.changes[EVERYONE]
+    if undated := audit.rows.frame["time"].null_count():
+        rows = several(undated, "row has", "rows have")
+        yield f"{rows} no date, and could not be tested for a change."
     if periods.part.cohorts["time"].count() == len(periods.baseline):
         whole = "the baseline" if options.baseline else f"one {options.period}"
         yield f"All dates are in {whole}, so nothing was compared. " + options.told(
             "Try a shorter {every}."
         )
         return
-    settled = changes.filter(~pl.col("period").is_in(audit.unsettled) | pl.col("is_tested"))
-    lacking = settled.filter(~pl.col("is_tested"))
+    lacking = changes.filter(
+        pl.col("cause").is_in(["undefined", "few_rows"]), ~pl.col("period").is_in(audit.unsettled)
+    )
     if lacking.height:
         names = [title(name, audit) for name in periods.metrics if name in lacking["metric"]]
         days = period_names(lacking["period"].unique().sort().to_list(), options.period)
@@ -118,13 +152,14 @@ def _untested(periods: Periods) -> Iterator[str]:
 def _grid(periods: Periods) -> Grid:
     part, changes = periods.part, periods.changes[EVERYONE]
     metrics = [name for name in part.audit.metrics if name in periods.metrics]
-    marked = set(changes.filter("stands_out").select("period", "metric").rows())
-    drifts = changes.filter(metric="psi").rows_by_key("period", named=True, unique=True)
+    marked = set(changes.filter(result="differs").select("period", "metric").rows())
+    drifts = changes.filter(metric="psi", is_reference=False).rows_by_key(
+        "period", named=True, unique=True
+    )
 
     def line(row: Row) -> Line:
         day = row["time"]
-        rates = zip([None, None, *metrics], rate_cells(part, metrics, row), strict=True)
-        cells = [cell._replace(stands_out=(day, name) in marked) for name, cell in rates]
+        cells = rate_cells(part, metrics, row, [name for name in metrics if (day, name) in marked])
         if drifts:
             cells.append(Cell.of(drifts[day], "{:.3f}".format) if day in drifts else Cell("-"))
         tags = {"baseline": periods.baseline, "unsettled": part.audit.unsettled}
@@ -135,12 +170,13 @@ def _grid(periods: Periods) -> Grid:
 
 
 def time_section(periods: Periods) -> Section:
-    every, found = periods.audit.options.period, list(_findings(periods))
+    every, changes = periods.audit.options.period, _changes(periods)
+    found = [Finding.of(one.text, *one) for one in changes]
     baseline = f"The baseline is {period_names(periods.baseline, every)}."
     sentences = [*at_most([one.text for one in found]), *_all_clear(periods, found), baseline]
     explanation = (
-        f"Dates are those of {periods.part.name}, and each {every} is named by its first day. "
-        "! marks a change of all rows from the baseline that chance does not explain."
+        f"The column {periods.part.name} gives the dates, and each {every} is named by its first "
+        f"day. ! marks a {every} in which all rows differ from the baseline beyond chance."
     )
     if "psi" in periods.metrics:
         explanation += " Drift is the population stability index, with missing scores as a bin."
@@ -148,9 +184,11 @@ def time_section(periods: Periods) -> Section:
         "time",
         f"{every.title()} by {every}",
         found,
+        list(_answer(changes)),
         sentences,
         list(_untested(periods)),
         [_grid(periods)],
         explanation,
-        lambda: list(trends(periods)),
+        lambda: list(trends(periods, changes)),
+        is_urgent=any(one.is_worse for one in changes),
     )

@@ -1,21 +1,16 @@
-"""Turn the library's tables into the points of the page's curves and trends."""
+"""Turn the library's tables into the points of the page's curves."""
 
-import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
 
 import binmetrics as bm
-from binmetrics._core.catalog import CATALOG
-from binmetrics._report.findings.audit import EVERYONE, Audit, Breakdown
-from binmetrics._report.findings.periods import Periods
+from binmetrics._report.findings.audit import Audit, Breakdown
 from binmetrics._report.render.axes import Axis, Picture, number_label, percent_label
 from binmetrics._report.render.grid import Keys, chosen
 
 MOST_CURVES = 8  # The style sheet has this many pairs of a colour and a dash.
 GRID_POINTS, CURVE_POINTS, BINS = 1000, 100, 10
-_MOST_DATES, _MOST_DOTS = 4, 60
 _LARGEST_DRAWN = 1e300  # An axis to a larger score would overflow.
 _FIRST_FLAGS = 0.05  # The precision below this recall is ignored when its axis is chosen.
 
@@ -48,7 +43,7 @@ class Coarse(NamedTuple):
         )
 
 
-def _lines(table: pl.DataFrame, **columns: str | pl.Expr) -> list[list[dict[str, Any]]]:
+def lines_of(table: pl.DataFrame, **columns: str | pl.Expr) -> list[list[dict[str, Any]]]:
     points = table.select("line", **columns).drop_nulls(["x", "y"])
     return [line.to_dicts() for line in points.partition_by("line")]
 
@@ -63,7 +58,7 @@ def _roc(tally: pl.DataFrame, **options: Any) -> Picture:
         "Positives caught against negatives flagged. Nearer the top left is better.",
         _shares("False positive rate"),
         _shares("True positive rate"),
-        _lines(curve, x="fpr", y="tpr"),
+        lines_of(curve, x="fpr", y="tpr"),
         has_diagonal=True,
     )
 
@@ -79,7 +74,7 @@ def _pr(tally: pl.DataFrame, **options: Any) -> Picture:
         "How often a flag is right, against the share of positives caught.",
         _shares("Recall"),
         precision,
-        _lines(curve, x="recall", y=pl.col("precision").clip(0, precision.highest)),
+        lines_of(curve, x="recall", y=pl.col("precision").clip(0, precision.highest)),
         has_steps=True,
     )
 
@@ -98,9 +93,12 @@ def _outcomes(
         return ((pl.col(scores) - lowest) / span).clip(0, 1)
 
     inner = pl.DataFrame({"edge": edges}).select(scaled("edge").unique().sort())["edge"]
-    bins = bm.calibration_curve(tally, "y_true", scaled("y_score"), bins=inner, **options)
+    # No limits are drawn, so the kind of weight does not matter.
+    bins = bm.calibration_curve(
+        tally, "y_true", scaled("y_score"), bins=inner, weight_kind="frequency", **options
+    )
     size = (pl.col("n") / pl.col("n").max()).sqrt()
-    lines = _lines(bins, x=pl.col("mean_score") * span + lowest, y="positive_rate", size=size)
+    lines = lines_of(bins, x=pl.col("mean_score") * span + lowest, y="positive_rate", size=size)
     xs, ys = ([point[name] for line in lines for point in line] for name in "xy")
     caption = "The share of positives at each score. Larger dots stand for more rows."
     if is_probability:
@@ -142,12 +140,12 @@ def calibration_with_bands(bins: pl.DataFrame) -> list[Picture]:
     highest = bins.select(pl.max_horizontal("mean_score", "positive_rate").max()).item()
     x, y = (_shares(title, highest) for title in ("Score", "Positives, with bands"))
     limits = {end: pl.col(end).clip(0, y.highest) for end in ("low", "high")}
-    points = _lines(
+    points = lines_of(
         bins.with_columns(line=0),
         x="mean_score",
         y="positive_rate",
         size=size,
-        is_marked="stands_out",
+        is_marked=pl.col("result") == "differs",
         **limits,
     )
     caption = (
@@ -155,42 +153,3 @@ def calibration_with_bands(bins: pl.DataFrame) -> list[Picture]:
         "on the dashed line, and a ring marks a bin that chance does not explain."
     )
     return [Picture(caption, x, y, points, has_diagonal=True)]
-
-
-def _dates(days: pl.Series, every: str) -> Axis:
-    """Label up to four periods, evenly spaced."""
-    form = {"day": "%d %b", "week": "%d %b", "year": "%Y"}.get(every, "%b %y")
-    ticks = days.gather_every(math.ceil(days.len() / _MOST_DATES))
-    first, last = days.cast(pl.Int32)[[0, -1]]
-    margin = math.ceil((last - first + 1) / 12)  # This leaves room for the dates under the ends.
-    labels = dict(zip(ticks.cast(pl.Int32), ticks.dt.strftime(form), strict=True))
-    return Axis("", first - margin, last + margin, labels)
-
-
-def trends(periods: Periods) -> Iterator[Picture]:
-    """Draw each metric over time.
-
-    With many periods, no intervals are drawn, and only the periods with a finding get a dot.
-    """
-    audit, changes = periods.audit, periods.changes[EVERYONE]
-    days = periods.part.cohorts["time"].drop_nulls()
-    x, is_crowded = _dates(days, audit.options.period), days.len() > _MOST_DOTS
-    for metric in (name for name in periods.metrics if name != "observed_expected"):
-        own = changes.filter(metric=metric).rename({"period": "time"})
-        table = own if metric == "psi" else periods.part.intervals.filter(metric=metric)
-        is_marked = pl.col("time").is_in(own.filter("stands_out")["time"].to_list())
-        limits = {} if is_crowded else {"low": "low", "high": "high"}
-        lines = _lines(
-            table.with_columns(line=0),
-            x=pl.col("time").cast(pl.Int32),
-            y="value",
-            size=pl.when(is_marked | (not is_crowded)).then(0.1),
-            is_marked=is_marked,
-            **limits,
-        )
-        numbers = [point[name] for line in lines for point in line for name in ("y", *limits)]
-        shown = percent_label if CATALOG[metric].denominator else number_label
-        title = "Drift" if metric == "psi" else CATALOG[metric].title
-        y = Axis.around(title, numbers if metric == "roc_auc" else [0, *numbers], shown)
-        what = "How far scores are from the baseline." if metric == "psi" else "Each period."
-        yield Picture(f"{what} A ring marks a change that chance does not explain.", x, y, lines)

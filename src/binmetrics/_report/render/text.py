@@ -11,13 +11,14 @@ from rich.table import Table
 from binmetrics._report.names import ISOLATES, printable
 from binmetrics._report.render.contents import Contents
 from binmetrics._report.render.grid import Cell, Grid
-from binmetrics._report.render.words import definitions, independence
+from binmetrics._report.render.words import definitions, independence, legend, mark_of_gaps
 
 WIDTH, MOST_FINDINGS = 100, 8
 
 
 def _cell(cell: Cell) -> str:
-    return cell.value + (cell.mark or " ") + (f"\nof {cell.rests_on} " if cell.rests_on else "")
+    size = cell.rests_on or cell.out_of
+    return cell.value + (cell.mark or " ") + (f"\nof {size} " if size else "")
 
 
 def _table(grids: list[Grid]) -> Table:
@@ -63,12 +64,9 @@ def _lines(*texts: str) -> str:
 
 def _marks(report: Contents) -> str:
     grids = report.grids + [grid for section in report.sections for grid in section.grids]
-    cells = (cell for grid in report.grids for line in grid.lines for cell in line.cells)
-    marks = []
-    if any(grid.has_small_cells for grid in grids):
-        marks.append(f"* rests on fewer than {report.audit.options.min_size} rows")
-    if any(cell.stands_out for cell in cells):
-        marks.append("! is below four fifths of the highest")
+    marks = legend(report.audit, "".join(grid.marks for grid in grids))
+    if any("!" in grid.marks for grid in report.grids):
+        marks.append(mark_of_gaps(report.audit))
     return _lines(*marks)
 
 
@@ -76,20 +74,20 @@ def as_table(report: Contents) -> str:
     audit, cards = report.audit, report.gap_summary.cards
     blocks: list[RenderableType] = [
         _lines(*(warning.text for warning in report.warnings)),
+        _lines(*report.answer),
         _lines(" ".join(definitions(audit))),
         _lines(*report.untested),
         _table(report.grids),
         _marks(report),
     ]
     for card in cards[:MOST_FINDINGS]:
-        headline = _lines(f"{card.cohort} ({card.breakdown}): {card.headline}")
-        blocks.append(Group(headline, Padding.indent(_lines(*card.sentences), 2)))
+        blocks.append(Group(_lines(card.line), Padding.indent(_lines(*card.sentences), 2)))
     if len(cards) > MOST_FINDINGS:
         blocks.append(f"And {len(cards) - MOST_FINDINGS:,} more findings: see the page.")
     if audit.options.has_intervals:
         blocks.append(_lines(*report.gap_summary.remarks, independence(audit)))
     for section in report.sections:
-        sentences = Padding.indent(_lines(*section.sentences or ["Nothing could be tested."]), 2)
+        sentences = Padding.indent(_lines(*section.sentences or ["Nothing could be shown."]), 2)
         blocks.append(Group(_lines(section.title), sentences))
         blocks += [_table(section.grids) if section.grids else "", _lines(section.explanation)]
     return _paragraphs(*blocks)

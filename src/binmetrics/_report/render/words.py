@@ -10,7 +10,7 @@ import binmetrics as bm
 from binmetrics._core.arithmetic import ROUNDING
 from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics._report.dataset import Dataset
-from binmetrics._report.findings.audit import Audit
+from binmetrics._report.findings.audit import Audit, Row
 from binmetrics._report.names import printable, shown
 from binmetrics._report.options import PERIODS, Options
 
@@ -21,6 +21,7 @@ _TITLES = {
     "roc_auc": "AUC",
     "observed_expected": "ratio of observed to expected",
     "psi": "drift",
+    "slope": "slope",
 }
 # The names from `calendar` would follow the locale, and the sentences are English.
 _MONTHS = [
@@ -48,7 +49,9 @@ def points(difference: float) -> str:
 
 
 def signed_points(difference: float) -> str:
-    return ("-" if difference < 0 else "+") + points(difference).removesuffix(" points")
+    return ("-" if difference < -_ON_THE_BOUND else "+") + points(difference).removesuffix(
+        " points"
+    )
 
 
 def impact(ratio: float) -> str:
@@ -59,8 +62,8 @@ def impact(ratio: float) -> str:
 
 
 def title(metric: str, audit: Audit | None = None) -> str:
-    """Name a metric in a sentence. In an audit with labels, the selection rate counts flags."""
-    if metric == "selection_rate" and audit is not None and audit.has_labels:
+    """Name a metric in a sentence. The selection rate counts flags, unless a direction is known."""
+    if metric == "selection_rate" and audit is not None and "impact_ratio" not in audit.metrics:
         return "share flagged"
     return _TITLES.get(metric, CATALOG[metric].title.lower())
 
@@ -69,6 +72,33 @@ def figure(metric: str, value: float) -> str:
     if CATALOG[metric].denominator:
         return percent(min(value, 1))
     return f"{value:.2f}" if metric == "observed_expected" else f"{value:.3f}"
+
+
+def heading(metric: str, audit: Audit) -> str:
+    """Name a metric on a chart as the sentences do."""
+    name = title(metric, audit)
+    return name[0].upper() + name[1:]
+
+
+def noun(metric: str) -> str:
+    """Name the rows that a figure's `n` counts."""
+    return "rows of the rarer class" if metric == "roc_auc" else CATALOG[metric].noun
+
+
+def both_sides(row: Row) -> tuple[str, str]:
+    """Give the two figures that a comparison is between, each with its own count."""
+    own, base = (figure(row["metric"], row[side]) for side in ("own", "base"))
+    return f"{own} of {count(row['n'])}", f"{base} of {count(row['n_base'])}"
+
+
+def which_model(audit: Audit, preposition: str) -> str:
+    """Name the model, in a report that also has a challenger."""
+    name = audit.names[audit.options.output]
+    return "" if audit.options.challenger is None else f" {preposition} {name}"
+
+
+def several(n: float, one: str, more: str = "") -> str:
+    return f"{count(n)} {one if n == 1 else more or one + 's'}"
 
 
 def size_of_gap(metric: str, size: float) -> str:
@@ -134,6 +164,19 @@ def independence(audit: Audit) -> str:
     )
 
 
+def legend(audit: Audit, marks: str) -> list[str]:
+    """Explain those of the `marks` that the tables of cohorts and of periods share."""
+    meanings = {
+        "*": f"rests on fewer than {audit.min_size} rows",
+        "?": "is biased, as labels depend on the decision",
+    }
+    return [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]
+
+
+def mark_of_gaps(audit: Audit) -> str:
+    return "! " + ("marks a finding" if audit.has_labels else "is below four fifths of the highest")
+
+
 def definitions(audit: Audit) -> list[str]:
     """Say what positive and flagged mean for these rows, and how many were left out."""
     names, options, overall = audit.names, audit.options, audit.overall
@@ -152,19 +195,22 @@ def definitions(audit: Audit) -> list[str]:
         sentences.append(
             f"A row is flagged when {names['score']} is at least {options.threshold:.15g}."
         )
-    if not audit.has_labels:
+    if "impact_ratio" in audit.metrics:
         sentences.append(
             f"Selected means {'not flagged' if audit.counts_unflagged else 'flagged'}."
         )
     if audit.weight:
         sentences.append(f"Sizes and rates are weighted by {names['weight']}.")
     left_out = f"{overall['n_missing']:,} of {audit.rows.frame.height:,}"
-    cause = (
-        "a missing value, or as their period's labels are still arriving"
-        if audit.unsettled
-        else "a missing value"
-    )
-    return [*sentences, f"Rows left out for {cause}: {left_out}."]
+    if not audit.unsettled:
+        return [*sentences, f"Rows left out for a missing value: {left_out}."]
+    lacking = audit.rows.frame["label"].null_count()
+    waiting = audit.frame.select(pl.col("label").null_count()).collect().item() - lacking
+    return [
+        *sentences,
+        f"Rows left out of the figures that need labels: {left_out}. Of those, {lacking:,} lack a "
+        f"label, and {waiting:,} have one in a period whose labels are still arriving.",
+    ]
 
 
 def _for_validators(audit: Audit) -> list[str]:
@@ -188,17 +234,21 @@ def _for_validators(audit: Audit) -> list[str]:
 def summary(audit: Audit) -> list[str]:
     def share(metric: str, sentence: str) -> list[str]:
         row = audit.breakdowns[0].estimate(audit.overall, metric)
-        if row["value"] is None:
+        if row["value"] is None or metric in audit.biased:
             return []
         return [sentence.format(value=percent(row["value"]), n=count(row["n"]))]
 
     if not audit.has_labels:
-        return share("selection_rate", "{value} of {n} rows were selected.")
+        verb = "selected" if audit.options.flag_is else "flagged"
+        return share("selection_rate", f"{{value}} of {{n}} rows were {verb}.")
     sentences = share("prevalence", "{value} of {n} rows are positives.")
+    if audit.biased:
+        sentences += share("selection_rate", "{value} of {n} rows were flagged.")
+        sentences += share("ppv", "{value} of {n} flagged rows with a label are positives.")
     if audit.options.has_decisions:
         sentences += share("tpr", "{value} of {n} positives were flagged.")
         sentences += share("fpr", "{value} of {n} negatives were flagged.")
-    if audit.has_areas:
+    if audit.has_areas and not audit.biased:
         sentences += share("roc_auc", "A positive outscores a negative {value} of the time.")
         sentences += _for_validators(audit)
     if audit.options.weight_kind == "sampling":

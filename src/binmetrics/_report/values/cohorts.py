@@ -57,6 +57,8 @@ def _as_cohorts(column: pl.Series, name: str, options: Options) -> tuple[pl.Seri
 def name_cohorts(rows: Dataset, options: Options) -> None:
     keys = list(options.named_keys)
     for key in options.grouping:
+        if rows.frame.schema[key] == pl.Enum:
+            rows.ordered.add(key)
         if key in rows.banded:
             continue
         name = rows.names[key]
