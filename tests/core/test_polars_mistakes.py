@@ -83,3 +83,19 @@ def test_no_expression_follows_an_error_about_data(query, engine):
 )
 def test_a_small_min_size_is_allowed_where_it_can_be_a_size(options):
     assert bm.find_slices(ROWS, "y", "y", features="text", **options).is_empty()
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        bm.roc_auc("y", "scor"),
+        bm.recall("y", pl.col("scor") > 0.5),
+        bm.brier_score("y", "score", weight="scor"),
+    ],
+    ids=range(3),
+)
+def test_a_misspelt_column_in_an_aggregate_has_a_short_message(metric):
+    for run in (ROWS.select, ROWS.group_by("text").agg, lambda e: ROWS.lazy().select(e).collect()):
+        with pytest.raises(pl.exceptions.ColumnNotFoundError, match='"scor"') as caught:
+            run(metric)
+        assert len(str(caught.value)) < 600

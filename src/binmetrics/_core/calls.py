@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 
 import polars as pl
 
+from binmetrics._core.unstable import folded
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -43,6 +45,6 @@ def explains_aggregate(function: Function) -> Function:
                 f"Write data.group_by(...).agg(bm.{name}(...))."
             )
         check_call(function, columns, options)
-        return function(*columns, **options)
+        return folded(function(*columns, **options))
 
     return cast(Function, checked)
