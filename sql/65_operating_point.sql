@@ -130,9 +130,10 @@ CREATE OR REPLACE MACRO operating_point(
     min_tpr := NULL, max_fpr := NULL, min_ppv := NULL, max_selection_rate := NULL, max_selected := NULL,
     min_npv := NULL, confidence := NULL, weight_kind := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, y_score, weight, "by",
+        '_bm_data', y_true, y_score, weight, "by",
         _bm_check_names("by", 'by', ['threshold', 'n_missing'] || _bm_rate_columns())
         AND _bm_check_choice(coalesce(maximize::VARCHAR, 'youden_j'), 'maximize', _bm_all_names_of(_bm_objectives()))
         AND _bm_check_size(fp_cost, 'fp_cost')
@@ -204,12 +205,14 @@ contenders AS (
         _bm_is_best(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
     FROM query_table(if(confidence IS NULL, 'candidates', 'sure_candidates'))
     WHERE objective IS NOT NULL OR place = 0
+    QUALIFY is_best OR place = 0
 ),
+-- Of equals, that with the fewest false positives wins, and then that with the fewest misses.
 winners AS (
     SELECT
-        segment, arg_min(struct_pack(threshold, tp, fp, fn, tn), place) FILTER (is_best) AS best,
+        segment, arg_min(struct_pack(threshold, tp, fp, fn, tn), (-tp, place)) FILTER (is_best AND has_fewest) AS best,
         any_value(n_missing) AS n_missing
-    FROM contenders
+    FROM (SELECT *, _bm_reaches(min(fp) FILTER (is_best) OVER (PARTITION BY segment), fp) AS has_fewest FROM contenders)
     GROUP BY segment
 ),
 results AS (

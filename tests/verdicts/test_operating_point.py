@@ -40,7 +40,8 @@ def best_of(rows, maximize=None, fp_cost=None, fn_cost=None, **limits):
     rows = [row for row in rows if all(LIMITS[name](row, bound) for name, bound in limits.items())]
     rows = [row for row in rows if value(row) is not None]
     best = max(map(value, rows), default=None)
-    return next((row for row in rows if value(row) >= best - 1e-12), None)
+    equals = [row for row in rows if value(row) >= best - 1e-12]
+    return min(equals, key=lambda row: (round(row["fp"], 9), row["fn"]), default=None)
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
@@ -115,8 +116,29 @@ def test_ties_are_never_split_and_the_opening_row_competes(tables):
     data = {"y": [1, 1, 1, 0], "s": [0.9, 0.5, 0.5, 0.1]}
     row = tables.row("operating_point", data, "y", "s", maximize="tpr", max_selected=2)
     assert_same(row, {"threshold": 0.9, "tp": 1})
-    row = tables.row("operating_point", data, "y", "s", fp_cost=1, fn_cost=0)
+    row = tables.row("operating_point", data | {"y": [0, 1, 1, 0]}, "y", "s", fp_cost=1, fn_cost=0)
     assert_same(row, {"threshold": math.inf, "tp": 0})
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        {"maximize": "ppv", "min_tpr": 0.5},
+        {"maximize": "ppv", "min_tpr": 0.5, "confidence": 0.95},
+        {"maximize": "tnr"},
+        {"maximize": "tpr"},
+        {"fp_cost": 1, "fn_cost": 0},
+        {"fp_cost": 0, "fn_cost": 0},
+    ],
+)
+def test_of_equals_none_wins_that_another_beats(all_engines, goal):
+    data = {"y": [0] * 400 + [1] * 200, "s": range(600)}
+    assert_same(all_engines.row("operating_point", data, "y", "s", **goal), {"tp": 200, "fp": 0})
+
+
+def test_of_equals_that_trade_errors_the_highest_wins(all_engines):
+    data = {"y": [1, 0, 1, 0], "s": [4, 3, 2, 1]}
+    assert all_engines.row("operating_point", data, "y", "s")["threshold"] == 4
 
 
 @pytest.mark.parametrize(

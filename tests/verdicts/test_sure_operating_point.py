@@ -64,7 +64,11 @@ def best_by_definition(rows, maximize, limits, risk):
             if passes and any(is_sure(row, limit, bound, stricter, exact=True) for row in run):
                 trusted += run
         sure = [row for row in sure if row in trusted]
-    return max(sure, key=lambda row: row[maximize], default={"threshold": None, "tp": None})
+    return max(
+        sure,
+        key=lambda row: (row[maximize], -row["fp"], row["tp"]),
+        default={"threshold": None, "tp": None},
+    )
 
 
 @pytest.mark.parametrize(("maximize", "limits"), GOALS)

@@ -35,7 +35,7 @@ def _is_best(objective: pl.Expr) -> pl.Expr:
 def _relative_cost(c: Counts, fp_cost: float, fn_cost: float) -> pl.Expr:
     """Give the cost as a share of that of flagging nobody, so the weights' scale cannot matter."""
     if fn_cost == 0:
-        return c.fp * 0.0  # No row is cheaper than the first, which wins among equals.
+        return c.fp * 0.0  # Among equals, the fewest false positives win anyway.
     return ratio(fp_cost / fn_cost * c.fp + c.fn, c.positives).fill_null(0)
 
 
@@ -214,8 +214,8 @@ def operating_point(
 ) -> Frame:
     """The best threshold of each segment, by a rate or by costs, within limits.
 
-    With no objective and no limit, it has the highest `youden_j`. Of equals, the highest threshold
-    wins. Tied scores are never split.
+    With no objective and no limit, it has the highest `youden_j`. Of equals, that with the fewest
+    false positives wins, and then that with the fewest misses. Tied scores are never split.
 
     Args:
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
@@ -273,14 +273,14 @@ def operating_point(
             raise ValueError("A limit needs an objective: pass maximize, or fp_cost and fn_cost.")
         objective = rate("youden_j", counts)
 
-    valued = pl.struct(
-        value=pl.when(counts.n > 0, *conditions).then(objective), selected=counts.selected
-    )
-    selected_if_best = pl.when(_is_best(field("value"))).then(field("selected"))
+    value = pl.when(counts.n > 0, *conditions).then(objective)
+    if_best = pl.when(_is_best(field("value"))).then(field("fp"))
+    caught = pl.when(reaches(field("fp").min(), field("fp"))).then(field("tp"))
     first_best = (
         pl.col("points")
-        .list.eval(valued)
-        .list.agg((selected_if_best == selected_if_best.min()).arg_true().first())
+        .list.eval(pl.struct(value=value, tp=counts.tp, fp=counts.fp))
+        .list.eval(pl.struct(tp=field("tp"), fp=if_best))
+        .list.agg((caught == caught.max()).arg_true().first())
     )
 
     def best_points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
