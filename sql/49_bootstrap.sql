@@ -32,9 +32,10 @@ WINDOW whole AS (PARTITION BY segment);
 CREATE OR REPLACE MACRO bootstrap(
     data, statistic, "by" := [], cluster := {omitted: true}, replicates := 1000, seed := 0, confidence := 0.95
 ) AS TABLE
-WITH RECURSIVE checked AS NOT MATERIALIZED (
+WITH RECURSIVE _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_rows(
-        data, {content: struct_pack(*COLUMNS(*)), unit: _bm_unit(cluster)}, [], "by", true,
+        '_bm_data', {content: struct_pack(*COLUMNS(*)), unit: _bm_unit(cluster)}, [], "by", true,
         _bm_check_uncertainty(NULL, confidence)
         AND _bm_check_count(replicates, 'replicates', 2, '100000') AND _bm_check_count(seed, 'seed', 0)
         AND _bm_check_names("by", 'by', ['value', 'se', 'low', 'high', 'n_undefined', 'n_clusters'])
@@ -89,6 +90,8 @@ spreads AS (
         any_value(value) FILTER (replicate = 0) AS on_data,
         stddev_samp(value ORDER BY replicate) FILTER (replicate > 0) AS se,
         quantile_cont(value, _bm_tails(confidence)) FILTER (replicate > 0) AS limits,
+        min(value) FILTER (replicate > 0) AS lowest,
+        max(value) FILTER (replicate > 0) AS highest,
         count(value) FILTER (replicate > 0) AS n_defined
     FROM replicated
     GROUP BY first
@@ -99,7 +102,9 @@ counted AS (
         *,
         if(size IS NULL, empty_value, on_data) AS value,
         replicates::BIGINT - coalesce(n_defined, 0) AS n_undefined,
-        value IS NOT NULL AND size >= 2 AND 10 * n_undefined <= replicates::BIGINT AS is_sound
+        -- Replicates that all agree, or all lie on one side of the value, do not show how sure it is.
+        NOT _bm_reaches(lowest, highest) AND _bm_reaches(value, lowest) AND _bm_reaches(highest, value)
+            AND 10 * n_undefined <= replicates::BIGINT AS is_sound
     FROM segments LEFT JOIN spreads USING (first), batch
 ),
 results AS (

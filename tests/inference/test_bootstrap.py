@@ -66,7 +66,9 @@ def test_draws_are_uniform_and_independent(tables):
     row = row_of(tables, data, MEAN, replicates=20_000)
     assert math.isclose(row["se"], data["s"].std(ddof=0) / 8, rel_tol=0.02)
     assert_same([row["low"], row["high"]], stats.norm.interval(0.95, 31.5, row["se"]), 0.01)
-    row = row_of(tables, data, (pl.col("s").n_unique(), "count(DISTINCT s)"), replicates=5000)
+    # The data itself, whose rows all differ, is given a value that lies among the replicates'.
+    distinct = pl.col("s").n_unique().replace(64, 40), "coalesce(nullif(count(DISTINCT s), 64), 40)"
+    row = row_of(tables, data, distinct, replicates=5000)
     one, two = (63 / 64) ** 64, (62 / 64) ** 64
     assert math.isclose(row["se"] ** 2, 64 * one + 64 * 63 * two - (64 * one) ** 2, rel_tol=0.08)
     assert row["low"] < 64 * (1 - one) < row["high"]
@@ -74,7 +76,9 @@ def test_draws_are_uniform_and_independent(tables):
 
 def test_each_segment_keeps_its_size(tables):
     data = DATA.with_columns(pl.when(pl.col("k") > 0).then("g"))
-    table = bootstrap(tables, data, (pl.len(), "count(*)"), by=["p", "g"], replicates=5)
+    size = pl.len() + pl.col("s").mean() / 2, "count(*) + avg(s) / 2"
+    table = bootstrap(tables, data, size, by=["p", "g"], replicates=50)
+    table = table.with_columns(pl.col("value", "low", "high").floor())
     sizes = data.group_by("p", "g").len().sort("p", "g", nulls_last=True)
     assert table.select("p", "g", "value").rows() == sizes.rows()
     assert table["low"].to_list() == table["high"].to_list() == sizes["len"].to_list()
@@ -128,13 +132,28 @@ def test_the_order_in_which_categories_were_seen_changes_nothing(nested, cluster
 
 
 def test_shares_of_a_cluster_count_it_each_time_it_is_drawn(tables):
-    """Each customer has one positive, among up to three rows."""
     data = repeated(pl.DataFrame({"customer": range(30), "k": [1, 2, 3] * 10})).with_columns(
-        y=pl.col("customer").is_first_distinct(), share=1 / pl.len().over("customer")
+        share=1 / pl.len().over("customer")
     )
-    statistic = pl.col("y").sum() / pl.col("share").sum(), "count_if(y) / sum(share)"
-    row = row_of(tables, data, statistic, cluster="customer", replicates=50)
-    assert_same(row, {"value": 1.0, "low": 1.0, "high": 1.0})
+    statistic = pl.len() / pl.col("share").sum(), "count(*) / sum(share)"
+    row = row_of(tables, data, statistic, cluster="customer")
+    assert_same(row, {"value": 2.0, "se": np.std([1, 2, 3]) / 30**0.5}, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("statistic", "value"),
+    [
+        ((bm.roc_auc("y", "s"), "roc_auc(y, s)"), 1),
+        ((pl.col("w").sum(), "sum(w)"), 4),
+        ((pl.len() / pl.col("s").n_unique(), "count(*) / count(DISTINCT s)"), 1),
+        ((pl.col("s").n_unique(), "count(DISTINCT s)"), 40),
+    ],
+    ids=["all agree", "but for rounding", "all above", "all below"],
+)
+def test_replicates_that_all_agree_or_all_miss_give_no_interval(tables, statistic, value):
+    data = pl.DataFrame({"y": [0] * 20 + [1] * 20, "s": range(40), "w": [0.1, 0.1 + 1e-14] * 20})
+    row = row_of(tables, data, statistic, replicates=100)
+    assert_same(row, {"value": float(value), "se": None, "low": None, "high": None})
 
 
 def test_threads_and_batches_change_nothing_in_sql():

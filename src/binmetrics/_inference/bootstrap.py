@@ -14,6 +14,7 @@ import polars as pl
 import polars.selectors as cs
 
 from binmetrics._core.arguments import Column, Names, as_confidence, as_integer, as_lazy, described
+from binmetrics._core.arithmetic import reaches
 from binmetrics._core.dtypes import as_float
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, ordered, over
@@ -23,7 +24,7 @@ from binmetrics._inference.clusters import check_clusters, n_clusters
 _ROWS_AT_ONCE = 2_000_000
 _MOST_UNITS = 2**32  # This lets one integer hold both a replicate and a unit or segment.
 _FIGURES = pl.Schema(
-    dict.fromkeys(["value", "se", "low", "high"], pl.Float64())
+    dict.fromkeys(["value", "se", "low", "high", "least", "most"], pl.Float64())
     | dict.fromkeys(["n_defined", "n_clusters"], pl.Int64())
 )
 _HIDDEN = "binmetrics: "  # This names a grouping key, and must differ from the user's columns.
@@ -139,6 +140,8 @@ class _Resampling:
                 se=value.sort().std(),  # Sorting keeps the last digits the same in every run.
                 low=value.quantile(tail, "linear"),
                 high=value.quantile(1 - tail, "linear"),
+                least=value.min(),
+                most=value.max(),
                 n_defined=value.count(),
             )
         )
@@ -183,7 +186,7 @@ def bootstrap(
         One row per segment: the statistic's `value` on the data itself, `se`, `low`, `high`,
         `n_undefined` and `n_clusters`. Replicates whose statistic is null, NaN or infinite are left
         out and counted in `n_undefined`. The interval and `se` are null if those are over a tenth,
-        and with fewer than two rows or clusters.
+        and if the replicates all agree or all lie on one side of the value.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 1, 0, 0, 0] * 100, "p": [1, 0, 1, 0, 0] * 100})
@@ -201,9 +204,10 @@ def bootstrap(
     given = table.frame.collect_schema()
     schema = pl.Schema({key: given[key] for key in table.keys} | _FIGURES)
     n_undefined = replicates - pl.col("n_defined").fill_null(0)
-    when_sound = pl.when(
-        pl.col("value").is_not_null(), pl.col("n_clusters") >= 2, 10 * n_undefined <= replicates
-    )
+    value, least, most = map(pl.col, ("value", "least", "most"))
+    # Replicates that all agree, or all lie on one side of the value, do not show how sure it is.
+    is_spread = ~reaches(least, most) & reaches(value, least) & reaches(most, value)
+    when_sound = pl.when(is_spread, 10 * n_undefined <= replicates)
     return table.result(
         ordered(when_collected(table.frame, compute, schema), table.keys),
         "value",
