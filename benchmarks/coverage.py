@@ -128,9 +128,9 @@ def alarms(design: Design, trials: int = TRIALS) -> Percents:
         yield name, _percents(table, (pl.col("p_value") < 0.05).fill_null(False))
 
 
-def _false_alarms(design: Design) -> Percents:
-    yield from alarms(design.without_gaps)
-    rows = design.rows(TRIALS).filter(is_base=False)
+def false_alarms(design: Design, trials: int = TRIALS) -> Percents:
+    yield from alarms(design.without_gaps, trials)
+    rows = design.rows(trials).filter(is_base=False)
     bins = bm.calibration_curve(rows, "y", "probability", by="trial", **design.options)
     least = bins.group_by("trial").agg(pl.col("p_adjusted").min())
     yield "`calibration_curve`, any bin", _percents(least, pl.col("p_adjusted") < 0.05)
@@ -168,7 +168,7 @@ def run() -> None:
     kinds = {"Independent rows": INDEPENDENT, "One in ten kept of": SAMPLED, "Clusters": CLUSTERED}
     for kind, designs in kinds.items():
         _print(f"{kind}: coverage in percent", designs, _coverage)
-        _print(f"{kind}: percent of false alarms", designs, _false_alarms)
+        _print(f"{kind}: percent of false alarms", designs, false_alarms)
     # Resampling is slow, so it gets only the designs that show where it starts to fall short.
     names = ("500 rows", "30 rows", "100 clusters", "10 clusters")
     resampled = {name: (INDEPENDENT | CLUSTERED)[name] for name in names}

@@ -87,3 +87,7 @@ CREATE OR REPLACE MACRO _bm_check_steady_row(y_true, y_score) AS
 -- A row's cell of the confusion table: 0 for tn, 1 for fp, 2 for fn, 3 for tp. One byte is the fastest to count.
 CREATE OR REPLACE MACRO _bm_cell(y_true, y_pred, threshold) AS
     (2 * _bm_label(y_true)::TINYINT) | _bm_prediction(y_pred, threshold)::TINYINT;
+
+-- As _bm_cell, but a row that has no label is in cell 4, or in 5 if it is flagged.
+CREATE OR REPLACE MACRO _bm_decided_cell(y_true, y_pred, threshold) AS
+    (2 * coalesce(_bm_label(y_true)::TINYINT, 2)) | _bm_prediction(y_pred, threshold)::TINYINT;

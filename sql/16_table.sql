@@ -3,6 +3,8 @@
 -- No SQL is built from strings.
 
 -- query_table splits a name at its dots, so anything but [[database.]schema.]table is quoted, as a path.
+-- Each public macro reads its `data` itself, in the CTE `_bm_data`. DuckDB 2 sees a recursion if a macro opens a view
+-- that calls the same macro, so the macros that all tables share must not be the ones to open it.
 CREATE OR REPLACE MACRO _bm_sources(data) AS
     list_transform(_bm_names(data), lambda source: if(
         contains(source, '"') OR regexp_full_match(source, '[^./\\]+(\.[^./\\]+){0,2}'), source, '"' || source || '"'

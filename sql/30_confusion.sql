@@ -69,9 +69,10 @@ COMMENT ON MACRO fbeta IS $$binmetrics: The F score in which recall matters beta
 CREATE OR REPLACE MACRO rate_table(
     data, y_true, y_pred, "by" := [], threshold := {omitted: true}, weight := {omitted: true}
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
-        data, y_true, y_pred, threshold, weight, "by",
+        '_bm_data', y_true, y_pred, threshold, weight, "by",
         _bm_check_names("by", 'by', ['n', 'n_missing'] || _bm_rate_columns())
     )
 ),

@@ -27,9 +27,10 @@ CREATE OR REPLACE MACRO _bm_least_worse_error(fpr_before, fpr, tpr_before, tpr) 
 CREATE OR REPLACE MACRO auc_table(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, max_fpr := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, y_score, weight, "by",
+        '_bm_data', y_true, y_score, weight, "by",
         _bm_check_option(max_fpr, 'max_fpr', (_bm_double(max_fpr) > 0 AND _bm_double(max_fpr) <= 1), 'in (0, 1]')
         AND _bm_check_names("by", 'by', [
             'n', 'n_missing', 'positives', 'negatives', 'roc_auc',

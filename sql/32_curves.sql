@@ -84,8 +84,9 @@ QUALIFY if(max_points IS NULL, true, is_kept OR place = max(place) OVER curve OR
 CREATE OR REPLACE MACRO threshold_table(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
-    FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns())
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
+    FROM _bm_curve_rows('_bm_data', y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns())
 ),
 results AS (
     SELECT segment, place, threshold, unnest(all_rates)
@@ -99,8 +100,9 @@ COMMENT ON MACRO TABLE threshold_table IS
 CREATE OR REPLACE MACRO roc_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
-    FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, ['fpr', 'tpr'])
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
+    FROM _bm_curve_rows('_bm_data', y_true, y_score, weight, "by", thresholds, max_points, ['fpr', 'tpr'])
 ),
 results AS (
     SELECT segment, place, threshold, _bm_fpr(tp, fp, fn, tn) AS fpr, _bm_tpr(tp, fp, fn, tn) AS tpr
@@ -113,8 +115,9 @@ COMMENT ON MACRO TABLE roc_curve IS $$binmetrics: The fpr and tpr at each distin
 CREATE OR REPLACE MACRO det_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
-    FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, ['far', 'frr'])
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
+    FROM _bm_curve_rows('_bm_data', y_true, y_score, weight, "by", thresholds, max_points, ['far', 'frr'])
 ),
 results AS (
     SELECT segment, place, threshold, _bm_fpr(tp, fp, fn, tn) AS far, _bm_fnr(tp, fp, fn, tn) AS frr
@@ -167,8 +170,9 @@ WHERE n_points <= max_points OR place IN (1, n_points)
 CREATE OR REPLACE MACRO pr_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
-    FROM _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, ['recall', 'precision'])
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
+    FROM _bm_curve_rows('_bm_data', y_true, y_score, weight, "by", thresholds, max_points, ['recall', 'precision'])
 ),
 points AS MATERIALIZED (
     SELECT

@@ -15,9 +15,10 @@ points AS (FROM _bm_up_to_totals('summed_points', 'totals'))
 FROM _bm_after_opening_row('points', 'totals', scored) WHERE place > 0;
 
 CREATE OR REPLACE MACRO gains_table(data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, y_score, weight, "by",
+        '_bm_data', y_true, y_score, weight, "by",
         _bm_check_count(bins, 'bins', 1) AND _bm_check_names("by", 'by', [
             'bin', 'threshold', 'n', 'positives', 'positive_rate', 'lift',
             'cumulative_share', 'cumulative_gain', 'cumulative_lift'

@@ -127,9 +127,10 @@ CREATE OR REPLACE MACRO _bm_mean_share(total, n) AS _bm_clip(_bm_ratio(total, n)
 CREATE OR REPLACE MACRO calibration_table(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10, strategy := 'uniform'
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_calibration_rows(
-        data, y_true, y_score, weight, "by", bins, strategy,
+        '_bm_data', y_true, y_score, weight, "by", bins, strategy,
         _bm_check_names("by", 'by', [
             'n', 'brier_score', 'log_loss', 'ece', 'mean_score', 'prevalence', 'n_missing', 'ece_by_chance'
         ])

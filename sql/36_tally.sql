@@ -18,9 +18,10 @@ CREATE OR REPLACE MACRO _bm_floored(given, score, scale) AS
     END;
 
 CREATE OR REPLACE MACRO tally(data, y_true, y_score, "by" := [], weight := {omitted: true}, decimals := NULL) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, y_score, weight, "by",
+        '_bm_data', y_true, y_score, weight, "by",
         _bm_check_integer(decimals, 'decimals', 0, 15) AND _bm_check_names("by", 'by', ['y_true', 'y_score', 'weight'])
     )
 ),

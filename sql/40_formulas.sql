@@ -106,9 +106,9 @@ CREATE OR REPLACE MACRO _bm_ratio_low(a, b, correlation) AS
         )
     );
 
--- Both limits of a / b, or NULL where b is 0.
+-- Both limits of a / b. Where b alone is 0, there is still a lower one.
 CREATE OR REPLACE MACRO _bm_ratio_limits(a, b, correlation) AS
-    CASE WHEN b['value'] > 0
+    CASE WHEN a['value'] + b['value'] > 0
         THEN [_bm_ratio_low(a, b, correlation), _bm_ratio(1, _bm_ratio_low(b, a, correlation))]
     END;
 

@@ -90,7 +90,7 @@ CREATE OR REPLACE MACRO _bm_independent_size(events, among, counts, squares, n_r
     ));
 
 -- Repeat each segment of _bm_summed_counts for each proportion in `names`. Each row is a mean for _bm_with_evidence
--- that is compared with no other. A weight without a `weight_kind` leaves the sizes NULL.
+-- that is compared with no other.
 CREATE OR REPLACE MACRO _bm_lone_proportions(segments, names, weight_kind) AS TABLE
 SELECT
     *,
@@ -98,7 +98,7 @@ SELECT
     NULL::DOUBLE[] AS partner_among,
     counts AS partner_counts,
     _bm_mean(events, among, counts) AS value,
-    CASE WHEN NOT _bm_is_weighted(size) OR weight_kind IS NOT NULL AND _bm_check_total(size)
+    CASE WHEN NOT _bm_is_weighted(size) OR _bm_check_kind_given(size, weight_kind) AND _bm_check_total(size)
         THEN _bm_independent_size(events, among, counts, squares, n_rows, size, weight_kind)
     END AS independent_size
 FROM query_table(segments), _bm_named_proportions(names);
@@ -114,6 +114,21 @@ CREATE OR REPLACE MACRO _bm_share_size(counts, squares, n_rows, size, weight_kin
 -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
 CREATE OR REPLACE MACRO _bm_clustered_size(n, row_variance, variance, equal_clusters) AS
     if(n IS NULL, NULL, least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))));
+
+-- Simulation chose this: less covers rare events too seldom, and more widens common ones.
+CREATE OR REPLACE MACRO _bm_few_clusters() AS 4.5::DOUBLE;
+
+-- Move a _bm_clustered_size towards the number of equal clusters, if few of them hold the events. A sample that missed
+-- the worst clusters shows both too low a `rate` and too little variance. The size goes halfway, on the log scale,
+-- where _bm_few_clusters() equal ones would hold the events. The high power spares events that are spread more
+-- widely. Without clusters, the size stays.
+CREATE OR REPLACE MACRO _bm_for_rare_events(size, rate, variance, equal_clusters) AS
+    size * least(_bm_ratio(equal_clusters, size), 1) ** (1 / (1 + coalesce(
+        (_bm_few_clusters() * (_bm_ratio(1, equal_clusters) + _bm_ratio(variance, rate ** 2))) ** -6, 0
+    )));
+
+-- The lesser of a share and the rest, or 1 for a mean that is no share.
+CREATE OR REPLACE MACRO _bm_rarer(share) AS least(share, 1 - share, 1);
 
 -- Add to each of `means` Wilson's `estimate`, the independent rows that it is `worth`, `freedom` and `critical`. With
 -- clusters, add its `variance` and its `covariance` with its partner too. `place` tells a segment's means apart.
@@ -159,7 +174,8 @@ sized AS (
         _bm_n_clusters(unit, s.n_clusters) AS n_clusters,
         variance,
         covariance,
-        _bm_clustered_size(independent_size, row_variance, variance, equal_clusters) AS worth,
+        _bm_clustered_size(independent_size, row_variance, variance, equal_clusters) AS seen_size,
+        _bm_for_rare_events(seen_size, _bm_rarer(value), variance, equal_clusters) AS worth,
         _bm_freedom(unit, s.n_clusters, equal_clusters) AS freedom
     FROM query_table(means) AS m
     LEFT JOIN spreads AS s

@@ -114,23 +114,28 @@ valued AS (
 limited AS (
     SELECT
         *,
+        name IN ('lr_positive', 'lr_negative', 'diagnostic_odds_ratio') AS is_ratio,
         [_bm_difference_low(a, b, correlation), _bm_difference_high(a, b, correlation)] AS of_difference,
         CASE
             WHEN name = 'f1' THEN list_transform([a['low'], a['high']], lambda jaccard: 2 * jaccard / (1 + jaccard))
             WHEN name = 'balanced_accuracy' THEN list_transform(of_difference, lambda youden: (1 + youden) / 2)
             WHEN name IN ('youden_j', 'markedness') THEN of_difference
             WHEN name IN ('lr_positive', 'lr_negative') THEN _bm_ratio_limits(a, b, correlation)
-            WHEN name = 'diagnostic_odds_ratio' THEN _bm_odds_ratio_limits(a, b, correlation)
+            -- If all rows are flagged, or none, the ratio is 0 / 0 and the rows say nothing about it.
+            WHEN name = 'diagnostic_odds_ratio'
+                THEN if(tp + fp > 0 AND fn + tn > 0, _bm_odds_ratio_limits(a, b, correlation), NULL)
             WHEN NOT _bm_is_agreement(name) THEN [a['low'], a['high']]
             WHEN tp + fn > 0 AND fp + tn > 0
                 THEN _bm_agreement_limits(agreement, slopes, shares, a['worth'], a['critical'])
         END AS limits
     FROM valued
 )
--- The limits are widened to include the value, as the counts that some recipes add could leave it outside.
+-- The limits are widened to include the value, as the counts that some recipes add could leave it outside. A ratio
+-- that has no value because it is infinite keeps its lower limit.
 SELECT
     segment, position AS place, metric, n, value,
-    _bm_lesser(limits[1], value) AS low, _bm_greater(limits[2], value) AS high,
+    _bm_lesser(limits[1], coalesce(value, if(is_ratio, 'inf'::DOUBLE, NULL))) AS low,
+    _bm_greater(limits[2], value) AS high,
     n_missing, n_clusters
 FROM limited;
 
@@ -139,9 +144,10 @@ CREATE OR REPLACE MACRO rate_intervals(
     weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}, metrics := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
-        data, y_true, y_pred, threshold, weight, "by",
+        '_bm_data', y_true, y_pred, threshold, weight, "by",
         _bm_check_uncertainty(weight_kind, confidence)
         AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
         row_unit := _bm_unit(cluster)

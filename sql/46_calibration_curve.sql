@@ -20,9 +20,10 @@ CREATE OR REPLACE MACRO calibration_curve(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, bins := 10, strategy := 'uniform',
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_calibration_rows(
-        data, y_true, y_score, weight, "by", bins, strategy,
+        '_bm_data', y_true, y_score, weight, "by", bins, strategy,
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_names("by", 'by', [
             'bin', 'n', 'positives', 'mean_score', 'positive_rate', 'lower_edge', 'upper_edge', 'low', 'high',
             'p_value', 'p_adjusted', 'n_clusters'

@@ -26,12 +26,12 @@ CREATE OR REPLACE MACRO _bm_variance_if_alike(counts, squares) AS
     );
 
 -- Build each rate's table of model a against model b, with the rate's number as `stratum`. In `by_class`, the counts
--- that end in 1 are among the positives, and those that end in 0 among the negatives. `squares` lists the squared
--- weights of those eight cells, from tn0 up to tp1.
+-- that end in 1 are among the positives, those that end in 0 among the negatives, and those that end in 2 among the
+-- rows without a label, which only the selection rate counts. `squares` lists the cells' squared weights, from tn0 up.
 CREATE OR REPLACE MACRO _bm_paired_counts(by_class) AS TABLE
-SELECT segment, unit, n_missing, copies, unnest(counts)
+SELECT segment, unit, n_missing + if(counts['stratum'] = 4, 0, n_unlabelled) AS n_missing, copies, unnest(counts)
 FROM (
-    SELECT segment, unit, n_missing, copies, unnest([
+    SELECT segment, unit, n_missing, n_unlabelled, copies, unnest([
         {
             stratum: 1, tp: tp1, fp: fp1, fn: fn1, tn: tn1, n_rows: rows1,
             squares: {tp: q[8], fp: q[6], fn: q[7], tn: q[5]}
@@ -46,8 +46,11 @@ FROM (
             squares: {tp: q[8] + q[1], fp: q[6] + q[3], fn: q[7] + q[2], tn: q[5] + q[4]}
         },
         {
-            stratum: 4, tp: tp1 + tp0, fp: fp1 + fp0, fn: fn1 + fn0, tn: tn1 + tn0, n_rows: rows1 + rows0,
-            squares: {tp: q[8] + q[4], fp: q[6] + q[2], fn: q[7] + q[3], tn: q[5] + q[1]}
+            stratum: 4, tp: tp1 + tp0 + tp2, fp: fp1 + fp0 + fp2, fn: fn1 + fn0 + fn2, tn: tn1 + tn0 + tn2,
+            n_rows: rows1 + rows0 + rows2,
+            squares: {
+                tp: q[8] + q[4] + q[12], fp: q[6] + q[2] + q[10], fn: q[7] + q[3] + q[11], tn: q[5] + q[1] + q[9]
+            }
         }
     ]) AS counts
     FROM (SELECT *, squares AS q FROM query_table(by_class))
@@ -57,11 +60,13 @@ CREATE OR REPLACE MACRO compare_rates(
     data, y_true, pred_a, pred_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}, threshold_a := {omitted: true}, threshold_b := {omitted: true}, metrics := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_rows(
-        data,
+        '_bm_data',
         {
-            cell: (4 * _bm_label(y_true)::TINYINT) | _bm_cell(_bm_prediction(pred_a, threshold_a), pred_b, threshold_b),
+            cell: (4 * coalesce(_bm_label(y_true)::TINYINT, 2))
+                | _bm_cell(_bm_prediction(pred_a, threshold_a), pred_b, threshold_b),
             unit: _bm_unit(cluster)
         },
         weight, "by",
@@ -72,17 +77,17 @@ WITH checked AS NOT MATERIALIZED (
         ])
     )
 ),
--- Without clusters, one sum for each cell is faster than eight for each row.
+-- Without clusters, one sum for each cell is faster than twelve for each row.
 cells AS (
     SELECT
         segment, cast_to_type(NULL, any_value(unit)) AS unit,
         cell, _bm_count(sum(w)) AS w, sum(w::DOUBLE * w) AS squared,
-        count(is_row) - if(cell IS NULL, 0, count(w)) AS missing, count(nullif(w, 0)) AS n_rows
+        count(is_row) - if(cell IS NULL, 0, count(w)) AS missing, count(w) AS weighed, count(nullif(w, 0)) AS n_rows
     FROM checked
     WHERE NOT _bm_is_clustered(unit)
     GROUP BY segment, cell
     UNION ALL
-    SELECT segment, unit, cell, w, w * w, (is_row AND cell + w IS NULL)::BIGINT, (w > 0)::BIGINT
+    SELECT segment, unit, cell, w, w * w, (is_row AND cell + w IS NULL)::BIGINT, (w >= 0)::BIGINT, (w > 0)::BIGINT
     FROM checked
     WHERE _bm_is_clustered(unit)
 ),
@@ -91,16 +96,21 @@ units AS (
         segment,
         unit,
         _bm_count_where(true, missing) AS n_missing,
+        _bm_count_where(cell >= 8, weighed) AS n_unlabelled,
         _bm_count_where(cell = 7, w) AS tp1, _bm_count_where(cell = 5, w) AS fp1,
         _bm_count_where(cell = 6, w) AS fn1, _bm_count_where(cell = 4, w) AS tn1,
         _bm_count_where(cell = 3, w) AS tp0, _bm_count_where(cell = 1, w) AS fp0,
         _bm_count_where(cell = 2, w) AS fn0, _bm_count_where(cell = 0, w) AS tn0,
+        _bm_count_where(cell = 11, w) AS tp2, _bm_count_where(cell = 9, w) AS fp2,
+        _bm_count_where(cell = 10, w) AS fn2, _bm_count_where(cell = 8, w) AS tn2,
         if(_bm_is_weighted(any_value(w)), [
             sum(if(cell = 0, squared, 0)), sum(if(cell = 1, squared, 0)), sum(if(cell = 2, squared, 0)),
             sum(if(cell = 3, squared, 0)), sum(if(cell = 4, squared, 0)), sum(if(cell = 5, squared, 0)),
-            sum(if(cell = 6, squared, 0)), sum(if(cell = 7, squared, 0))
+            sum(if(cell = 6, squared, 0)), sum(if(cell = 7, squared, 0)), sum(if(cell = 8, squared, 0)),
+            sum(if(cell = 9, squared, 0)), sum(if(cell = 10, squared, 0)), sum(if(cell = 11, squared, 0))
         ], NULL) AS squares,
-        if(_bm_is_weighted(any_value(w)), sum(if(cell >= 4, n_rows, 0)), NULL) AS rows1,
+        if(_bm_is_weighted(any_value(w)), sum(if(cell >= 8, n_rows, 0)), NULL) AS rows2,
+        if(_bm_is_weighted(any_value(w)), sum(if(cell BETWEEN 4 AND 7, n_rows, 0)), NULL) AS rows1,
         if(_bm_is_weighted(any_value(w)), sum(if(cell < 4, n_rows, 0)), NULL) AS rows0
     FROM cells
     GROUP BY segment, unit
@@ -110,7 +120,9 @@ alike AS (
     FROM units
     GROUP BY ALL
 ),
-paired AS MATERIALIZED (FROM _bm_paired_counts('alike')),
+paired AS MATERIALIZED (
+    FROM _bm_paired_counts('alike') WHERE stratum < 4 OR metrics IS NULL OR 'selection_rate' IN _bm_names(metrics)
+),
 summed AS (FROM _bm_summed_counts('paired', sum(copies * (fn - fp)::DOUBLE ** 2))),
 patterns AS (FROM _bm_distinct_clusters('paired', struct_pack(tp, fp, fn, tn))),
 models AS NOT MATERIALIZED (

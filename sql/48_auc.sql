@@ -42,11 +42,12 @@ CREATE OR REPLACE MACRO auc_interval(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}, method := NULL
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, y_score, weight, "by",
+        '_bm_data', y_true, y_score, weight, "by",
         _bm_check_uncertainty(weight_kind, confidence)
-        AND _bm_check_choice(coalesce(method::VARCHAR, 'wald'), 'method', ['wald', 'logit'])
+        AND _bm_check_choice(coalesce(method::VARCHAR, 'guarded'), 'method', ['guarded', 'logit', 'wald'])
         AND _bm_check_names("by", 'by', ['roc_auc', 'se', 'low', 'high', 'n_missing', 'n_clusters']),
         row_unit := _bm_unit(cluster)
     )
@@ -54,11 +55,11 @@ WITH checked AS NOT MATERIALIZED (
 rises AS (FROM _bm_independent_steps('checked')),
 clusters AS MATERIALIZED (FROM _bm_cluster_placements('checked')),
 estimates AS (
-    SELECT *, if(
-        coalesce(method::VARCHAR = 'wald', n_clusters IS NULL),
-        _bm_wald(auc_a, critical * se, 0),
-        _bm_logit_interval(auc_a, se, critical, fewest_units, confidence)
-    ) AS estimate
+    SELECT *, CASE method::VARCHAR
+        WHEN 'wald' THEN _bm_wald(auc_a, critical * se, 0)
+        WHEN 'logit' THEN _bm_logit_interval(auc_a, se, critical, fewest_units, confidence)
+        ELSE _bm_guarded_interval(auc_a, se, critical, fewest_units, confidence)
+    END AS estimate
     FROM _bm_one_area('rises', 'clusters', weight_kind, confidence)
 ),
 results AS (
@@ -76,9 +77,10 @@ CREATE OR REPLACE MACRO compare_auc(
     data, y_true, score_a, score_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_rows(
-        data,
+        '_bm_data',
         {
             given_label: _bm_label(y_true), given_a: _bm_double(score_a),
             given_b: _bm_double(score_b), unit: _bm_unit(cluster)

@@ -26,15 +26,22 @@ WITH row_losses AS NOT MATERIALIZED (
         _bm_loss_of(metric, _bm_given_to(NOT label, score)) AS other
     FROM query_table(scored), unnest(list_intersect(_bm_names(metrics), _bm_losses())) AS losses(metric)
 ),
-mean_losses AS (FROM _bm_row_means('row_losses', weight_kind)),
+-- With clusters, a mean of losses is corrected as a share of rare events is.
+mean_losses AS (
+    SELECT
+        *,
+        if(isfinite(freedom), _bm_clustered_size(size, spread, se ** 2, freedom + 1), size) AS seen_size,
+        _bm_for_rare_events(seen_size, value, se ** 2, freedom + 1) AS worth
+    FROM _bm_row_means('row_losses', weight_kind)
+),
 widened AS (
     SELECT
         *,
         -- Capping the exponent at 600 keeps the factor finite.
-        exp(_bm_clip(if(value > 0, critical * se / value, se), 0, 600)) AS factor,
+        exp(_bm_clip(if(value > 0, critical * se * sqrt(_bm_ratio(seen_size, worth)) / value, se), 0, 600)) AS factor,
         -- A sample may have missed rows with the other label. The upper limit allows for as many as Wilson's interval
         -- does where it sees no event.
-        _bm_ratio(other_total, whole) / (1 + _bm_ratio(size, critical ** 2)) AS unseen
+        _bm_ratio(other_total, whole) / (1 + _bm_ratio(worth, critical ** 2)) AS unseen
     FROM _bm_with_critical('mean_losses', confidence)
 )
 SELECT
@@ -87,9 +94,10 @@ CREATE OR REPLACE MACRO score_intervals(
     data, y_true, y_score, metrics := ['roc_auc', 'average_precision'], max_fpr := NULL, "by" := [],
     weight := {omitted: true}, confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, _bm_scores_for(metrics, y_score), weight, "by",
+        '_bm_data', y_true, _bm_scores_for(metrics, y_score), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(metrics, 'metrics')
         AND _bm_check_share(max_fpr, 'max_fpr') AND _bm_refuse(
             ('tpr_at_fpr' IN _bm_names(metrics)) <> (max_fpr IS NOT NULL),

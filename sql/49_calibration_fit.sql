@@ -136,9 +136,10 @@ CREATE OR REPLACE MACRO calibration_fit(
     data, y_true, y_score, "by" := [], confidence := 0.95,
     weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, _bm_probability(y_score), weight, "by",
+        '_bm_data', y_true, _bm_probability(y_score), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence)
         AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
         row_unit := _bm_unit(cluster)
@@ -163,10 +164,13 @@ errors AS (
 ),
 estimates AS (
     SELECT *, CASE place
-        WHEN 1 THEN _bm_ratio_interval(prevalence, mean_score, critical, coalesce(
-            _bm_ratio_size(prevalence, independent_size, variance * (mean_score * total) ** 2, counted_squares),
-            equal_clusters,
-            nullif(independent_size, 0)
+        WHEN 1 THEN _bm_ratio_interval(prevalence, mean_score, critical, _bm_let(
+            coalesce(
+                _bm_ratio_size(prevalence, independent_size, variance * (mean_score * total) ** 2, counted_squares),
+                equal_clusters,
+                nullif(independent_size, 0)
+            ),
+            lambda seen: _bm_for_rare_events(seen, _bm_rarer(prevalence), variance * mean_score ** 2, equal_clusters)
         ))
         WHEN 2 THEN _bm_around(offset_level - centre, critical * sqrt(variance))
         -- With few events the sandwich variance is too small, so the slope gets at least the model's own variance.

@@ -3,12 +3,12 @@
 -- are the cohort's and r the reference's. So each row counts by the other side's share of its group, which is its
 -- `factor`. The columns of the reference's side start with `their_`.
 
--- The rows of _bm_segment_counts, for each group apart.
-CREATE OR REPLACE MACRO _bm_group_counts(checked) AS TABLE
+-- The rows of _bm_compared_counts, for each group apart.
+CREATE OR REPLACE MACRO _bm_group_counts(checked, metrics) AS TABLE
 WITH in_groups AS NOT MATERIALIZED (
     SELECT * REPLACE ({cluster_key: unit, alike: alike} AS unit) FROM query_table(checked)
 )
-SELECT * REPLACE (unit['cluster_key'] AS unit), unit['alike'] AS alike FROM _bm_segment_counts('in_groups');
+SELECT * REPLACE (unit['cluster_key'] AS unit), unit['alike'] AS alike FROM _bm_compared_counts('in_groups', metrics);
 
 -- Repeat each unit for each proportion, with its `events`, its `total` and their squared weights.
 CREATE OR REPLACE MACRO _bm_units_by_rate(units, rates, weight_kind) AS TABLE
@@ -210,8 +210,10 @@ shrunk AS (
     SELECT
         *,
         variance * _bm_ratio(independent, sum(independent) OVER (PARTITION BY stratum, segment, place)) AS clustered,
-        _bm_clustered_size(side_size, row_variance, clustered, equal_clusters[side]) AS worth,
-        _bm_clustered_size(size_in_test, row_variance, clustered, equal_clusters[side]) AS tested_size,
+        _bm_clustered_size(side_size, row_variance, clustered, equal_clusters[side]) AS seen_size,
+        _bm_clustered_size(size_in_test, row_variance, clustered, equal_clusters[side]) AS seen_in_test,
+        _bm_for_rare_events(seen_size, _bm_rarer(rate), clustered, equal_clusters[side]) AS worth,
+        _bm_for_rare_events(seen_in_test, _bm_rarer(rate), clustered, equal_clusters[side]) AS tested_size,
         _bm_freedom(unit, cluster_counts[side], equal_clusters[side]) AS freedom
     FROM both_sides
 ),

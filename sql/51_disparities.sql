@@ -38,11 +38,12 @@ CREATE OR REPLACE MACRO disparities(
     weight_kind := NULL, reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true},
     metrics := NULL, adjust_for := []
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_rows(
-        data,
+        '_bm_data',
         {
-            cell: _bm_cell(y_true, y_pred, threshold),
+            cell: _bm_decided_cell(y_true, y_pred, threshold),
             unit: _bm_unit(cluster),
             alike: struct_pack(*COLUMNS(_bm_key_names(adjust_for)))
         },
@@ -60,14 +61,18 @@ WITH checked AS NOT MATERIALIZED (
         "within"
     )
 ),
-by_cluster AS (SELECT *, true AS alike FROM _bm_segment_counts('checked')),
-by_group AS (FROM _bm_group_counts('checked')),
+by_cluster AS (
+    SELECT *, true AS alike FROM _bm_compared_counts('checked', _bm_chosen(metrics, _bm_proportion_entries()))
+),
+by_group AS (FROM _bm_group_counts('checked', _bm_chosen(metrics, _bm_proportion_entries()))),
 -- DuckDB plans only the CTE that query_table names, so adjusting costs nothing unless it is asked for.
 units AS MATERIALIZED (FROM query_table(if(len(_bm_names(adjust_for)) = 0, 'by_cluster', 'by_group'))),
-summed AS (FROM _bm_summed_counts('units')),
+-- The largest cohort is that with the most labelled rows.
+summed AS (SELECT * REPLACE (if(stratum['is_decided'], 0, size) AS size) FROM _bm_summed_counts('units')),
 marked AS MATERIALIZED (FROM _bm_with_reference('summed', 'checked', reference, "by")),
 proportions AS NOT MATERIALIZED (
     FROM _bm_lone_proportions('marked', _bm_chosen(metrics, _bm_proportion_entries()), weight_kind)
+    WHERE _bm_is_counted_for(stratum, name)
 ),
 plain AS (
     SELECT
@@ -86,7 +91,7 @@ compared AS (
 ),
 tested AS (
     SELECT
-        stratum,
+        stratum['given'] AS stratum,
         segment,
         place,
         name AS metric,

@@ -5,19 +5,21 @@ CREATE OR REPLACE MACRO fairness_summary(
     threshold := {omitted: true}, weight := {omitted: true}, min_size := 0,
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
-    FROM _bm_predicted_rows(
-        data, y_true, y_pred, threshold, weight, "by",
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
+    FROM _bm_rows(
+        '_bm_data', {cell: _bm_decided_cell(y_true, y_pred, threshold), unit: _bm_unit(cluster)}, weight, "by",
+        _bm_check_predicted_row(y_true, y_pred, threshold, weight),
         _bm_check_given(min_size, 'min_size') AND _bm_check_size(min_size, 'min_size')
         AND CASE WHEN _bm_check_keys("by", "within", [], [
             'criterion', 'difference', 'ratio', 'metric', 'lowest', 'highest',
             'n_lowest', 'n_highest', 'n_cohorts', 'n_cohorts_left_out',
             'difference_low', 'difference_high', 'ratio_low', 'ratio_high'
         ]) THEN _bm_check_cohorts("by") END AND _bm_check_uncertainty(weight_kind, confidence),
-        "within", _bm_unit(cluster)
+        "within"
     )
 ),
-units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
+units AS MATERIALIZED (FROM _bm_compared_counts('checked', ['selection_rate'])),
 summed AS MATERIALIZED (FROM _bm_summed_counts('units')),
 -- Without `within` each criterion has a row even if there are no cohorts.
 named AS (
@@ -31,11 +33,12 @@ rates AS MATERIALIZED (
         * REPLACE (if(_bm_reaches(_bm_dot(among, counts), _bm_double(min_size)), value, NULL) AS value),
         if(place < 5, 1, 2) AS sides
     FROM _bm_lone_proportions('named', ['selection_rate', 'tpr', 'fpr', 'ppv', 'tpr', 'fpr'], weight_kind)
+    WHERE _bm_is_counted_for(stratum, name)
 ),
 means AS NOT MATERIALIZED (SELECT *, value IS NOT NULL AS is_rival FROM rates WHERE is_filler IS NULL),
 limits AS (
     SELECT
-        stratum,
+        stratum['given'] AS stratum,
         least(place, 5) AS place,
         bool_or(has_limits) AS has_limits,
         max(COLUMNS(['difference_low', 'difference_high'])),
@@ -45,7 +48,7 @@ limits AS (
 ),
 compared AS (
     SELECT
-        stratum, segment, cohort, is_filler, name AS metric,
+        stratum['given'] AS stratum, segment, cohort, is_filler, name AS metric,
         cast_to_type(_bm_dot(among, counts), size) AS n, value AS rate
     FROM rates
     WHERE place < 5
@@ -121,10 +124,11 @@ CREATE OR REPLACE MACRO impact_ratios(
     data, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_share := 0,
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 -- Every label is passed as true, so tp counts the selected rows and fn the rest.
-WITH checked AS NOT MATERIALIZED (
+checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
-        data, true, y_pred, threshold, weight, "by",
+        '_bm_data', true, y_pred, threshold, weight, "by",
         _bm_check_given(min_share, 'min_share') AND _bm_check_share(min_share, 'min_share')
         AND _bm_check_comparison("by", "within", [
             'n', 'share', 'selected', 'selection_rate', 'impact_ratio', 'below_four_fifths', 'excluded', 'n_missing',

@@ -1,9 +1,10 @@
 -- The AUC inside each cohort, and the AUCs of its rows against those of the other cohorts.
 
 CREATE OR REPLACE MACRO bias_auc(data, y_true, y_score, "by" := [], "within" := [], weight := {omitted: true}) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, y_score, weight, "by",
+        '_bm_data', y_true, y_score, weight, "by",
         _bm_check_comparison("by", "within", ['n', 'subgroup_auc', 'bpsn_auc', 'bnsp_auc', 'n_missing']), "within"
     )
 ),

@@ -15,9 +15,10 @@ CREATE OR REPLACE MACRO auc_disparities(
     data, y_true, y_score, "by" := [], "within" := [], weight := {omitted: true}, weight_kind := NULL,
     reference := NULL, min_size := 0, confidence := 0.95, cluster := {omitted: true}
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
-        data, y_true, y_score, weight, "by",
+        '_bm_data', y_true, y_score, weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(min_size, 'min_size')
         AND _bm_check_size(min_size, 'min_size')
         AND _bm_check_comparison("by", "within", [

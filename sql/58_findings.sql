@@ -135,8 +135,7 @@ WITH with_spreads AS (
 shrunk AS MATERIALIZED (
     SELECT
         a, b, sums, z, weakest_z, n_tested, n_clusters,
-        -- Rows that are all alike show no variance, so a cluster is taken to be no more than a row.
-        least(worth, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))) AS size,
+        _bm_clustered_size(worth, row_variance, variance, equal_clusters) AS size,
         sqrt(size / worth) AS shrinkage,
         _bm_freedom(unit, n_clusters, equal_clusters) AS freedom
     FROM with_spreads

@@ -8,9 +8,10 @@ CREATE OR REPLACE MACRO find_slices(
     threshold := {omitted: true}, depth := 2, bins := 5, min_size := 30,
     top := 10, confidence := 0.95, weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_rows(
-        data,
+        '_bm_data',
         {
             cell: _bm_cell(y_true, y_pred, threshold),
             unit: _bm_unit(cluster),

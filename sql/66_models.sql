@@ -112,9 +112,10 @@ CREATE OR REPLACE MACRO compare_models(
     data, y_true, scores := [], metric := 'roc_auc', "by" := [], weight := {omitted: true}, confidence := 0.95,
     weight_kind := NULL, cluster := {omitted: true}
 ) AS TABLE
-WITH board_rows AS MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+board_rows AS MATERIALIZED (
     FROM _bm_model_rows(
-        data, y_true, _bm_cohort_names(scores), _bm_model_metric(metric), weight, "by",
+        '_bm_data', y_true, _bm_cohort_names(scores), _bm_model_metric(metric), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_models(scores)
         AND _bm_check_names("by", 'by', [
             'model', 'metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters',

@@ -83,9 +83,12 @@ def test_an_expected_count_of_exactly_five_is_tested(tables):
     assert fpr_rows(tables, negatives(a=(6, 49), b=(3, 49)))["p_value"].count() == 0
 
 
-def test_no_ratio_to_a_rate_of_zero(tables):
+def test_a_ratio_to_a_rate_of_zero_has_only_a_lower_limit(tables):
     row = fpr_rows(tables, negatives(a=(0, 9), b=(2, 4))).row(1, named=True)
-    assert_same(row, {"difference": 0.5, "ratio": None, "ratio_low": None, "ratio_high": None})
+    assert_same(row, {"difference": 0.5, "ratio": None, "ratio_high": None})
+    inverse = fpr_rows(tables, negatives(a=(0, 9), b=(2, 4)), reference="b")["ratio_high"][0]
+    assert_same(row["ratio_low"], 1 / inverse)
+    assert fpr_rows(tables, negatives(a=(0, 9), b=(0, 4)))["ratio_low"][1] is None
 
 
 def test_the_default_reference_is_the_largest_overall_and_may_be_absent(tables):

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
-from calls import OPTIONAL_KIND, call
+from calls import SUMMING_TABLES, call
 from engines import ERRORS, assert_same, assert_same_table
 from oracles import Share, difference_limits, ratio_limits
 from samples import from_counts, synthetic
@@ -112,14 +112,12 @@ def test_equal_cohorts_show_no_gap_and_an_unequal_one_does(cohorts, rows, rate):
     assert shown(0.9) > 0.9
 
 
-@pytest.mark.parametrize("name", OPTIONAL_KIND)
+@pytest.mark.parametrize("name", SUMMING_TABLES)
 class TestTablesThatGainedLimits:
-    def test_a_weight_of_no_kind_and_any_scale_leaves_them_null(self, all_engines, name):
-        data = DATA.with_columns(pl.col("w") * 1e200)
-        table = call(all_engines, name, data, by="g", weight="w", weight_kind=None)
-        limits = table.select(pl.selectors.matches("^(.*_)?(low|high)$|^p_"))
-        assert limits.width >= 2
-        assert limits.count().sum_horizontal().item() == 0
+    @pytest.mark.parametrize("cluster", [None, "id"])
+    def test_a_weight_needs_its_kind(self, tables, name, cluster):
+        with pytest.raises(ERRORS, match="A weight needs weight_kind"):
+            call(tables, name, DATA, by="g", weight="w", weight_kind=None, cluster=cluster)
 
     def test_copies_within_a_cluster_add_nothing(self, all_engines, name):
         few, many = (

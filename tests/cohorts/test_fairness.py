@@ -15,7 +15,7 @@ def summary(engine, data, **options):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_against_fairlearn(tables, weight, seed):
     data = synthetic(seed=seed)
-    rows = summary(tables, data, by=["g", "p2"], weight=weight)
+    rows = summary(tables, data, by=["g", "p2"], weight=weight, weight_kind="sampling")
     cohorts = data.select("g", "p2").to_pandas()
     options = {"sensitive_features": cohorts, "sample_weight": weight and data[weight].to_numpy()}
     for criterion, name in {

@@ -2,7 +2,8 @@
 
 import duckdb
 import pytest
-from engines import assert_same
+from calls import TABLES, call
+from engines import DuckDB, assert_same
 from samples import synthetic
 
 import binmetrics as bm
@@ -140,3 +141,24 @@ def test_a_subquery_is_no_random_argument(db):
         "SELECT f1(y, p, weight := w / (SELECT sum(w) FROM sample)) FROM sample"
     ).fetchall()
     assert_same(rows, db.sql("SELECT f1(y, p, weight := w) FROM sample").fetchall())
+
+
+@pytest.mark.parametrize("name", [name for name in TABLES if name != "rate_table"])
+def test_data_can_be_a_view_over_another_of_our_tables(db, name):
+    """This is what dbt makes of a model by default."""
+    db.execute("""
+        CREATE OR REPLACE VIEW over_rates AS
+        SELECT sample.* FROM sample JOIN rate_table('sample', y, p, by := ['g']) USING (g)
+    """)
+
+    class OnTheView(DuckDB):
+        def _run(self, query, data):
+            return self.con.sql(query.replace("test_rows", "'over_rates'")).columns
+
+    assert call(OnTheView(db), name, synthetic(), by="g")
+
+
+def test_rates_of_a_view_over_a_tally(db):
+    db.execute("CREATE OR REPLACE VIEW tallied AS FROM tally('sample', y, s)")
+    rates = db.sql("SELECT tp FROM rate_table('tallied', y_true, y_score, [], 0.5, weight)")
+    assert rates.fetchall() == db.sql("SELECT count_if(y AND s >= 0.5) FROM sample").fetchall()

@@ -6,7 +6,16 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from calls import AMOUNTS, OPTIONAL_KIND, OVER_SCORES, RANKING, SIZED_TABLES, TABLES, call, split_by
+from calls import (
+    AMOUNTS,
+    OVER_SCORES,
+    RANKING,
+    SIZED_TABLES,
+    SUMMING_TABLES,
+    TABLES,
+    call,
+    split_by,
+)
 from engines import ERRORS, assert_same, assert_same_table
 from samples import synthetic
 
@@ -47,7 +56,7 @@ def test_of_equal_rates_the_first_is_the_extreme(tables):
     for scales in itertools.permutations([0.1, 0.3, 0.7]):
         cells = [(g, p, k * w) for g, w in enumerate(scales) for p, k in [(1, 1), (0, 8191)]]
         data = pl.DataFrame(cells, ["g", "p", "w"], orient="row").with_columns(y=1)
-        row = tables.table("fairness_summary", data, "y", "p", by="g", weight="w").row(
+        row = tables.table("fairness_summary", data, "y", "p", by="g", **FREQUENCY).row(
             0, named=True
         )
         assert row["lowest"] == row["highest"] == {"g": 0}
@@ -55,7 +64,7 @@ def test_of_equal_rates_the_first_is_the_extreme(tables):
 
 def test_tiny_rates_are_told_apart(tables):
     data = {"g": list("aabb"), "y": [1] * 4, "p": [1, 0, 1, 0], "w": [2, 1e14, 1, 1e14]}
-    row = tables.table("fairness_summary", data, "y", "p", by="g", weight="w").row(0, named=True)
+    row = tables.table("fairness_summary", data, "y", "p", by="g", **FREQUENCY).row(0, named=True)
     assert_same(row, {"lowest": {"g": "b"}, "highest": {"g": "a"}, "ratio": 0.5})
 
 
@@ -88,7 +97,7 @@ def scaled(engine, name, weights, scale):
     is_sampling = name in SIZED_TABLES
     options = {"weight_kind": "sampling"} if is_sampling else {}
     table = call(engine, name, data, weight="w", by="g", **options)
-    if is_sampling and name not in OPTIONAL_KIND:
+    if is_sampling and name not in SUMMING_TABLES:
         return table
     table = table.drop("ece_by_chance", strict=False)  # It takes weights as counts of rows.
     return table.with_columns(cs.by_name(AMOUNTS, require_all=False) / scale)
@@ -128,7 +137,7 @@ def test_sizes_are_compared_at_any_scale(tables):
     data = pl.DataFrame({"g": list("aaab"), "y": 1, "p": 1, "w": 1e-13})
     table = tables.table("disparities", data, "y", "p", by="g", min_size=3e-13, **FREQUENCY)
     assert table.filter(metric="tpr")["small"].to_list() == [False, True]
-    table = tables.table("fairness_summary", data, "y", "p", by="g", weight="w", min_size=3e-13)
+    table = tables.table("fairness_summary", data, "y", "p", by="g", **FREQUENCY, min_size=3e-13)
     assert table["n_cohorts"][0] == 1
 
 
@@ -176,7 +185,7 @@ def test_weights_that_sum_to_whole_numbers_count_rows(tables, weights):
     """Each score is worth two rows, whose quantile bins are scikit-learn's 1, 2, 3 and 5."""
     data = pl.DataFrame({"y": 1, "s": np.repeat([0.1, 0.2, 0.3, 0.4], 3), "w": weights * 4})
     curve = tables.table(
-        "calibration_curve", data, "y", "s", weight="w", bins=5, strategy="quantile"
+        "calibration_curve", data, "y", "s", bins=5, strategy="quantile", **FREQUENCY
     )
     assert curve["bin"].to_list() == [1, 2, 3, 5]
 

@@ -48,7 +48,7 @@ def test_hanley_and_mcneil(tables):
 @on_messy_frames
 def test_auc_interval(tables, data, weight, kind):
     options = {"by": "g", "weight": weight, "weight_kind": kind, "confidence": 0.9}
-    table = tables.table("auc_interval", data, "y", "s", **options)
+    table = tables.table("auc_interval", data, "y", "s", method="wald", **options)
     for row, (g, y, s, w) in zip(table.to_dicts(), usable_segments(data, weight), strict=True):
         auc, se = delong(y, w, s, sampling=kind == "sampling")
         ends = [None] * 2 if se is None else np.clip(auc + se * norm.ppf([0.05, 0.95]), 0, 1)
@@ -126,5 +126,26 @@ def test_separated_classes_are_not_certain(all_engines, cluster, fewest):
 
 
 def test_bad_method(tables):
-    with pytest.raises(ERRORS, match="method must be one of 'wald', 'logit', not 'exact'"):
+    with pytest.raises(
+        ERRORS, match="method must be one of 'guarded', 'logit', 'wald', not 'exact'"
+    ):
         tables.table("auc_interval", synthetic(), "y", "s", method="exact")
+
+
+@pytest.mark.parametrize("method", [None, "guarded"])
+@pytest.mark.parametrize("cluster", [None, "id"])
+def test_the_default_is_the_interval_of_score_intervals(all_engines, method, cluster):
+    """The classes of segment a are separated, and those of b nearly so."""
+    skill = pl.col("g").replace_strict({"a": 1.0, "b": 0.5, "c": 0.0})
+    data, options = (
+        synthetic().with_columns(s=pl.col("s") + skill * pl.col("y")),
+        {"by": "g", "cluster": cluster},
+    )
+    own = all_engines.table("auc_interval", data, "y", "s", method=method, **options)
+    other = all_engines.table("score_intervals", data, "y", "s", metrics=["roc_auc"], **options)
+    assert_same(own.select("low", "high").rows(), other.select("low", "high").rows())
+
+
+def test_ten_separated_rows_prove_little(all_engines):
+    row = all_engines.row("auc_interval", {"y": [0] * 5 + [1] * 5, "s": range(10)}, "y", "s")
+    assert_same(row, {"roc_auc": 1.0, "low": 0.025 ** (1 / 5), "high": 1.0})

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from engines import assert_same
-from oracles import Sampled, Share, critical
+from oracles import Sampled, Share, critical, for_rare_events
 from samples import repeated, synthetic
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
@@ -63,6 +63,9 @@ def test_clusters_and_sampling_weights_size_each_bin(all_engines, strategy):
         share = Share.of(y, w * inside, cluster=ids)
         by_weights = sampled.size(y[inside] - share.value, w[inside].sum(), kish)
         size = min(by_weights, share.value * (1 - share.value) / share.variance)
+        size = for_rare_events(
+            size, min(share.value, 1 - share.value), share.variance, share.freedom + 1
+        )
         risk = 2 * stats.norm.sf(critical(share.freedom))
         low, high = proportion_confint(share.value * size, size, risk, "beta")
         expected = {"n": w[inside].sum(), "low": low, "high": high}

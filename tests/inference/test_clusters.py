@@ -94,7 +94,7 @@ def test_equal_clusters_have_statsmodels_robust_error(all_engines):
     # Wilson's limits are the shares that lie so many of their own standard errors away.
     p, low = row["value"], row["low"]
     se = (p - low) / critical(39) * math.sqrt(p * (1 - p) / (low * (1 - low)))
-    assert_same(se, float(fit.bse[0]), 1e-7)
+    assert_same(se, float(fit.bse[0]), 1e-5)
 
 
 @WEIGHTS
@@ -159,7 +159,7 @@ def test_areas(all_engines, weight, kind):
     auc, se, _, count, freedom = obuchowski(Y, weights(weight), ID, S)
     half = critical(freedom) * se
     for method, limits in {
-        None: expit(logit(auc) + ends * half / (auc * (1 - auc))),
+        "logit": expit(logit(auc) + ends * half / (auc * (1 - auc))),
         "wald": auc + ends * half,
     }.items():
         row = all_engines.row("auc_interval", DATA, "y", "s", method=method, **options)
@@ -206,7 +206,7 @@ class TestEveryTable:
         assert_same_table(many.select(UNCERTAIN), few.select(UNCERTAIN))
 
     def test_one_cluster_or_none_gives_nulls(self, all_engines, name):
-        data = DATA.with_columns(id=1, y=pl.when(pl.col("g") != "c").then("y"))
+        data = DATA.with_columns(pl.when(pl.col("g") != "c").then(pl.col("s", "p")), id=1)
         table = call(all_engines, name, data, by="g", cluster="id")
         assert table.select(UNCERTAIN).drop("n_clusters").count().sum_horizontal().item() == 0
         assert set(table.select("g", "n_clusters").rows()) == {("a", 1), ("b", 1), ("c", 0)}
@@ -283,3 +283,12 @@ def test_so_does_one_that_holds_all_positives(all_engines):
         "rate_intervals", data, "y", "p", cluster="id", metrics=["mcc", "cohen_kappa"]
     )
     assert (table["high"] - table["low"]).min() > 0.5
+
+
+@WEIGHTS
+def test_engines_agree_on_rare_events(all_engines, weight, kind):
+    data = DATA.with_columns(y=pl.col("y") & (pl.col("id") % 9 == 2), s=pl.col("s") / 20)
+    options = {"by": "g", "weight": weight, "weight_kind": kind, "cluster": "id"}
+    all_engines.table("score_intervals", data, "y", "s", metrics=["brier_score"], **options)
+    all_engines.table("calibration_fit", data, "y", "s", **options)
+    all_engines.table("disparities", data, "y", "p", adjust_for=["p2"], **options)

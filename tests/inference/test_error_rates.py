@@ -3,7 +3,9 @@
 The engines agree elsewhere, so Polars alone runs these. `benchmarks/coverage.py` has more trials.
 """
 
+import re
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -11,8 +13,17 @@ import pytest
 from engines import assert_same
 from samples import from_counts
 
-from benchmarks.coverage import alarms, covered, covered_over_scores, few_events
-from benchmarks.designs import INDEPENDENT, Design
+import binmetrics as bm
+from benchmarks.coverage import (
+    alarms,
+    covered,
+    covered_bins,
+    covered_over_scores,
+    false_alarms,
+    few_events,
+)
+from benchmarks.designs import CLUSTERED, INDEPENDENT, Design
+from binmetrics._inference import means
 
 TRIALS = 300  # Chance then moves a share of 5% by up to 4 points, over so many figures.
 THINNED = {
@@ -73,3 +84,57 @@ def test_few_events_miss_on_neither_side(rows):
     misses = few_events(rows, np.geomspace(0.1, 40, 60)).max()
     assert 2 < misses["above"].item() < 2.6
     assert 2 < misses["below"].item() < 2.6
+
+
+def test_the_default_interval_of_an_area_near_one_covers():
+    design = INDEPENDENT["AUC 0.97, 30 positives"]
+    areas = bm.auc_interval(design.rows(TRIALS).filter(is_base=False), "y", "s", by="trial")
+    assert (
+        areas.select(pl.lit(design.truth()["roc_auc"]).is_between("low", "high").mean()).item()
+        > 0.94
+    )
+
+
+@pytest.mark.parametrize("change", [{}, {"skew": 1}, {"unevenness": 0.6}], ids=str)
+@pytest.mark.thorough
+def test_rare_events_in_few_clusters_are_covered(change):
+    design = replace(CLUSTERED["30 of 50 rows, 2% positives"], **change)
+    percents = dict(
+        chain(*(one(design, 600) for one in (covered, covered_over_scores, covered_bins)))
+    )
+    for name, percent in percents.items():
+        if re.search("proportions|`disparities|brier|calibration_curve", name):
+            assert percent.min() >= 92, name
+    assert dict(false_alarms(design, 300))["`calibration_curve`, any bin"].item() <= 7
+
+
+def test_common_events_in_many_clusters_pay_little_for_that(monkeypatch):
+    rows = CLUSTERED["100 clusters"].rows(40).filter(is_base=False)
+    options = {"by": "trial", "cluster": "cluster"}
+
+    def widths():
+        bins = bm.calibration_curve(
+            rows, "y", "probability", bins=4, strategy="quantile", **options
+        )
+        tables = [
+            bm.rate_intervals(rows, "y", "p", **options),
+            bm.score_intervals(rows, "y", "probability", metrics="brier_score", **options),
+            bins.with_columns(metric=pl.col("bin").cast(pl.String)),
+        ]
+        stacked = pl.concat(
+            one.select("metric", width=pl.col("high") - pl.col("low")) for one in tables
+        )
+        return stacked.group_by("metric", maintain_order=True).mean()["width"]
+
+    guarded = widths()
+    monkeypatch.setattr(means, "_FEW_CLUSTERS", 1e-9)
+    assert 1 < (guarded / widths()).max() <= 1.03
+
+
+def test_one_cluster_of_events_is_worth_little_more_than_none(all_engines):
+    """In 30 clusters, no event bounds a rate at 12%. Two events cannot make that 0.6%."""
+    data = pl.DataFrame({"id": np.arange(1500) // 50, "y": np.arange(1500) < 2, "s": 0.001})
+    rate = all_engines.row("rate_intervals", data, "y", "y", metrics=["prevalence"], cluster="id")
+    loss = all_engines.row("score_intervals", data, "y", "s", metrics=["brier_score"], cluster="id")
+    ratio = all_engines.table("calibration_fit", data, "y", "s", cluster="id")["high"][0]
+    assert min(rate["high"], loss["high"], ratio * 0.001) > 0.11

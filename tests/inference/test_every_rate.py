@@ -7,7 +7,15 @@ import polars as pl
 import pytest
 from calls import ALIASES, RATES
 from engines import ERRORS, assert_same, assert_same_table
-from oracles import Sampled, Share, critical, difference_limits, margin, ratio_limits
+from oracles import (
+    Sampled,
+    Share,
+    critical,
+    difference_limits,
+    for_rare_events,
+    margin,
+    ratio_limits,
+)
 from samples import from_counts, synthetic
 from sklearn.metrics import cohen_kappa_score, matthews_corrcoef
 from statsmodels.stats.contingency_tables import Table2x2
@@ -54,6 +62,7 @@ def agreement_limits(score, cell, w, kind, cluster):
         h = np.bincount(cluster, w * of_rows**2) / (w @ of_rows**2)
         u = np.bincount(cluster, w * of_rows) / w.sum()
         size, freedom = min(size, row_variance / (u**2 / (1 - h)).sum()), 1 / (h**2).sum() - 1
+        size = for_rare_events(size, 1, (u**2 / (1 - h)).sum(), freedom + 1)
     smooth = counts / counts.sum() * size + 0.25
     value = score(*CELLS, sample_weight=smooth)
     se = np.sqrt(np.average(slopes(smooth) ** 2, weights=smooth) / smooth.sum())
@@ -112,7 +121,8 @@ def test_every_small_table(all_engines, cluster):
     assert (table["low"] < table["high"]).all()
     assert table["high"].is_finite().all()
     without = table.filter(pl.col("low").is_null() != pl.col("value").is_null())
-    assert set(without.select("metric", "value").rows()) == {("cohen_kappa", 0)}
+    infinite = {(name, None) for name in ("lr_positive", "lr_negative", "diagnostic_odds_ratio")}
+    assert set(without.select("metric", "value").rows()) == {("cohen_kappa", 0), *infinite}
     assert table.filter(g="(6, 0, 0, 6)", metric="mcc")["high"].item() == 1
 
 
@@ -143,3 +153,19 @@ def test_rows_come_in_the_order_and_under_the_names_given(all_engines, cluster):
 def test_bad_metrics(tables, metrics, message):
     with pytest.raises(ERRORS, match=message):
         tables.table("rate_intervals", DATA, "y", "p", metrics=metrics)
+
+
+def test_an_infinite_ratio_has_a_lower_limit(all_engines):
+    found = limits(all_engines, from_counts(40, 0, 10, 60))
+    tpr, fpr = (Share.of(np.array([1, 0]), np.array(cells)) for cells in ([40, 10], [0, 60]))
+    # At the limit, the interval of tpr - limit * fpr just reaches 0.
+    assert_same(
+        found["lr_positive"], [(0.8**2 - (0.8 - tpr.low) ** 2) ** 0.5 / fpr.high, None], 1e-6
+    )
+    low, _ = Table2x2(np.array([[40, 10], [0, 60]]) + 0.5).oddsratio_confint()
+    assert_same(found["diagnostic_odds_ratio"], [low, None])
+    unflagged, flagged = (
+        limits(all_engines, from_counts(*c)) for c in [(0, 0, 9, 9), (9, 9, 0, 0)]
+    )
+    assert unflagged["lr_positive"] == flagged["lr_negative"] == [None, None]
+    assert unflagged["diagnostic_odds_ratio"] == flagged["diagnostic_odds_ratio"] == [None, None]

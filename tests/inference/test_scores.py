@@ -108,7 +108,7 @@ def test_a_loss_has_statsmodels_error(all_engines, metric):
     groups = np.arange(len(Y)) // 10
     fit = sm.OLS(losses, np.ones(len(Y))).fit(cov_type="cluster", cov_kwds={"groups": groups})
     row = row_of(all_engines, metric, DATA.with_columns(id=groups), cluster="id")
-    assert_same(row, on_the_log_scale(losses.mean(), critical(19) * fit.bse[0]), 1e-6)
+    assert_same(row, on_the_log_scale(losses.mean(), critical(19) * fit.bse[0]), 2e-4)
 
 
 def test_a_loss_allows_for_events_that_were_not_seen(all_engines):

@@ -53,7 +53,14 @@ def test_quantile_bins_with_weights_that_sum_to_one(tables):
     data = pl.DataFrame({"y": 1, "s": [k / 10 for k in range(10)], "w": 0.1})
     weighted, plain = (
         tables.table(
-            "calibration_curve", data, "y", "s", bins=4, strategy="quantile", weight=weight
+            "calibration_curve",
+            data,
+            "y",
+            "s",
+            bins=4,
+            strategy="quantile",
+            weight=weight,
+            weight_kind="frequency",
         )
         for weight in ("w", None)
     )

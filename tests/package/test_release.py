@@ -41,6 +41,7 @@ class Correction(NamedTuple):
 
 
 UNCERTAIN = "low$|high$|^se$|^z$|^p_"
+NOT_MET = Correction("^$", "")  # The program has no rows on which such a result moves.
 CORRECTIONS = {
     "sampling weights are sized by cell": Correction(
         "^1[1-5] .* (options|by position)|^report 1 (csv|json)", UNCERTAIN
@@ -53,6 +54,16 @@ CORRECTIONS = {
         "calibration_fit", UNCERTAIN, pl.col("metric") == "observed_expected"
     ),
     "all rows take their share of the risk": Correction("check_limits", f"{UNCERTAIN}|reason"),
+    "an AUC's interval is guarded by default": Correction(
+        "^13 auc_interval|auc_interval.* defaults", "low|high"
+    ),
+    "rare events in few clusters are worth less": Correction(
+        "^(20|21|24|26|29) .* (options|by position)", UNCERTAIN
+    ),
+    "an infinite ratio has a lower limit": NOT_MET,
+    "compared selection rates count rows without a label": NOT_MET,
+    "no threshold wins a tie if another beats it": NOT_MET,
+    "replicates that all agree or all miss give no interval": NOT_MET,
 }
 
 
@@ -85,6 +96,7 @@ BREAKS = {
     "A third label is not taken as negative": Break("without negative", "count as negative"),
     "A query guesses less about text files": Break("without a cast", "explicit cast"),
     "Three notes are now errors": Break("without a share", "90% is 0.9"),
+    "A weight always needs its kind for limits": Break("without weight_kind", "needs weight_kind"),
 }
 
 

@@ -101,7 +101,7 @@ def test_a_rates_dot_and_bar():
 
 def test_an_aucs_dot_and_bar():
     """Hanley and McNeil's AUC and its standard error."""
-    chart = plot.intervals(bm.auc_interval(repeated(ratings()), "y", "s"))
+    chart = plot.intervals(bm.auc_interval(repeated(ratings()), "y", "s", method="wald"))
     assert_same(drawn(chart, "circle", "x"), [(0.8932,)], 1e-4)
     assert_same(drawn(chart, "rule", "x", "x2"), [(0.8932 - 0.0602, 0.8932 + 0.0602)], 2e-4)
 
@@ -152,7 +152,9 @@ def test_a_joined_table_gives_each_figure_its_own_limits():
 def test_calibration_follows_rare_events_and_shows_the_bins_sizes():
     data = {"y": [1, 0, 1, 0], "s": [0.01, 0.01, 0.03, 0.03], "k": [10, 990, 4, 96]}
     chart = plot.calibration(
-        bm.calibration_curve(pl.DataFrame(data), "y", "s", weight="k", bins=[0.02])
+        bm.calibration_curve(
+            pl.DataFrame(data), "y", "s", weight="k", weight_kind="frequency", bins=[0.02]
+        )
     )
     assert_same(drawn(chart, "circle", "x", "y", "size"), [(0.01, 0.01, 1000), (0.03, 0.04, 100)])
     x, y = (layer_of(chart, "circle")[0]["encoding"][axis]["scale"]["domain"] for axis in "xy")

@@ -31,7 +31,7 @@ def test_calibration_has_a_band_through_each_bins_limits():
     "table",
     [
         bm.calibration_curve(DATA, "y", "s")[:, :5],
-        bm.calibration_curve(DATA, "y", "s", weight="w"),
+        bm.calibration_curve(DATA, "y", "s", cluster=pl.lit(1)),
         bm.calibration_curve(DATA, "y", "s", by="id"),
     ],
     ids=["no limits", "null limits", "a crowd"],
@@ -56,7 +56,10 @@ def test_calibration_without_bands(table, tmp_path):
 )
 def test_the_legend_gives_each_size_once_and_truly(sizes, labels, tmp_path):
     rows = pl.DataFrame({"y": [0, 1], "s": [0.2, 0.7], "k": sizes})
-    texts = texts_in(plot.calibration(bm.calibration_curve(rows, "y", "s", weight="k")), tmp_path)
+    texts = texts_in(
+        plot.calibration(bm.calibration_curve(rows, "y", "s", weight="k", weight_kind="frequency")),
+        tmp_path,
+    )
     assert [text for text in texts if text[0].isdigit() and "%" not in text] == labels
 
 

@@ -75,7 +75,7 @@ def test_impact_ratios_beside_four_fifths(tmp_path):
 
 
 def test_null_limits_leave_the_dots(tmp_path):
-    table = bm.impact_ratios(DATA, "p", by="g", weight="w")
+    table = bm.impact_ratios(DATA, "p", by="g", cluster=pl.lit(1))
     chart = plot.intervals(table)
     assert dots_and_bars(chart) == [(ratio, None, None) for ratio in table["impact_ratio"]]
     assert {"a", "b", "c"} <= words_in(chart, tmp_path)

@@ -48,8 +48,9 @@ TABLES = {
 COHORT_TABLES = ["disparities", "auc_disparities", "fairness_summary", "impact_ratios", "bias_auc"]
 COHORT_TABLES += ["score_drift"]
 SIZED_TABLES = [name for name, (_, options) in TABLES.items() if "weight_kind" in options]
-OPTIONAL_KIND = ["calibration_curve", "fairness_summary", "impact_ratios"]
-INTERVAL_TABLES = [name for name in SIZED_TABLES if name not in ("score_drift", *OPTIONAL_KIND)]
+# The `n` of these is a sum of weights of either kind.
+SUMMING_TABLES = ["calibration_curve", "fairness_summary", "impact_ratios"]
+INTERVAL_TABLES = [name for name in SIZED_TABLES if name not in ("score_drift", *SUMMING_TABLES)]
 
 # The columns that are sums of weights.
 AMOUNTS = [*COUNTS, "n", "n_lowest", "n_highest", "n_unmatched", "selected", "weight"]

@@ -40,6 +40,12 @@ def for_few_heavy_rows(excess, kish):
     return 1 + 4 * max(excess**2 - 1, 0) / kish
 
 
+def for_rare_events(size, rate, variance, equal):
+    """As docs/uncertainty.md defines it. Simulations test what it is for."""
+    holders = rate**2 / (rate**2 / equal + variance) if rate else 0
+    return min(size, stats.gmean([size, equal], weights=[holders**6, 4.5**6]))
+
+
 class Sampled(NamedTuple):
     """All rows of a segment under sampling weights, with each one's cell of the four."""
 
@@ -80,6 +86,7 @@ class Share(NamedTuple):
             h, u = np.bincount(cluster, w) / total, np.bincount(cluster, w * (event - p)) / total
             v, equal = (u**2 / (1 - h)).sum(), 1 / (h**2).sum()
             size, freedom = min(size, p * (1 - p) / v if 0 < p < 1 else equal), equal - 1
+            size = for_rare_events(size, min(p, 1 - p), v, equal)
         alpha = 2 * stats.norm.sf(critical(freedom))
         return cls(p, *proportion_confint(p * size, size, alpha, "wilson"), size, freedom, u, v)
 

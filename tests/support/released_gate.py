@@ -55,6 +55,10 @@ UPGRADES = {
         ("check_limits", SCORED, _GATE | {"require": ["tpr_change>=0"], "previous": "amount"}),
         {"previous_threshold": 0.5},
     ),
+    "weight_kind": (
+        ("fairness_summary", SCORED, _GATE | {"weight": "copies"}),
+        {"weight_kind": "frequency"},
+    ),
 }
 
 

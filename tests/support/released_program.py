@@ -72,6 +72,7 @@ TABLES = [
     ("bias_auc", SCORED, COHORTS | WEIGHT),
     ("tally", SCORED, SEGMENTS | WEIGHT | {"decimals": 2}),
 ]
+NEEDING_KIND = ["calibration_curve", "fairness_summary", "impact_ratios"]
 REPORTS = [
     "--label label --score score --threshold 0.5 --by age --by region --reference age=18-29",
     "--label label --score score --by age --weight amount --weight-kind sampling --min-size 9",
@@ -105,6 +106,11 @@ def tables(df, con):
         few = (additions.NEEDS | gate.NEEDS).get(name, few)
         by_name = "".join(f", {option} := {value!r}" for option, value in few.items())
         by_position = "".join(f", {written(*option)}" for option in options.items())
+        if name in NEEDING_KIND and "weight_kind" in inspect.signature(function).parameters:
+            options = options | {
+                "weight_kind": "frequency"
+            }  # This is the changelog's upgrade step.
+            by_position += ", weight_kind := 'frequency'"
         yield f"{number} {name} defaults", function(df, *columns, **few)
         yield f"{number} {name} options", function(df.lazy(), *columns, **options).collect()
         yield f"{number} {name} SQL defaults", con.sql(f"{start}{by_name})").pl()

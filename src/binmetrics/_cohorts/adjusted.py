@@ -14,12 +14,17 @@ from binmetrics._cohorts.reference import of_reference
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
-from binmetrics._core.inputs import predicted_rows
-from binmetrics._core.table import Frame, Table, joined, prefixed, stacked
-from binmetrics._inference.clusters import Part, per_cluster
+from binmetrics._core.table import Frame, Table, as_struct, joined, prefixed, stacked
+from binmetrics._inference.clusters import Part
 from binmetrics._inference.formulas import Uncertainty, pooled_z, wilson
-from binmetrics._inference.means import Evidence, clustered_size
-from binmetrics._kernels.segment_counts import segment_counts
+from binmetrics._inference.means import (
+    Evidence,
+    cluster_counts,
+    clustered_size,
+    for_rare_events,
+    rarer,
+)
+from binmetrics._kernels.segment_counts import prefix_for, segment_counts
 
 _SIDES = ("", "reference_")
 _SUMS = ("events", "total", "squares")
@@ -42,17 +47,18 @@ def _both(name: str) -> _Both:
 
 def _by_rate(counts: pl.LazyFrame, names: list[str], uncertainty: Uncertainty) -> pl.LazyFrame:
     """Repeat the counts for each rate, with its `events`, its `total` and their squared weights."""
-    totals = Counts.read().as_floats()
-    squares = Counts.read(prefix="squared_") if uncertainty.is_sampled else totals
-    rates = (
-        pl.struct(
-            place=pl.lit(place),
-            events=CATALOG[name].of(totals) * CATALOG[name].size(totals),
-            total=CATALOG[name].size(totals),
-            squares=CATALOG[name].size(squares),
-        )
-        for place, name in enumerate(names)
-    )
+    rates = []
+    for place, name in enumerate(names):
+        metric, prefix = CATALOG[name], prefix_for(name)
+        totals = Counts.read(prefix=prefix).as_floats()
+        squares = Counts.read(prefix=prefix + "squared_") if uncertainty.is_sampled else totals
+        total = metric.size(totals)
+        sums = {
+            "events": metric.of(totals) * total,
+            "total": total,
+            "squares": metric.size(squares),
+        }
+        rates.append(as_struct({"place": pl.lit(place)} | sums))
     return stacked(counts, *rates).filter(pl.col("total") > 0)
 
 
@@ -175,7 +181,8 @@ def _with_clusters(pooled: pl.LazyFrame, parts: pl.LazyFrame, keys: list[str]) -
         )
         columns[prefix + "freedom"] = pl.when(count >= 2).then(worth - 1)
         for name in (prefix + "size", prefix + "tested_size"):
-            columns[name] = clustered_size(pl.col(name), spreads.of(prefix), variance, worth)
+            size = clustered_size(pl.col(name), spreads.of(prefix), variance, worth)
+            columns[name] = for_rare_events(size, rarer(pl.col(prefix + "value")), variance, worth)
     return rates.with_columns(**columns)
 
 
@@ -212,7 +219,7 @@ def adjusted_rates(
     keys = [*table.keys, "place"]
     same: list[str] = [*table.within, *group_keys, "place"]
     by_group, plain = replace(table, by=table.by + group_keys), plain.cache()
-    own = _by_rate(segment_counts(by_group), names, uncertainty).cache()
+    own = _by_rate(segment_counts(by_group, names), names, uncertainty).cache()
     whole, (total, theirs) = pl.col("group_total"), _both("total")
     groups = (
         joined(own, _of_the_reference(table, own, plain, same), same)
@@ -234,8 +241,7 @@ def adjusted_rates(
     ).with_columns(of_reference(["discount"], [*table.within, "place"]))
     rates = _with_sizes(joined(rates, groups.group_by(keys).agg(**_pooled(uncertainty)), keys))
     if uncertainty.is_clustered:
-        rows, rates = predicted_rows(**table.inputs), rates.cache()
-        counts = per_cluster(by_group, rows.is_usable, **Counts.of(rows).named())
+        counts, rates = cluster_counts(by_group, names, name=""), rates.cache()
         clusters = _by_rate(counts, names, replace(uncertainty, weight_kind=None)).cache()
         pairs = _beside_the_reference(
             clusters,

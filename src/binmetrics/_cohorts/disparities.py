@@ -30,12 +30,15 @@ from binmetrics._inference.formulas import (
     pooled_z,
 )
 from binmetrics._inference.means import Evidence, Figure, Sample, cluster_counts, with_evidence
-from binmetrics._kernels.segment_counts import segment_counts
+from binmetrics._kernels.segment_counts import n_missing_for, prefix_for, segment_counts
 
 
 def _figure(place: int, name: str, uncertainty: Uncertainty) -> Figure:
     metric = CATALOG[name]
-    own, base = (Sample.read(prefix).mean(metric, uncertainty) for prefix in ("", "reference_"))
+    own, base = (
+        Sample.read(side + prefix_for(name)).mean(metric, uncertainty)
+        for side in ("", "reference_")
+    )
     over_clusters = {"n_clusters": own.part.n_clusters, "covariance": own.part.times(base.part)}
     return Figure(
         {"place": pl.lit(place), "metric": pl.lit(name), "n": own.n}, {"": own}, over_clusters
@@ -46,15 +49,20 @@ def beside_reference_rates(
     table: Table[Frame], names: list[str], reference: object, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
     """Give each rate's `Evidence`, that of its `reference_`, and their `correlation`."""
-    cohorts = with_reference(table, segment_counts(table), reference, Counts.read().n)
+    cohorts = with_reference(table, segment_counts(table, names), reference, Counts.read().n)
     clusters = None
     if uncertainty.is_clustered:
-        cohorts = cohorts.with_columns(of_reference(Counts._fields, table.within)).cache()
-        counts = list(Counts.read().named("cluster_"))
-        clusters = beside_reference(table, cluster_counts(table), cohorts, counts)
+        prefixes = sorted(set(map(prefix_for, names)))
+        totals, counts = (
+            [prefix + kind + cell for prefix in prefixes for cell in Counts._fields]
+            for kind in ("", "cluster_")
+        )
+        cohorts = cohorts.with_columns(of_reference(totals, table.within)).cache()
+        clusters = beside_reference(table, cluster_counts(table, names), cohorts, counts)
     figures = [_figure(place, name, uncertainty) for place, name in enumerate(names)]
     return (
         with_evidence(cohorts, clusters, table.keys, figures, uncertainty)
+        .with_columns(n_missing=n_missing_for(pl.col("metric"), names))
         .with_columns(of_reference(Evidence._fields, [*table.within, "place"]))
         .with_columns(correlation=Evidence.read("").correlation(Evidence.read("reference_")))
     )
@@ -95,6 +103,8 @@ def disparities(
     adjust_for: Names | None = None,
 ) -> Frame:
     """Each cohort's proportions against those of a reference cohort.
+
+    The selection rate needs no label, so it also counts the rows that have none.
 
     Args:
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.

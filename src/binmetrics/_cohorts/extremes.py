@@ -17,6 +17,7 @@ from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import correlation
 from binmetrics._inference.formulas import Estimate, Uncertainty, mover_low, newcombe
 from binmetrics._inference.means import Evidence, Figure, Sample, cluster_counts, with_evidence
+from binmetrics._kernels.segment_counts import prefix_for
 
 # Comparing all pairs would be slow. An extreme limit comes from a cohort that leads by some mix of
 # its rate and its own limit, so only a few leaders of each mix are compared.
@@ -39,7 +40,7 @@ def _rates(
     """Give each cohort's rates plain limits, and `picked_` limits that allow for all pairs."""
     figures = []
     for place, (metric, is_rival, sides) in enumerate(comparisons):
-        mean = Sample.read().mean(CATALOG[metric], uncertainty)
+        mean = Sample.read(prefix_for(metric)).mean(CATALOG[metric], uncertainty)
         columns = {"place": pl.lit(place), "sides": pl.lit(sides)}
         columns["is_rival"] = is_rival & mean.value.is_not_null()
         figures.append(Figure(columns, {"": mean}, {"n_clusters": mean.part.n_clusters}))
@@ -88,7 +89,9 @@ def _covariances(
     parts = (
         pl.struct(
             place=pl.lit(place),
-            part=Sample.read().mean(CATALOG[one.metric], uncertainty).part.contribution,
+            part=Sample.read(prefix_for(one.metric))
+            .mean(CATALOG[one.metric], uncertainty)
+            .part.contribution,
         )
         for place, one in enumerate(comparisons)
     )
@@ -117,7 +120,8 @@ def against_the_highest(
     is the rival's lead. With `only_the_lowest`, they are null for cohorts that cannot be lowest.
     """
     counts, family = counts.cache(), [*table.within, "place"]
-    clusters = cluster_counts(table).cache() if uncertainty.is_clustered else None
+    metrics = [one.metric for one in comparisons]
+    clusters = cluster_counts(table, metrics).cache() if uncertainty.is_clustered else None
     is_lowest = _leads(family, ["low", "picked_high"], at_the_top=False)
     rates = (
         _rates(table, counts, clusters, comparisons, uncertainty)

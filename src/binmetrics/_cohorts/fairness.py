@@ -13,7 +13,7 @@ from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, aggregate, joined, ordered, over, stacked
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Uncertainty, lesser
-from binmetrics._kernels.segment_counts import segment_counts
+from binmetrics._kernels.segment_counts import prefix_for, segment_counts
 
 CRITERIA = {
     "demographic_parity": "selection_rate",
@@ -28,7 +28,7 @@ def _gap(metric: str, cohort: pl.Expr, min_size: float) -> pl.Expr:
 
     The cohorts must be sorted, because the first of equal cohorts is the one that is named.
     """
-    counts = Counts.read()
+    counts = Counts.read(prefix=prefix_for(metric))
     n = CATALOG[metric].size(counts)
     value = pl.when(reaches(n, min_size)).then(rate(metric, counts))
     is_lowest, is_highest = reaches(value.min(), value), reaches(value, value.max())
@@ -72,7 +72,9 @@ def _gap_limits(
     comparisons = [
         Comparison(
             metric,
-            is_rival=reaches(CATALOG[metric].size(Counts.read()), min_size),
+            is_rival=reaches(
+                CATALOG[metric].size(Counts.read(prefix=prefix_for(metric))), min_size
+            ),
             sides=2 if criterion == "equalized_odds" else 1,
         )
         for criterion, metric in criteria
@@ -120,8 +122,8 @@ def fairness_summary(
         One row per criterion: `criterion`, `difference`, `ratio`, `metric`, the cohorts `lowest`
         and `highest`, `n_lowest`, `n_highest`, `n_cohorts`, `n_cohorts_left_out`, `difference_low`,
         `difference_high`, `ratio_low` and `ratio_high`. The limits allow for both extremes having
-        been picked, and are null for a weight without `weight_kind`. A cohort whose rate is
-        undefined is left out, and with fewer than two left the gap is null.
+        been picked. A cohort whose rate is undefined is left out, and with fewer than two left the
+        gap is null. The selection rate also counts the rows that have no label.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
@@ -130,10 +132,10 @@ def fairness_summary(
     ('demographic_parity', 0.333, {'g': 'a'})
     """
     min_size = as_size(min_size, "min_size")
-    uncertainty = Uncertainty.if_known(confidence, weight, weight_kind, cluster)
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
     columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
     table: Table[Frame] = Table.of_cohorts(data, by, within, cluster=cluster, **columns)
-    counts = segment_counts(table).cache()
+    counts = segment_counts(table, CRITERIA.values()).cache()
     cohort = pl.struct(pl.col(key).alias(table.names[key]) for key in table.by)
     gaps = aggregate(
         counts.with_columns(cohort=cohort),
@@ -193,7 +195,7 @@ def impact_ratios(
         `below_four_fifths`, `excluded`, `n_missing`, the ratio's `low` and `high`, and
         `n_clusters`. A cohort with a null key is `excluded`: it is never the highest. The ratio is
         null if the highest rate is 0. The limits allow for the highest having been picked from all
-        cohorts, and are null for a weight without `weight_kind`.
+        cohorts.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"g": ["a", "a", "b", "b"], "hired": [1, 1, 1, 0]})
@@ -201,7 +203,7 @@ def impact_ratios(
     [('a', 1.0), ('b', 0.5)]
     """
     min_share = as_share(min_share, "min_share")
-    uncertainty = Uncertainty.if_known(confidence, weight, weight_kind, cluster)
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
     # With every label true, tp is the selected and fn the rest.
     columns = {"y_true": pl.lit(True), "y_pred": y_pred, "threshold": threshold, "weight": weight}
     table: Table[Frame] = Table.of_cohorts(data, by, within, cluster=cluster, **columns)

@@ -69,7 +69,7 @@ def auc_interval(
     weight_kind: WeightKind | None = None,
     confidence: float = 0.95,
     cluster: Column | None = None,
-    method: Literal["wald", "logit"] | None = None,
+    method: Literal["guarded", "logit", "wald"] | None = None,
 ) -> Frame:
     """Each segment's AUC and its interval, from DeLong's standard error or Obuchowski's.
 
@@ -82,8 +82,8 @@ def auc_interval(
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
-        method: "wald" is symmetric, and the default without `cluster`. "logit", the default with
-            it, is better in small samples. Near 1, with few rows of a class, both are too narrow.
+        method: The default, "guarded", gives the interval of `score_intervals`. The textbook
+            "logit" and "wald" are for matching a paper, and are too narrow near an AUC of 1.
 
     Returns:
         One row per segment: `roc_auc`, `se`, `low`, `high`, `n_missing` and `n_clusters`. The AUC
@@ -96,15 +96,14 @@ def auc_interval(
     [(0.75, 0.354)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    if method is None:
-        method = "logit" if uncertainty.is_clustered else "wald"
-    is_wald = one_of(method, "method", ("wald", "logit")) == "wald"
+    intervals = {
+        "guarded": guarded_interval(pl.col("critical"), uncertainty.confidence),
+        "logit": logit_interval(pl.col("critical"), uncertainty.confidence),
+        "wald": _wald(pl.col("roc_auc"), 0),
+    }
+    interval = intervals[one_of("guarded" if method is None else method, "method", list(intervals))]
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
     segments, _ = one_area(table, uncertainty)
-    if is_wald:
-        interval = _wald(pl.col("roc_auc"), 0)
-    else:
-        interval = logit_interval(pl.col("critical"), uncertainty.confidence)
     return table.result(
         segments.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))),
         "roc_auc",

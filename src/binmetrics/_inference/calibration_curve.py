@@ -102,15 +102,15 @@ def calibration_curve(
     Returns:
         One row per bin that has rows: `bin`, `n`, `positives`, `mean_score`, `positive_rate`,
         `lower_edge`, `upper_edge`, the rate's `low` and `high`, its `p_value` against the mean
-        score, Holm's `p_adjusted` and `n_clusters`. Limits and tests are null for a weight without
-        `weight_kind`, and with fewer than two clusters.
+        score, Holm's `p_adjusted` and `n_clusters`. Limits and tests are null with fewer than two
+        clusters.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
     >>> bm.calibration_curve(rows, "y", "s", bins=2).row(1)[:7]
     (2, 2, 1, 0.75, 0.5, 0.5, 1.0)
     """
-    uncertainty = Uncertainty.if_known(confidence, weight, weight_kind, cluster)
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
     table: Table[Frame] = Table.of(
         data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
     )

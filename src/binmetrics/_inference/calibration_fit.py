@@ -13,9 +13,9 @@ from binmetrics._core.table import Frame, Table, as_struct, joined, prefixed, st
 from binmetrics._inference.auc import logit
 from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import Part, check_clusters, n_clusters
-from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
+from binmetrics._inference.formulas import Estimate, Uncertainty, greater
 from binmetrics._inference.logistic import Fitted, Start, fit, of_segment
-from binmetrics._inference.means import ALL_ALIKE, with_share_size
+from binmetrics._inference.means import ALL_ALIKE, for_rare_events, rarer, with_share_size
 from binmetrics._inference.sampling import cautious
 
 _ROWS_OF_DOUBT = 10  # In simulations, fewer made the intervals of rare events too narrow.
@@ -186,11 +186,15 @@ def _ratio_size(prevalence: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
     of_positives, of_negatives = pl.col(f"positive{suffix}"), pl.col(f"negative{suffix}")
     bare = (1 - prevalence) ** 2 * of_positives + prevalence**2 * of_negatives
     seen = ratio(pl.col("variance") * pl.col("expected") ** 2, bare)
-    rarer = size * lesser(prevalence, 1 - prevalence)
+    events = size * rarer(prevalence)
     has_both = pl.when(prevalence * (1 - prevalence) > ALL_ALIKE)
-    return pl.coalesce(
-        has_both.then(size / cautious(seen, pl.lit(1), rarer, _ROWS_OF_DOUBT)), "worth", size
+    size = pl.coalesce(
+        has_both.then(size / cautious(seen, pl.lit(1), events, _ROWS_OF_DOUBT)), "worth", size
     )
+    if not uncertainty.is_clustered:
+        return size
+    variance = pl.col("variance") * (pl.col("expected") / pl.col("total")) ** 2
+    return for_rare_events(size, rarer(prevalence), variance, pl.col("worth").fill_null(size))
 
 
 def _wald(value: pl.Expr, variance: pl.Expr) -> Estimate:

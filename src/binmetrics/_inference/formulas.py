@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -18,7 +18,7 @@ class Uncertainty:
     """The checked arguments that decide how a table's intervals and tests are computed."""
 
     confidence: float
-    weight_kind: WeightKind | Literal["unknown"] | None  # This is None without a weight.
+    weight_kind: WeightKind | None  # This is None without a weight.
     is_clustered: bool
     is_exact: bool = False  # If true, a proportion with few events gets exact limits.
 
@@ -38,19 +38,6 @@ class Uncertainty:
         if kind is not None:
             one_of(kind, "weight_kind", ("frequency", "sampling"))
         return cls(as_confidence(confidence), None if weight is None else kind, cluster is not None)
-
-    @classmethod
-    def if_known(
-        cls,
-        confidence: float,
-        weight: Column | None,
-        kind: WeightKind | None,
-        cluster: Column | None,
-    ) -> "Uncertainty":
-        """Check the arguments as `of` does, but give null intervals for a weight without a kind."""
-        if weight is not None and kind is None:
-            return cls(as_confidence(confidence), "unknown", cluster is not None)
-        return cls.of(confidence, weight, kind, cluster)
 
     @property
     def is_sampled(self) -> bool:
@@ -76,8 +63,6 @@ class Uncertainty:
         """
         if self.weight_kind is None:
             return total
-        if self.weight_kind == "unknown":
-            return pl.lit(None, pl.Float64)
         if self.weight_kind == "frequency":
             return multipliable(total)
         return ratio(multipliable(total) * total, squares).fill_null(0)
@@ -185,12 +170,15 @@ def mover_low(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> pl.Expr
 
 
 def mover_ratio(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
-    """Give the interval of a / b from the two proportions' own limits. It is null where b is 0."""
-    when_defined = pl.when(b.value > 0, a.low.is_not_null(), b.low.is_not_null())
+    """Give the interval of a / b from the two proportions' own limits.
+
+    Where b alone is 0, the ratio has no value and no upper limit, but it still has a lower one.
+    """
+    when_known = pl.when(a.value + b.value > 0, a.low.is_not_null(), b.low.is_not_null())
     return Estimate(
         ratio(a.value, b.value),
-        when_defined.then(mover_low(a, b, correlation)),
-        when_defined.then(1 / mover_low(b, a, correlation)),
+        when_known.then(mover_low(a, b, correlation)),
+        when_known.then(ratio(pl.lit(1), mover_low(b, a, correlation))),
     )
 
 

@@ -1,5 +1,6 @@
 """An interval for every rate. Most are built from the intervals of one or two proportions."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -68,7 +69,9 @@ def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
 
     (odds_a, margin_a), (odds_b, margin_b) = odds_and_margin(tpr), odds_and_margin(fpr)
     factor = finite_factor(margin(margin_a, margin_b, tpr.correlation(fpr)))
-    return Limits(odds_a / odds_b / factor, odds_a / odds_b * factor)
+    # If all rows are flagged, or none, the ratio is 0 / 0 and the rows say nothing about it.
+    centre = pl.when((tpr.value + fpr.value).is_between(0, 2, "none")).then(odds_a / odds_b)
+    return Limits(centre / factor, centre * factor)
 
 
 class _Recipe(NamedTuple):
@@ -121,6 +124,7 @@ def _limits(names: list[str]) -> Limits:
     """Give each row the limits of its own metric's recipe.
 
     They are widened to hold the value, which a recipe that adds to the counts could leave outside.
+    A ratio that has no value because it is infinite keeps its lower limit.
     """
     a, b, value = Evidence.read("a_"), Evidence.read("b_"), pl.col("value")
     low, high = _wilson(a, b)
@@ -128,7 +132,9 @@ def _limits(names: list[str]) -> Limits:
         if not CATALOG[name].denominator:
             when_own = pl.when(pl.col("metric") == name)
             own_low, own_high = _recipe(CATALOG[name]).limits(a, b)
-            low = when_own.then(lesser(own_low, value)).otherwise(low)
+            is_ratio = CATALOG[name].range[1] == math.inf
+            ceiling = value.fill_null(math.inf) if is_ratio else value
+            low = when_own.then(lesser(own_low, ceiling)).otherwise(low)
             high = when_own.then(greater(own_high, value)).otherwise(high)
     return Limits(low, high)
 
@@ -188,7 +194,8 @@ def rate_intervals(
     Returns:
         One row per segment and rate: `metric`, `n` (a proportion's denominator, or else the
         segment's size), `value`, `low`, `high`, `n_missing` and `n_clusters`. The interval is null
-        where the value is, and with fewer than two clusters.
+        where the value is, and with fewer than two clusters, but a ratio whose denominator alone is
+        0 has a `low`.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})

@@ -4,11 +4,12 @@ A proportion is such a mean. With clusters it is worth fewer rows than it has, a
 of so many independent rows.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
+from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
 from binmetrics._core.inputs import predicted_rows
@@ -18,9 +19,12 @@ from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import Part, beside_totals, correlation, distinct, per_cluster
 from binmetrics._inference.formulas import Estimate, Uncertainty, lesser, wilson
 from binmetrics._inference.sampling import Cells, with_rows_worth
+from binmetrics._kernels.segment_counts import by_prefix
 
 ALL_ALIKE = 1e-14  # A smaller variance is only the rounding of values that are all equal.
 _FEW_EVENTS = 100  # With fewer, Wilson's limits are too bold at a strict level.
+# Simulation chose this: less covers rare events too seldom, and more widens common ones.
+_FEW_CLUSTERS = 4.5
 _ONE_ROW_IN_EACH_CELL = [
     Counts(*(pl.lit(float(cell == filled)) for cell in Counts._fields)) for filled in Counts._fields
 ]
@@ -84,9 +88,14 @@ def with_share_size(frame: pl.LazyFrame, uncertainty: Uncertainty) -> pl.LazyFra
     return with_rows_worth(frame, "share_") if mean.cells else frame
 
 
-def cluster_counts(table: Table[Frame]) -> pl.LazyFrame:
-    rows = predicted_rows(**table.inputs)
-    return per_cluster(table, rows.is_usable, **Counts.of(rows).named("cluster_"))
+def cluster_counts(
+    table: Table[Frame], compared: Iterable[str] = (), name: str = "cluster_"
+) -> pl.LazyFrame:
+    """Give each cluster's four counts under `name`, with the prefixes of `segment_counts`."""
+    sums: dict[str, pl.Expr] = {}
+    for prefix, rows in by_prefix(predicted_rows(**table.inputs), compared).items():
+        sums |= Counts.of(rows).named(prefix + name)
+    return per_cluster(table, rows.is_usable, **sums)  # The last rows include all others.
 
 
 class Figure(NamedTuple):
@@ -149,6 +158,22 @@ def clustered_size(n: pl.Expr, row_variance: pl.Expr, variance: pl.Expr, worth: 
     return lesser(n, size)
 
 
+def for_rare_events(size: pl.Expr, rate: pl.Expr, variance: pl.Expr, worth: pl.Expr) -> pl.Expr:
+    """Move a `clustered_size` towards the `worth` of its clusters, if few of them hold the events.
+
+    A sample that missed the worst clusters shows both too low a `rate` and too little variance.
+    The size goes halfway, on the log scale, where `_FEW_CLUSTERS` equal ones would hold the events.
+    The high power spares events that are spread more widely.
+    """
+    holders = (1 / (1 / worth + ratio(variance, rate * rate))).fill_null(0)
+    return size * (worth / size).clip(0, 1) ** (1 / (1 + (holders / _FEW_CLUSTERS) ** 6))
+
+
+def rarer(share: pl.Expr) -> pl.Expr:
+    """Give the lesser of a share and the rest, or 1 for a mean that is no share."""
+    return pl.min_horizontal(share, 1 - share, 1)
+
+
 def _of_clusters(
     segments: pl.LazyFrame, clusters: pl.LazyFrame, keys: Sequence[str], figures: Sequence[Figure]
 ) -> pl.LazyFrame:
@@ -171,8 +196,10 @@ def _of_clusters(
             pl.col(prefix + name) for name in ("size", "row_variance", "variance", "worth", "count")
         )
         size = clustered_size(n, row_variance, variance, worth)
+        cautious = for_rare_events(n, rarer(pl.col(prefix + "value")), variance, worth)
         freedom = pl.when(count >= 2).then(worth - 1)
         result = result.with_columns(**prefixed(prefix, size=size, freedom=freedom))
+        result = result.with_columns(**prefixed(prefix, size=cautious))
     return result
 
 

@@ -17,11 +17,17 @@ from binmetrics._inference.clusters import Part, n_clusters, per_cluster, withou
 from binmetrics._inference.formulas import Uncertainty, newcombe, two_sided_p
 from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
 from binmetrics._inference.sampling import Cells, typical_weights
+from binmetrics._kernels.segment_counts import by_prefix, n_missing_for
+
+
+def _classes(rows: Rows) -> dict[str, pl.Expr]:
+    """Tell which rows each `Sample` counts. A selection rate needs no label, and takes all."""
+    return {"positive_": rows.label, "negative_": ~rows.label, "decided_": pl.lit(True)}
 
 
 def _counts_in_classes(a: Rows, b: Rows, prefix: str = "") -> dict[str, pl.Expr]:
     counts: dict[str, pl.Expr] = {}
-    for name, in_class in {"positive_": a.label, "negative_": ~a.label}.items():
+    for name, in_class in _classes(a).items():
         cells = Counts.cells(a.output, b.output)
         counts |= Counts(*(a.total(in_class & cell) for cell in cells)).named(name + prefix)
     return counts
@@ -49,7 +55,7 @@ def _samples() -> dict[str, Sample]:
         "tpr": positive,
         "fpr": negative,
         "accuracy": added(positive, Sample(totals, squares, cluster, negative.n_rows)),
-        "selection_rate": added(positive, negative),
+        "selection_rate": Sample.read("decided_"),
     }
 
 
@@ -118,6 +124,8 @@ def compare_rates(
 ) -> Frame:
     """Two models' tpr, fpr, accuracy and selection rate, on the rows that both predict.
 
+    The selection rate needs no label, so it also counts the rows that have none.
+
     Args:
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
@@ -156,18 +164,22 @@ def compare_rates(
         for m in "ab"
     )
     rows_a, rows_b = paired_rows(inputs["y_true"], first, second, inputs["weight"])
+    *_, counted = by_prefix(rows_a, names).values()
     segments = table.per_segment(
         rows_a.problem,
         n_missing=rows_a.n_missing,
-        positive_n_rows=(rows_a.is_usable & rows_a.label).sum(),
-        negative_n_rows=(rows_a.is_usable & ~rows_a.label).sum(),
+        decided_n_missing=counted.n_missing,
+        **{
+            f"{name}n_rows": (counted.is_usable & own).sum()
+            for name, own in _classes(rows_a).items()
+        },
         **_counts_in_classes(rows_a, rows_b),
         **_counts_in_classes(rows_a.squared, rows_b, "squared_"),
     )
     a, b = Evidence.read("a_"), Evidence.read("b_")
     if uncertainty.is_clustered:
         sums = _counts_in_classes(rows_a, rows_b, "cluster_")
-        clusters = per_cluster(table, rows_a.is_usable, **sums)
+        clusters = per_cluster(table, counted.is_usable, **sums)
         correlation, z = a.correlation(b), _obuchowskis_z(a.value - b.value)
     else:
         clusters, c = None, Counts(*(share * a.size for share in Counts.read()))
@@ -187,6 +199,6 @@ def compare_rates(
         low=difference.low,
         high=difference.high,
         p_value=two_sided_p(pl.col("z")),
-        n_missing=pl.col("n_missing"),
+        n_missing=n_missing_for(pl.col("metric"), names),
         n_clusters=n_clusters(uncertainty.is_clustered),
     )

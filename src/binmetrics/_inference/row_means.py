@@ -12,7 +12,7 @@ from binmetrics._core.inputs import Rows
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import Part, beside_totals, per_cluster, without_rounding
 from binmetrics._inference.formulas import Uncertainty
-from binmetrics._inference.means import ALL_ALIKE
+from binmetrics._inference.means import ALL_ALIKE, clustered_size, for_rare_events
 from binmetrics._inference.sampling import for_few_heavy_rows
 from binmetrics._kernels.placements import weighted_in_class
 
@@ -64,6 +64,15 @@ def _of_clusters(
         freedom=has_two.then(part.worth - 1),
         n_clusters=pl.len().cast(pl.Int64),
     )
+
+
+def with_rare_losses(segments: pl.LazyFrame) -> pl.LazyFrame:
+    """Correct the `se` and `size` of a clustered mean of losses, as for a share of rare events."""
+    se, worth, seen = pl.col("se"), pl.col("freedom") + 1, pl.col("size")
+    size = for_rare_events(seen, pl.col("value"), se * se, worth)
+    return segments.with_columns(
+        size=clustered_size(seen, _spread(""), se * se, worth)
+    ).with_columns(size=size, se=se * (seen / size).sqrt())
 
 
 def row_mean(

@@ -17,7 +17,7 @@ from binmetrics._inference.budget_recall import recall_at
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.delong import SMALLER_CLASS, one_area
 from binmetrics._inference.formulas import Estimate, Uncertainty, finite_factor, greater, lesser
-from binmetrics._inference.row_means import Term, row_mean
+from binmetrics._inference.row_means import Term, row_mean, with_rare_losses
 from binmetrics._kernels.placements import weighted_in_class
 from binmetrics._metrics.calibration import LOSSES, given_to_the_label
 
@@ -73,6 +73,9 @@ def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFr
     right = given_to_the_label(rows)
     if_flipped = weighted_in_class(rows, everyone, loss(1 - right)).sum()
     segments = row_mean(table, rows, Term(loss(right), everyone), uncertainty, flipped=if_flipped)
+    segments = segments.with_columns(n="size")
+    if uncertainty.is_clustered:
+        segments = with_rare_losses(segments)
     value, critical = pl.col("value"), pl.col("critical")
     exponent = pl.when(value > 0).then(critical * pl.col("se") / value).otherwise(pl.col("se"))
     factor = finite_factor(exponent)
@@ -82,7 +85,7 @@ def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFr
     highest = pl.select(loss(pl.lit(0.0))).item()
     high = lesser(greater(value * factor, unseen), pl.lit(highest))
     return _with_critical(segments, uncertainty).with_columns(
-        n="size", low=value / factor, high=greater(high, value)
+        low=value / factor, high=greater(high, value)
     )
 
 
