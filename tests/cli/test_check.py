@@ -101,9 +101,7 @@ def test_a_small_highest_cohort_is_named_by_check_and_report(report):
     assert "b (g) against a: 0.5498" in run.out
     assert "The highest rate is that of a small cohort." in run.out
     text = " ".join(report(data, HIRING).out.split())
-    assert (
-        "is below four fifths of a, which is small (29 rows), at an impact ratio of 0.55" in text
-    )
+    assert "is below four fifths of a, which is small (29 rows), at an impact ratio of 0.55" in text
 
 
 def test_the_previous_model_within_and_everything_on_record(check):
