@@ -4,9 +4,10 @@ CREATE OR REPLACE MACRO score_drift(
     data, y_score, "by" := [], reference := NULL, "within" := [], bins := 10, weight := {omitted: true},
     weight_kind := NULL, cluster := {omitted: true}, count_missing := false
 ) AS TABLE
-WITH checked AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
     FROM _bm_drifting_rows(
-        data, y_score, weight, "by",
+        '_bm_data', y_score, weight, "by",
         _bm_check_comparison("by", "within", [
             'is_reference', 'n', 'n_missing', 'mean_score', 'psi', 'p_value', 'p_adjusted', 'n_clusters'
         ])

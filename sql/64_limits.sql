@@ -40,9 +40,10 @@ CREATE OR REPLACE MACRO check_limits(
     max_missing := 0.1, weight := {omitted: true}, confidence := 0.95, weight_kind := NULL, cluster := {omitted: true},
     strict := false
 ) AS TABLE
-WITH gate_rows AS NOT MATERIALIZED (
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+gate_rows AS NOT MATERIALIZED (
     FROM _bm_gate_rows(
-        data, y_true, y_pred, threshold, previous, previous_threshold,
+        '_bm_data', y_true, y_pred, threshold, previous, previous_threshold,
         _bm_shares_threshold(previous, threshold, previous_threshold),
         -- A threshold also tells the flagged rows from the others, where labels are missing.
         if(_bm_is_number(y_pred) AND NOT _bm_is_omitted(threshold), 'threshold', _bm_needing_flags(require, '%')),

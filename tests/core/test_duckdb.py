@@ -156,6 +156,8 @@ def test_data_can_be_a_view_over_another_of_our_tables(db, name):
             return self.con.sql(query.replace("test_rows", "'over_rates'")).columns
 
     assert call(OnTheView(db), name, synthetic(), by="g")
+    if name == "rate_intervals":
+        assert db.sql("FROM check_limits('over_rates', y, p, require := 'tpr>0')").fetchall()
 
 
 def test_rates_of_a_view_over_a_tally(db):

@@ -107,9 +107,8 @@ def tables(df, con):
         by_name = "".join(f", {option} := {value!r}" for option, value in few.items())
         by_position = "".join(f", {written(*option)}" for option in options.items())
         if name in NEEDING_KIND and "weight_kind" in inspect.signature(function).parameters:
-            options = options | {
-                "weight_kind": "frequency"
-            }  # This is the changelog's upgrade step.
+            # This is the changelog's upgrade step.
+            options = options | {"weight_kind": "frequency"}
             by_position += ", weight_kind := 'frequency'"
         yield f"{number} {name} defaults", function(df, *columns, **few)
         yield f"{number} {name} options", function(df.lazy(), *columns, **options).collect()
