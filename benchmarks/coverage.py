@@ -10,9 +10,11 @@ import binmetrics as bm
 from benchmarks.designs import CLUSTERED, INDEPENDENT, MAX_FPR, SAMPLED, Design
 from benchmarks.harness import print_table
 from binmetrics._core.catalog import CATALOG
+from binmetrics._verdicts.comparisons import of_the_gate
 
 TRIALS, BOOTSTRAP_TRIALS, REPLICATES = 1000, 500, 200
 DERIVED = [metric.name for metric in CATALOG.rates if not metric.denominator]
+FORMED = {("p", "p2"): ["f1", "mcc"], ("s", "s2"): ["gini", "average_precision", "ks", "eer"]}
 COHORTS = {"by": "is_base", "within": "trial", "reference": True}
 
 Percents = Iterator[tuple[str, pl.Series]]  # for each table, a percentage for each of its metrics
@@ -58,7 +60,8 @@ def covered(design: Design, trials: int = TRIALS) -> Percents:
 
 def covered_over_scores(design: Design, trials: int = TRIALS) -> Percents:
     rows, options = design.rows(trials).filter(is_base=False), {"by": "trial"} | design.options
-    ranks, losses = ["roc_auc", "average_precision", "tpr_at_fpr"], ["brier_score", "log_loss"]
+    ranks = ["roc_auc", "average_precision", "tpr_at_fpr", "ks", "eer"]
+    losses = ["brier_score", "log_loss"]
     table = pl.concat(
         [
             bm.score_intervals(rows, "y", "s", metrics=ranks, max_fpr=MAX_FPR, **options),
@@ -67,6 +70,28 @@ def covered_over_scores(design: Design, trials: int = TRIALS) -> Percents:
     )
     for name in ranks + losses:
         yield f"`score_intervals`, `{name}`", _covered(table.filter(metric=name), design.truth())
+
+
+def covered_requirements(design: Design, trials: int = TRIALS) -> Percents:
+    """The gaps and changes that the gate forms from two intervals, each at a level of 95%."""
+    rows, (own, reference, second) = design.rows(trials).lazy(), map(design.truth, (0, 1, -1))
+    cohorts = {"by": ["is_base"], "within": ["trial"], "reference": True}
+    for suffix, truth in {
+        "difference": {name: own[name] - reference[name] for name in own},
+        "ratio": {name: own[name] / reference[name] for name in own if reference[name]},
+        "change": {name: own[name] - second[name] for name in own},
+    }.items():
+        percents = []
+        for (new, old), names in FORMED.items():
+            require = [
+                f"{name}_{suffix}>=0" for name in names if (name, suffix) != ("mcc", "ratio")
+            ]
+            data, options = rows, cohorts
+            if suffix == "change":
+                data, options = rows.filter(is_base=False), {"by": ["trial"], "previous": old}
+            family = of_the_gate(data, "y", new, require, **options, **design.options)
+            percents.append(_covered(family.figures(0.95).filter(~pl.col("is_reference")), truth))
+        yield f"`check_limits`, `_{suffix}`", pl.concat(percents)
 
 
 def covered_bins(design: Design, trials: int = TRIALS) -> Percents:
@@ -109,7 +134,13 @@ def _bootstrapped(design: Design) -> Percents:
 
 
 def _coverage(design: Design) -> Percents:
-    for simulate in (covered, covered_over_scores, covered_bins, covered_extremes):
+    for simulate in (
+        covered,
+        covered_over_scores,
+        covered_requirements,
+        covered_bins,
+        covered_extremes,
+    ):
         yield from simulate(design)
 
 

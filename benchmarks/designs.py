@@ -120,6 +120,8 @@ class Design:
             "gini": 2 * auc - 1,
             "average_precision": np.diff(tpr) @ precision[1:],
             "tpr_at_fpr": tpr[fpr <= MAX_FPR].max(),
+            "ks": (tpr - fpr).max(),
+            "eer": np.interp(1, tpr + fpr, fpr),
             "brier_score": density @ (p * (1 - p)),
             "log_loss": density @ (entr(p) + entr(1 - p)),
             "observed_expected": 1,

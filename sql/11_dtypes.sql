@@ -12,6 +12,8 @@ CREATE OR REPLACE MACRO _bm_pick(condition, a, b) AS
 -- by position with [], which cannot be the default: DuckDB 1.5 would make it an INTEGER[].
 CREATE OR REPLACE MACRO _bm_is_omitted(x) AS typeof([x]) IN ('STRUCT(omitted BOOLEAN)[]', '"NULL"[][]');
 
+CREATE OR REPLACE MACRO _bm_is_written_null(x) AS typeof([x]) = '"NULL"[]';
+
 CREATE OR REPLACE MACRO _bm_is_number(x) AS
     typeof([x]) SIMILAR TO '(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|BIGNUM|"NULL")\[\]';
 

@@ -1,8 +1,11 @@
--- Every rate: its formula over the four counts, its aggregate and other names, and at the end its facts.
+-- Every rate: its formula over the four counts, its aggregate and other names. The facts of every metric follow.
 -- No formula multiplies counts, as products of very large or small weights leave the range of a float.
 
 CREATE OR REPLACE MACRO _bm_f_score(tp, fp, fn, beta) AS
     _bm_share(tp, beta * beta / (1 + beta * beta) * fn + fp / (1 + beta * beta));
+
+-- A constant stands for a column that is not needed and was written as NULL, so that no row lacks it.
+CREATE OR REPLACE MACRO _bm_unless_null(x) AS _bm_pick(_bm_is_written_null(x), 1, x);
 
 CREATE OR REPLACE MACRO _bm_tpr(tp, fp, fn, tn) AS _bm_share(tp, fn);
 CREATE OR REPLACE MACRO tpr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
@@ -31,6 +34,10 @@ CREATE OR REPLACE MACRO miss_rate(y_true, y_pred, threshold := {omitted: true}, 
     fnr(y_true, y_pred, threshold, weight);
 COMMENT ON MACRO miss_rate IS $$binmetrics: Another name for fnr.
     Example: SELECT miss_rate(label, score, threshold := 0.5) FROM scored$$;
+CREATE OR REPLACE MACRO fnmr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    fnr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO fnmr IS $$binmetrics: Another name for fnr.
+    Example: SELECT fnmr(label, score, threshold := 0.5) FROM scored$$;
 
 CREATE OR REPLACE MACRO _bm_fpr(tp, fp, fn, tn) AS _bm_share(fp, tn);
 CREATE OR REPLACE MACRO fpr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
@@ -45,6 +52,10 @@ CREATE OR REPLACE MACRO fall_out(y_true, y_pred, threshold := {omitted: true}, w
     fpr(y_true, y_pred, threshold, weight);
 COMMENT ON MACRO fall_out IS $$binmetrics: Another name for fpr.
     Example: SELECT fall_out(label, score, threshold := 0.5) FROM scored$$;
+CREATE OR REPLACE MACRO fmr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
+    fpr(y_true, y_pred, threshold, weight);
+COMMENT ON MACRO fmr IS $$binmetrics: Another name for fpr.
+    Example: SELECT fmr(label, score, threshold := 0.5) FROM scored$$;
 
 CREATE OR REPLACE MACRO _bm_tnr(tp, fp, fn, tn) AS _bm_share(tn, fp);
 CREATE OR REPLACE MACRO tnr(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
@@ -109,19 +120,20 @@ COMMENT ON MACRO balanced_accuracy IS $$binmetrics: The mean of the accuracy in 
 CREATE OR REPLACE MACRO _bm_prevalence(tp, fp, fn, tn) AS _bm_share(tp + fn, fp + tn);
 CREATE OR REPLACE MACRO prevalence(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
     _bm_let(
-        confusion_counts(y_true, y_pred, threshold, weight),
+        confusion_counts(y_true, _bm_unless_null(y_pred), threshold, weight),
         lambda c: _bm_prevalence(c['tp'], c['fp'], c['fn'], c['tn'])
     );
-COMMENT ON MACRO prevalence IS $$binmetrics: The base rate, (tp + fn) / n.
+COMMENT ON MACRO prevalence IS $$binmetrics: The base rate, (tp + fn) / n, for which y_pred may be NULL.
     Example: SELECT prevalence(label, score, threshold := 0.5) FROM scored$$;
 
 CREATE OR REPLACE MACRO _bm_selection_rate(tp, fp, fn, tn) AS _bm_share(tp + fp, fn + tn);
 CREATE OR REPLACE MACRO selection_rate(y_true, y_pred, threshold := {omitted: true}, weight := {omitted: true}) AS
     _bm_let(
-        confusion_counts(y_true, y_pred, threshold, weight),
+        confusion_counts(_bm_unless_null(y_true), y_pred, threshold, weight),
         lambda c: _bm_selection_rate(c['tp'], c['fp'], c['fn'], c['tn'])
     );
-COMMENT ON MACRO selection_rate IS $$binmetrics: The share of rows that are predicted positive, (tp + fp) / n.
+COMMENT ON MACRO selection_rate IS
+    $$binmetrics: The share of rows that are predicted positive, (tp + fp) / n, for which y_true may be NULL.
     Example: SELECT selection_rate(label, score, threshold := 0.5) FROM scored$$;
 
 CREATE OR REPLACE MACRO _bm_f1(tp, fp, fn, tn) AS _bm_f_score(tp, fp, fn, 1::DOUBLE);
@@ -234,31 +246,68 @@ CREATE OR REPLACE MACRO _bm_rates(tp, fp, fn, tn) AS {
     diagnostic_odds_ratio: _bm_diagnostic_odds_ratio(tp, fp, fn, tn)
 };
 
--- The facts of each rate. One that is neither better high nor low has no `better`, and one from 0 to 1 has no `range`.
--- A proportion has a `numerator` and a `denominator`: the counts that it divides. The list is written as text, which
--- DuckDB plans in a tenth of the time.
+-- The facts of each metric, with the rates first. `method` says how its interval is found, for some rates from the
+-- intervals of their `parts`. `paired` names the metric whose paired test also compares two models on this one. One
+-- that is neither better high nor low has no `better`, and one from 0 to 1 has no `range`. A proportion has a
+-- `numerator` and a `denominator`: the counts that it divides. The list is written as text, which DuckDB plans in a
+-- tenth of the time.
 CREATE OR REPLACE MACRO _bm_catalog() AS '[
-    {name: tpr, better: higher, numerator: [tp], denominator: [tp, fn], aliases: [recall, sensitivity]},
-    {name: fnr, better: lower, numerator: [fn], denominator: [tp, fn], aliases: [frr, miss_rate]},
-    {name: fpr, better: lower, numerator: [fp], denominator: [fp, tn], aliases: [far, fall_out]},
-    {name: tnr, better: higher, numerator: [tn], denominator: [fp, tn], aliases: [specificity]},
-    {name: ppv, better: higher, numerator: [tp], denominator: [tp, fp], aliases: [precision]},
-    {name: fdr, better: lower, numerator: [fp], denominator: [tp, fp]},
-    {name: npv, better: higher, numerator: [tn], denominator: [fn, tn]},
-    {name: false_omission_rate, better: lower, numerator: [fn], denominator: [fn, tn]},
-    {name: accuracy, better: higher, numerator: [tp, tn], denominator: [tp, fp, fn, tn]},
-    {name: balanced_accuracy, better: higher},
-    {name: prevalence, numerator: [tp, fn], denominator: [tp, fp, fn, tn]},
-    {name: selection_rate, numerator: [tp, fp], denominator: [tp, fp, fn, tn]},
-    {name: f1, better: higher},
-    {name: mcc, better: higher, range: [-1, 1]},
-    {name: cohen_kappa, better: higher, range: [-1, 1]},
-    {name: jaccard_index, better: higher},
-    {name: youden_j, better: higher, range: [-1, 1]},
-    {name: markedness, better: higher, range: [-1, 1]},
-    {name: lr_positive, better: higher, range: [0, inf]},
-    {name: lr_negative, better: lower, range: [0, inf]},
-    {name: diagnostic_odds_ratio, better: higher, range: [0, inf]}
+    {name: tpr, kind: rate, needs: [labels, flags], method: wilson, better: higher, numerator: [tp],
+        denominator: [tp, fn], paired: tpr, aliases: [recall, sensitivity]},
+    {name: fnr, kind: rate, needs: [labels, flags], method: wilson, better: lower, numerator: [fn],
+        denominator: [tp, fn], paired: tpr, aliases: [frr, miss_rate, fnmr]},
+    {name: fpr, kind: rate, needs: [labels, flags], method: wilson, better: lower, numerator: [fp],
+        denominator: [fp, tn], paired: fpr, aliases: [far, fall_out, fmr]},
+    {name: tnr, kind: rate, needs: [labels, flags], method: wilson, better: higher, numerator: [tn],
+        denominator: [fp, tn], paired: fpr, aliases: [specificity]},
+    {name: ppv, kind: rate, needs: [labels, flags], method: wilson, better: higher, numerator: [tp],
+        denominator: [tp, fp], aliases: [precision]},
+    {name: fdr, kind: rate, needs: [labels, flags], method: wilson, better: lower, numerator: [fp],
+        denominator: [tp, fp]},
+    {name: npv, kind: rate, needs: [labels, flags], method: wilson, better: higher, numerator: [tn],
+        denominator: [fn, tn]},
+    {name: false_omission_rate, kind: rate, needs: [labels, flags], method: wilson, better: lower, numerator: [fn],
+        denominator: [fn, tn]},
+    {name: accuracy, kind: rate, needs: [labels, flags], method: wilson, better: higher, numerator: [tp, tn],
+        denominator: [tp, fp, fn, tn], paired: accuracy},
+    {name: balanced_accuracy, kind: rate, needs: [labels, flags], method: half_difference,
+        parts: [tpr, fpr], better: higher},
+    {name: prevalence, kind: rate, needs: [labels], method: wilson, numerator: [tp, fn],
+        denominator: [tp, fp, fn, tn]},
+    {name: selection_rate, kind: rate, needs: [flags], method: wilson, numerator: [tp, fp],
+        denominator: [tp, fp, fn, tn], paired: selection_rate},
+    {name: f1, kind: rate, needs: [labels, flags], method: f1, parts: [jaccard_index], better: higher},
+    {name: mcc, kind: rate, needs: [labels, flags], method: agreement, parts: [mcc], better: higher, range: [-1, 1]},
+    {name: cohen_kappa, kind: rate, needs: [labels, flags], method: agreement,
+        parts: [cohen_kappa], better: higher, range: [-1, 1]},
+    {name: jaccard_index, kind: rate, needs: [labels, flags], method: union, parts: [jaccard_index], better: higher},
+    {name: youden_j, kind: rate, needs: [labels, flags], method: difference,
+        parts: [tpr, fpr], better: higher, range: [-1, 1]},
+    {name: markedness, kind: rate, needs: [labels, flags], method: difference,
+        parts: [ppv, false_omission_rate], better: higher, range: [-1, 1]},
+    {name: lr_positive, kind: rate, needs: [labels, flags], method: ratio,
+        parts: [tpr, fpr], better: higher, range: [0, inf]},
+    {name: lr_negative, kind: rate, needs: [labels, flags], method: ratio,
+        parts: [fnr, tnr], better: lower, range: [0, inf]},
+    {name: diagnostic_odds_ratio, kind: rate, needs: [labels, flags], method: odds_ratio,
+        parts: [tpr, fpr], better: higher, range: [0, inf]},
+    {name: roc_auc, kind: score, needs: [labels, scores], method: auc, better: higher, paired: roc_auc},
+    {name: gini, kind: score, needs: [labels, scores], method: auc, better: higher, paired: roc_auc, range: [-1, 1]},
+    {name: average_precision, kind: score, needs: [labels, scores], method: precision, better: higher,
+        paired: average_precision},
+    {name: tpr_at_fpr, kind: score, needs: [labels, scores, max_fpr], method: budget, better: higher},
+    {name: brier_score, kind: score, needs: [labels, probabilities], method: loss, better: lower, paired: brier_score},
+    {name: log_loss, kind: score, needs: [labels, probabilities], method: loss, better: lower, paired: log_loss,
+        range: [0, inf]},
+    {name: ks, kind: score, needs: [labels, scores], method: smirnov, better: higher},
+    {name: eer, kind: score, needs: [labels, scores], method: crossing, better: lower},
+    {name: observed_expected, kind: fit, needs: [labels, probabilities], method: fit, range: [0, inf]},
+    {name: intercept, kind: fit, needs: [labels, probabilities], method: fit, range: [-inf, inf]},
+    {name: slope, kind: fit, needs: [labels, probabilities], method: fit, range: [-inf, inf]},
+    {name: impact_ratio, kind: impact, needs: [flags], method: highest},
+    {name: psi, kind: drift, needs: [], method: chi_squared, range: [0, inf]},
+    {name: missing_share, kind: missing, needs: [], method: exact}
 ]'::STRUCT(
-    name VARCHAR, better VARCHAR, numerator VARCHAR[], denominator VARCHAR[], aliases VARCHAR[], range DOUBLE[]
+    name VARCHAR, kind VARCHAR, needs VARCHAR[], method VARCHAR, parts VARCHAR[], paired VARCHAR, better VARCHAR,
+    range DOUBLE[], numerator VARCHAR[], denominator VARCHAR[], aliases VARCHAR[]
 )[];

@@ -1,21 +1,37 @@
--- These macros look up rates in the catalog.
+-- These macros look up metrics in the catalog.
 
 CREATE OR REPLACE MACRO _bm_names_of(rates) AS list_transform(rates, lambda rate: rate['name']);
 
 CREATE OR REPLACE MACRO _bm_all_names_of(rates) AS
     _bm_names_of(rates) || flatten(list_transform(rates, lambda rate: rate['aliases']));
 
--- The rate that has this name or alias.
+-- The metric that has this name or alias.
 CREATE OR REPLACE MACRO _bm_entry(given) AS
     list_filter(_bm_catalog(), lambda rate: rate['name'] = given OR given IN rate['aliases'])[1];
 
 CREATE OR REPLACE MACRO _bm_first_name(given) AS _bm_entry(given)['name'];
 
+CREATE OR REPLACE MACRO _bm_entries(wanted) AS list_filter(_bm_catalog(), lambda entry: entry['kind'] = wanted);
+
+-- Those of these `metrics` whose entry needs this input.
+CREATE OR REPLACE MACRO _bm_needing(metrics, input) AS
+    list_intersect(
+        _bm_names(metrics), _bm_names_of(list_filter(_bm_catalog(), lambda entry: list_contains(entry['needs'], input)))
+    );
+
+CREATE OR REPLACE MACRO _bm_is_paired(given) AS _bm_entry(given::VARCHAR)['paired'] IS NOT NULL;
+
+CREATE OR REPLACE MACRO _bm_least_of(entry) AS coalesce(entry['range'][1], 0);
+
+CREATE OR REPLACE MACRO _bm_width_of(entry) AS coalesce(entry['range'][2] - entry['range'][1], 1);
+
+CREATE OR REPLACE MACRO _bm_no_method(name) AS error('binmetrics: The catalog has no method for ' || name || '.');
+
 CREATE OR REPLACE MACRO _bm_proportion_entries() AS
     list_filter(_bm_catalog(), lambda rate: rate['denominator'] IS NOT NULL);
 
 -- The fields of _bm_rates, which a segment column must not be named after.
-CREATE OR REPLACE MACRO _bm_rate_columns() AS ['tp', 'fp', 'fn', 'tn'] || _bm_names_of(_bm_catalog());
+CREATE OR REPLACE MACRO _bm_rate_columns() AS ['tp', 'fp', 'fn', 'tn'] || _bm_names_of(_bm_entries('rate'));
 
 CREATE OR REPLACE MACRO _bm_check_metrics(metrics, choices) AS
     _bm_refuse(metrics IS NOT NULL AND len(_bm_names(metrics)) = 0, 'metrics must name at least one metric.')

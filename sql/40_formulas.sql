@@ -85,12 +85,13 @@ CREATE OR REPLACE MACRO _bm_greater(a, b) AS CASE WHEN a >= b THEN a WHEN b > a 
 CREATE OR REPLACE MACRO _bm_margin(one, other, correlation) AS
     _bm_root(one ** 2 - 2 * correlation * one * other + other ** 2);
 
--- Newcombe's lower limit of a - b, from the two proportions' own limits. The upper is -low(b, a).
+-- MOVER's lower limit of a - b, from the two figures' own limits. The upper is -low(b, a).
+CREATE OR REPLACE MACRO _bm_mover_low(a, b, correlation) AS
+    a['value'] - b['value'] - _bm_margin(a['value'] - a['low'], b['high'] - b['value'], correlation);
+
+-- The same for two proportions is Newcombe's.
 CREATE OR REPLACE MACRO _bm_difference_low(a, b, correlation) AS
-    _bm_let(
-        a['value'] - b['value'] - _bm_margin(a['value'] - a['low'], b['high'] - b['value'], correlation),
-        lambda low: _bm_clip(low, -1, 1)
-    );
+    _bm_let(_bm_mover_low(a, b, correlation), lambda low: _bm_clip(low, -1, 1));
 
 CREATE OR REPLACE MACRO _bm_difference_high(a, b, correlation) AS 0 - _bm_difference_low(b, a, correlation);
 

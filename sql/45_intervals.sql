@@ -1,19 +1,5 @@
 -- An interval for every rate. Most of those that are no proportions are built from the intervals of proportions.
 
--- The one or two means behind each rate that is no proportion.
-CREATE OR REPLACE MACRO _bm_recipes() AS '{
-    f1=[jaccard_index],
-    jaccard_index=[jaccard_index],
-    balanced_accuracy=[tpr, fpr],
-    youden_j=[tpr, fpr],
-    markedness=[ppv, false_omission_rate],
-    lr_positive=[tpr, fpr],
-    lr_negative=[fnr, tnr],
-    diagnostic_odds_ratio=[tpr, fpr],
-    mcc=[mcc],
-    cohen_kappa=[cohen_kappa]
-}'::MAP(VARCHAR, VARCHAR[]);
-
 -- The odds of an estimate, with half a row added to each count.
 CREATE OR REPLACE MACRO _bm_odds(e) AS (e['value'] * e['worth'] + 0.5) / ((1 - e['value']) * e['worth'] + 0.5);
 
@@ -41,11 +27,10 @@ WITH bases AS (
         ('cohen_kappa', NULL, [1, 1, 1, 1])
 ),
 wanted AS (
-    SELECT *, coalesce(_bm_recipes()[name], []) AS recipe
+    SELECT position, metric, entry['name'] AS name, entry['method'] AS method, coalesce(entry['parts'], []) AS recipe
     FROM (
-        SELECT *, _bm_first_name(metric) AS name
-        FROM unnest(CASE WHEN _bm_check_metrics(metrics, _bm_all_names_of(_bm_catalog())) THEN _bm_names(metrics) END)
-            WITH ORDINALITY AS listed(metric, position)
+        SELECT *, _bm_entry(metric) AS entry
+        FROM unnest(_bm_chosen(metrics, _bm_entries('rate'))) WITH ORDINALITY AS listed(metric, position)
     )
 ),
 sides AS (
@@ -55,7 +40,7 @@ sides AS (
     FROM wanted
 )
 SELECT
-    3 * position + side AS place, position, side, metric, sides.name, base, own.events, own.among,
+    3 * position + side AS place, position, side, metric, sides.name, method, base, own.events, own.among,
     partner.events AS partner_events, partner.among AS partner_among
 FROM sides JOIN bases AS own ON own.name = base LEFT JOIN bases AS partner ON partner.name = recipe[2];
 
@@ -87,6 +72,7 @@ gathered AS (
         position,
         metric,
         name,
+        any_value(method) AS method,
         any_value(counts) AS counts,
         any_value(n_missing) AS n_missing,
         any_value(n) FILTER (side = 0) AS n,
@@ -114,17 +100,18 @@ valued AS (
 limited AS (
     SELECT
         *,
-        name IN ('lr_positive', 'lr_negative', 'diagnostic_odds_ratio') AS is_ratio,
+        method IN ('ratio', 'odds_ratio') AS is_ratio,
         [_bm_difference_low(a, b, correlation), _bm_difference_high(a, b, correlation)] AS of_difference,
         CASE
-            WHEN name = 'f1' THEN list_transform([a['low'], a['high']], lambda jaccard: 2 * jaccard / (1 + jaccard))
-            WHEN name = 'balanced_accuracy' THEN list_transform(of_difference, lambda youden: (1 + youden) / 2)
-            WHEN name IN ('youden_j', 'markedness') THEN of_difference
-            WHEN name IN ('lr_positive', 'lr_negative') THEN _bm_ratio_limits(a, b, correlation)
+            WHEN method = 'f1' THEN list_transform([a['low'], a['high']], lambda jaccard: 2 * jaccard / (1 + jaccard))
+            WHEN method = 'half_difference' THEN list_transform(of_difference, lambda youden: (1 + youden) / 2)
+            WHEN method = 'difference' THEN of_difference
+            WHEN method = 'ratio' THEN _bm_ratio_limits(a, b, correlation)
             -- If all rows are flagged, or none, the ratio is 0 / 0 and the rows say nothing about it.
-            WHEN name = 'diagnostic_odds_ratio'
+            WHEN method = 'odds_ratio'
                 THEN if(tp + fp > 0 AND fn + tn > 0, _bm_odds_ratio_limits(a, b, correlation), NULL)
-            WHEN NOT _bm_is_agreement(name) THEN [a['low'], a['high']]
+            WHEN method IN ('wilson', 'union') THEN [a['low'], a['high']]
+            WHEN method IS DISTINCT FROM 'agreement' THEN _bm_no_method(name)
             WHEN tp + fn > 0 AND fp + tn > 0
                 THEN _bm_agreement_limits(agreement, slopes, shares, a['worth'], a['critical'])
         END AS limits

@@ -1,7 +1,10 @@
 -- Two models' rates on the same rows. For each rate the models have a confusion table against each other, in which
 -- model a stands for the label: fn is where only a has the event, and fp where only b has it.
 
+-- These rates have tables of their own, in this order. Their complements are read from them.
 CREATE OR REPLACE MACRO _bm_paired_rates() AS ['tpr', 'fpr', 'accuracy', 'selection_rate'];
+
+CREATE OR REPLACE MACRO _bm_complement(e) AS {value: 1 - e['value'], low: 1 - e['high'], high: 1 - e['low']};
 
 -- The phi coefficient of the two models, with Newcombe's continuity correction where it is positive. `scale` turns
 -- weights into the rows that they are worth.
@@ -166,10 +169,25 @@ compared AS (
         ) / if(_bm_is_sampled(size, weight_kind), sqrt(_bm_variance_if_alike(counts, squares)), 1) AS z
     FROM (SELECT *, counts[1] AS tp, counts[2] AS fp, counts[3] AS fn, counts[4] AS tn FROM beside_b)
 ),
+sides AS (
+    SELECT
+        c.* EXCLUDE (place) REPLACE (
+            if(name = paired_by, a, _bm_complement(a)) AS a, if(name = paired_by, b, _bm_complement(b)) AS b
+        ),
+        listed.place,
+        metric
+    FROM compared AS c JOIN (
+        SELECT *, _bm_first_name(metric) AS name, _bm_entry(metric)['paired'] AS paired_by
+        FROM unnest(_bm_chosen(
+            if(metrics IS NULL, _bm_paired_rates(), _bm_names(metrics)),
+            list_filter(_bm_entries('rate'), lambda rate: rate['paired'] IS NOT NULL)
+        )) WITH ORDINALITY AS given(metric, place)
+    ) AS listed ON _bm_paired_rates()[stratum] = paired_by
+),
 results AS (
     SELECT
         segment,
-        listed.place,
+        place,
         metric,
         n,
         a['value'] AS value_a,
@@ -180,9 +198,7 @@ results AS (
         _bm_two_sided_p(z) AS p_value,
         n_missing,
         n_clusters
-    FROM compared
-    JOIN unnest(_bm_chosen(metrics, list_transform(_bm_paired_rates(), lambda name: _bm_entry(name))))
-        WITH ORDINALITY AS listed(metric, place) ON _bm_paired_rates()[stratum] = _bm_first_name(metric)
+    FROM sides
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE compare_rates IS

@@ -1,16 +1,22 @@
 -- An interval for each aggregate over scores.
 
-CREATE OR REPLACE MACRO _bm_score_metrics() AS
-    ['roc_auc', 'gini', 'average_precision', 'tpr_at_fpr', 'brier_score', 'log_loss'];
+CREATE OR REPLACE MACRO _bm_score_metrics() AS _bm_names_of(_bm_entries('score'));
 
-CREATE OR REPLACE MACRO _bm_losses() AS ['brier_score', 'log_loss'];
+CREATE OR REPLACE MACRO _bm_check_max_fpr(max_fpr, metrics) AS
+    _bm_check_share(max_fpr, 'max_fpr') AND _bm_refuse(
+        (len(_bm_needing(metrics, 'max_fpr')) > 0) <> (max_fpr IS NOT NULL),
+        'tpr_at_fpr needs max_fpr, and no other metric takes it.'
+    );
 
 -- The loss of one row, where `p` is the probability that its score gave to its label.
-CREATE OR REPLACE MACRO _bm_loss_of(metric, p) AS if(metric = 'brier_score', _bm_squared_error(p), _bm_surprise(p));
+CREATE OR REPLACE MACRO _bm_loss_of(metric, p) AS
+    CASE metric WHEN 'brier_score' THEN _bm_squared_error(p) WHEN 'log_loss' THEN _bm_surprise(p)
+        ELSE _bm_no_method(metric)
+    END;
 
 -- The scores, which must be probabilities if `metrics` names a loss.
 CREATE OR REPLACE MACRO _bm_scores_for(metrics, y_score, argument := 'y_score') AS
-    if(list_has_any(_bm_names(metrics), _bm_losses()), _bm_probability(y_score, argument), y_score);
+    if(len(_bm_needing(metrics, 'probabilities')) > 0, _bm_probability(y_score, argument), y_score);
 
 -- The interval of each loss. Its limits are on the log scale, as a few bad rows make up much of a loss.
 CREATE OR REPLACE MACRO _bm_loss_intervals(scored, metrics, weight_kind, confidence) AS TABLE
@@ -24,7 +30,7 @@ WITH row_losses AS NOT MATERIALIZED (
         true AS is_counted,
         _bm_loss_of(metric, _bm_given_to(label, score)) AS term,
         _bm_loss_of(metric, _bm_given_to(NOT label, score)) AS other
-    FROM query_table(scored), unnest(list_intersect(_bm_names(metrics), _bm_losses())) AS losses(metric)
+    FROM query_table(scored), unnest(_bm_needing(metrics, 'probabilities')) AS losses(metric)
 ),
 -- With clusters, a mean of losses is corrected as a share of rare events is.
 mean_losses AS (
@@ -65,26 +71,30 @@ one_area AS MATERIALIZED (
 ),
 of_auc AS (
     SELECT
-        segment, metric, n, scale * auc['value'] - scale + 1 AS value,
-        scale * auc['low'] - scale + 1 AS low, scale * auc['high'] - scale + 1 AS high, n_missing, n_clusters
+        segment, entry['name'] AS metric, n,
+        unnest(_bm_let([_bm_least_of(entry), _bm_width_of(entry)], lambda scale: {
+            value: scale[1] + scale[2] * auc['value'],
+            low: scale[1] + scale[2] * auc['low'],
+            high: scale[1] + scale[2] * auc['high']
+        })),
+        n_missing, n_clusters
     FROM (SELECT *, _bm_guarded_interval(auc_a, se, critical, fewest_units, confidence) AS auc FROM one_area),
-        (VALUES ('roc_auc', 1), ('gini', 2)) AS scales(metric, scale)
+        unnest(_bm_catalog()) AS entries(entry)
+    WHERE entry['method'] = 'auc'
 ),
 of_precision AS (
     SELECT segment, 'average_precision' AS metric, n, value, limits[1] AS low, limits[2] AS high, n_missing, n_clusters
     FROM _bm_precision_intervals(scored, 'rises', 'one_area', weight_kind, confidence)
 ),
-of_recall AS (SELECT *, 'tpr_at_fpr' AS metric FROM _bm_recall_at(scored, max_fpr, weight_kind, confidence)),
+of_cuts AS (FROM _bm_cut_intervals(scored, metrics, max_fpr, weight_kind, confidence)),
 of_losses AS (FROM _bm_loss_intervals(scored, metrics, weight_kind, confidence))
 SELECT segment, place, metric, n, value, low, high, n_missing, n_clusters
 -- DuckDB plans only the CTEs that query_table names, so a metric that is not asked for costs nothing.
 FROM query_table(
-    coalesce(nullif(list_distinct(list_transform(_bm_names(metrics), lambda name: CASE
-        WHEN name IN _bm_losses() THEN 'of_losses'
-        WHEN name = 'tpr_at_fpr' THEN 'of_recall'
-        WHEN name = 'average_precision' THEN 'of_precision'
-        ELSE 'of_auc'
-    END)), []), ['of_auc']),
+    coalesce(nullif(list_distinct(list_transform(_bm_names(metrics), lambda name: MAP {
+        'auc': 'of_auc', 'precision': 'of_precision', 'loss': 'of_losses',
+        'budget': 'of_cuts', 'smirnov': 'of_cuts', 'crossing': 'of_cuts'
+    }[_bm_entry(name)['method']])), []), ['of_auc']),
     true
 )
 JOIN unnest(CASE WHEN _bm_check_metrics(metrics, _bm_score_metrics()) THEN _bm_names(metrics) END)
@@ -99,10 +109,7 @@ checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         '_bm_data', y_true, _bm_scores_for(metrics, y_score), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(metrics, 'metrics')
-        AND _bm_check_share(max_fpr, 'max_fpr') AND _bm_refuse(
-            ('tpr_at_fpr' IN _bm_names(metrics)) <> (max_fpr IS NOT NULL),
-            'tpr_at_fpr needs max_fpr, and no other of metrics takes it.'
-        )
+        AND _bm_check_max_fpr(max_fpr, metrics)
         AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
         row_unit := _bm_unit(cluster)
     )

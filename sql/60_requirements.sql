@@ -2,62 +2,59 @@
 
 CREATE OR REPLACE MACRO _bm_name_in(text) AS lower(regexp_extract(text, '\w+'));
 
--- A figure's suffix is 'ratio', 'difference', 'change' or ''.
-CREATE OR REPLACE MACRO _bm_suffix(name) AS
-    if(name IN ('impact_ratio', 'diagnostic_odds_ratio'), '', regexp_extract(name, '_(ratio|difference|change)$', 1));
-
-CREATE OR REPLACE MACRO _bm_without_suffix(name) AS regexp_replace(name, '_' || _bm_suffix(name) || '$', '');
-
--- Each kind of figure comes from one table. This goes by the name's form alone, so it is cheap to plan.
-CREATE OR REPLACE MACRO _bm_kind(name) AS
+-- A gap or a change is formed from two plain figures of its metric's kind, unless one of these routes, which know how
+-- the two are correlated, applies. The route is NULL for a suffix that the metric does not take.
+CREATE OR REPLACE MACRO _bm_route(entry, suffix) AS
     CASE
-        WHEN name = 'impact_ratio' THEN 'impact'
-        WHEN name = 'psi' THEN 'drift'
-        WHEN name = 'missing_share' THEN 'missing'
-        WHEN name = 'roc_auc_difference' THEN 'area_gap'
-        WHEN name IN ('observed_expected', 'slope') THEN 'fit'
-        WHEN name IN ('roc_auc', 'gini', 'average_precision', 'brier_score', 'log_loss') THEN 'score'
-        WHEN name SIMILAR TO '(roc_auc|average_precision|brier_score|log_loss)_change' THEN 'score_change'
-        ELSE MAP {'': 'rate', 'change': 'rate_change', 'ratio': 'gap', 'difference': 'gap'}[_bm_suffix(name)]
+        WHEN suffix = '' THEN entry['kind']
+        WHEN entry['kind'] NOT IN ('rate', 'score', 'fit') THEN NULL
+        WHEN suffix = 'change' THEN if(entry['paired'] IS NULL, '', 'paired_') || entry['kind']
+        WHEN entry['denominator'] IS NOT NULL THEN 'proportion_gap'
+        WHEN entry['method'] = 'auc' THEN if(suffix = 'difference', 'auc_gap', entry['kind'])
+        WHEN suffix = 'difference' OR _bm_least_of(entry) >= 0 THEN entry['kind']
     END;
 
-CREATE OR REPLACE MACRO _bm_required_names(require) AS
-    list_transform(_bm_names(require), lambda text: _bm_name_in(coalesce(text, '')));
-
-CREATE OR REPLACE MACRO _bm_required_kinds(require) AS
-    list_distinct(list_transform(_bm_required_names(require), lambda name: _bm_kind(name)));
-
--- List the `known` metrics that a requirement names with this suffix. If there is none, list the first known one, as
--- DuckDB 1.4 also binds the tables that are not required, and they refuse an empty list.
-CREATE OR REPLACE MACRO _bm_required_metrics(require, known, suffix) AS
-    _bm_let(
-        list_intersect(
-            known, list_transform(_bm_required_names(require), lambda name: regexp_extract(name, '(.*)' || suffix, 1))
-        ),
-        lambda named: if(len(named) = 0, known[:1], named)
+-- Split the name in a requirement's `text` into that of a metric and a suffix: 'ratio', 'difference', 'change' or ''.
+-- Two metrics have names that end like a suffix.
+CREATE OR REPLACE MACRO _bm_split_name(text) AS
+    regexp_extract(
+        _bm_name_in(text), '^(impact_ratio|diagnostic_odds_ratio|.*?)(?:_(ratio|difference|change))?$',
+        ['base', 'suffix']
     );
 
--- The first requirement that needs decisions and whose name matches the `pattern`, or NULL.
+CREATE OR REPLACE MACRO _bm_required_figures(require) AS
+    list_transform(_bm_names(require), lambda text: {
+        text: text, entry: _bm_entry(_bm_split_name(text)['base']), suffix: _bm_split_name(text)['suffix']
+    });
+
+-- List the metrics that are required by way of a route. If there is none, list `otherwise`, as DuckDB 1.4 also binds
+-- the tables that are not required, and they refuse an empty list.
+CREATE OR REPLACE MACRO _bm_required_metrics(require, route, otherwise) AS
+    coalesce(nullif(list_distinct(list_transform(
+        _bm_required_figures(require),
+        lambda figure: if(_bm_route(figure['entry'], figure['suffix']) = route, figure['entry']['name'], NULL)
+    )), []), [otherwise]);
+
+-- The first requirement that needs decisions and whose suffix matches the `pattern`, or NULL.
 CREATE OR REPLACE MACRO _bm_needing_flags(require, pattern) AS
-    list_filter(_bm_names(require), lambda text: _bm_let(_bm_name_in(text), lambda name:
-        _bm_kind(name) IN ('rate', 'gap', 'impact', 'rate_change') AND NOT name ^@ 'prevalence' AND name LIKE pattern
-    ))[1];
+    list_filter(
+        _bm_required_figures(require),
+        lambda figure: list_contains(figure['entry']['needs'], 'flags') AND figure['suffix'] LIKE pattern
+    )[1]['text'];
 
--- The least and the most that a figure can be. A metric that is not listed runs from 0 to 1.
-CREATE OR REPLACE MACRO _bm_range(metric, entry, suffix) AS
-    _bm_let(
-        coalesce(
-            entry['range'],
-            CAST(
-                '{gini=[-1, 1], log_loss=[0, inf], observed_expected=[0, inf], slope=[-inf, inf], psi=[0, inf]}'
-                AS MAP(VARCHAR, DOUBLE[])
-            )[metric],
-            [0, 1]
-        ),
-        lambda own: CASE suffix
-            WHEN '' THEN own WHEN 'ratio' THEN [0, 'inf'::DOUBLE] ELSE [own[1] - own[2], own[2] - own[1]]
-        END
-    );
+-- Find the shortest name of a figure that holds the `given` one, or else the most alike.
+CREATE OR REPLACE MACRO _bm_nearest_figure(given) AS
+    list_min(list_transform(
+        flatten(flatten(list_transform(_bm_catalog(), lambda entry: list_transform(
+            list_filter(['', 'difference', 'ratio', 'change'], lambda suffix: _bm_route(entry, suffix) IS NOT NULL),
+            lambda suffix: list_transform(
+                list_prepend(entry['name'], entry['aliases']), lambda name: rtrim(name || '_' || suffix, '_')
+            )
+        )))),
+        lambda known: {
+            distance: if(contains(known, given), len(known) - 100, damerau_levenshtein(known, given)), known: known
+        }
+    ))['known'];
 
 -- Below this, only the intervals of proportions and of areas are sound.
 CREATE OR REPLACE MACRO _bm_least_size() AS 30;
@@ -94,17 +91,18 @@ WITH split AS (
     END) WITH ORDINALITY AS listed(text, place)
 ),
 looked_up AS (
-    SELECT *, _bm_entry(base) AS entry
-    FROM (SELECT *, lower(part['name']) AS name, _bm_without_suffix(name) AS base FROM split)
+    SELECT *, _bm_entry(base) AS entry, _bm_route(entry, suffix) AS route
+    FROM (SELECT *, lower(part['name']) AS name, unnest(_bm_split_name(part['name'])) FROM split)
 ),
 parsed AS (
     SELECT
         place,
         regexp_replace(text, '^\s+|\s+$', '', 'g') AS requirement,
         name,
-        _bm_kind(name) AS kind,
-        _bm_suffix(name) AS suffix,
-        coalesce(entry['name'], base) AS metric,
+        entry['kind'] AS kind,
+        route,
+        suffix,
+        entry['name'] AS metric,
         entry,
         part['sign'] AS sign,
         TRY_CAST(
@@ -112,25 +110,27 @@ parsed AS (
             || (coalesce(TRY_CAST(part['exponent'] AS INTEGER), 0) - if(part['percent'] = '%', 2, 0))
             AS DOUBLE
         ) AS bound,
-        _bm_range(metric, entry, suffix) AS reach,
-        metric NOT IN ('selection_rate', 'impact_ratio', 'psi', 'missing_share') AS needs_labels,
-        kind IN ('gap', 'area_gap', 'drift') AS needs_reference,
+        CASE suffix
+            WHEN '' THEN coalesce(entry['range'], [0, 1])
+            WHEN 'ratio' THEN [0, 'inf'::DOUBLE]
+            ELSE [-_bm_width_of(entry), _bm_width_of(entry)]
+        END AS span,
+        list_contains(entry['needs'], 'labels') AS needs_labels,
+        suffix = 'change' AND list_contains(entry['needs'], 'flags') AS needs_old_flags,
+        suffix IN ('ratio', 'difference') OR kind = 'drift' AS needs_reference,
+        -- A plain figure is of model 0. A change that is formed from two takes model 1, the new, and 2, the previous.
+        if(suffix = 'change' AND route = kind, [1, 2], [0]) AS models,
         needs_reference OR kind = 'impact' AS needs_cohorts,
         if(
-            entry['denominator'] IS NOT NULL OR kind IN ('impact', 'missing')
-                OR metric IN ('roc_auc', 'gini', 'average_precision') AND suffix <> 'change',
+            entry['method'] IN ('wilson', 'auc', 'precision', 'highest', 'exact') AND route <> 'paired_score',
             0, _bm_least_size()
         ) AS least_size,
         -- A gap or a change has this value where nothing differs.
         CASE WHEN suffix = 'ratio' OR kind = 'impact' THEN 1 WHEN suffix <> '' THEN 0 END AS neutral,
         CASE
             WHEN bound IS NULL THEN 'must be like ''tpr>=0.8''.'
-            WHEN kind = 'rate' AND entry IS NULL OR kind = 'gap' AND entry['denominator'] IS NULL
-                OR kind = 'rate_change' AND NOT list_contains(_bm_paired_rates() || ['fnr', 'tnr'], metric)
-                THEN 'names no figure. It takes a rate or a metric of score_intervals, some with _ratio, '
-                    || '_difference or _change, or one of impact_ratio, observed_expected, slope, psi and '
-                    || 'missing_share.'
-            WHEN bound NOT BETWEEN reach[1] AND reach[2] THEN 'needs a limit that it can reach: 80% is 0.8.'
+            WHEN route IS NULL THEN 'names no figure. Try ' || _bm_nearest_figure(name) || '.'
+            WHEN bound NOT BETWEEN span[1] AND span[2] THEN 'needs a limit that it can reach: 80% is 0.8.'
             WHEN kind = 'drift' AND sign ^@ '>' THEN 'needs an upper limit.'
             WHEN needs_labels AND _bm_is_omitted(label_argument) THEN 'needs y_true.'
             WHEN needs_cohorts AND len(_bm_names("by")) = 0 THEN 'needs by.'
@@ -140,6 +140,6 @@ parsed AS (
         END AS problem
     FROM looked_up LEFT JOIN (SELECT label_argument, previous_argument FROM _bm_types(checked)) ON true
 )
-SELECT * EXCLUDE (problem, reach)
+SELECT * EXCLUDE (problem)
 FROM parsed
 WHERE _bm_refuse(problem IS NOT NULL, concat('The requirement ''', requirement, ''' ', problem));

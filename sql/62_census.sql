@@ -24,8 +24,6 @@ CREATE OR REPLACE MACRO _bm_check_like_scales(one, other) AS
         'Pass previous_threshold. The two models can share a threshold only if all their scores are from 0 to 1.'
     );
 
-CREATE OR REPLACE MACRO _bm_is_written_null(x) AS typeof([x]) = '"NULL"[]';
-
 -- The checked rows, with each model's output as `given` and `old`, and its decision as `flag` and `old_flag`.
 -- The types of the two columns `..._argument` tell whether those were left out.
 -- `flags_for` and `old_flags_for` are the `needed_by` of the two models.
@@ -141,14 +139,14 @@ WITH pooled AS (
 for_each AS MATERIALIZED (
     SELECT
         id, place, label, flag, old_flag, copies, w,
-        if(needs_labels AND entry IS NOT NULL, metric, NULL) AS rate,
+        if(needs_labels AND kind = 'rate', metric, NULL) AS rate,
         suffix = 'change' AS is_change,
         old_flag IS NOT NULL OR NOT is_change AS is_paired,
         (kind = 'drift' OR flag IS NOT NULL) AND (label IS NOT NULL OR NOT (needs_labels OR kind = 'missing'))
             AND is_paired AS has_inputs,
         _bm_in_groups(
             label, flag, old_flag, if(needs_labels, coalesce(entry['denominator'], ['tp', 'fp', 'fn', 'tn']), []),
-            needs_labels AND kind = 'rate_change'
+            needs_labels AND needs_old_flags
         ) AS in_groups
     FROM pooled, query_table(requirements)
 ),

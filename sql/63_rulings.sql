@@ -15,12 +15,12 @@ SELECT
     )) AS surely
 FROM (
     SELECT
-        * REPLACE (coalesce(n, 0) AS n, if(is_reference, NULL, low) AS low, if(is_reference, NULL, high) AS high),
+        *,
         list_filter(
             list_append(losses, {share: if(kind = 'drift' AND NOT has_scores, 1, unused), size: losses[1]['size']}),
             lambda loss: loss['share'] > 0 AND loss['size'] > 0
         ) AS all_losses
-    FROM query_table(lines) LEFT JOIN query_table(figures) USING (id, place)
+    FROM _bm_with_figures(lines, figures)
 ), (SELECT _bm_critical_value(confidence) AS critical);
 
 CREATE OR REPLACE MACRO _bm_with_facts(lines, figures, min_size, max_missing, confidence) AS TABLE

@@ -1,32 +1,37 @@
 -- Whether all rows, and each cohort, pass each requirement.
 
--- The figures of all `lines`. DuckDB 2 plans only the kinds that are required.
-CREATE OR REPLACE MACRO _bm_figures(lines, cells, numbered, require, flag_is, weight_kind, confidence) AS TABLE
+-- The figures of all `lines`. DuckDB 2 plans only the routes that are required.
+CREATE OR REPLACE MACRO _bm_figures(lines, cells, numbered, require, flag_is, max_fpr, weight_kind, confidence) AS TABLE
 WITH of_rate AS (
-    FROM _bm_rate_figures(
-        lines, cells, _bm_required_metrics(require, _bm_all_names_of(_bm_catalog()), '') || ['tpr'],
-        weight_kind, confidence
-    )
+    FROM _bm_rate_figures(lines, cells, _bm_required_metrics(require, 'rate', 'tpr'), weight_kind, confidence)
 ),
-of_gap AS (FROM _bm_gap_figures(lines, cells, weight_kind, confidence)),
-of_impact AS (FROM _bm_impact_figures(lines, cells, flag_is::VARCHAR = 'adverse', weight_kind, confidence)),
-of_rate_change AS (FROM _bm_rate_change_figures(lines, cells, weight_kind, confidence)),
 of_score AS (
     FROM _bm_score_figures(
-        lines, numbered, _bm_required_metrics(require, _bm_score_metrics(), ''), weight_kind, confidence
+        lines, numbered, _bm_required_metrics(require, 'score', 'roc_auc'), max_fpr, weight_kind, confidence
     )
 ),
-of_score_change AS (
-    FROM _bm_score_change_figures(
-        lines, numbered, _bm_required_metrics(require, _bm_score_metrics(), '_change'), weight_kind, confidence
-    )
-),
-of_area_gap AS (FROM _bm_area_gap_figures(lines, numbered, cells, weight_kind, confidence)),
 of_fit AS (FROM _bm_fit_figures(lines, numbered, weight_kind, confidence)),
+of_impact AS (FROM _bm_impact_figures(lines, cells, flag_is::VARCHAR = 'adverse', weight_kind, confidence)),
+of_proportion_gap AS (FROM _bm_gap_figures(lines, cells, weight_kind, confidence)),
+of_auc_gap AS (FROM _bm_area_gap_figures(lines, numbered, cells, weight_kind, confidence)),
+of_paired_rate AS (
+    FROM _bm_rate_change_figures(
+        lines, cells, _bm_required_metrics(require, 'paired_rate', 'tpr'), weight_kind, confidence
+    )
+),
+of_paired_score AS (
+    FROM _bm_score_change_figures(
+        lines, numbered, _bm_required_metrics(require, 'paired_score', 'roc_auc'), weight_kind, confidence
+    )
+),
 of_drift AS (FROM _bm_drift_figures(lines, numbered, weight_kind, confidence)),
 of_missing AS (FROM _bm_missing_figures(lines))
 FROM query_table(
-    list_transform(list_distinct(_bm_required_kinds(require) || ['missing']), lambda kind: 'of_' || kind), true
+    list_distinct(
+        list_transform(_bm_required_figures(require), lambda one: 'of_' || _bm_route(one['entry'], one['suffix']))
+        || ['of_missing']
+    ),
+    true
 );
 
 CREATE OR REPLACE MACRO _bm_verdict_columns() AS [
@@ -38,7 +43,7 @@ CREATE OR REPLACE MACRO check_limits(
     data, y_true, y_pred, require := NULL, threshold := {omitted: true}, "by" := [], "within" := [], reference := NULL,
     previous := {omitted: true}, previous_threshold := {omitted: true}, flag_is := NULL, min_size := NULL,
     max_missing := 0.1, weight := {omitted: true}, confidence := 0.95, weight_kind := NULL, cluster := {omitted: true},
-    strict := false
+    strict := false, max_fpr := NULL
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 gate_rows AS NOT MATERIALIZED (
@@ -47,11 +52,12 @@ gate_rows AS NOT MATERIALIZED (
         _bm_shares_threshold(previous, threshold, previous_threshold),
         -- A threshold also tells the flagged rows from the others, where labels are missing.
         if(_bm_is_number(y_pred) AND NOT _bm_is_omitted(threshold), 'threshold', _bm_needing_flags(require, '%')),
-        _bm_needing_flags(require, '%change'), weight, "by",
+        _bm_needing_flags(require, 'change'), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_size(min_size, 'min_size')
         AND _bm_check_given(max_missing, 'max_missing') AND _bm_check_share(max_missing, 'max_missing')
         AND _bm_check_choice(coalesce(flag_is::VARCHAR, 'adverse'), 'flag_is', ['favourable', 'adverse'])
         AND _bm_check_boolean(strict, 'strict')
+        AND _bm_check_max_fpr(max_fpr, _bm_required_metrics(require, 'score', 'roc_auc'))
         AND _bm_check_keys("by", "within", _bm_verdict_columns(), _bm_verdict_columns()),
         "within", cluster
     )
@@ -70,7 +76,7 @@ gate_level AS MATERIALIZED (SELECT _bm_shared_confidence(confidence, tests) FROM
 gate_figures AS (
     FROM _bm_figures(
         'gate_lines', 'gate_cells', 'gate_numbered', require,
-        flag_is, coalesce(weight_kind, 'frequency'), (FROM gate_level)
+        flag_is, max_fpr, coalesce(weight_kind, 'frequency'), (FROM gate_level)
     )
 ),
 results AS (

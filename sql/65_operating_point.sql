@@ -1,6 +1,6 @@
 -- The best threshold of each segment.
 
-CREATE OR REPLACE MACRO _bm_objectives() AS list_filter(_bm_catalog(), lambda rate: rate['better'] = 'higher');
+CREATE OR REPLACE MACRO _bm_objectives() AS list_filter(_bm_entries('rate'), lambda rate: rate['better'] = 'higher');
 
 -- Whether an objective ties with the best. Neighbouring thresholds share most of their rounding error, so the tolerance
 -- is finer than _bm_rounding().

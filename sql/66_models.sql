@@ -8,7 +8,7 @@ CREATE OR REPLACE MACRO _bm_check_models(names) AS
 
 -- Check the metric, and put it in a list, as score_intervals takes one.
 CREATE OR REPLACE MACRO _bm_model_metric(metric) AS
-    CASE WHEN _bm_check_choice(metric, 'metric', ['roc_auc', 'average_precision'] || _bm_losses()) THEN [metric] END;
+    CASE WHEN _bm_check_choice(metric, 'metric', _bm_score_metrics()) THEN [metric] END;
 
 CREATE OR REPLACE MACRO _bm_model_score(x, argument, metrics) AS
     CASE WHEN _bm_check_score(x, argument) THEN _bm_double(_bm_scores_for(metrics, x, argument)) END;
@@ -44,11 +44,29 @@ FROM (
     HAVING count(CASE WHEN given_label IS NOT NULL AND w > 0 THEN given END) = 0
 );
 
+CREATE OR REPLACE MACRO _bm_model_estimates(model_rows, metric, max_fpr, weight_kind, confidence) AS TABLE
+FROM score_intervals(
+    model_rows, label, given, metrics := _bm_model_metric(metric), max_fpr := max_fpr, "by" := ['id'],
+    weight := given_weight, confidence := confidence, weight_kind := weight_kind, cluster := unit
+);
+
+-- Subtract the best model's `strict` estimate from each other's, as if they were independent.
+CREATE OR REPLACE MACRO _bm_unpaired_limits(ranked, strict) AS TABLE
+SELECT id, own['value'] - best['value'] AS gap, _bm_mover_low(own, best, 0) AS gap_low,
+    0 - _bm_mover_low(best, own, 0) AS gap_high
+FROM (
+    SELECT
+        id, place, struct_pack(s.value, s.low, s.high) AS own,
+        max(if(place = 1, own, NULL)) OVER (PARTITION BY segment_id) AS best
+    FROM query_table(ranked) JOIN query_table(strict) AS s USING (id)
+)
+WHERE place > 1;
+
 -- Add each model's `place` in its segment, best first. Those that tie share a `tier`, counted from 0.
 CREATE OR REPLACE MACRO _bm_ranked_models(estimates) AS TABLE
 WITH merits AS (
-    -- Adding 1 lets areas near 0 tie too, as rounding is judged relative to the size.
-    SELECT *, if(metric IN _bm_losses(), -value, 1 + value) AS merit FROM query_table(estimates)
+    -- Adding 2 lets areas near 0 tie too, as rounding is judged relative to the size.
+    SELECT *, if(_bm_entry(metric)['better'] = 'lower', -value, 2 + value) AS merit FROM query_table(estimates)
 ),
 neighbours AS (
     SELECT *, lag(merit) OVER (PARTITION BY segment_id ORDER BY merit DESC, position ASC) AS merit_above FROM merits
@@ -76,7 +94,7 @@ WITH class_totals AS (
 SELECT segment, least(
     positive_size,
     negative_size,
-    if('average_precision' IN metrics, _bm_ratio(positives, negatives) * negative_size, NULL)
+    if(_bm_entry(metrics[1])['method'] = 'precision', _bm_ratio(positives, negatives) * negative_size, NULL)
 ) AS units
 FROM _bm_with_sizes('class_totals', weight_kind);
 
@@ -92,7 +110,7 @@ SELECT
     low IS NOT NULL AND (is_pair_of_aucs OR _bm_reaches(units, 2))
         AND (se > 0 OR _bm_reaches(least(units, n_clusters), 10)) AS has_limits,
     if(is_pair_of_aucs, 0, critical * se) AS margin,
-    if(metric = 'log_loss', 'inf'::DOUBLE, 1) AS widest,
+    _bm_width_of(_bm_entry(metric)) AS widest,
     CASE WHEN has_limits THEN greatest(least(low, value - margin), -widest) END AS gap_low,
     CASE WHEN has_limits THEN least(greatest(high, value + margin), widest) END AS gap_high
 FROM _bm_with_critical('beside_units', confidence);
@@ -110,13 +128,14 @@ FROM query_table(ranked) LEFT JOIN query_table(gap_limits) USING (id);
 
 CREATE OR REPLACE MACRO compare_models(
     data, y_true, scores := [], metric := 'roc_auc', "by" := [], weight := {omitted: true}, confidence := 0.95,
-    weight_kind := NULL, cluster := {omitted: true}
+    weight_kind := NULL, cluster := {omitted: true}, max_fpr := NULL
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 board_rows AS MATERIALIZED (
     FROM _bm_model_rows(
         '_bm_data', y_true, _bm_cohort_names(scores), _bm_model_metric(metric), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_models(scores)
+        AND _bm_check_max_fpr(max_fpr, _bm_model_metric(metric))
         AND _bm_check_names("by", 'by', [
             'model', 'metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters',
             'difference', 'difference_low', 'difference_high', 'could_be_best'
@@ -147,10 +166,8 @@ board_model_rows AS NOT MATERIALIZED (
 ),
 board_estimates AS (
     SELECT e.*, s.* EXCLUDE (id, n_missing)
-    FROM score_intervals(
-        'board_model_rows', label, given, metrics := _bm_model_metric(metric), "by" := ['id'],
-        weight := given_weight, confidence := confidence, weight_kind := weight_kind, cluster := unit
-    ) AS s JOIN board_entries AS e USING (id)
+    FROM _bm_model_estimates('board_model_rows', metric, max_fpr, weight_kind, confidence) AS s
+    JOIN board_entries AS e USING (id)
 ),
 board_ranked AS MATERIALIZED (FROM _bm_ranked_models('board_estimates')),
 board_pairs AS NOT MATERIALIZED (
@@ -161,7 +178,11 @@ board_pairs AS NOT MATERIALIZED (
 -- Each rival could beat the truly best model by chance. That takes one side of an interval, so two rivals use up the
 -- risk of one interval.
 board_level AS MATERIALIZED (SELECT _bm_shared_confidence(confidence, _bm_ratio(len(_bm_names(scores)) - 1, 2))),
-board_gaps AS (FROM _bm_score_changes('board_pairs', [metric], weight_kind, (FROM board_level))),
+board_gaps AS (
+    FROM _bm_score_changes(
+        'board_pairs', [if(_bm_is_paired(metric), metric::VARCHAR, 'roc_auc')], weight_kind, (FROM board_level)
+    )
+),
 board_units AS (
     SELECT id AS segment, units
     FROM _bm_rare_units('board_labelled', [metric], weight_kind) AS u
@@ -169,14 +190,19 @@ board_units AS (
 ),
 board_limits AS (
     FROM _bm_gap_limits(
-        'board_gaps', 'board_units', metric::VARCHAR = 'roc_auc' AND len(_bm_names(scores)) = 2, (FROM board_level)
+        'board_gaps', 'board_units',
+        _bm_entry(metric::VARCHAR)['method'] = 'auc' AND len(_bm_names(scores)) = 2,
+        (FROM board_level)
     )
 ),
+board_strict AS (FROM _bm_model_estimates('board_model_rows', metric, max_fpr, weight_kind, (FROM board_level))),
+board_unpaired AS (FROM _bm_unpaired_limits('board_ranked', 'board_strict')),
 results AS (
     SELECT
         segment, place, _bm_names(scores)[position] AS model, j.metric, n, value, low, high, n_missing, n_clusters,
         difference, difference_low, difference_high, could_be_best
-    FROM _bm_judged_models('board_ranked', 'board_limits') AS j, _bm_check_usable('board_model_rows', scores)
+    FROM _bm_judged_models('board_ranked', if(_bm_is_paired(metric), 'board_limits', 'board_unpaired')) AS j,
+        _bm_check_usable('board_model_rows', scores)
     WHERE is_checked
 )
 FROM _bm_result('results', 'board_rows');

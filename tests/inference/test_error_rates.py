@@ -19,6 +19,7 @@ from benchmarks.coverage import (
     covered,
     covered_bins,
     covered_over_scores,
+    covered_requirements,
     false_alarms,
     few_events,
 )
@@ -70,7 +71,10 @@ def test_sampling_by_label_flag_or_score(design):
 @pytest.mark.thorough
 def test_aggregates_over_scores_are_covered(design):
     for name, percents in covered_over_scores(design, TRIALS):
-        assert 91 < percents.item() < 99.2, name
+        # The intervals of KS and the equal error rate are known to be wide.
+        assert 91 < percents.item() < (101 if re.search("`ks`|`eer`", name) else 99.2), name
+    for name, percents in covered_requirements(design, TRIALS):
+        assert percents.min() > 91, name
 
 
 def test_areas_near_one_differ_only_where_they_do():

@@ -9,7 +9,9 @@ from engines import ERRORS, assert_same, assert_same_table
 from oracles import Share, critical, guarded
 from samples import messy, synthetic
 from scipy.special import expit, logit
+from scipy.stats import ks_2samp
 from sklearn.metrics import average_precision_score, roc_curve
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
 import binmetrics as bm
@@ -147,6 +149,25 @@ def test_too_few_negatives_cannot_show_a_small_budget_to_find_anything(all_engin
     assert_same(row, {"value": 1.0, "low": 0.0})
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_ks_has_smirnovs_and_newcombes_limits(all_engines, sign):
+    data = synthetic(400).with_columns(sign * pl.col("s"))
+    y, s = data["y"].to_numpy().astype(bool), data["s"].to_numpy()
+    test, sizes = ks_2samp(s[y], s[~y]), (y.sum(), (~y).sum())
+    caught, alarms = ((s[rows] > test.statistic_location).sum() for rows in (y, ~y))
+    gap = confint_proportions_2indep(caught, sizes[0], alarms, sizes[1], method="newcomb")
+    low = test.statistic - math.sqrt(math.log(40) / 2 * (1 / sizes[0] + 1 / sizes[1]))
+    expected = {"n": min(sizes), "value": test.statistic, "low": low, "high": max(np.abs(gap))}
+    assert_same(all_engines.row("score_intervals", data, "y", "s", metrics="ks"), expected)
+
+
+def test_the_equal_error_rate_has_wilsons_limits_on_the_smaller_class(all_engines):
+    data = {"y": [1] * 50 + [0] * 200, "s": [1.0] * 40 + [0.0] * 10 + [1.0] * 40 + [0.0] * 160}
+    low, high = proportion_confint(10, 50, method="wilson")
+    row = all_engines.row("score_intervals", data, "y", "s", metrics="eer")
+    assert_same(row, {"n": 50, "value": 0.2, "low": low, "high": high})
+
+
 def test_rows_come_in_the_order_given_and_stack_on_the_rates(all_engines):
     names = ["log_loss", "gini", "log_loss"]
     table = all_engines.table("score_intervals", DATA, "y", "s", metrics=names, by="g")
@@ -164,7 +185,7 @@ def test_rows_come_in_the_order_given_and_stack_on_the_rates(all_engines):
         ({"metrics": ["roc_auc", "tpr"]}, "each of metrics must be one of 'roc_auc', .*not 'tpr'"),
         ({"metrics": []}, "metrics must name at least one"),
         ({"metrics": "tpr_at_fpr"}, "tpr_at_fpr needs max_fpr"),
-        ({"max_fpr": 0.1}, "no other of metrics takes it"),
+        ({"max_fpr": 0.1}, "no other metric takes it"),
         ({"metrics": "tpr_at_fpr", "max_fpr": 5}, r"max_fpr must be in \[0, 1\]"),
         ({"metrics": ["roc_auc", "brier_score"]}, "y_score must hold probabilities"),
     ],

@@ -91,16 +91,21 @@ def test_the_tests_know_every_name():
 
 def test_sql_has_the_same_catalog(con):
     [(entries, fields)] = con.sql("SELECT _bm_catalog(), _bm_rates(1, 2, 4, 8)").fetchall()
-    assert list(fields)[4:] == [entry["name"] for entry in entries] == RATES
+    assert list(fields)[4:] == [entry["name"] for entry in entries][: len(RATES)] == RATES
+    assert {entry["name"] for entry in entries} == {metric.name for metric in CATALOG.values()}
     counts = Counts(*(pl.lit(fields[cell]) for cell in Counts._fields))
-    for entry, metric in zip(entries, CATALOG.rates, strict=True):
+    for entry in entries:
+        metric = CATALOG[entry["name"]]
+        for fact in ("kind", "method", "paired"):
+            assert entry[fact] == getattr(metric, fact)
+        assert (entry["needs"], entry["parts"] or []) == (list(metric.needs), list(metric.parts))
         assert entry["better"] == metric.better
         assert tuple(entry["range"] or (0, 1)) == metric.range
         assert (entry["aliases"] or []) == [a for a, name in ALIASES.items() if name == metric.name]
         size = pl.select(metric.size(counts)).item() if metric.denominator else 0
         assert sum(fields[cell] for cell in entry["denominator"] or []) == size
         events = sum(fields[cell] for cell in entry["numerator"] or [])
-        assert events == pytest.approx(fields[metric.name] * size)
+        assert events == pytest.approx(fields.get(metric.name, 0) * size)
 
 
 def test_the_better_direction_is_that_of_a_better_model():

@@ -125,12 +125,62 @@ def test_the_weights_that_are_advised_cure_a_reviewed_sample():
     data = cohorts(a=(500, 500, 500, 8500), b=(500, 500, 500, 8500))
     data = labelled(data, (pl.col("p") == 1) | (pl.row_index() % 10 == 0))
     text = said(bm.report(data, **BY_G))
-    assert "sampling: 1 for a flagged row and 10 for the others." in text
+    assert "labelled share of the rows with its cohort and its decision" in text
+    assert "1 for a flagged row and 10 for the others" in said(bm.report(data, label="y", pred="p"))
     assert "Chance could explain every gap from a in precision (1 cohort with 1,000" in text
     assert "9.1%?" in text
     cured = data.drop_nulls().with_columns(w=10 - 9 * pl.col("p"))
     report = bm.report(cured, **BY_G, weight="w", weight_kind="sampling")
     assert (report.findings.height, report.table["fnr"][0]) == (0, 0.5)
+
+
+def test_the_cohort_that_was_sampled_is_named():
+    data = cohorts(a=(500, 500, 500, 8500), b=(500, 500, 500, 8500))
+    data = labelled(data, (pl.col("g") == "a") | (pl.col("p") == 1) | (pl.row_index() % 10 == 0))
+    assert "labels depend on the decision in b (g)." in said(bm.report(data, **BY_G))
+
+
+def test_precision_is_biased_too_if_flagged_rows_lack_labels():
+    data = cohorts(a=(500, 500, 500, 8500), b=(500, 500, 500, 8500))
+    data = labelled(data, (pl.col("p") == 0) | (pl.row_index() % 4 > 0))
+    assert "Chance could explain" not in said(bm.report(data, **BY_G))
+
+
+def test_labels_that_depend_on_the_score_without_a_threshold(tmp_path):
+    report = bm.report(labelled(synthetic(4000), pl.col("s") < 0.6), label="y", score="s", by="g")
+    report.save(tmp_path / "page.html")
+    assert said(report).startswith("Read this first: labels depend on the score.")
+    assert not re.search("could explain|no sign", said(report))
+
+
+def test_more_declines_are_not_late_labels():
+    parts = [cohorts(a=(50, flagged, 100, 1000 - flagged)) for flagged in (100, 100, 400, 400)]
+    data = labelled(months(*parts), pl.col("p") == 0)
+    assert "still arriving" not in said(bm.report(data, label="y", pred="p", time="day"))
+
+
+def test_a_cohort_that_begins_after_the_baseline():
+    usual = cohorts(a=(300, 100, 100, 1500))
+    later = [cohorts(b=own) for own in [(30, 10, 10, 150)] * 2 + [(30, 90, 10, 70)]]
+    data = months(usual, *(pl.concat([usual, one]) for one in [*later, later[0]]))
+    found = bm.report(data, **BY_G, time="day").findings.filter(section="time", metric="fpr")
+    assert "is higher in b (g) in April 2026: 56.2% of 160, against 6.2% of 160" in found["text"][0]
+    text = said(
+        bm.report(data.filter((pl.col("g") == "a") | (pl.col("y") == 0)), **BY_G, time="day")
+    )
+    assert "Some months have too little data to test in b (g)." in text
+
+
+def test_all_clears_count_effective_rows():
+    data = months(grades({}), grades({})).with_columns(w=1000)
+    text = said(bm.report(data, **SCORED, time="day", weight="w", weight_kind="sampling"))
+    assert "9 of 9 bins (504 rows)" in text
+    assert "expected (1 month with 252 rows)" in text
+
+
+def test_weights_of_no_kind_get_no_all_clear():
+    text = said(bm.report(synthetic(), **BY_G, weight="w"))
+    assert text.startswith("Nothing was tested, as weight_kind= is not given.")
 
 
 def test_labels_that_depend_on_the_decision_in_one_small_cohort():
@@ -236,7 +286,7 @@ def test_every_marked_gap_is_adjusted():
 
 def test_a_notebook_that_strips_the_frame_shows_the_text():
     report = bm.report(cohorts(**{"<b>": (9, 1, 1, 9)}), **BY_G)
-    inside = re.search("<pre>(.*)</pre></iframe>", report._repr_html_(), re.DOTALL)[1]
+    inside = re.search("<pre[^>]*>(.*)</pre></iframe>", report._repr_html_(), re.DOTALL)[1]
     assert BeautifulSoup(inside, "html.parser").text == str(report)
 
 

@@ -261,7 +261,7 @@ def test_names_do_not_move_the_text_around_them(tmp_path):
         (DATA.with_columns(pl.col("s") * 100), {}, "If they are percentages, divide them by 100."),
         (DATA.with_columns(pl.col("s").round()), {}, "not tested, as every score is 0 or 1."),
         (DATA.head(40), {"by": "g", "min_size": 30}, "A lower min_size= would test more."),
-        (DATA, {"by": "g", "weight": "w"}, "To test the gaps between cohorts, give weight_kind=."),
+        (DATA, {"by": "g", "weight": "w"}, "Nothing was tested, as weight_kind= is not given."),
     ],
 )
 def test_what_was_not_tested_comes_before_the_tables(data, options, sentence):

@@ -15,7 +15,7 @@ OVER_SCORES = [*RANKING, "brier_score", "log_loss"]
 BUDGETS = {"precision_at_k": {"k": 40}, "recall_at_k": {"k": 40}, "tpr_at_fpr": {"max_fpr": 0.2}}
 POLARS_ONLY = ["ks", "eer"]  # in SQL, columns of auc_table
 
-SCORE_METRICS = ["roc_auc", "gini", "average_precision", "tpr_at_fpr", "brier_score", "log_loss"]
+SCORE_METRICS = [metric.name for metric in CATALOG.of_kind("score")]
 
 FREQUENCY = {"weight_kind": "frequency"}
 # A call of each table on `samples.synthetic()`: its columns, then its options.

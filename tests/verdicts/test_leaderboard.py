@@ -157,8 +157,7 @@ def test_bad_scores_are_named(tables, column, metric, message):
         ("s", "roc_auc", "from 2 to 20 columns, not 1"),
         ([], "roc_auc", "from 2 to 20 columns, not 0"),
         ([f"m{k}" for k in range(21)], "roc_auc", "from 2 to 20 columns, not 21"),
-        (["s", "s2"], "gini", "metric must be one of 'roc_auc', 'average_precision', 'brier"),
-        (["s", "s2"], "f1", "metric must be one of 'roc_auc', 'average_precision', 'brier"),
+        (["s", "s2"], "f1", "metric must be one of 'roc_auc', 'gini', 'average_precision'"),
     ],
 )
 def test_bad_arguments(tables, scores, metric, message):

@@ -1,10 +1,11 @@
-"""Every metric's facts, once: its formula, names, better direction, range and denominator.
+"""Every metric's facts, once: its names, kind, direction, range, needs and interval.
 
-Tables, intervals, operating points, charts and the report all read them here. No formula multiplies
-counts, as products of very large or small weights leave the range of a float.
+The tables, the gate, the leaderboard, charts and the report all read them here. No formula
+multiplies counts, as products of very large or small weights leave the range of a float.
 """
 
 import math
+from functools import partial
 
 import polars as pl
 
@@ -16,21 +17,55 @@ from binmetrics._core.metric import Catalog, Denominator, Metric
 FOUR_FIFTHS = 0.8
 
 CATALOG = Catalog()
-OVER_SCORES = [
-    Metric("roc_auc", "ROC AUC", heading="AUC", better="higher"),
-    Metric("gini", "Gini coefficient", heading="Gini", better="higher", range=(-1, 1)),
-    Metric("average_precision", "Average precision", heading="Avg. precision", better="higher"),
-    Metric("tpr_at_fpr", "Recall at a false positive rate", heading="Recall", better="higher"),
-    Metric("brier_score", "Brier score", heading="Brier score", better="lower"),
-    Metric("log_loss", "Log loss", heading="Log loss", better="lower", range=(0, math.inf)),
-]
+_ANY_NUMBER, _FROM_0 = (-math.inf, math.inf), (0, math.inf)
+_of_ranks = partial(Metric, kind="score", needs=("labels", "scores"), better="higher")
+_loss = partial(
+    Metric, kind="score", needs=("labels", "probabilities"), method="loss", better="lower"
+)
+_fit = partial(Metric, kind="fit", needs=("labels", "probabilities"), method="fit")
 CATALOG.add(
-    *OVER_SCORES,
-    Metric("impact_ratio", "Impact ratio", heading="Impact ratio"),
-    Metric("observed_expected", "Observed over expected positives", "O/E", range=(0, math.inf)),
-    Metric("slope", "Calibration slope", heading="Slope", range=(-math.inf, math.inf)),
-    Metric("psi", "Population stability index", heading="PSI", range=(0, math.inf)),
-    Metric("missing_share", "Share of rows with a missing value", heading="Missing"),
+    _of_ranks(name="roc_auc", title="ROC AUC", heading="AUC", method="auc", paired="roc_auc"),
+    _of_ranks(name="gini", title="Gini coefficient", method="auc", paired="roc_auc", range=(-1, 1)),
+    _of_ranks(
+        name="average_precision",
+        title="Average precision",
+        method="precision",
+        paired="average_precision",
+    ),
+    _of_ranks(
+        name="tpr_at_fpr",
+        title="Recall at a false positive rate",
+        method="budget",
+        needs=("labels", "scores", "max_fpr"),
+    ),
+    _loss(name="brier_score", title="Brier score", paired="brier_score"),
+    _loss(name="log_loss", title="Log loss", paired="log_loss", range=_FROM_0),
+    _of_ranks(name="ks", title="KS statistic", method="smirnov"),
+    _of_ranks(name="eer", title="Equal error rate", method="crossing", better="lower"),
+    _fit(
+        name="observed_expected", title="Observed over expected positives", ideal=1, range=_FROM_0
+    ),
+    _fit(name="intercept", title="Calibration intercept", ideal=0, range=_ANY_NUMBER),
+    _fit(name="slope", title="Calibration slope", ideal=1, range=_ANY_NUMBER),
+    Metric(
+        name="impact_ratio", title="Impact ratio", kind="impact", needs=("flags",), method="highest"
+    ),
+    Metric(
+        name="psi",
+        title="Population stability index",
+        kind="drift",
+        needs=(),
+        method="chi_squared",
+        ideal=0,
+        range=_FROM_0,
+    ),
+    Metric(
+        name="missing_share",
+        title="Share with a missing value",
+        kind="missing",
+        needs=(),
+        method="exact",
+    ),
 )
 
 _POSITIVES = Denominator(lambda c: c.positives, "positives")
@@ -54,7 +89,7 @@ def f_score(c: Counts, beta: float) -> pl.Expr:
     return ratio(c.tp, c.tp + (beta**2 / (1 + beta**2) * c.fn + c.fp / (1 + beta**2)))
 
 
-@CATALOG.rate("True positive rate", better="higher", denominator=_POSITIVES)
+@CATALOG.rate("True positive rate", better="higher", denominator=_POSITIVES, paired="tpr")
 def tpr(c: Counts) -> pl.Expr:
     """True positive rate: the share of positives that are caught, tp / (tp + fn).
 
@@ -101,7 +136,11 @@ def sensitivity() -> None:
 
 
 @CATALOG.rate(
-    "False negative rate", better="lower", denominator=_POSITIVES, heading="False neg. rate"
+    "False negative rate",
+    better="lower",
+    denominator=_POSITIVES,
+    heading="False neg. rate",
+    paired="tpr",
 )
 def fnr(c: Counts) -> pl.Expr:
     """False negative rate: the share of positives that are missed, fn / (tp + fn).
@@ -148,8 +187,27 @@ def miss_rate() -> None:
     """
 
 
+@CATALOG.alias(fnr, "False non-match rate")
+def fnmr() -> None:
+    """The share of positives that are missed, fn / (tp + fn).
+
+    Another name for `fnr`. Null without positives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.fnmr("y", "p")).item()
+    0.25
+    """
+
+
 @CATALOG.rate(
-    "False positive rate", better="lower", denominator=_NEGATIVES, heading="False pos. rate"
+    "False positive rate",
+    better="lower",
+    denominator=_NEGATIVES,
+    heading="False pos. rate",
+    paired="fpr",
 )
 def fpr(c: Counts) -> pl.Expr:
     """False positive rate: the share of negatives that are flagged, fp / (fp + tn).
@@ -196,7 +254,22 @@ def fall_out() -> None:
     """
 
 
-@CATALOG.rate("True negative rate", better="higher", denominator=_NEGATIVES)
+@CATALOG.alias(fpr, "False match rate")
+def fmr() -> None:
+    """The share of negatives that are flagged, fp / (fp + tn).
+
+    Another name for `fpr`. Null without negatives.
+
+    Its arguments are those of `confusion_counts`.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
+    >>> rows.select(bm.fmr("y", "p")).item()
+    0.5
+    """
+
+
+@CATALOG.rate("True negative rate", better="higher", denominator=_NEGATIVES, paired="fpr")
 def tnr(c: Counts) -> pl.Expr:
     """True negative rate: the share of negatives that are let pass, tn / (fp + tn).
 
@@ -306,7 +379,7 @@ def false_omission_rate(c: Counts) -> pl.Expr:
     return ratio(c.fn, c.unselected)
 
 
-@CATALOG.rate("Accuracy", better="higher", denominator=_ROWS)
+@CATALOG.rate("Accuracy", better="higher", denominator=_ROWS, paired="accuracy")
 def accuracy(c: Counts) -> pl.Expr:
     """The share of right predictions: (tp + tn) / n.
 
@@ -322,7 +395,7 @@ def accuracy(c: Counts) -> pl.Expr:
     return ratio(c.tp + c.tn, c.n)
 
 
-@CATALOG.rate("Balanced accuracy", better="higher")
+@CATALOG.rate("Balanced accuracy", better="higher", method="half_difference", parts=("tpr", "fpr"))
 def balanced_accuracy(c: Counts) -> pl.Expr:
     """The accuracy if both classes were equally common: (tpr + tnr) / 2.
 
@@ -338,13 +411,13 @@ def balanced_accuracy(c: Counts) -> pl.Expr:
     return (rate("tpr", c) + rate("tnr", c)) / 2
 
 
-@CATALOG.rate("Prevalence", denominator=_ROWS, heading="Base rate")
+@CATALOG.rate("Prevalence", denominator=_ROWS, heading="Base rate", needs=("labels",))
 def prevalence(c: Counts) -> pl.Expr:
     """The base rate: the share of rows that are positives, (tp + fn) / n.
 
     Null without rows.
 
-    Its arguments are those of `confusion_counts`.
+    Its arguments are those of `confusion_counts`. With None as `y_pred`, all labelled rows count.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
@@ -354,13 +427,19 @@ def prevalence(c: Counts) -> pl.Expr:
     return ratio(c.positives, c.n)
 
 
-@CATALOG.rate("Selection rate", denominator=_ROWS, heading="Flagged")
+@CATALOG.rate(
+    "Selection rate",
+    denominator=_ROWS,
+    heading="Flagged",
+    paired="selection_rate",
+    needs=("flags",),
+)
 def selection_rate(c: Counts) -> pl.Expr:
     """The share of rows that are predicted positive: (tp + fp) / n.
 
     Null without rows.
 
-    Its arguments are those of `confusion_counts`.
+    Its arguments are those of `confusion_counts`. With None as `y_true`, unlabelled rows count too.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 1, 1, 1, 0, 0, 0, 0], "p": [1, 1, 1, 0, 1, 1, 0, 0]})
@@ -370,7 +449,7 @@ def selection_rate(c: Counts) -> pl.Expr:
     return ratio(c.selected, c.n)
 
 
-@CATALOG.rate("F1", better="higher")
+@CATALOG.rate("F1", better="higher", method="f1", parts=("jaccard_index",))
 def f1(c: Counts) -> pl.Expr:
     """The harmonic mean of precision and recall: 2tp / (2tp + fp + fn).
 
@@ -386,7 +465,7 @@ def f1(c: Counts) -> pl.Expr:
     return f_score(c, beta=1)
 
 
-@CATALOG.rate("MCC", better="higher", range=(-1, 1))
+@CATALOG.rate("MCC", better="higher", range=(-1, 1), method="agreement", parts=("mcc",))
 def mcc(c: Counts) -> pl.Expr:
     """Matthews correlation of labels and predictions, from -1 to 1.
 
@@ -403,7 +482,9 @@ def mcc(c: Counts) -> pl.Expr:
     return informedness.sign() * (informedness * rate("markedness", c)).abs().sqrt()
 
 
-@CATALOG.rate("Cohen's kappa", better="higher", range=(-1, 1))
+@CATALOG.rate(
+    "Cohen's kappa", better="higher", range=(-1, 1), method="agreement", parts=("cohen_kappa",)
+)
 def cohen_kappa(c: Counts) -> pl.Expr:
     """The agreement of labels and predictions beyond chance, from -1 to 1.
 
@@ -422,7 +503,7 @@ def cohen_kappa(c: Counts) -> pl.Expr:
     return pl.when(errs_on_one_class).then(0.0).otherwise(kappa)
 
 
-@CATALOG.rate("Jaccard index", better="higher")
+@CATALOG.rate("Jaccard index", better="higher", method="union", parts=("jaccard_index",))
 def jaccard_index(c: Counts) -> pl.Expr:
     """The overlap of positives and flags, over their union: tp / (tp + fp + fn).
 
@@ -438,7 +519,9 @@ def jaccard_index(c: Counts) -> pl.Expr:
     return ratio(c.tp, c.tp + c.fp + c.fn)
 
 
-@CATALOG.rate("Youden's J", better="higher", range=(-1, 1))
+@CATALOG.rate(
+    "Youden's J", better="higher", range=(-1, 1), method="difference", parts=("tpr", "fpr")
+)
 def youden_j(c: Counts) -> pl.Expr:
     """Informedness: tpr - fpr, from -1 to 1.
 
@@ -454,7 +537,13 @@ def youden_j(c: Counts) -> pl.Expr:
     return rate("tpr", c) - rate("fpr", c)
 
 
-@CATALOG.rate("Markedness", better="higher", range=(-1, 1))
+@CATALOG.rate(
+    "Markedness",
+    better="higher",
+    range=(-1, 1),
+    method="difference",
+    parts=("ppv", "false_omission_rate"),
+)
 def markedness(c: Counts) -> pl.Expr:
     """How much a prediction tells about the label: ppv + npv - 1, from -1 to 1.
 
@@ -470,7 +559,13 @@ def markedness(c: Counts) -> pl.Expr:
     return rate("ppv", c) - rate("false_omission_rate", c)
 
 
-@CATALOG.rate("Positive likelihood ratio", better="higher", range=(0, math.inf))
+@CATALOG.rate(
+    "Positive likelihood ratio",
+    better="higher",
+    range=_FROM_0,
+    method="ratio",
+    parts=("tpr", "fpr"),
+)
 def lr_positive(c: Counts) -> pl.Expr:
     """The factor by which a flag raises the odds of a positive: tpr / fpr.
 
@@ -486,7 +581,9 @@ def lr_positive(c: Counts) -> pl.Expr:
     return ratio(rate("tpr", c), rate("fpr", c))
 
 
-@CATALOG.rate("Negative likelihood ratio", better="lower", range=(0, math.inf))
+@CATALOG.rate(
+    "Negative likelihood ratio", better="lower", range=_FROM_0, method="ratio", parts=("fnr", "tnr")
+)
 def lr_negative(c: Counts) -> pl.Expr:
     """The factor by which no flag lowers the odds of a positive: fnr / tnr.
 
@@ -502,7 +599,13 @@ def lr_negative(c: Counts) -> pl.Expr:
     return ratio(rate("fnr", c), rate("tnr", c))
 
 
-@CATALOG.rate("Diagnostic odds ratio", better="higher", range=(0, math.inf))
+@CATALOG.rate(
+    "Diagnostic odds ratio",
+    better="higher",
+    range=_FROM_0,
+    method="odds_ratio",
+    parts=("tpr", "fpr"),
+)
 def diagnostic_odds_ratio(c: Counts) -> pl.Expr:
     """The odds of a flag for a positive over those for a negative: (tp * tn) / (fp * fn).
 

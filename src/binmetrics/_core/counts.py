@@ -1,7 +1,7 @@
 """The four counts of a confusion table, and aggregates that are a formula over them."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Container
+from typing import NamedTuple, Protocol, cast
 
 import polars as pl
 
@@ -92,26 +92,34 @@ class Aggregate(Protocol):
 
     def __call__(
         self,
-        y_true: Column,
-        y_pred: Column,
+        y_true: Column | None,
+        y_pred: Column | None,
         *,
         threshold: Threshold | None = None,
         weight: Column | None = None,
     ) -> pl.Expr: ...
 
 
-def as_aggregate(formula: Formula, like: Callable[..., object] | None = None) -> Aggregate:
+def as_aggregate(
+    formula: Formula,
+    like: Callable[..., object] | None = None,
+    needs: Container[str] = ("labels", "flags"),
+) -> Aggregate:
     """Turn a formula into a public aggregate with its name and docstring, or those of `like`."""
     source = like or formula
 
+    def given(column: Column | None, need: str) -> Column:
+        """Put a constant in place of a column that is not needed, so that no row lacks it."""
+        return pl.lit(1) if column is None and need not in needs else cast(Column, column)
+
     def function(
-        y_true: Column,
-        y_pred: Column,
+        y_true: Column | None,
+        y_pred: Column | None,
         *,
         threshold: Threshold | None = None,
         weight: Column | None = None,
     ) -> pl.Expr:
-        rows = predicted_rows(y_true, y_pred, threshold, weight)
+        rows = predicted_rows(given(y_true, "labels"), given(y_pred, "flags"), threshold, weight)
         return rows.guard(Counts.of(rows).apply(formula)).alias(source.__name__)
 
     for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):

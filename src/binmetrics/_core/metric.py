@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 import polars as pl
 
@@ -10,6 +10,30 @@ from binmetrics._core.arguments import Names, one_of
 from binmetrics._core.counts import Aggregate, Counts, Formula, as_aggregate
 
 Direction: TypeAlias = Literal["higher", "lower"]
+# Each kind of metric has one table: rate_intervals, score_intervals, calibration_fit,
+# impact_ratios, score_drift, or the gate's own count of what is missing.
+Kind: TypeAlias = Literal["rate", "score", "fit", "impact", "drift", "missing"]
+Need: TypeAlias = Literal["labels", "flags", "scores", "probabilities", "max_fpr"]
+Method: TypeAlias = Literal[
+    "wilson",
+    "union",
+    "f1",
+    "difference",
+    "half_difference",
+    "ratio",
+    "odds_ratio",
+    "agreement",
+    "auc",
+    "precision",
+    "budget",
+    "smirnov",
+    "crossing",
+    "loss",
+    "fit",
+    "highest",
+    "chi_squared",
+    "exact",
+]
 
 
 class Denominator(NamedTuple):
@@ -19,15 +43,41 @@ class Denominator(NamedTuple):
     noun: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Metric:
     name: str
     title: str
-    heading: str  # This is the title, shortened to fit a column.
+    heading: str | None = None  # This is the title, if it must be shortened to fit a column.
+    kind: Kind
+    needs: tuple[Need, ...]
+    method: Method  # This says how its interval is found.
+    parts: tuple[str, ...] = ()  # These are the rates whose intervals the method starts from.
+    paired: str | None = None  # This metric's paired test also compares two models on ours.
     better: Direction | None = None  # This is None if neither direction is better.
+    ideal: float | None = None  # This is the best value, if neither direction is better.
+    range: tuple[float, float] = (0, 1)  # These are the least and the most that it can be.
     formula: Formula | None = None  # Only a rate has a formula over the four counts.
     denominator: Denominator | None = None  # Only a proportion has a denominator.
-    range: tuple[float, float] = (0, 1)  # These are the least and the most that it can be.
+
+    def __post_init__(self) -> None:
+        is_proportion = self.denominator is not None
+        if self.kind == "rate" and (self.method == "wilson") != is_proportion:
+            raise TypeError(f"{self.name} needs a denominator, or else a method for its interval.")
+        if self.kind == "rate" and not (is_proportion or self.parts):
+            raise TypeError(f"{self.name} needs the parts that its method starts from.")
+
+    @property
+    def is_sound_at_any_size(self) -> bool:
+        return self.method in ("wilson", "auc", "precision", "highest", "exact")
+
+    @property
+    def has_ratio(self) -> bool:
+        """Tell whether two values can be divided. A Gini can be negative, but is so quoted."""
+        return self.range[0] >= 0 or self.method == "auc"
+
+    @property
+    def width(self) -> float:
+        return self.range[1] - self.range[0]
 
     def of(self, counts: Counts) -> pl.Expr:
         assert self.formula, f"{self.name} is no rate"
@@ -36,7 +86,9 @@ class Metric:
     @property
     def noun(self) -> str:
         """Name the rows that the metric is computed from, such as "positives"."""
-        return self.denominator.noun if self.denominator else "rows"
+        if self.denominator:
+            return self.denominator.noun
+        return "rows of the rarer class" if "scores" in self.needs else "rows"
 
     def size(self, counts: Counts) -> pl.Expr:
         """Count the rows that the metric is computed from: its denominator, or else all rows."""
@@ -53,18 +105,17 @@ class Catalog(dict[str, Metric]):
         self,
         title: str,
         *,
-        better: Direction | None = None,
-        denominator: Denominator | None = None,
-        heading: str | None = None,
-        range: tuple[float, float] = (0, 1),
+        needs: tuple[Need, ...] = ("labels", "flags"),
+        method: Method = "wilson",
+        **facts: Any,
     ) -> Callable[[Formula], Aggregate]:
         """Make a decorator that adds a formula to the catalog, and returns its public aggregate."""
 
         def enter(formula: Formula) -> Aggregate:
-            name = formula.__name__
-            metric = Metric(name, title, heading or title, better, formula, denominator, range)
+            known = {"name": formula.__name__, "title": title, "formula": formula, **facts}
+            metric = Metric(kind="rate", needs=needs, method=method, **known)
             self.add(metric)
-            return as_aggregate(metric.of, like=formula)
+            return as_aggregate(metric.of, formula, needs)
 
         return enter
 
@@ -76,14 +127,18 @@ class Catalog(dict[str, Metric]):
 
         def enter(stub: Callable[[], None]) -> Aggregate:
             self[stub.__name__] = replace(self[of.__name__], title=title)
-            return as_aggregate(self[of.__name__].of, like=stub)
+            return as_aggregate(self[of.__name__].of, stub, self[of.__name__].needs)
 
         return enter
 
+    def of_kind(self, kind: Kind) -> list[Metric]:
+        """List each metric of a kind once, without its aliases."""
+        return [one for name, one in self.items() if one.kind == kind and name == one.name]
+
     @property
     def rates(self) -> list[Metric]:
-        """List each rate once, without its aliases, in the order of the `rates` struct."""
-        return [metric for name, metric in self.items() if metric.formula and name == metric.name]
+        """List the rates in the order of the `rates` struct."""
+        return self.of_kind("rate")
 
     @property
     def proportions(self) -> list[Metric]:

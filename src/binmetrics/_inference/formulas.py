@@ -147,14 +147,20 @@ def margin(one: pl.Expr, other: pl.Expr, correlation: pl.Expr | float) -> pl.Exp
     return (one * one - 2 * correlation * one * other + other * other).clip(0).sqrt()
 
 
-def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
-    """Give Newcombe's interval for a - b, from the two proportions' own limits."""
+def mover_difference(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
+    """Give the interval of a - b from the two figures' own limits, by the MOVER method."""
     difference = a.value - b.value
     return Estimate(
         difference,
-        (difference - margin(a.value - a.low, b.high - b.value, correlation)).clip(-1, 1),
-        (difference + margin(a.high - a.value, b.value - b.low, correlation)).clip(-1, 1),
+        difference - margin(a.value - a.low, b.high - b.value, correlation),
+        difference + margin(a.high - a.value, b.value - b.low, correlation),
     )
+
+
+def newcombe(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
+    """Give Newcombe's interval for the difference of two proportions."""
+    difference, low, high = mover_difference(a, b, correlation)
+    return Estimate(difference, low.clip(-1, 1), high.clip(-1, 1))
 
 
 def mover_low(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> pl.Expr:

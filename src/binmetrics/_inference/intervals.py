@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import polars as pl
 
@@ -12,7 +11,7 @@ from binmetrics._core.arguments import Column, Names, Threshold, WeightKind
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
-from binmetrics._core.metric import Denominator, Metric
+from binmetrics._core.metric import Denominator, Method, Metric
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference import agreement
 from binmetrics._inference.clusters import n_clusters
@@ -74,56 +73,47 @@ def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
     return Limits(centre / factor, centre * factor)
 
 
-class _Recipe(NamedTuple):
-    """How a rate gets its limits: a function of the evidence on the rates `a` and `b`."""
-
-    limits: Callable[[Evidence, Evidence], Limits]
-    a: str
-    b: str | None = None
-
-
-_RECIPES = {
-    "f1": _Recipe(_f1, "jaccard_index"),
-    "jaccard_index": _Recipe(_wilson, "jaccard_index"),
-    "balanced_accuracy": _Recipe(_balanced_accuracy, "tpr", "fpr"),
-    "youden_j": _Recipe(_difference, "tpr", "fpr"),
-    "markedness": _Recipe(_difference, "ppv", "false_omission_rate"),
-    "lr_positive": _Recipe(_ratio, "tpr", "fpr"),
-    "lr_negative": _Recipe(_ratio, "fnr", "tnr"),
-    "diagnostic_odds_ratio": _Recipe(_odds_ratio, "tpr", "fpr"),
-    **{name: _Recipe(partial(agreement.limits, name), name) for name in agreement.NAMES},
+# Each method is a function of the evidence on a rate's one or two `parts`.
+_METHODS: dict[Method, Callable[[Evidence, Evidence], Limits]] = {
+    "union": _wilson,
+    "f1": _f1,
+    "difference": _difference,
+    "half_difference": _balanced_accuracy,
+    "ratio": _ratio,
+    "odds_ratio": _odds_ratio,
 }
 
 
-def _recipe(metric: Metric) -> _Recipe:
-    return _Recipe(_wilson, metric.name) if metric.denominator else _RECIPES[metric.name]
+def _method(metric: Metric) -> Callable[[Evidence, Evidence], Limits]:
+    if metric.method == "agreement":
+        return partial(agreement.limits, metric.name)
+    return _METHODS[metric.method]
 
 
 def _mean(name: str, uncertainty: Uncertainty) -> Mean:
     if name in agreement.NAMES:
         return agreement.as_mean(name, uncertainty)
     metric = CATALOG[name]
-    return Sample.read().mean(
-        replace(metric, denominator=metric.denominator or _UNION), uncertainty
-    )
+    share = replace(metric, method="wilson", denominator=metric.denominator or _UNION)
+    return Sample.read().mean(share, uncertainty)
 
 
 def _figure(name: str, uncertainty: Uncertainty, has_pairs: bool) -> Figure:
-    metric, recipe = CATALOG[name], _recipe(CATALOG[name])
+    metric = CATALOG[name]
     own = Sample.read().mean(metric, uncertainty)
-    a = own if metric.denominator else _mean(recipe.a, uncertainty)
+    a = own if metric.denominator else _mean(metric.parts[0], uncertainty)
     columns = {"metric": pl.lit(name), "n": own.n, "value": own.value}
     over_clusters = {"n_clusters": own.part.n_clusters}
     if not has_pairs:
         return Figure(columns, {"a_": a}, over_clusters)
-    b = _mean(recipe.b, uncertainty) if recipe.b else a
+    b = _mean(metric.parts[1], uncertainty) if metric.parts[1:] else a
     return Figure(columns, {"a_": a, "b_": b}, over_clusters | {"covariance": a.part.times(b.part)})
 
 
 def _limits(names: list[str]) -> Limits:
-    """Give each row the limits of its own metric's recipe.
+    """Give each row the limits of its own metric's method.
 
-    They are widened to hold the value, which a recipe that adds to the counts could leave outside.
+    They are widened to hold the value, which a method that adds to the counts could leave outside.
     A ratio that has no value because it is infinite keeps its lower limit.
     """
     a, b, value = Evidence.read("a_"), Evidence.read("b_"), pl.col("value")
@@ -131,7 +121,7 @@ def _limits(names: list[str]) -> Limits:
     for name in names:
         if not CATALOG[name].denominator:
             when_own = pl.when(pl.col("metric") == name)
-            own_low, own_high = _recipe(CATALOG[name]).limits(a, b)
+            own_low, own_high = _method(CATALOG[name])(a, b)
             is_ratio = CATALOG[name].range[1] == math.inf
             ceiling = value.fill_null(math.inf) if is_ratio else value
             low = when_own.then(lesser(own_low, ceiling)).otherwise(low)
@@ -141,7 +131,7 @@ def _limits(names: list[str]) -> Limits:
 
 def intervals_of(table: Table[Frame], names: list[str], uncertainty: Uncertainty) -> Frame:
     """Compute the result of `rate_intervals` from its checked arguments."""
-    has_pairs = any(_recipe(CATALOG[name]).b for name in names)
+    has_pairs = any(CATALOG[name].parts[1:] for name in names)
     agreements = [name for name in agreement.NAMES if name in names]
     rows = with_evidence(
         agreement.with_slopes(segment_counts(table), agreements, Counts.read()),

@@ -14,7 +14,7 @@ from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, paired_rows, prediction
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import Part, n_clusters, per_cluster, without_rounding
-from binmetrics._inference.formulas import Uncertainty, newcombe, two_sided_p
+from binmetrics._inference.formulas import Estimate, Uncertainty, newcombe, two_sided_p
 from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
 from binmetrics._inference.sampling import Cells, typical_weights
 from binmetrics._kernels.segment_counts import by_prefix, n_missing_for
@@ -106,6 +106,11 @@ def _obuchowskis_z(difference: pl.Expr) -> pl.Expr:
     return ratio(difference, variance.sqrt())
 
 
+def _complement_where(is_complement: pl.Expr, rate: Estimate) -> Estimate:
+    ends = zip((rate.value, rate.high, rate.low), rate, strict=True)
+    return Estimate(*(pl.when(is_complement).then(1 - far).otherwise(own) for far, own in ends))
+
+
 @takes_other_frames
 def compare_rates(
     data: Frame,
@@ -138,7 +143,7 @@ def compare_rates(
         cluster: The person, card or case behind each row, where one has several.
         threshold_a: The lowest of `pred_a` that counts as positive: a number, or a column.
         threshold_b: The same for `pred_b`.
-        metrics: Any of those four rates, by any of their names. The default is all.
+        metrics: Any of those four, which are the default, or fnr and tnr, by any of their names.
 
     Returns:
         One row per segment and metric: `metric`, `n`, `value_a`, `value_b`, `difference` (a - b),
@@ -154,7 +159,8 @@ def compare_rates(
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
     samples = _samples()
-    names = CATALOG.choose_several(metrics, [CATALOG[name] for name in samples])
+    paired = [metric for metric in CATALOG.rates if metric.paired]
+    names = CATALOG.choose_several(list(samples) if metrics is None else metrics, paired)
     thresholds = {"threshold_a": threshold_a, "threshold_b": threshold_b}
     columns = {"y_true": y_true, "pred_a": pred_a, "pred_b": pred_b, "weight": weight}
     table = Table.of(data, by, None, cluster=cluster, **columns, **thresholds)
@@ -186,15 +192,19 @@ def compare_rates(
         correlation, z = _newcombes_correlation(c), ratio(c.fn - c.fp, (c.fn + c.fp).sqrt())
     if uncertainty.is_sampled:
         z /= _variance_if_alike().sqrt()
-    figures = [_figure(name, samples[CATALOG[name].name], uncertainty) for name in names]
+    figures = [_figure(name, samples[str(CATALOG[name].paired)], uncertainty) for name in names]
     compared = with_evidence(segments, clusters, table.keys, figures, uncertainty)
-    difference = newcombe(a.estimate, b.estimate, pl.col("correlation"))
+    complements = [name for name in names if CATALOG[name].paired != CATALOG[name].name]
+    first_rate, second_rate = (
+        _complement_where(pl.col("metric").is_in(complements), one.estimate) for one in (a, b)
+    )
+    difference = newcombe(first_rate, second_rate, pl.col("correlation"))
     return table.result(
         compared.with_columns(correlation=correlation, z=z),
         "metric",
         "n",
-        value_a=a.value,
-        value_b=b.value,
+        value_a=first_rate.value,
+        value_b=second_rate.value,
         difference=difference.value,
         low=difference.low,
         high=difference.high,

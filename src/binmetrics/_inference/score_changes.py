@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from binmetrics._core.catalog import CATALOG
 from binmetrics._core.inputs import Rows, paired_rows, probability, score
 from binmetrics._core.table import Frame, Table, joined
 from binmetrics._inference import precision
@@ -26,21 +27,30 @@ def _of_precision(table: Table[Frame], a: Rows, b: Rows, uncertainty: Uncertaint
 def score_changes(
     table: Table[Frame], models: tuple[str, str], metric: str, uncertainty: Uncertainty
 ) -> pl.LazyFrame:
-    """Give the first model's `metric` less the second's, with its interval and its `se`."""
-    checked = probability if metric in LOSSES else score
+    """Give the first model's `metric` less the second's, with its interval and its `se`.
+
+    The metric must have a paired method.
+    """
+    entry = CATALOG[metric]
+    checked = probability if "probabilities" in entry.needs else score
     first, second = (checked(name, name) for name in models)
     a, b = paired_rows(table.inputs["y_true"], first, second, table.inputs["weight"])
-    if metric == "roc_auc":
-        areas = two_areas(table, a, b, uncertainty)
-        changes = areas.with_columns(value="difference", n=SMALLER_CLASS, own="auc_a", base="auc_b")
-    elif metric == "average_precision":
+    if entry.method == "auc":
+        changes = two_areas(table, a, b, uncertainty).with_columns(
+            value=entry.width * pl.col("difference"),
+            se=entry.width * pl.col("se"),
+            n=SMALLER_CLASS,
+            own=entry.range[0] + entry.width * pl.col("auc_a"),
+            base=entry.range[0] + entry.width * pl.col("auc_b"),
+        )
+    elif entry.method == "precision":
         changes = _of_precision(table, a, b, uncertainty)
     else:
         loss_a, loss_b = (LOSSES[metric](given_to_the_label(rows)) for rows in (a, b))
         gap = Term(loss_a - loss_b, pl.lit(True))
         changes = row_mean(table, a, gap, uncertainty).with_columns(n="size")
     value, margin = pl.col("value"), pl.col("critical") * pl.col("se")
-    widest = 1 if metric == "roc_auc" else math.inf
+    widest = entry.width if entry.method == "auc" else math.inf
     return changes.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))).select(
         *table.keys,
         pl.lit(metric).alias("metric"),

@@ -1,20 +1,21 @@
 """An interval for each aggregate over scores."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
 import polars as pl
 
 from binmetrics._core.arguments import Column, Names, WeightKind, as_share
 from binmetrics._core.arithmetic import ratio
-from binmetrics._core.catalog import CATALOG, OVER_SCORES
+from binmetrics._core.catalog import CATALOG
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import probability_rows, scored_rows
+from binmetrics._core.metric import Method, Metric
 from binmetrics._core.table import Frame, Table, joined, ordered
 from binmetrics._inference import precision
 from binmetrics._inference.auc import guarded_interval
-from binmetrics._inference.budget_recall import recall_at
 from binmetrics._inference.clusters import n_clusters
+from binmetrics._inference.cuts import eer_interval, ks_interval, recall_at
 from binmetrics._inference.delong import SMALLER_CLASS, one_area
 from binmetrics._inference.formulas import Estimate, Uncertainty, finite_factor, greater, lesser
 from binmetrics._inference.row_means import Term, row_mean, with_rare_losses
@@ -49,24 +50,6 @@ def _average_precision(
     )
 
 
-def _areas(
-    table: Table[Frame], names: set[str], uncertainty: Uncertainty
-) -> Iterator[tuple[str, pl.LazyFrame]]:
-    """Yield the tables of the AUC, Gini and average precision.
-
-    Without clusters, they share a sort.
-    """
-    more = partial(precision.over_steps, uncertainty=uncertainty)
-    areas, _ = one_area(table, uncertainty, more if "average_precision" in names else None)
-    areas = areas.with_columns(n=SMALLER_CLASS).cache()
-    interval = guarded_interval(pl.col("critical"), uncertainty.confidence)
-    auc = _with_critical(areas, uncertainty).with_columns(**interval.named())
-    yield "roc_auc", auc
-    yield "gini", auc.with_columns(pl.col(Estimate._fields) * 2 - 1)
-    if "average_precision" in names:
-        yield "average_precision", _average_precision(table, areas, uncertainty)
-
-
 def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFrame:
     """Give a loss with limits found on the log scale, as a few bad rows make up much of it."""
     rows, loss, everyone = probability_rows(**table.inputs), LOSSES[name], pl.lit(True)
@@ -90,14 +73,38 @@ def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFr
 
 
 def _figures(
-    table: Table[Frame], names: set[str], max_fpr: float | None, uncertainty: Uncertainty
-) -> Iterator[tuple[str, pl.LazyFrame]]:
-    if names & {"roc_auc", "gini", "average_precision"}:
-        yield from _areas(table, names, uncertainty)
-    if max_fpr is not None:
-        yield "tpr_at_fpr", recall_at(table, max_fpr, uncertainty)
-    for name in names & LOSSES.keys():
-        yield name, _loss(table, name, uncertainty)
+    table: Table[Frame], metrics: list[Metric], max_fpr: float, uncertainty: Uncertainty
+) -> Iterator[pl.LazyFrame]:
+    """Yield the table of each metric. Without clusters, the two areas share a sort."""
+
+    @cache
+    def areas() -> pl.LazyFrame:
+        more = partial(precision.over_steps, uncertainty=uncertainty)
+        has_precision = any(metric.method == "precision" for metric in metrics)
+        segments, _ = one_area(table, uncertainty, more if has_precision else None)
+        return segments.with_columns(n=SMALLER_CLASS).cache()
+
+    def auc(metric: Metric) -> pl.LazyFrame:
+        interval = guarded_interval(pl.col("critical"), uncertainty.confidence)
+        scaled = Estimate(*(metric.range[0] + metric.width * end for end in interval))
+        return _with_critical(areas(), uncertainty).with_columns(**scaled.named())
+
+    methods: dict[Method, Callable[[Metric], pl.LazyFrame]] = {
+        "auc": auc,
+        "precision": lambda _: _average_precision(table, areas(), uncertainty),
+        "budget": lambda _: recall_at(table, max_fpr, uncertainty),
+        "smirnov": lambda _: ks_interval(table, uncertainty),
+        "crossing": lambda _: eer_interval(table, uncertainty),
+        "loss": lambda metric: _loss(table, metric.name, uncertainty),
+    }
+    return (methods[metric.method](metric) for metric in metrics)
+
+
+def checked_max_fpr(max_fpr: float | None, metrics: Iterable[Metric]) -> float:
+    """Check that `max_fpr` is given just where a metric needs it. Otherwise give 0."""
+    if any("max_fpr" in metric.needs for metric in metrics) != (max_fpr is not None):
+        raise ValueError("tpr_at_fpr needs max_fpr, and no other metric takes it.")
+    return as_share(max_fpr or 0, "max_fpr")
 
 
 @takes_other_frames
@@ -114,14 +121,14 @@ def score_intervals(
     weight_kind: WeightKind | None = None,
     cluster: Column | None = None,
 ) -> Frame:
-    """An interval for each aggregate over scores: the areas, recall at a budget, and the losses.
+    """An interval for each aggregate over scores: those that rank, and the losses.
 
     Args:
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive. The losses need probabilities.
-        metrics: Any of "roc_auc", "gini", "average_precision", "tpr_at_fpr", "brier_score" and
-            "log_loss".
+        metrics: Any of "roc_auc", "gini", "average_precision", "tpr_at_fpr", "ks", "eer",
+            "brier_score" and "log_loss".
         max_fpr: The highest false positive rate that "tpr_at_fpr" allows, from 0 to 1.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
@@ -141,21 +148,20 @@ def score_intervals(
     [('roc_auc', 0.75, 0.62, 0.84), ('average_precision', 0.83, 0.73, 0.9)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    names = CATALOG.choose_several([] if metrics is None else metrics, OVER_SCORES)
-    if ("tpr_at_fpr" in names) != (max_fpr is not None):
-        raise ValueError("tpr_at_fpr needs max_fpr, and no other of metrics takes it.")
+    names = CATALOG.choose_several([] if metrics is None else metrics, CATALOG.of_kind("score"))
+    chosen = [CATALOG[name] for name in names]
+    limit = checked_max_fpr(max_fpr, chosen)
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
-    limit = None if max_fpr is None else as_share(max_fpr, "max_fpr")
 
     def intervals(table: Table[Frame]) -> pl.LazyFrame:
-        if set(names) - LOSSES.keys():  # Ranking holds the rows anyway, so they are read once.
+        # Ranking holds the rows anyway, so they are read once.
+        if any("scores" in metric.needs for metric in chosen):
             table = table.with_frame(table.frame.collect().lazy())
-        figures = dict(_figures(table, set(names), limit, uncertainty))
         shared = pl.col(*table.keys, "n", *Estimate._fields, "n_missing")
         rows = (
-            figures[name].select(shared, n_clusters(uncertainty.is_clustered), metric=pl.lit(name))
-            for name in names
+            figure.select(shared, n_clusters(uncertainty.is_clustered), metric=pl.lit(name))
+            for name, figure in zip(names, _figures(table, chosen, limit, uncertainty), strict=True)
         )
-        return ordered(pl.concat(rows), table.keys)
+        return ordered(pl.concat(rows, how="vertical_relaxed"), table.keys)
 
     return table.estimates(intervals)

@@ -41,11 +41,11 @@ def _gini(s: Steps) -> pl.Expr:
     return 2 * area_under_roc(s) - 1
 
 
-def _ks(s: Steps) -> pl.Expr:
+def greatest_gap(s: Steps) -> pl.Expr:
     return pl.max_horizontal(s.tpr - s.fpr, s.fpr_before - s.tpr_before).max()
 
 
-def _eer(s: Steps) -> pl.Expr:
+def equal_error(s: Steps) -> pl.Expr:
     """Find the least max(far, frr) along the steps, which is where the two rates are equal."""
     run, rise = s.fpr - s.fpr_before, s.tpr - s.tpr_before
     crossing = ratio(s.fpr_before * rise + (1 - s.tpr_before) * run, run + rise)
@@ -157,7 +157,7 @@ def ks(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.E
     >>> rows.select(bm.ks("y", "s")).item()
     0.5
     """
-    return _aggregate(_ks, y_true, y_score, weight).alias("ks")
+    return _aggregate(greatest_gap, y_true, y_score, weight).alias("ks")
 
 
 @explains_aggregate
@@ -177,7 +177,7 @@ def eer(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.
     >>> rows.select(bm.eer("y", "s")).item()
     0.5
     """
-    return _aggregate(_eer, y_true, y_score, weight, reuses_steps=True).alias("eer")
+    return _aggregate(equal_error, y_true, y_score, weight, reuses_steps=True).alias("eer")
 
 
 def _areas(table: Table[Frame], rows: Rows, max_fpr: float | None) -> pl.LazyFrame:
@@ -201,8 +201,8 @@ def _areas(table: Table[Frame], rows: Rows, max_fpr: float | None) -> pl.LazyFra
         roc_auc=over_steps(area_under_roc(steps)),
         average_precision=over_steps(_average_precision(steps)),
         gini=over_steps(_gini(steps)),
-        ks=over_steps(_ks(steps)),
-        eer=over_steps(_eer(steps)),
+        ks=over_steps(greatest_gap(steps)),
+        eer=over_steps(equal_error(steps)),
         partial_auc=(
             pl.lit(None, pl.Float64)
             if max_fpr is None

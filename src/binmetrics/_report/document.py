@@ -116,10 +116,12 @@ class Report:
             "width: 100%; height: 80vh; min-height: 30rem; border: 1px solid #ddd; resize: vertical"
         )
         page, text = html.escape(self._page), html.escape(str(self))
+        # The text is 100 columns wide, and a table that wraps would split its numbers.
+        unwrapped = "white-space: pre; overflow-x: auto; font-size: 10px"
         return (
             f'<iframe class="binmetrics" sandbox title="Model audit" style="{style}" '
-            f'srcdoc="{page}"><pre>{text}</pre></iframe>'
-            f'<pre class="binmetrics" style="display: none">{text}</pre>'
+            f'srcdoc="{page}"><pre style="{unwrapped}">{text}</pre></iframe>'
+            f'<pre class="binmetrics" style="display: none; {unwrapped}">{text}</pre>'
             "<style>@media print { iframe.binmetrics { display: none } "
             "pre.binmetrics { display: block !important } }</style>"
         )

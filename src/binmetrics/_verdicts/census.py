@@ -38,7 +38,7 @@ def _flag(column: str, threshold: Any, argument: str, needed_by: Sequence[Requir
 def _has_inputs(requirement: Requirement) -> pl.Expr:
     """Tell whether a cell has all that a figure needs. To drift, a null score is a value too."""
     has_inputs = _FLAG.is_not_null() | (requirement.kind == "drift")
-    if requirement.needs_labels or requirement.kind == "missing":
+    if requirement.needs("labels") or requirement.kind == "missing":
         has_inputs &= _LABEL.is_not_null()
     return has_inputs & _OLD_FLAG.is_not_null() if requirement.needs_previous else has_inputs
 
@@ -49,7 +49,7 @@ def _groups(requirement: Requirement) -> list[pl.Expr]:
     Each is looked at alone, as a few missing positives or flagged rows would hide among the rest.
     """
     groups = [pl.col("copies").is_not_null()]
-    if not requirement.needs_labels:
+    if not requirement.needs("labels"):
         return groups
     size = CATALOG[requirement.metric].size(Counts.read()).meta.root_names()
     for group, cells in [
@@ -60,13 +60,13 @@ def _groups(requirement: Requirement) -> list[pl.Expr]:
     ]:
         if cells.intersection(size):
             groups.append(group)
-    return [*groups, _OLD_FLAG, ~_OLD_FLAG] if requirement.kind == "rate_change" else groups
+    return [*groups, _OLD_FLAG, ~_OLD_FLAG] if requirement.needs_old_flags else groups
 
 
 def _with_errors(requirement: Requirement) -> pl.Expr:
     """Aggregate a rate, or its change, with each labelled row that lacks a flag as an error."""
     metric = CATALOG[requirement.metric]
-    if not (metric.formula and requirement.needs_labels):
+    if not (metric.formula and requirement.needs("labels")):
         return pl.lit(None, pl.Float64)
     is_paired = _OLD_FLAG.is_not_null() if requirement.needs_previous else pl.lit(True)
 
@@ -91,7 +91,7 @@ class Census:
     def _old_flag(self) -> Checked:
         """Check the previous model's decisions, which by default come from the same threshold."""
         given = self.table.inputs
-        changes = [one for one in self.requirements if one.kind == "rate_change"]
+        changes = [one for one in self.requirements if one.needs_old_flags]
         threshold, own = given["threshold"], given["previous_threshold"]
         if not changes:
             return _flag("previous", None, "previous_threshold", changes)
@@ -104,7 +104,7 @@ class Census:
 
     @cached_property
     def _counted(self) -> pl.DataFrame:
-        table, flagging = self.table, [one for one in self.requirements if one.needs_flags]
+        table, flagging = self.table, [one for one in self.requirements if one.needs("flags")]
         # A threshold also tells the flagged rows from the others, where labels are missing.
         uses_threshold = flagging or table.frame.collect_schema()["y_pred"].is_numeric()
         threshold = table.inputs["threshold"] if uses_threshold else None

@@ -13,7 +13,7 @@ import polars as pl
 from binmetrics._core.arguments import Column
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.table import Table
-from binmetrics._inference.formulas import Estimate, Uncertainty, margin
+from binmetrics._inference.formulas import Estimate, Uncertainty, mover_difference
 from binmetrics._verdicts.census import Census
 from binmetrics._verdicts.figures import with_figures
 from binmetrics._verdicts.requirements import LEAST_SIZE, Requirement
@@ -71,7 +71,7 @@ def of_the_gate(
     names = {one.text: one.metric for one in requirements}
 
     def figures(level: float) -> pl.DataFrame:
-        lines = with_figures(census, False, replace(uncertainty, confidence=level))
+        lines = with_figures(census, replace(uncertainty, confidence=level))
         return table.result(
             _with_base_size(lines.sort("id", "place"), ["place", "stratum"]),
             pl.col("n").fill_null(0),
@@ -93,13 +93,10 @@ def differences(estimates: pl.LazyFrame, within: list[str]) -> pl.DataFrame:
     """Subtract from each estimate that of the row which `is_reference`, as if independent."""
     own = Estimate.read()
     base = Estimate(*(pl.when("is_reference").then(end).max().over(within) for end in own))
-    value = own.value - base.value
     gaps = _with_base_size(estimates, within).with_columns(
+        **mover_difference(own, base, 0).named(),
         own=own.value,
         base=base.value,
-        value=value,
-        low=value - margin(own.value - own.low, base.high - base.value, 0),
-        high=value + margin(own.high - own.value, base.value - base.low, 0),
         neutral=0.0,
         least_size=LEAST_SIZE,
     )

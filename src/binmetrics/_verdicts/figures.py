@@ -1,4 +1,4 @@
-"""The figure behind each kind of requirement, from the table that has its interval.
+"""The figure behind each requirement, from the table that has its interval.
 
 Each function gives every cohort's `id` with `metric`, `n`, `value`, `low` and `high`.
 """
@@ -14,17 +14,19 @@ from binmetrics._cohorts.auc_disparities import auc_disparities
 from binmetrics._cohorts.disparities import beside_reference_rates
 from binmetrics._cohorts.drift import score_drift
 from binmetrics._cohorts.fairness import impact_ratios
+from binmetrics._cohorts.reference import of_reference
 from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.catalog import CATALOG
+from binmetrics._core.metric import Metric
 from binmetrics._core.table import Table, joined
 from binmetrics._inference.calibration_fit import calibration_fit
-from binmetrics._inference.formulas import Estimate, Uncertainty, mover_low, newcombe
+from binmetrics._inference.formulas import Estimate, Uncertainty, mover_difference, mover_low
 from binmetrics._inference.intervals import intervals_of
-from binmetrics._inference.means import Evidence
 from binmetrics._inference.paired import compare_rates
 from binmetrics._inference.score_changes import score_changes
 from binmetrics._inference.scores import score_intervals
 from binmetrics._verdicts.census import EVERYONE, Census
-from binmetrics._verdicts.requirements import COMPLEMENTS, Kind, Requirement
+from binmetrics._verdicts.requirements import Requirement, Route
 
 _AGAINST_COHORT_0: dict[str, Any] = {"by": "cohort", "within": "stratum", "reference": 0}
 # The verdicts read these columns from a figure. A column that a figure lacks is null.
@@ -40,12 +42,15 @@ _READ = {
 
 @dataclass
 class Source:
-    """The input of a figure, for requirements of one kind that share their rows."""
+    """The input of a figure, for requirements that share their route and their rows."""
 
     census: Census
     requirements: Sequence[Requirement]
     is_adverse: bool
+    max_fpr: float | None
     uncertainty: Uncertainty
+    # For one side of a change, this picks a model, and keeps only the rows that have both.
+    is_previous: bool | None = None
 
     @property
     def metrics(self) -> list[str]:
@@ -56,19 +61,24 @@ class Source:
         """Number the cohorts by their id, except that each stratum's reference is cohort 0."""
         return pl.when("is_reference").then(0).otherwise("id").alias("cohort")
 
-    def _of_cohorts(self, numbered: pl.LazyFrame) -> pl.LazyFrame:
+    def _prepared(self, numbered: pl.LazyFrame, new: str, old: str) -> pl.LazyFrame:
+        if self.is_previous is not None:
+            own, other = (old, new) if self.is_previous else (new, old)
+            numbered = numbered.with_columns(
+                pl.when(pl.col(other).is_not_null()).then(own).alias(new)
+            )
         if self.requirements[0].needs_cohorts:
             return numbered.with_columns(self._cohort)
         return self.census.with_everyone(numbered, self.requirements[0])
 
     @property
     def cells(self) -> pl.LazyFrame:
-        cells = self._of_cohorts(self.census.cells.lazy())
-        return cells if self.requirements[0].needs_labels else cells.with_columns(label=True)
+        cells = self._prepared(self.census.cells.lazy(), "flag", "old_flag")
+        return cells if self.requirements[0].needs("labels") else cells.with_columns(label=True)
 
     @property
     def rows(self) -> pl.LazyFrame:
-        return self._of_cohorts(self.census.numbered(self.census.table.frame))
+        return self._prepared(self.census.numbered(self.census.table.frame), "y_pred", "previous")
 
     def options(self, weight: str | None) -> dict[str, Any]:
         return {
@@ -105,23 +115,31 @@ def _rates(source: Source) -> pl.LazyFrame:
     return intervals_of(table, source.metrics, uncertainty)
 
 
-def _gaps(source: Source) -> pl.LazyFrame:
-    """Compare each cohort's rates with the reference's.
+def _ratio(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
+    """Give the interval of a / b. Where b is 0 it has no value, but it still has a lower limit.
 
-    Where the reference's rate is 0, a ratio has no value, but it still has a lower limit.
+    A Gini's interval can reach below 0. If b's does there are no limits, and if a's does they are
+    the widest that the two intervals allow.
     """
+    when_known = pl.when((a.value + a.low + b.value).is_not_null(), b.low >= 0)
+    widest = ratio(a.high, pl.when(a.high > 0).then(b.low).otherwise(b.high))
+    low = pl.when(a.low < 0).then(ratio(a.low, b.low)).otherwise(mover_low(a, b, correlation))
+    high = pl.when(a.low < 0).then(widest).otherwise(ratio(pl.lit(1), mover_low(b, a, correlation)))
+    return Estimate(ratio(a.value, b.value), when_known.then(low), when_known.then(high))
+
+
+def _formed(suffix: str, correlation: pl.Expr | float = 0) -> dict[str, pl.Expr]:
+    """Form a gap or a change from a row's own `Estimate` and that of its `reference_`."""
+    own, base = Estimate.read(), Estimate.read("reference_")
+    formed = (_ratio if suffix == "ratio" else mover_difference)(own, base, correlation)
+    return formed.named() | {"own": own.value, "base": base.value}
+
+
+def _proportion_gaps(source: Source) -> pl.LazyFrame:
     table, uncertainty = source.counted("cohort", "stratum")
-    own, base = (Evidence.read(prefix).estimate for prefix in ("", "reference_"))
-    r, when_known = pl.col("correlation"), pl.when((own.low + base.low).is_not_null())
-    limits = newcombe(own, base, r).named("difference_") | {
-        "own": own.value,
-        "base": base.value,
-        "ratio_value": ratio(own.value, base.value),
-        "ratio_low": when_known.then(mover_low(own, base, r)),
-        "ratio_high": when_known.then(ratio(pl.lit(1), mover_low(base, own, r))),
-    }
     rates = beside_reference_rates(table, source.metrics, 0, uncertainty)
-    return source.by_id(table.result(rates, "metric", "n", "n_clusters", **limits))
+    formed = _formed(source.requirements[0].suffix, pl.col("correlation"))
+    return source.by_id(table.result(rates, "metric", "n", "n_clusters", **formed))
 
 
 def _impact(source: Source) -> pl.LazyFrame:
@@ -143,36 +161,35 @@ def _impact(source: Source) -> pl.LazyFrame:
 
 
 def _rate_changes(source: Source) -> pl.LazyFrame:
-    names = list(dict.fromkeys(COMPLEMENTS.get(name, name) for name in source.metrics))
-    changes = compare_rates(
-        source.cells, "label", "flag", "old_flag", by="id", metrics=names, **source.options("w")
-    ).with_columns(value="difference", own="value_a", base="value_b")
-    complements = changes.filter(pl.col("metric").is_in(list(COMPLEMENTS.values()))).with_columns(
-        pl.col("metric").replace({name: other for other, name in COMPLEMENTS.items()}),
-        (1 - pl.col("own", "base")).name.keep(),
-        value=0 - pl.col("value"),
-        low=0 - pl.col("high"),
-        high=0 - pl.col("low"),
-    )
-    return pl.concat([changes, complements])
+    options = {"by": "id", "metrics": source.metrics, **source.options("w")}
+    changes = compare_rates(source.cells, "label", "flag", "old_flag", **options)
+    return changes.with_columns(value="difference", own="value_a", base="value_b")
 
 
 def _scores(source: Source) -> pl.LazyFrame:
-    return score_intervals(
-        source.rows, "y_true", "y_pred", by="id", metrics=source.metrics, **source.of_rows
-    )
+    max_fpr = source.max_fpr if any(one.needs("max_fpr") for one in source.requirements) else None
+    options = {"by": "id", "metrics": source.metrics, "max_fpr": max_fpr, **source.of_rows}
+    return score_intervals(source.rows, "y_true", "y_pred", **options)
 
 
-def _area_gaps(source: Source) -> pl.LazyFrame:
+def _auc_gaps(source: Source) -> pl.LazyFrame:
     options = _AGAINST_COHORT_0 | source.of_rows
     gaps = source.by_id(auc_disparities(source.rows, "y_true", "y_pred", **options))
     table, uncertainty = source.counted("id")
     classes = intervals_of(table, ["tpr", "fpr"], uncertainty)
-    return joined(
-        gaps.drop("n"), classes.group_by("id").agg(pl.col("n").min()), ["id"]
-    ).with_columns(
-        metric=pl.lit("roc_auc"), value="difference", own="roc_auc", base="reference_auc"
-    )
+    sized = joined(gaps.drop("n"), classes.group_by("id").agg(pl.col("n").min()), ["id"])
+    areas = sized.rename({"difference": "value", "roc_auc": "own", "reference_auc": "base"})
+
+    held = areas.collect().lazy()
+
+    def scaled(metric: Metric) -> pl.LazyFrame:
+        return held.with_columns(
+            pl.col(Estimate._fields) * metric.width,
+            pl.col("own", "base") * metric.width + metric.range[0],
+            metric=pl.lit(metric.name),
+        )
+
+    return pl.concat(scaled(CATALOG[name]) for name in source.metrics)
 
 
 def _score_changes(source: Source) -> pl.LazyFrame:
@@ -191,7 +208,7 @@ def _score_changes(source: Source) -> pl.LazyFrame:
 def _fits(source: Source) -> pl.LazyFrame:
     """Give the calibration fits.
 
-    `unused` is the share of scores of 0 or 1, which the slope omits.
+    `unused` is the share of scores of 0 or 1, which the slope and the intercept omit.
     """
     fits = calibration_fit(source.rows, "y_true", "y_pred", by="id", **source.of_rows)
     return fits.with_columns(unused=1 - ratio(pl.col("n"), pl.col("n").first().over("id")))
@@ -213,21 +230,39 @@ def _missing(source: Source) -> pl.LazyFrame:
     )
 
 
-_FIGURES: dict[Kind, Callable[[Source], pl.LazyFrame]] = {
+_FIGURES: dict[Route, Callable[[Source], pl.LazyFrame]] = {
     "rate": _rates,
-    "gap": _gaps,
-    "impact": _impact,
-    "rate_change": _rate_changes,
     "score": _scores,
-    "area_gap": _area_gaps,
-    "score_change": _score_changes,
     "fit": _fits,
+    "impact": _impact,
     "drift": _drift,
     "missing": _missing,
+    "proportion_gap": _proportion_gaps,
+    "auc_gap": _auc_gaps,
+    "paired_rate": _rate_changes,
+    "paired_score": _score_changes,
 }
 
 
-def with_figures(census: Census, is_adverse: bool, uncertainty: Uncertainty) -> pl.LazyFrame:
+def _figure(source: Source) -> pl.LazyFrame:
+    """Give the figures of a source. A gap or a change with no route of its own joins two plain."""
+    first = source.requirements[0]
+    of, ends = _FIGURES[first.route], pl.col(Estimate._fields)
+    if not first.suffix or first.route != first.kind:
+        return of(source)
+    if first.needs_previous:
+        new, old = (of(replace(source, is_previous=side)) for side in (False, True))
+        theirs = old.select("id", "metric", ends.name.prefix("reference_"))
+        sides = joined(new.collect().lazy(), theirs, ["id", "metric"])
+    else:
+        plain = joined(of(source), source.census.cohorts.lazy(), ["id"])
+        sides = plain.with_columns(of_reference(Estimate._fields, ["metric", "stratum"]))
+    return sides.with_columns(**_formed(first.suffix))
+
+
+def with_figures(
+    census: Census, uncertainty: Uncertainty, is_adverse: bool = False, max_fpr: float | None = None
+) -> pl.LazyFrame:
     """Give a row for each cohort and requirement, whose position in the list is its `place`.
 
     Requirements that one table can answer are grouped, so that the table is computed once.
@@ -235,18 +270,17 @@ def with_figures(census: Census, is_adverse: bool, uncertainty: Uncertainty) -> 
     lines = pl.collect_all(census.of(one) for one in census.requirements)
     groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for place, one in enumerate(census.requirements):
-        groups[one.kind, one.needs_labels].append(place)
+        groups[one.route, one.suffix, one.needs("labels")].append(place)
 
     def of_group(places: list[int]) -> Iterator[pl.DataFrame]:
         requirements = [census.requirements[place] for place in places]
-        source = Source(census, requirements, is_adverse, uncertainty)
-        table = _FIGURES[requirements[0].kind](source).collect()
+        table = _figure(Source(census, requirements, is_adverse, max_fpr, uncertainty)).collect()
         for place, one in zip(places, requirements, strict=True):
             own = table.filter(metric=one.metric)
-            if one.kind == "gap":
-                own = own.with_columns(**Estimate.read(f"{one.suffix}_").named())
             read = {name: pl.col(name) if name in own else pl.lit(None) for name in _READ}
             figure = own.select("id", **read).cast(pl.Schema(_READ))
+            if one.suffix in ("difference", "change"):
+                figure = figure.with_columns(pl.col("low", "high").clip(*one.range))
             yield (
                 lines[place]
                 .join(figure, "id", how="left")

@@ -16,10 +16,12 @@ from binmetrics._core.arguments import (
     as_size,
     one_of,
 )
+from binmetrics._core.catalog import CATALOG
 from binmetrics._core.frames import bins_other_frames
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Uncertainty
+from binmetrics._inference.scores import checked_max_fpr
 from binmetrics._verdicts.census import Census
 from binmetrics._verdicts.figures import with_figures
 from binmetrics._verdicts.requirements import Requirement, parse_all
@@ -30,7 +32,7 @@ from binmetrics._verdicts.rulings import ruled
 def _check_needs(requirements: Sequence[Requirement], **given: object) -> None:
     for one in requirements:
         needs = {
-            "y_true": one.needs_labels,
+            "y_true": one.needs("labels"),
             "by": one.needs_cohorts,
             "previous": one.needs_previous,
         }
@@ -68,6 +70,7 @@ def check_limits(
     weight_kind: WeightKind | None = None,
     cluster: Column | None = None,
     strict: bool = False,
+    max_fpr: float | None = None,
 ) -> Frame:
     """A release gate: whether all rows, and each cohort, pass each requirement.
 
@@ -94,6 +97,7 @@ def check_limits(
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         cluster: The person, card or case behind each row, where one has several.
         strict: Pass only what is shown to hold.
+        max_fpr: The highest false positive rate that `tpr_at_fpr` allows, from 0 to 1.
 
     Returns:
         One row per requirement for all rows, unless it compares cohorts, and then one per cohort
@@ -113,6 +117,7 @@ def check_limits(
     requirements, strict = parse_all(require), as_boolean(strict, "strict")
     if flag_is is not None:
         one_of(flag_is, "flag_is", ("favourable", "adverse"))
+    checked_max_fpr(max_fpr, [CATALOG[one.metric] for one in requirements])
     least = None if min_size is None else as_size(min_size, "min_size")
     max_missing = as_share(max_missing, "max_missing")
     table: Table[Frame] = Table.of(
@@ -135,7 +140,7 @@ def check_limits(
         cohorts = census.cohorts
         tests = count_tests(requirements, cohorts.height, cohorts["stratum"].n_unique())
         shared = replace(uncertainty, confidence=shared_confidence(uncertainty.confidence, tests))
-        figures = with_figures(census, flag_is == "adverse", shared)
+        figures = with_figures(census, shared, flag_is == "adverse", max_fpr)
         rulings = ruled(figures, least, max_missing, shared.confidence, strict)
         return rulings.with_columns(n_clusters(uncertainty.is_clustered)).sort("id", "place")
 

@@ -4,28 +4,27 @@ from dataclasses import replace
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, WeightKind, as_lazy, as_names, one_of
+from binmetrics._core.arguments import Column, Names, WeightKind, as_lazy, as_names
 from binmetrics._core.arithmetic import ratio, reaches
+from binmetrics._core.catalog import CATALOG
 from binmetrics._core.checks import passes, problem_if
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, probability, score, scored_rows
 from binmetrics._core.table import Frame, Table, check_present, joined, ordered, over
 from binmetrics._inference.delong import class_sizes
-from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser
+from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesser, mover_difference
 from binmetrics._inference.score_changes import score_changes
-from binmetrics._inference.scores import score_intervals
+from binmetrics._inference.scores import checked_max_fpr, score_intervals
 from binmetrics._inference.student import student_critical_value
-from binmetrics._metrics.calibration import LOSSES
 from binmetrics._verdicts.risk import shared_confidence
 
-_METRICS = ("roc_auc", "average_precision", *LOSSES)
 _MOST_MODELS = 20
 _FEWEST_WITHOUT_ERROR = 10  # Fewer rows or clusters can all show the same gap by chance.
 
 
 def _common_rows(table: Table[Frame], models: dict[str, str], metric: str) -> pl.LazyFrame:
     """Check each model's scores, and make them null on the rows that any model lacks."""
-    rule = probability if metric in LOSSES else score
+    rule = probability if "probabilities" in CATALOG[metric].needs else score
     scores = {column: rule(column, f"The model {name!r}") for column, name in models.items()}
     problems = []
     for column, name in models.items():
@@ -42,8 +41,8 @@ def _common_rows(table: Table[Frame], models: dict[str, str], metric: str) -> pl
 
 def _ranked(estimates: pl.LazyFrame, keys: list[str], metric: str) -> pl.LazyFrame:
     """Sort each segment's models, best first. Those that tie share a `tier`, counted from 0."""
-    # Adding 1 lets areas near 0 tie too, as rounding is judged relative to the size.
-    merit = -pl.col("value") if metric in LOSSES else 1 + pl.col("value")
+    # Adding 2 lets areas near 0 tie too, as rounding is judged relative to the size.
+    merit = -pl.col("value") if CATALOG[metric].better == "lower" else 2 + pl.col("value")
     starts_tier = ~reaches(merit, merit.shift(1)).fill_null(True)
     tiers = estimates.sort(merit, descending=True).with_columns(
         tier=over(starts_tier.cum_sum(), keys)
@@ -71,6 +70,16 @@ def _against_the_best(
     return pl.concat(map(gaps, columns)).lazy()
 
 
+def _unpaired_gaps(ranked: pl.LazyFrame, strict: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
+    """Subtract the best model's `strict` estimate from each other's, taken as independent."""
+    is_best = pl.col("column") == pl.col("best")
+    own = Estimate.read("strict_")
+    best = Estimate(*(over(pl.when(is_best).then(end).max(), keys) for end in own))
+    gap = Estimate(*(pl.when(~is_best).then(end) for end in mover_difference(own, best, 0)))
+    estimates = strict.select(*keys, "column", **Estimate.read().named("strict_"))
+    return joined(ranked, estimates, [*keys, "column"]).with_columns(**gap.named("gap_"))
+
+
 def _rare_units(table: Table[Frame], column: str, metric: str, level: Uncertainty) -> pl.LazyFrame:
     """Give each segment's `units`, the number of rows that its rarer class is worth.
 
@@ -79,7 +88,7 @@ def _rare_units(table: Table[Frame], column: str, metric: str, level: Uncertaint
     """
     sizes = class_sizes(table, scored_rows("y_true", column, table.inputs["weight"]), level)
     counts = [pl.col("positive_size"), pl.col("negative_size")]
-    if metric == "average_precision":
+    if CATALOG[metric].method == "precision":
         counts.append(ratio(pl.col("positives"), pl.col("negatives")) * pl.col("negative_size"))
     return sizes.select(*table.keys, units=pl.min_horizontal(counts))
 
@@ -93,12 +102,12 @@ def _gap_limits(metric: str, n_models: int, level: Uncertainty) -> dict[str, pl.
     gap, low, high, se = (pl.col(f"gap_{name}") for name in ("value", "low", "high", "se"))
     units = pl.col("units")
     has_limits = (se > 0) | reaches(pl.min_horizontal(units, "n_clusters"), _FEWEST_WITHOUT_ERROR)
-    if (metric, n_models) != ("roc_auc", 2):
+    if (CATALOG[metric].method, n_models) != ("auc", 2):
         margin = student_critical_value(level.confidence, units - 1) * se
         low, high = lesser(low, gap - margin), greater(high, gap + margin)
         has_limits &= reaches(units, 2)
-    if metric != "log_loss":
-        low, high = low.clip(-1, 1), high.clip(-1, 1)
+    widest = CATALOG[metric].width
+    low, high = low.clip(-widest, widest), high.clip(-widest, widest)
     return {"gap_low": pl.when(has_limits).then(low), "gap_high": pl.when(has_limits).then(high)}
 
 
@@ -127,6 +136,7 @@ def compare_models(
     confidence: float = 0.95,
     weight_kind: WeightKind | None = None,
     cluster: Column | None = None,
+    max_fpr: float | None = None,
 ) -> Frame:
     """Rank models on the rows that all of them scored, and say which could be the best.
 
@@ -135,13 +145,14 @@ def compare_models(
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         scores: The names of 2 to 20 columns, each with a model's scores. Of models that tie, the
             one named first comes first. The losses need probabilities.
-        metric: "roc_auc", "average_precision", "brier_score" or "log_loss".
+        metric: Any of the metrics of `score_intervals`.
         by: One or more columns whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         confidence: The level of `low` and `high`, and the chance that a segment's truly best
             model keeps `could_be_best`.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         cluster: The person, card or case behind each row, where one has several.
+        max_fpr: The highest false positive rate that "tpr_at_fpr" allows, from 0 to 1.
 
     Returns:
         One row per segment and model, best first: `model`, the columns of `score_intervals`,
@@ -156,7 +167,8 @@ def compare_models(
     [('new', 1.0, 0.0, True), ('old', 0.75, -0.25, False)]
     """
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    one_of(metric, "metric", _METRICS)
+    entry = CATALOG.choose(metric, "metric", CATALOG.of_kind("score"))
+    checked_max_fpr(max_fpr, [entry])
     names = as_names(scores, "scores")
     if not 2 <= len(names) <= _MOST_MODELS:
         raise ValueError(f"scores must name from 2 to {_MOST_MODELS} columns, not {len(names)}.")
@@ -170,21 +182,27 @@ def compare_models(
     def leaderboard(table: Table[Frame]) -> pl.LazyFrame:
         table = table.with_frame(_common_rows(table, models, metric))
         rows = table.frame.collect()
-        estimates = pl.concat(
-            score_intervals(
-                rows,
-                "y_true",
-                column,
-                metrics=metric,
-                by=table.keys,
-                weight=table.inputs["weight"],
-                confidence=confidence,
-                weight_kind=weight_kind,
-                cluster=None if cluster is None else "cluster",
-            ).with_columns(model=pl.lit(name), column=pl.lit(column), position=position)
-            for position, (column, name) in enumerate(models.items())
-        )
-        ranked = _ranked(estimates.lazy(), table.keys, metric)
+
+        def estimates(confidence: float) -> pl.LazyFrame:
+            return pl.concat(
+                score_intervals(
+                    rows,
+                    "y_true",
+                    column,
+                    metrics=metric,
+                    max_fpr=max_fpr,
+                    by=table.keys,
+                    weight=table.inputs["weight"],
+                    confidence=confidence,
+                    weight_kind=weight_kind,
+                    cluster=None if cluster is None else "cluster",
+                ).with_columns(model=pl.lit(name), column=pl.lit(column), position=position)
+                for position, (column, name) in enumerate(models.items())
+            ).lazy()
+
+        ranked = _ranked(estimates(confidence), table.keys, metric)
+        if not entry.paired:
+            return _judged(_unpaired_gaps(ranked, estimates(level), table.keys))
         shared = replace(uncertainty, confidence=level)
         gaps = _against_the_best(table, ranked, list(models), metric, shared)
         units = _rare_units(table, next(iter(models)), metric, shared)

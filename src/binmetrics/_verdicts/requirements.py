@@ -4,64 +4,51 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal, TypeAlias
 
 import polars as pl
 
 from binmetrics._core.arguments import Names
-from binmetrics._core.catalog import CATALOG, OVER_SCORES
+from binmetrics._core.catalog import CATALOG
+from binmetrics._core.metric import Kind, Metric, Need
 
-# Each kind of figure comes from one table.
-Kind: TypeAlias = Literal[
-    "rate",
-    "gap",
-    "impact",
-    "rate_change",
-    "score",
-    "area_gap",
-    "score_change",
-    "fit",
-    "drift",
-    "missing",
-]
+# A gap or a change is formed from two plain figures of its metric's kind, unless one of these
+# methods, which know how the two are correlated, applies.
+Route: TypeAlias = Kind | Literal["proportion_gap", "auc_gap", "paired_rate", "paired_score"]
 
 _FORM = re.compile(
     r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+))(?:[eE]([-+]?\d\d?))?\s*(%?)\s*", re.ASCII
 )
-_OWN_KINDS: dict[str, Kind] = {
-    "impact_ratio": "impact",
-    "observed_expected": "fit",
-    "slope": "fit",
-    "psi": "drift",
-    "missing_share": "missing",
-}
-COMPLEMENTS = {"fnr": "tpr", "tnr": "fpr"}
-_PAIRED_RATES = ["tpr", "fpr", "accuracy", "selection_rate", *COMPLEMENTS]
-_PAIRED_SCORES = ["roc_auc", "average_precision", "brier_score", "log_loss"]
-_AREAS = ["roc_auc", "gini", "average_precision"]
 LEAST_SIZE = 30  # Below this, only the intervals of proportions and of areas are sound.
 _LISTED_COHORTS = 5
 _PERIOD = re.compile(r"(19|20)\d\d((\d\d){0,2}$|-\d\d?\b|-?[WQ]\d)")
 
 
-def _kind(metric: str, suffix: str) -> Kind | None:
-    entry = CATALOG[metric]
-    if not suffix:
-        is_score = entry in OVER_SCORES and metric != "tpr_at_fpr"
-        return "rate" if entry.formula else "score" if is_score else _OWN_KINDS.get(metric)
-    if suffix == "change":
-        is_rate, is_score = metric in _PAIRED_RATES, metric in _PAIRED_SCORES
-        return "rate_change" if is_rate else "score_change" if is_score else None
-    if entry.denominator and suffix in ("ratio", "difference"):
-        return "gap"
-    return "area_gap" if (metric, suffix) == ("roc_auc", "difference") else None
+def _suffixes(metric: Metric) -> list[str]:
+    if metric.kind not in ("rate", "score", "fit"):
+        return [""]
+    return ["", "difference", *["ratio"] * metric.has_ratio, "change"]
+
+
+# This maps each name that a requirement can have to its metric and its suffix.
+_NAMES = {
+    f"{name}_{suffix}".removesuffix("_"): (metric.name, suffix)
+    for name, metric in CATALOG.items()
+    for suffix in _suffixes(metric)
+}
+
+
+def _nearest(name: str) -> str:
+    """Find the shortest name that holds this one, or else the most alike."""
+    holding = sorted((one for one in _NAMES if name in one), key=lambda one: (len(one), one))
+    return (holding or get_close_matches(name, _NAMES, n=1, cutoff=0))[0]
 
 
 @dataclass(frozen=True)
 class Requirement:
     text: str
     name: str  # This is the figure's name as it was written, in lower case.
-    kind: Kind
     metric: str  # This is the metric's main name, never an alias.
     suffix: str  # This is "ratio", "difference", "change" or empty.
     sign: str
@@ -73,19 +60,14 @@ class Requirement:
             raise ValueError(f"The requirement {text!r} must be like 'tpr>=0.8'.")
         name, sign, number, exponent, percent = parts.groups()
         name = name.lower()
-        base, _, suffix = (name, "", "") if name in CATALOG else name.rpartition("_")
-        if base not in CATALOG or not (kind := _kind(CATALOG[base].name, suffix)):
-            raise ValueError(
-                f"The requirement {text!r} names no figure. It takes a rate or a metric of "
-                "score_intervals, some with _ratio, _difference or _change, or one of "
-                "impact_ratio, observed_expected, slope, psi and missing_share."
-            )
+        if name not in _NAMES:
+            raise ValueError(f"The requirement {text!r} names no figure. Try {_nearest(name)}.")
         limit = float(f"{number}e{int(exponent or 0) - (2 if percent else 0)}")
-        requirement = cls(text.strip(), name, kind, CATALOG[base].name, suffix, sign, limit)
-        least, most = requirement._range
+        requirement = cls(text.strip(), name, *_NAMES[name], sign, limit)
+        least, most = requirement.range
         if not least <= limit <= most:
             raise requirement.lacks("a limit that it can reach: 80% is 0.8")
-        if kind == "drift" and not requirement.is_upper:
+        if requirement.kind == "drift" and not requirement.is_upper:
             raise requirement.lacks("an upper limit")
         return requirement
 
@@ -102,7 +84,7 @@ class Requirement:
         return self.lacks(f"{request}, or for periods the earliest{listed}")
 
     @property
-    def _range(self) -> tuple[float, float]:
+    def range(self) -> tuple[float, float]:
         least, most = CATALOG[self.metric].range
         if self.suffix == "ratio":
             return 0, math.inf
@@ -113,16 +95,24 @@ class Requirement:
         return self.sign.startswith("<")
 
     @property
-    def needs_labels(self) -> bool:
-        return self.metric not in ("selection_rate", "impact_ratio", "psi", "missing_share")
+    def kind(self) -> Kind:
+        return CATALOG[self.metric].kind
 
     @property
-    def needs_flags(self) -> bool:
-        return self.kind in ("rate", "gap", "impact", "rate_change") and self.metric != "prevalence"
+    def route(self) -> Route:
+        metric = CATALOG[self.metric]
+        if self.suffix == "change" and metric.paired:
+            return "paired_rate" if metric.kind == "rate" else "paired_score"
+        if self.suffix in ("ratio", "difference") and metric.denominator:
+            return "proportion_gap"
+        return "auc_gap" if (self.suffix, metric.method) == ("difference", "auc") else metric.kind
+
+    def needs(self, *inputs: Need) -> bool:
+        return any(one in CATALOG[self.metric].needs for one in inputs)
 
     @property
-    def needs_scores(self) -> bool:
-        return self.kind in ("score", "area_gap", "score_change", "fit")
+    def needs_old_flags(self) -> bool:
+        return self.needs_previous and self.needs("flags")
 
     @property
     def needs_previous(self) -> bool:
@@ -130,7 +120,7 @@ class Requirement:
 
     @property
     def needs_reference(self) -> bool:
-        return self.kind in ("gap", "area_gap", "drift")
+        return self.suffix in ("ratio", "difference") or self.kind == "drift"
 
     @property
     def needs_cohorts(self) -> bool:
@@ -139,8 +129,8 @@ class Requirement:
     @property
     def least_size(self) -> int:
         """Give the number of rows that a verdict needs, unless `min_size` is given."""
-        is_sound = CATALOG[self.metric].denominator or self.kind in ("impact", "missing")
-        return 0 if is_sound or (self.metric in _AREAS and not self.needs_previous) else LEAST_SIZE
+        is_sound = CATALOG[self.metric].is_sound_at_any_size and self.route != "paired_score"
+        return 0 if is_sound else LEAST_SIZE
 
     @property
     def neutral(self) -> float | None:

@@ -167,6 +167,9 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
     show_default=True,
     help="A requirement cannot hold if more than this share of its rows have missing values.",
 )
+@click.option(
+    "--max-fpr", metavar="RATE", type=float, help="The false positive rate that tpr_at_fpr allows."
+)
 @click.option("--all", "with_holding", is_flag=True, help="Also list the requirements that hold.")
 @click.option(
     "--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True

@@ -27,11 +27,12 @@ def parsed(texts: Iterable[str], request: GateRequest) -> list[Requirement]:
         requirements = [Requirement.parse(text) for text in dict.fromkeys(texts)]
         for one in requirements:
             for is_lacking, option in [
-                (one.needs_labels and not request.label, "--label"),
-                (one.needs_scores and request.score is None, "--score"),
-                (one.needs_flags and not request.has_decisions, "--threshold"),
+                (one.needs("labels") and not request.label, "--label"),
+                (one.needs("scores", "probabilities") and request.score is None, "--score"),
+                (one.needs("flags") and not request.has_decisions, "--threshold"),
                 (one.needs_cohorts and not request.cohort_keys, "--by or --time"),
                 (one.needs_previous and request.challenger is None, "--previous"),
+                (one.needs("max_fpr") and request.max_fpr is None, "--max-fpr"),
                 (one.kind == "impact" and not request.flag_is, "--flag-is adverse or favourable"),
                 (not request.has_intervals, "--weight-kind frequency or sampling"),
             ]:
@@ -96,6 +97,7 @@ class _Call:
             weight_kind=request.weight_kind,
             cluster=cluster,
             strict=request.strict,
+            max_fpr=request.max_fpr,
         )
 
     def lines(self, confidence: float) -> pl.DataFrame:
@@ -148,7 +150,7 @@ def judge(
     keys, within = request.cohort_keys, request.stratum_keys
     if asking := [one for one in requirements if one.needs_reference]:
         _check_references(rows, keys, asking[0])
-    if any(one.kind == "rate_change" for one in requirements):
+    if any(one.needs_old_flags for one in requirements):
         rows.check_shared_threshold(request)
     plain = [one for one in requirements if not one.needs_cohorts]
     calls = [_Call(rows, request, [], within, plain)] if plain and (within or not keys) else []
@@ -183,8 +185,7 @@ def _line(row: dict[str, Any]) -> str:
         high = "any" if row["high"] is None else f"{row['high']:.4g}"
         figure += f" ({row['low']:.4g} to {high})"
     metric = Requirement.parse(row["requirement"]).metric
-    is_of_ranks = metric in ("roc_auc", "gini", "average_precision")
-    noun = "of the rarer class" if is_of_ranks else CATALOG[metric].noun
+    noun = CATALOG[metric].noun
     is_plain = row["reason"] is None or (row["cause"] == "chance" and row["passes"])
     reason = "" if is_plain else f". {row['reason']}"
     return (

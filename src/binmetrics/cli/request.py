@@ -136,6 +136,7 @@ class GateRequest(Request):
     within: tuple[str, ...] = ()
     max_missing: float = 0.1
     strict: bool = False
+    max_fpr: float | None = None
 
     needs_labels_or_decisions: ClassVar[bool] = False
 

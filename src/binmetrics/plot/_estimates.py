@@ -21,15 +21,6 @@ class Guide(NamedTuple):
     notes: tuple[str, ...] = ()  # These go in the caption, if the line does not explain itself.
 
 
-_GUIDES = {
-    "observed_expected": Guide(1),
-    "intercept": Guide(0),
-    "slope": Guide(1),
-    "psi": Guide(0),
-    "impact_ratio": Guide(FOUR_FIFTHS, ("Dashed: four fifths",)),
-}
-
-
 def _first_name(metric: str) -> str:
     return CATALOG[metric].name if metric in CATALOG else metric
 
@@ -86,7 +77,10 @@ class Estimates:
     def guide(self) -> Guide | None:
         if self.shape.neutral is not None:
             return Guide(self.shape.neutral)
-        return _GUIDES.get(self.metric or "")
+        metric = CATALOG.get(self.metric or "")
+        if metric and metric.kind == "impact":
+            return Guide(FOUR_FIFTHS, ("Dashed: four fifths",))
+        return Guide(metric.ideal) if metric and metric.ideal is not None else None
 
     @property
     def keys(self) -> pl.Schema:

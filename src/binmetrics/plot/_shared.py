@@ -26,10 +26,6 @@ GREY, MUTED = "#888888", "#6B8CA6"
 MOST_LINES = 100
 MOST_POINTS = 4800  # This limit is for a whole chart, as Altair refuses more than 5,000 rows.
 _TITLES = {
-    "observed_expected": "Observed over expected positives",
-    "intercept": "Calibration intercept",
-    "slope": "Calibration slope",
-    "psi": "Population stability index",
     "cumulative_share": "Share of rows, highest scores first",
     "cumulative_gain": "Share of positives found",
 }

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
 import binmetrics as bm
 from binmetrics._core.arguments import Column
-from binmetrics._core.arithmetic import reaches
+from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
 from binmetrics._core.inputs import prediction
 from binmetrics._report.dataset import Dataset
-from binmetrics._report.findings.labels import uneven_labels, unsettled_periods
+from binmetrics._report.findings.labels import ALIKE, uneven_labels, unsettled_periods
 from binmetrics._report.names import shown
 from binmetrics._report.options import Options
 from binmetrics._verdicts.comparisons import Family, judged, of_the_gate, together
@@ -25,8 +25,6 @@ from binmetrics._verdicts.risk import CONFIDENCE
 # Grouping by this constant column lets all rows be handled like any other breakdown.
 EVERYONE = "all rows"
 Row = dict[str, Any]
-# These need no label, or only those of the flagged rows, so uneven labelling does not bias them.
-_UNBIASED = ("selection_rate", "impact_ratio", "psi", "ppv")
 
 
 class Audit:
@@ -90,7 +88,7 @@ class Audit:
     @cached_property
     def uneven_labels(self) -> list[tuple["Breakdown", Row]]:
         """List where the flagged and the unflagged rows are labelled at clearly different rates."""
-        if not (self.lacks_labels and self.options.has_decisions and self.options.has_intervals):
+        if not (self.lacks_labels and self.options.has_intervals):
             return []
         parts = [part for part in self.breakdowns if len(part.keys) == 1]
         tables = uneven_labels(self, [part.keys[0] for part in parts])
@@ -101,8 +99,11 @@ class Audit:
     @cached_property
     def biased(self) -> list[str]:
         """List the metrics that the missing labels bias, so that none gets an all-clear."""
-        others = [name for name in [*CATALOG, "positive_rate"] if name not in _UNBIASED]
-        return others if self.uneven_labels else []
+        labelled = [name for name, one in CATALOG.items() if "labels" in one.needs]
+        # Precision rests on the flagged rows alone, so it is sound if nearly all have a label.
+        if all(row["own"] >= ALIKE for _, row in self.uneven_labels):
+            labelled.remove("ppv")
+        return [*labelled, "positive_rate"] if self.uneven_labels else []
 
     def gate(
         self, output: Column, require: list[str], rows: pl.LazyFrame | None = None, **options: Any
@@ -114,13 +115,22 @@ class Audit:
         """Compare cohorts with a `reference` on these metrics."""
         require: dict[bool, list[str]] = {}
         for name in metrics:
-            is_of_scores = name in ("roc_auc", "psi") and self.options.score is not None
-            text = "psi<=0" if name == "psi" else f"{name}_difference<=0"
+            is_of_scores = CATALOG[name].kind != "rate" and self.options.score is not None
+            text = "psi<=0" if CATALOG[name].kind == "drift" else f"{name}_difference<=0"
             require.setdefault(is_of_scores, []).append(text)
         return together(
             self.gate("score" if is_of_scores else self.decision, texts, **options)
             for is_of_scores, texts in require.items()
         )
+
+    def calibration_curve(self, rows: pl.LazyFrame, **options: Any) -> pl.DataFrame:
+        """Give the library's curve. With sampling weights, `n` is the gate's effective size."""
+        of = partial(bm.calibration_curve, rows, "label", "score", **options)
+        curve = of(**self.design).collect()
+        if self.options.weight_kind != "sampling":
+            return curve
+        squares = of(weight=pl.col("weight") ** 2, weight_kind="frequency").collect()["n"]
+        return curve.with_columns(n=ratio(pl.col("n") ** 2, pl.lit(squares)).fill_null(0))
 
     def judged(
         self, families: Sequence[Family], confidence: float = CONFIDENCE

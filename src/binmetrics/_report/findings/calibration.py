@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-import binmetrics as bm
 from binmetrics._report.findings.audit import Audit, Breakdown
 from binmetrics._verdicts.comparisons import Family
 
@@ -34,7 +33,8 @@ def _edges(audit: Audit) -> list[float]:
 
 def _bins(part: Breakdown, edges: list[float]) -> Family:
     """Give each bin's test. Its band stays at 95%, as the chart draws it."""
-    bins = part.call(bm.calibration_curve, "label", "score", bins=edges).with_columns(
+    part.audit.progress(f"Computing calibration_curve for {part.name}…")
+    bins = part.audit.calibration_curve(part.audit.frame, by=part.keys, bins=edges).with_columns(
         metric=pl.lit("positive_rate"), value="positive_rate", neutral="mean_score"
     )
     return Family(

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import polars as pl
 
-import binmetrics as bm
 from binmetrics._core.arithmetic import reaches
 from binmetrics._report.findings.audit import EVERYONE, Audit, Breakdown
 from binmetrics._report.options import PERIODS
@@ -91,10 +90,9 @@ class Periods:
 
     def _ratios(self, rows: pl.LazyFrame, key: str) -> Family:
         """Compare observed over expected positives, which a curve with one bin gives."""
-        options = {"by": [key, "period"], "bins": 1, **self.audit.design}
 
         def figures(level: float) -> pl.DataFrame:
-            curve = bm.calibration_curve(rows, "label", "score", confidence=level, **options)
+            curve = self.audit.calibration_curve(rows, by=[key, "period"], bins=1, confidence=level)
             ratios = curve.filter(pl.col("mean_score") > 0).select(
                 key,
                 "period",
@@ -104,7 +102,7 @@ class Periods:
                 metric=pl.lit("observed_expected"),
                 is_reference=self.baseline[0] == _PERIOD,
             )
-            return differences(ratios, [key])
+            return differences(ratios.lazy(), [key])
 
         later = rows.filter(self.baseline[0] != _PERIOD).select(key, "period").unique()
         return Family(later.collect().height, figures)
@@ -119,13 +117,21 @@ class Periods:
 
     @cached_property
     def changes(self) -> dict[str, pl.DataFrame]:
-        """Map each key to the comparisons of its cohorts' periods with the pooled baseline."""
+        """Map each key to the comparisons of its cohorts' periods with the pooled baseline.
+
+        A cohort that begins after the baseline has its own first period in that place.
+        """
         self.audit.progress("Comparing periods…")
-        time = pl.col("time")
-        period = pl.when(time.is_in(self.baseline)).then(pl.lit(self.baseline[0])).otherwise(time)
-        rows = self._dated.with_columns(period=period)
-        families = [self._against_the_first(rows, key, self.metrics) for key in self.keys]
-        tables = self.audit.judged(families, _HALF_THE_RISK)
+        time, start = pl.col("time"), pl.lit(self.baseline[0])
+
+        def of(key: str) -> Family:
+            is_first = time == time.filter(time >= start).min().over(key)
+            period = pl.when(time.is_in(self.baseline) | is_first).then(start).otherwise(time)
+            return self._against_the_first(
+                self._dated.with_columns(period=period), key, self.metrics
+            )
+
+        tables = self.audit.judged(list(map(of, self.keys)), _HALF_THE_RISK)
         return {key: table.sort("period") for key, table in zip(self.keys, tables, strict=True)}
 
     def _likeliest_steps(self, key: str) -> pl.DataFrame:

@@ -103,7 +103,9 @@ def challenger_section(audit: Audit) -> Section:
     paired = audit.rows.frame.select(audit.options.output, "challenger").drop_nulls().height
     if paired and is_the_same(audit):
         sentences = [f"They are the same on all {count(paired)} rows that have both."]
-        answer = [f"The challenger, {name}, and the model: they are the same."]
+        answer = [
+            f"The challenger, {name}, equals the model on the {count(paired)} rows with both."
+        ]
     elif sentences := sentences or list(_all_clear(tables[0], metrics)):
         sentences = [_in_sum(tables), *sentences] if audit.has_labels else sentences
         answer = [f"The challenger, {name}: {sentences[0]}"]

@@ -46,8 +46,6 @@ def _why_no_probabilities(audit: Audit) -> str:
 
 def _untested(audit: Audit) -> Iterator[str]:
     options = audit.options
-    if not options.has_intervals:
-        yield options.told("To test the gaps between cohorts, give {weight_kind}.")
     if audit.unsettled:
         yield (
             f"Labels are still arriving for {period_names(audit.unsettled, options.period)}. Those "
@@ -101,6 +99,8 @@ class Contents(NamedTuple):
         lines = self._in_order(gaps, lambda section: first_few(section.answer))
         if self.findings:
             return lines
+        if not self.audit.options.has_intervals:
+            return [self.audit.options.told("Nothing was tested, as {weight_kind} is not given.")]
         doubt = " Some things could not be tested." if self.untested else ""
         return [*lines, f"Nothing was found that chance does not explain.{doubt}"]
 

@@ -153,7 +153,14 @@ def rate_cells(part: Breakdown, metrics: list[str], row: Row, found: Collection[
 
 def rate_headings(part: Breakdown, metrics: list[str]) -> list[str]:
     names = {"selection_rate": "Selected"} if "impact_ratio" in part.audit.metrics else {}
-    return ["Size", "Left out", *(names.get(metric, CATALOG[metric].heading) for metric in metrics)]
+    return [
+        "Size",
+        "Left out",
+        *(
+            names.get(metric, CATALOG[metric].heading or CATALOG[metric].title)
+            for metric in metrics
+        ),
+    ]
 
 
 def grid(part: Breakdown, first: Keys, worse: Mapping[str, Keys]) -> Grid:

@@ -133,13 +133,13 @@ def _untested(periods: Periods) -> Iterator[str]:
         yield f"{rows} no date, and could not be tested for a change."
     if periods.part.cohorts["time"].count() == len(periods.baseline):
         whole = "the baseline" if options.baseline else f"one {options.period}"
-        yield f"All dates are in {whole}, so nothing was compared. " + options.told(
-            "Try a shorter {every}."
-        )
+        cure = "Try a narrower {baseline}." if options.baseline else "Try a shorter {every}."
+        yield f"All dates are in {whole}, so nothing was compared. {options.told(cure)}"
         return
-    lacking = changes.filter(
-        pl.col("cause").is_in(["undefined", "few_rows"]), ~pl.col("period").is_in(audit.unsettled)
+    lacks = pl.col("cause").is_in(["undefined", "few_rows"]) & ~pl.col("period").is_in(
+        audit.unsettled
     )
+    lacking = changes.filter(lacks)
     if lacking.height:
         names = [title(name, audit) for name in periods.metrics if name in lacking["metric"]]
         days = period_names(lacking["period"].unique().sort().to_list(), options.period)
@@ -147,6 +147,11 @@ def _untested(periods: Periods) -> Iterator[str]:
             f"There is too little data to test for a change in {word_list(names)} in {days}. "
             + options.told("Try a longer {every}, or a wider {baseline}.")
         )
+        return
+    for part, own in zip(audit.breakdowns, periods.changes.values(), strict=False):
+        cohorts = own.filter(lacks).select(part.keys).unique(maintain_order=True).to_dicts()
+        if named := word_list(list(map(part.cohort, cohorts)), 5):
+            yield f"Some {options.period}s have too little data to test in {named} ({part.name})."
 
 
 def _grid(periods: Periods) -> Grid:
@@ -176,7 +181,8 @@ def time_section(periods: Periods) -> Section:
     sentences = [*at_most([one.text for one in found]), *_all_clear(periods, found), baseline]
     explanation = (
         f"The column {periods.part.name} gives the dates, and each {every} is named by its first "
-        f"day. ! marks a {every} in which all rows differ from the baseline beyond chance."
+        f"day. ! marks a {every} whose overall figure differs from the baseline beyond chance. "
+        f"A cohort that begins after the baseline is compared with its own first {every}."
     )
     if "psi" in periods.metrics:
         explanation += " Drift is the population stability index, with missing scores as a bin."

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from binmetrics._core.catalog import CATALOG
 from binmetrics._report.findings.audit import Audit, Breakdown, BreakdownTable, Row
 from binmetrics._report.render.axes import Picture
 from binmetrics._report.render.grid import Cell, Grid, grid_of
-from binmetrics._report.render.words import count, noun, several, size_of_gap, title, word_list
+from binmetrics._report.render.words import count, several, size_of_gap, title, word_list
 
 Tables = Sequence[BreakdownTable]  # The first is that of all rows.
 _MOST_ROWS = 60  # A section shows every breakdown, so it shows no more cohorts of each than this.
@@ -110,7 +111,7 @@ def what_was_tested(clear: dict[str, pl.DataFrame], audit: Audit, unit: str = ""
     """List the metrics of `clear_rows`, each with the number of comparisons and of their rows."""
 
     def counts(metric: str, rows: pl.DataFrame) -> str:
-        size = f"{count(rows.select(pl.sum('n')).item())} {noun(metric)}"
+        size = f"{count(rows.select(pl.sum('n')).item())} {CATALOG[metric].noun}"
         return f"{several(rows.height, unit)} with {size}" if unit else size
 
     return word_list(

@@ -87,7 +87,9 @@ def as_table(report: Contents) -> str:
     if audit.options.has_intervals:
         blocks.append(_lines(*report.gap_summary.remarks, independence(audit)))
     for section in report.sections:
-        sentences = Padding.indent(_lines(*section.sentences or ["Nothing could be shown."]), 2)
+        sentences = Padding.indent(
+            _lines(*section.sentences or ["No fault was shown, and none can be ruled out."]), 2
+        )
         blocks.append(Group(_lines(section.title), sentences))
         blocks += [_table(section.grids) if section.grids else "", _lines(section.explanation)]
     return _paragraphs(*blocks)

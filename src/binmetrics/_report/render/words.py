@@ -80,11 +80,6 @@ def heading(metric: str, audit: Audit) -> str:
     return name[0].upper() + name[1:]
 
 
-def noun(metric: str) -> str:
-    """Name the rows that a figure's `n` counts."""
-    return "rows of the rarer class" if metric == "roc_auc" else CATALOG[metric].noun
-
-
 def both_sides(row: Row) -> tuple[str, str]:
     """Give the two figures that a comparison is between, each with its own count."""
     own, base = (figure(row["metric"], row[side]) for side in ("own", "base"))
@@ -242,7 +237,7 @@ def summary(audit: Audit) -> list[str]:
         verb = "selected" if audit.options.flag_is else "flagged"
         return share("selection_rate", f"{{value}} of {{n}} rows were {verb}.")
     sentences = share("prevalence", "{value} of {n} rows are positives.")
-    if audit.biased:
+    if audit.biased and audit.options.has_decisions:
         sentences += share("selection_rate", "{value} of {n} rows were flagged.")
         sentences += share("ppv", "{value} of {n} flagged rows with a label are positives.")
     if audit.options.has_decisions:
