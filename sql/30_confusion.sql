@@ -1,5 +1,13 @@
 -- The confusion table: each count, and all rates together as a struct or a table.
 
+CREATE OR REPLACE MACRO confusion_cell(y_true, y_pred, threshold := {omitted: true}) AS
+    CASE WHEN _bm_check_predicted_row(y_true, y_pred, threshold, [])
+        THEN ['tn', 'fp', 'fn', 'tp'][_bm_cell(y_true, y_pred, threshold) + 1]::ENUM('tp', 'fp', 'fn', 'tn')
+    END;
+COMMENT ON MACRO confusion_cell IS
+    $$binmetrics: Each row's cell of the confusion table, as an enum of tp, fp, fn and tn, which is no aggregate.
+    Example: SELECT confusion_cell(label, score, threshold := 0.5) AS cell, avg(amount) FROM scored GROUP BY cell$$;
+
 -- Check a row, and give its weight if its _bm_cell lies from `first_cell` to `last_cell`, and otherwise 0.
 CREATE OR REPLACE MACRO _bm_weight_in(first_cell, last_cell, y_true, y_pred, threshold, weight) AS
     CASE WHEN _bm_check_predicted_row(y_true, y_pred, threshold, weight)

@@ -14,6 +14,15 @@ CREATE OR REPLACE MACRO _bm_partial_width(fpr_before, fpr, max_fpr) AS
 CREATE OR REPLACE MACRO _bm_mcclish(area, max_fpr) AS
     _bm_clip((1 + (area - max_fpr ** 2 / 2) / (max_fpr - max_fpr ** 2 / 2)) / 2, 0, 1);
 
+CREATE OR REPLACE MACRO _bm_check_area_end(max_fpr) AS
+    _bm_check_option(
+        max_fpr, 'max_fpr', (TRY_CAST(max_fpr AS DOUBLE) > 0 AND TRY_CAST(max_fpr AS DOUBLE) <= 1), 'in (0, 1]'
+    );
+
+-- The largest abs(tpr - fpr) along one step. The largest over all steps is KS.
+CREATE OR REPLACE MACRO _bm_widest_gap(fpr_before, fpr, tpr_before, tpr) AS
+    greatest(tpr - fpr, fpr_before - tpr_before);
+
 -- The lowest value of max(far, frr) along one step. The lowest over all steps is the equal error rate.
 CREATE OR REPLACE MACRO _bm_least_worse_error(fpr_before, fpr, tpr_before, tpr) AS
     CASE WHEN fpr IS NOT NULL THEN greatest(
@@ -31,7 +40,7 @@ WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         '_bm_data', y_true, y_score, weight, "by",
-        _bm_check_option(max_fpr, 'max_fpr', (_bm_double(max_fpr) > 0 AND _bm_double(max_fpr) <= 1), 'in (0, 1]')
+        _bm_check_area_end(max_fpr)
         AND _bm_check_names("by", 'by', [
             'n', 'n_missing', 'positives', 'negatives', 'roc_auc',
             'average_precision', 'gini', 'ks', 'eer', 'partial_auc'
@@ -49,7 +58,7 @@ results AS (
         _bm_area_under_roc(fpr_before, fpr, gain) AS roc_auc,
         _bm_clip(_bm_step_mean(ppv, gain), 0, 1) AS average_precision,
         _bm_gini(roc_auc) AS gini,
-        _bm_clip(max(greatest(tpr - fpr, fpr_before - tpr_before)), 0, 1) AS ks,
+        _bm_clip(max(_bm_widest_gap(fpr_before, fpr, tpr_before, tpr)), 0, 1) AS ks,
         _bm_clip(min(_bm_least_worse_error(fpr_before, fpr, tpr_before, tpr)), 0, 1) AS eer,
         _bm_mcclish(
             _bm_step_mean(_bm_partial_width(fpr_before, fpr, _bm_double(max_fpr)), gain), _bm_double(max_fpr)
@@ -63,100 +72,108 @@ COMMENT ON MACRO TABLE auc_table IS
     for weights and for data beyond memory.
     Example: FROM auc_table('scored', label, score, by := ['region'], weight := amount, max_fpr := 0.1)$$;
 
--- The aggregates below sort each group as a list in memory, and take no weight.
+-- The aggregates hold each group in memory. Without weights, the two areas follow from positions alone, which takes
+-- less time than listing the steps.
 
-CREATE OR REPLACE MACRO _bm_is_usable(y_true, y_score) AS
-    CASE WHEN _bm_check_scored_row(y_true, y_score, []) THEN y_true IS NOT NULL AND y_score IS NOT NULL END;
+-- Keep the sorted items that share their score with another.
+CREATE OR REPLACE MACRO _bm_tied(items) AS
+    _bm_let(list_transform(items, lambda item: item['score']), lambda scores: list_filter(
+        items, lambda item, nth: item['score'] = scores[nth - 1] OR item['score'] = scores[nth + 1]
+    ));
 
--- The sum of the positions at which `labels` is true.
-CREATE OR REPLACE MACRO _bm_rank_sum(labels) AS
-    list_sum(list_transform(labels, lambda label, i: label::BIGINT * i))::DOUBLE;
-
--- The AUC follows from the positives' rank sum, as in the Mann-Whitney test. Ties are broken once for the positives and
--- once against them, so that they count half.
-CREATE OR REPLACE MACRO roc_auc(y_true, y_score) AS
+-- Count the pairs of a positive and a negative that tie. A run is the sorted items of one score and class.
+CREATE OR REPLACE MACRO _bm_tied_pairs(items) AS
     _bm_let(
-        {
-            steady: count(_bm_check_steady_row(y_true, y_score)),
-            best: list(_bm_label(y_true) ORDER BY _bm_double(y_score) ASC, _bm_label(y_true) ASC)
-                FILTER (_bm_is_usable(y_true, y_score)),
-            worst: list(_bm_label(y_true) ORDER BY _bm_double(y_score) ASC, _bm_label(y_true) DESC)
-                FILTER (_bm_is_usable(y_true, y_score)),
-            positives: count_if(_bm_label(y_true) AND y_score IS NOT NULL)::DOUBLE
-        },
-        lambda g: _bm_ratio(
-            _bm_rank_sum(g['best']) + _bm_rank_sum(g['worst']) - g['positives'] * (g['positives'] + 1),
-            2 * g['positives'] * (len(g['best']) - g['positives'])
+        list_filter(range(len(items) + 1), lambda place: items[place] IS DISTINCT FROM items[place + 1]),
+        lambda run_ends: coalesce(list_sum(list_transform(run_ends, lambda place, nth: CASE
+            WHEN items[place]['score'] = items[place + 1]['score']
+                THEN (place - run_ends[nth - 1]) * (run_ends[nth + 1] - place)
+        END)), 0)
+    );
+
+-- The AUC follows from the positives' rank sum, as in the Mann-Whitney test. The order makes a tied pair count as lost,
+-- so half of those are added.
+CREATE OR REPLACE MACRO _bm_auc_by_rank(y_true, y_score) AS
+    _bm_let(
+        list(
+            {score: _bm_double(y_score), label: _bm_label(y_true)}
+            ORDER BY _bm_double(y_score) ASC, _bm_label(y_true) DESC
+        ) FILTER (y_true IS NOT NULL AND y_score IS NOT NULL),
+        lambda rising: _bm_let(
+            list_where(range(1, len(rising) + 1), list_transform(rising, lambda item: item['label'])),
+            lambda ranks: _bm_ratio(
+                2 * list_sum(ranks) - len(ranks) * (len(ranks) + 1)
+                    + _bm_let(_bm_tied(rising), lambda tied: _bm_tied_pairs(tied)),
+                2 * len(ranks) * (len(rising) - len(ranks))
+            )
         )
     );
-COMMENT ON MACRO roc_auc IS
-    $$binmetrics: The chance that a positive outscores a negative, computed in memory (for weights, max_fpr or larger
-    data, use auc_table).
-    Example: SELECT region, roc_auc(label, score) FROM scored GROUP BY ROLLUP (region)$$;
 
-CREATE OR REPLACE MACRO gini(y_true, y_score) AS _bm_gini(roc_auc(y_true, y_score));
+CREATE OR REPLACE MACRO roc_auc(y_true, y_score, weight := {omitted: true}, max_fpr := NULL) AS
+    CASE WHEN _bm_check_area_end(max_fpr) AND _bm_check_group(y_true, y_score, weight) THEN CASE
+        WHEN _bm_is_unweighted_group(weight) AND max_fpr IS NULL THEN _bm_auc_by_rank(y_true, y_score)
+        -- The whole area is the partial one up to 1.
+        ELSE _bm_let(_bm_listed_steps(y_true, y_score, weight, coalesce(_bm_double(max_fpr), 1)), lambda steps: _bm_let(
+            _bm_listed_mean(steps, list_transform(
+                steps, lambda s: s['gain'] * _bm_partial_width(s['fpr_before'], s['fpr'], s['option'])
+            )),
+            lambda area: _bm_mcclish(area, steps[1]['option'])
+        ))
+    END END;
+COMMENT ON MACRO roc_auc IS
+    $$binmetrics: The chance that a positive outscores a negative, or with max_fpr the standardised partial area,
+    computed in memory (for larger data, use auc_table).
+    Example: SELECT region, roc_auc(label, score, weight := amount) FROM scored GROUP BY ROLLUP (region)$$;
+
+CREATE OR REPLACE MACRO gini(y_true, y_score, weight := {omitted: true}) AS _bm_gini(roc_auc(y_true, y_score, weight));
 COMMENT ON MACRO gini IS
-    $$binmetrics: The Gini coefficient, 2 * roc_auc - 1, computed in memory (for weights or larger data, use auc_table).
+    $$binmetrics: The Gini coefficient, 2 * roc_auc - 1, computed in memory (for larger data, use auc_table).
     Example: SELECT region, gini(label, score) FROM scored GROUP BY region$$;
 
--- `falling` lists the scores from the highest down, with NULL for a negative, which comes first in its tie. Keep the
--- positives, each with the number of rows down to it, and with whether it is the last of its tie.
-CREATE OR REPLACE MACRO _bm_listed_positives(falling) AS
-    list_filter(
-        list_transform(
-            list_zip(falling, falling[2:]),
-            lambda this_and_next, position: {
-                is_positive: this_and_next[1] IS NOT NULL,
-                ends_tie: this_and_next[1] IS DISTINCT FROM this_and_next[2],
-                selected: position
-            }
-        ),
-        lambda item: item['is_positive']
-    );
-
--- Turn _bm_listed_positives into steps: how many positives (tp) and rows (selected) reach each positive's score.
-CREATE OR REPLACE MACRO _bm_listed_steps(positives) AS
-    list_filter(
-        list_transform(
-            positives, lambda item, position: {ends_tie: item['ends_tie'], selected: item['selected'], tp: position}
-        ),
-        lambda item: item['ends_tie']
-    );
-
--- Average the steps' precision, each weighted by the positives that it adds to the step before.
-CREATE OR REPLACE MACRO _bm_mean_precision(steps) AS
-    _bm_ratio(
-        list_sum(list_transform(
-            list_zip(steps, list_prepend(NULL, steps), true),
-            lambda this_and_last: (this_and_last[1]['tp'] - coalesce(this_and_last[2]['tp'], 0))
-                * _bm_ratio(this_and_last[1]['tp'], this_and_last[1]['selected'])
-        )),
-        steps[-1]['tp']
-    );
-
-CREATE OR REPLACE MACRO average_precision(y_true, y_score) AS
+-- The list has the scores from the highest down, with NULL for a negative, which comes first in its tie.
+CREATE OR REPLACE MACRO _bm_precision_by_rank(y_true, y_score) AS
     _bm_let(
-        _bm_let(
-            list(
-                if(_bm_label(y_true), _bm_double(y_score), NULL)
-                ORDER BY _bm_double(y_score) DESC, _bm_label(y_true) ASC
-            ) FILTER (CASE WHEN _bm_check_steady_row(y_true, y_score) THEN _bm_is_usable(y_true, y_score) END),
-            lambda falling: _bm_listed_steps(_bm_listed_positives(falling))
-        ),
-        lambda steps: _bm_mean_precision(steps)
+        list(if(_bm_label(y_true), _bm_double(y_score), NULL) ORDER BY _bm_double(y_score) DESC, _bm_label(y_true) ASC)
+            FILTER (y_true IS NOT NULL AND y_score IS NOT NULL),
+        lambda scores: _bm_let(
+            list_filter(range(1, len(scores) + 1), lambda place: scores[place] IS NOT NULL),
+            lambda places: _bm_let(_bm_step_tps(scores, places), lambda tps: _bm_ratio(
+                list_sum(list_transform(
+                    tps, lambda tp, nth: (tp - coalesce(tps[nth - 1], 0)) * _bm_ratio(tp, places[tp])
+                )),
+                len(places)
+            ))
+        )
     );
+
+CREATE OR REPLACE MACRO average_precision(y_true, y_score, weight := {omitted: true}) AS
+    CASE WHEN _bm_check_group(y_true, y_score, weight) THEN CASE
+        WHEN _bm_is_unweighted_group(weight) THEN _bm_precision_by_rank(y_true, y_score)
+        ELSE _bm_clip_share(_bm_let(
+            _bm_listed_steps(y_true, y_score, weight),
+            lambda steps: _bm_listed_mean(steps, list_transform(steps, lambda s: s['gain'] * s['ppv']))
+        ))
+    END END;
 COMMENT ON MACRO average_precision IS
-    $$binmetrics: The area under the precision-recall curve, computed in memory (for weights or larger data, use
-    auc_table).
+    $$binmetrics: The area under the precision-recall curve, computed in memory (for larger data, use auc_table).
     Example: SELECT region, average_precision(label, score) FROM scored GROUP BY region$$;
 
--- ks and eer are aggregates in Polars, but columns of auc_table in SQL. The macros of those names only raise an error
--- that says so, and never replace a user's own macro.
-CREATE OR REPLACE MACRO _bm_only_a_column(name) AS
-    _bm_refuse(
-        count(*) >= 0, concat('In SQL, ', name, ' is a column: SELECT ', name, ' FROM auc_table(data, label, score).')
-    );
+CREATE OR REPLACE MACRO ks(y_true, y_score, weight := {omitted: true}) AS
+    CASE WHEN _bm_check_group(y_true, y_score, weight) THEN _bm_clip_share(list_max(list_transform(
+        _bm_listed_steps(y_true, y_score, weight),
+        lambda s: _bm_widest_gap(s['fpr_before'], s['fpr'], s['tpr_before'], s['tpr'])
+    ))) END;
+COMMENT ON MACRO ks IS
+    $$binmetrics: The Kolmogorov-Smirnov statistic, the largest abs(tpr - fpr) at any threshold, computed in memory (for
+    larger data, use auc_table).
+    Example: SELECT region, ks(label, score) FROM scored GROUP BY ROLLUP (region)$$;
 
-CREATE MACRO IF NOT EXISTS ks(y_true, y_score, weight := NULL) AS _bm_only_a_column('ks');
-
-CREATE MACRO IF NOT EXISTS eer(y_true, y_score, weight := NULL) AS _bm_only_a_column('eer');
+CREATE OR REPLACE MACRO eer(y_true, y_score, weight := {omitted: true}) AS
+    CASE WHEN _bm_check_group(y_true, y_score, weight) THEN _bm_clip_share(list_min(list_transform(
+        _bm_listed_steps(y_true, y_score, weight),
+        lambda s: _bm_least_worse_error(s['fpr_before'], s['fpr'], s['tpr_before'], s['tpr'])
+    ))) END;
+COMMENT ON MACRO eer IS
+    $$binmetrics: The equal error rate, where far = frr on the interpolated ROC curve, computed in memory (for larger
+    data, use auc_table).
+    Example: SELECT region, eer(label, score) FROM scored GROUP BY region$$;

@@ -1,76 +1,107 @@
--- The positives that a budget of alerts or of false alarms finds. These aggregates hold each group as lists, and take
--- no weight.
+-- The positives that a budget of alerts or of false alarms finds. These need one cut and no steps, so they sort bare
+-- scores, which is faster.
 
--- List the scores of each class's usable rows. `budget` travels in the same struct, because inside a lambda a user's
--- column could be mistaken for the lambda's parameter of the same name.
-CREATE OR REPLACE MACRO _bm_class_scores(y_true, y_score, budget) AS {
-    checked: count(_bm_check_scored_row(y_true, y_score, []) AND _bm_check_steady_row(y_true, y_score)),
-    positives: coalesce(list(_bm_double(y_score)) FILTER (_bm_label(y_true) AND y_score IS NOT NULL), []),
-    negatives: coalesce(list(_bm_double(y_score)) FILTER (NOT _bm_label(y_true) AND y_score IS NOT NULL), []),
+-- List the scores of each class, and their weights if there are any. A row without a weight weighs nothing. `budget`
+-- travels with them, like the `option` of _bm_falling.
+CREATE OR REPLACE MACRO _bm_class_scores(y_true, y_score, weight, budget) AS {
+    checked: _bm_check_group(y_true, y_score, weight),
+    positives: list(_bm_double(y_score)) FILTER (_bm_label(y_true) AND y_score IS NOT NULL),
+    negatives: list(_bm_double(y_score)) FILTER (NOT _bm_label(y_true) AND y_score IS NOT NULL),
+    positive_weights: list(coalesce(_bm_double(weight), 0))
+        FILTER (NOT _bm_is_omitted(weight) AND _bm_label(y_true) AND y_score IS NOT NULL),
+    negative_weights: list(coalesce(_bm_double(weight), 0))
+        FILTER (NOT _bm_is_omitted(weight) AND NOT _bm_label(y_true) AND y_score IS NOT NULL),
     budget: _bm_double(budget)
 };
 
--- How many of `scores` lie above `cut`, and how many on it.
-CREATE OR REPLACE MACRO _bm_above_and_tied(scores, cut) AS
-    {
-        above: len(list_filter(scores, lambda score: score > cut)),
-        tied: len(list_filter(scores, lambda score: score = cut))
-    };
+CREATE OR REPLACE MACRO _bm_class_weight(scores, weights) AS coalesce(list_sum(weights), len(scores), 0);
 
--- Take the highest scores that the budget allows. The result has the rows `taken`, all `positives`, and those `found`
--- among the taken rows. Rows that tie at the cut share the places left.
+-- The weight of the rows that are true in the list `chosen`.
+CREATE OR REPLACE MACRO _bm_weight_where(weights, chosen) AS
+    _bm_let(chosen, lambda holds: coalesce(list_sum(list_where(weights, holds)), list_sum(holds), 0));
+
+-- Going down from the highest score, find the first at which the rows' weight exceeds `allowed`, or NULL if none does.
+CREATE OR REPLACE MACRO _bm_first_beyond(scores, weights, allowed) AS
+    list_sort(scores, 'DESC')[1 + CASE
+        WHEN len(weights) > 0 THEN len(list_filter(
+            _bm_let(list_select(weights, list_grade_up(scores, 'DESC')), lambda sorted: _bm_running_sums(sorted)),
+            lambda so_far: so_far <= allowed
+        ))
+        ELSE floor(allowed)::BIGINT
+    END];
+
+-- Take the highest scores that the budget allows. The result has the weight `taken`, that of all `positives`, and that
+-- of those `found` among the taken rows. Rows that tie at the cut share the places left.
 CREATE OR REPLACE MACRO _bm_top(classes) AS
     _bm_let(
         _bm_let(
-            list_sort(classes['positives'] || classes['negatives'], 'DESC')[:classes['budget']::BIGINT],
-            lambda top: {taken: len(top), cut: top[-1], places_left: len(top) - list_position(top, top[-1]) + 1}
+            coalesce(_bm_first_beyond(
+                list_concat(classes['positives'], classes['negatives']),
+                list_concat(classes['positive_weights'], classes['negative_weights']),
+                classes['budget']
+            ), '-inf'::DOUBLE),
+            lambda cut: list_transform(
+                [
+                    {scores: classes['positives'], weights: classes['positive_weights']},
+                    {scores: classes['negatives'], weights: classes['negative_weights']}
+                ],
+                lambda side: {
+                    above: _bm_weight_where(side['weights'], list_transform(side['scores'], lambda s: s > cut)),
+                    tied: _bm_weight_where(side['weights'], list_transform(side['scores'], lambda s: s = cut))
+                }
+            )
         ),
-        lambda top: _bm_let(
-            list_transform(
-                [classes['positives'], classes['negatives']], lambda scores: _bm_above_and_tied(scores, top['cut'])
-            ),
-            lambda sides: {
-                taken: top['taken'],
-                positives: len(classes['positives']),
-                found: sides[1]['above'] + top['places_left'] * _bm_share(sides[1]['tied'], sides[2]['tied'])
+        lambda sides: _bm_let(
+            least(classes['budget'] - sides[1]['above'] - sides[2]['above'], sides[1]['tied'] + sides[2]['tied']),
+            lambda places_left: {
+                taken: sides[1]['above'] + sides[2]['above'] + places_left,
+                positives: _bm_class_weight(classes['positives'], classes['positive_weights']),
+                found: sides[1]['above'] + coalesce(places_left * _bm_share(sides[1]['tied'], sides[2]['tied']), 0)
             }
         )
     );
 
-CREATE OR REPLACE MACRO _bm_share_found(y_true, y_score, k, whole) AS
+CREATE OR REPLACE MACRO _bm_share_found(y_true, y_score, k, weight, whole) AS
     CASE WHEN _bm_check_count(k, 'k', 1) THEN _bm_let(
-        _bm_let(_bm_class_scores(y_true, y_score, k), lambda classes: _bm_top(classes)),
-        lambda top: _bm_ratio(top['found'], struct_extract(top, whole))
+        _bm_let(_bm_class_scores(y_true, y_score, weight, k), lambda classes: _bm_top(classes)),
+        lambda top: _bm_clip(_bm_ratio(top['found'], struct_extract(top, whole)), 0, 1)
     ) END;
 
-CREATE OR REPLACE MACRO precision_at_k(y_true, y_score, k) AS _bm_share_found(y_true, y_score, k, 'taken');
+CREATE OR REPLACE MACRO precision_at_k(y_true, y_score, k, weight := {omitted: true}) AS
+    _bm_share_found(y_true, y_score, k, weight, 'taken');
 COMMENT ON MACRO precision_at_k IS
     $$binmetrics: The share of positives among the k highest scores, where ties share the places left, computed in
     memory.
     Example: SELECT day, precision_at_k(label, score, k := 20) FROM scored GROUP BY day$$;
 
-CREATE OR REPLACE MACRO recall_at_k(y_true, y_score, k) AS _bm_share_found(y_true, y_score, k, 'positives');
+CREATE OR REPLACE MACRO recall_at_k(y_true, y_score, k, weight := {omitted: true}) AS
+    _bm_share_found(y_true, y_score, k, weight, 'positives');
 COMMENT ON MACRO recall_at_k IS
     $$binmetrics: The share of all positives that are among the k highest scores, where ties share the places left,
     computed in memory.
     Example: SELECT day, recall_at_k(label, score, k := 20) FROM scored GROUP BY day$$;
 
--- The highest score of a negative that cannot be flagged within `max_fpr`, or NULL if all can be.
-CREATE OR REPLACE MACRO _bm_first_spared(negatives, max_fpr) AS
-    list_sort(negatives, 'DESC')[floor(max_fpr * len(negatives) / (1 - _bm_rounding()))::BIGINT + 1];
-
-CREATE OR REPLACE MACRO tpr_at_fpr(y_true, y_score, max_fpr) AS
+-- `spared` is the highest score of a negative that cannot be flagged within `max_fpr`, or NULL if all can be.
+CREATE OR REPLACE MACRO tpr_at_fpr(y_true, y_score, max_fpr, weight := {omitted: true}) AS
     CASE WHEN _bm_check_given(max_fpr, 'max_fpr') AND _bm_check_share(max_fpr, 'max_fpr') THEN _bm_let(
-        _bm_class_scores(y_true, y_score, max_fpr),
-        lambda classes: CASE WHEN len(classes['negatives']) > 0 THEN _bm_let(
-            _bm_first_spared(classes['negatives'], classes['budget']),
-            lambda spared: _bm_ratio(
-                len(list_filter(classes['positives'], lambda score: spared IS NULL OR score > spared)),
-                len(classes['positives'])
-            )
-        ) END
+        _bm_class_scores(y_true, y_score, weight, max_fpr),
+        lambda classes: _bm_let(
+            _bm_class_weight(classes['negatives'], classes['negative_weights']),
+            lambda total: CASE WHEN total > 0 THEN _bm_let(
+                _bm_first_beyond(
+                    classes['negatives'], classes['negative_weights'], classes['budget'] * total / (1 - _bm_rounding())
+                ),
+                lambda spared: _bm_ratio(
+                    _bm_weight_where(
+                        classes['positive_weights'],
+                        list_transform(classes['positives'], lambda score: spared IS NULL OR score > spared)
+                    ),
+                    _bm_class_weight(classes['positives'], classes['positive_weights'])
+                )
+            ) END
+        )
     ) END;
 COMMENT ON MACRO tpr_at_fpr IS
-    $$binmetrics: The best recall of any threshold whose fpr is at most max_fpr, computed in memory (for weights or
-    larger data, use operating_point).
+    $$binmetrics: The best recall of any threshold whose fpr is at most max_fpr, computed in memory (for larger data,
+    use operating_point).
     Example: SELECT region, tpr_at_fpr(label, score, max_fpr := 0.01) FROM scored GROUP BY region$$;

@@ -56,6 +56,7 @@ from binmetrics._metrics.calibration import (
     log_loss,
 )
 from binmetrics._metrics.confusion import (
+    confusion_cell,
     confusion_counts,
     fbeta,
     fn,
@@ -97,6 +98,7 @@ __all__ = [
     "compare_auc",
     "compare_models",
     "compare_rates",
+    "confusion_cell",
     "confusion_counts",
     "det_curve",
     "diagnostic_odds_ratio",

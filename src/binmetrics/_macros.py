@@ -11,9 +11,6 @@ if TYPE_CHECKING:
 
 _CREATE = "CREATE OR REPLACE MACRO"
 _MACRO = re.compile(rf'^{_CREATE} "?(\w+)', flags=re.MULTILINE)
-# A signpost is a macro that only explains a mistake, so it gives way to a user's function of the
-# same name.
-_SIGNPOST = re.compile(r"^CREATE MACRO IF NOT EXISTS (\w+)(.*)", flags=re.MULTILINE)
 
 _CLASH = (
     "These functions exist and are not binmetrics' own: {}. "
@@ -104,13 +101,11 @@ def install(con: "duckdb.DuckDBPyConnection", *, persist: bool = False) -> None:
     if not hasattr(con, "extract_statements"):
         raise TypeError(f"con must be a connection from duckdb.connect(), not {described(con)}.")
     script = sql_script()
-    names, signposts = _MACRO.findall(script), [name for name, _ in _SIGNPOST.findall(script)]
-    found = con.execute(_FUNCTIONS_IN_REACH, {"names": names + signposts}).fetchall()
+    names = _MACRO.findall(script)
+    found = con.execute(_FUNCTIONS_IN_REACH, {"names": names}).fetchall()
     existing = [_Function(*row) for row in found]
-    foreign = {function.name for function in existing if not function.is_ours}
-    if clashes := sorted(foreign.intersection(names)):
+    if clashes := sorted({function.name for function in existing if not function.is_ours}):
         raise ValueError(_CLASH.format(", ".join(clashes)))
-    script = _SIGNPOST.sub(lambda m: "" if m[1] in foreign else f"{_CREATE} {m[1]}{m[2]}", script)
     if not persist:
         con.execute(script.replace(_CREATE, "CREATE OR REPLACE TEMP MACRO"))
         return

@@ -90,8 +90,6 @@ def test_an_empty_list_skips_an_argument(db):
         ("SELECT roc_auc(y, 's') FROM sample", "y_score must be numeric.*without quotes"),
         ("FROM auc_table(sample, y, [s, s2])", "y_score must be numeric. It is a list"),
         ("SELECT tpr(y, s, threshold := [0, 1]) FROM sample", "threshold must be.*It is a list"),
-        ("SELECT ks(y, s) FROM sample", r"SELECT ks FROM auc_table\("),
-        ("SELECT g, eer(y, s, weight := w) FROM sample GROUP BY g", "SELECT eer FROM auc_table"),
     ],
 )
 def test_a_mistake_is_named(db, query, message):

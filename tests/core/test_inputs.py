@@ -33,9 +33,9 @@ def every_path(engine, data, weight=None):
     yield lambda: engine.table("rate_table", data, "y", "s", threshold=0.5, weight=weight)
     for name in ("auc_table", "roc_curve"):
         yield lambda name=name: engine.table(name, data, "y", "s", weight=weight)
-    for name in ("roc_auc", "average_precision"):
-        if engine.has_aggregate(name, {"weight": weight}):
-            yield lambda name=name: engine.value(name, data, "y", "s", weight=weight)
+    for name in ("roc_auc", "average_precision", "ks", "eer"):
+        yield lambda name=name: engine.value(name, data, "y", "s", weight=weight)
+    yield lambda: engine.value("recall_at_k", data, "y", "s", k=1, weight=weight)
 
 
 def assert_refused(engine, data, message, weight=None):

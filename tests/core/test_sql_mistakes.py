@@ -27,7 +27,6 @@ def message_of(db, query):
         ("FROM auc_table('newcomer', 'y', 's')", "write it without quotes."),
         ("SELECT roc_auc(g, s) FROM newcomer", "with a comparison, such as label = 'fraud'."),
         (f"FROM rate_table({ROWS}, 0.2)", "such as threshold := 0.5."),
-        ("SELECT ks(y, s) FROM newcomer", "SELECT ks FROM auc_table("),
         (f"FROM auc_interval({ROWS}, weight := w)", "needs weight_kind: 'frequency' if"),
         (f"FROM auc_interval({ROWS}, cluster := 'g')", "write it without quotes"),
         (f"FROM auc_interval({ROWS}, confidence := 95)", "confidence must be in (0, 1), not 95."),

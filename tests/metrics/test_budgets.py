@@ -65,9 +65,9 @@ def test_whole_weights_are_repeats_and_nulls_no_rows(all_engines, name):
     assert all_engines.value(name, data.clear(), "y", "s", **BUDGETS[name]) is None
 
 
-def test_a_heavy_row_takes_several_places():
+def test_a_heavy_row_takes_several_places(all_engines):
     data = {"y": [0, 1, 1], "s": [3, 2, 1], "w": [0.5, 4, 1]}
-    assert_same(Polars(lazy=True).value("precision_at_k", data, "y", "s", k=2, weight="w"), 0.75)
+    assert_same(all_engines.value("precision_at_k", data, "y", "s", k=2, weight="w"), 0.75)
 
 
 @pytest.mark.parametrize(
@@ -94,3 +94,18 @@ def test_bad_rows(engine, name):
     ]:
         with pytest.raises(ERRORS, match=message):
             engine.value(name, data, "y", "s", **BUDGETS[name])
+
+
+@on_messy_frames
+@pytest.mark.parametrize("k", [1, 3, 1000])
+def test_weighted_top_k_fills_its_places_from_the_top(all_engines, data, k):
+    def found(y, s, w):
+        left, hits = k, 0.0
+        for score in sorted(set(s), reverse=True):
+            tied = w * (s == score)
+            hits += min(left, tied.sum()) * (tied @ y) / tied.sum()
+            left = max(left - tied.sum(), 0)
+        return hits / (k - left) if len(y) else None
+
+    actual = all_engines.aggregate("precision_at_k", data, "y", "s", by="g", k=k, weight="w")
+    assert_same(actual["precision_at_k"], [found(*rows) for _, *rows in usable_segments(data, "w")])

@@ -1,10 +1,11 @@
 import math
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
-from calls import RANKING
-from engines import ERRORS, Polars, assert_same
+from calls import BUDGETS, RANKING
+from engines import ERRORS, assert_same
 from samples import on_messy_frames, ratings, repeated, synthetic, usable_segments
 from sklearn import metrics
 
@@ -61,8 +62,7 @@ def test_small_cases(engine, y, s, expected, weight):
     table = engine.table("auc_table", both_ways, "y", "s", **options)
     for name, value in expected.items():
         assert_same(table[name], [value] * 2)
-        if engine.has_aggregate(name, {"weight": weight}):
-            assert_same(engine.aggregate(name, both_ways, "y", "s", **options)[name], [value] * 2)
+        assert_same(engine.aggregate(name, both_ways, "y", "s", **options)[name], [value] * 2)
 
 
 def test_hanley_and_mcneil(engine):
@@ -115,17 +115,36 @@ def test_agrees_with_scikit_learn(all_engines, weight, data):
         }
         assert_same(row, expected)
     for name in RANKING:
-        if all_engines.has_aggregate(name, {"weight": weight}):
-            assert_same(
-                all_engines.aggregate(name, data, "y", "s", by="g", weight=weight)[name],
-                table[name],
-            )
+        values = all_engines.aggregate(name, data, "y", "s", by="g", weight=weight)
+        assert_same(values[name], table[name])
+    partial = all_engines.aggregate("roc_auc", data, "y", "s", by="g", weight=weight, max_fpr=0.3)
+    assert_same(partial["roc_auc"], table["partial_auc"])
 
 
-def test_partial_auc_as_an_expression():
-    data = synthetic()
-    expected = metrics.roc_auc_score(data["y"], data["s"], max_fpr=0.1)
-    assert_same(Polars(lazy=False).value("roc_auc", data, "y", "s", max_fpr=0.1), expected)
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 64, 65, 5000])
+def test_running_weights_of_any_length(all_engines, n):
+    data = synthetic(2 * n).with_columns(y=pl.int_range(2 * n) % 2)
+    expected = metrics.roc_auc_score(data["y"], data["s2"], sample_weight=data["w"])
+    assert_same(all_engines.value("roc_auc", data, "y", "s2", weight="w"), expected)
+
+
+@pytest.mark.parametrize("name", [*RANKING, *BUDGETS])
+def test_weighted_sql_aggregates_in_rollup_and_bootstrap_but_no_window(con, all_engines, name):
+    data, options = synthetic(), BUDGETS.get(name, {})
+    con.register("weighted_rows", data.to_arrow())
+    call = f"{name}({', '.join(['y', 's', *map(str, options.values())])}, w)"
+    polars = all_engines.engines[0]
+    whole = polars.value(name, data, "y", "s", weight="w", **options)
+    parts = polars.aggregate(name, data, "y", "s", by="g", weight="w", **options)[name]
+    rollup = f"SELECT {call} FROM weighted_rows GROUP BY ROLLUP (g) ORDER BY g NULLS LAST"
+    assert_same(con.sql(rollup).pl().to_series(), [*parts, whole])
+    drawn = f"SELECT value, n_undefined FROM bootstrap('weighted_rows', {call}, replicates := 5)"
+    assert_same(con.sql(drawn).fetchall(), [(whole, 0)])
+    for weight in (", w)", ")", ", [])"):
+        with pytest.raises(duckdb.Error, match=r"(?i)window|aggregate"):
+            con.sql(f"SELECT {call.replace(', w)', weight)} OVER () FROM weighted_rows")
+    skipped = con.sql(f"SELECT {call.replace(', w)', ', [])')} FROM weighted_rows").fetchall()
+    assert_same(skipped, [(polars.value(name, data, "y", "s", **options),)])
 
 
 def test_pairs_beyond_32_bits(engine):
@@ -136,5 +155,7 @@ def test_pairs_beyond_32_bits(engine):
 
 @pytest.mark.parametrize("max_fpr", [0, 1.5, -0.1, math.nan])
 def test_bad_max_fpr(tables, max_fpr):
+    with pytest.raises(ERRORS, match="max_fpr must be"):
+        tables.value("roc_auc", synthetic(), "y", "s", max_fpr=max_fpr)
     with pytest.raises(ERRORS, match="max_fpr must be"):
         tables.table("auc_table", synthetic(), "y", "s", max_fpr=max_fpr)

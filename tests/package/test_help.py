@@ -4,12 +4,12 @@ import re
 
 import duckdb
 import pytest
-from calls import POLARS_ONLY, PUBLIC
+from calls import PUBLIC
 from pages import ROOT
 
 import binmetrics as bm
 
-MACROS = sorted(PUBLIC - set(POLARS_ONLY) | {"binmetrics_help", "binmetrics_version"})
+MACROS = sorted(PUBLIC | {"binmetrics_help", "binmetrics_version"})
 
 
 @pytest.fixture(scope="module")

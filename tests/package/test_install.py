@@ -3,7 +3,7 @@
 import duckdb
 import polars as pl
 import pytest
-from calls import BUDGETS, OVER_SCORES, POLARS_ONLY, TABLES, call, split_by
+from calls import BUDGETS, OVER_SCORES, TABLES, call, split_by
 from engines import DuckDB, assert_same_table
 from samples import synthetic
 
@@ -91,11 +91,29 @@ LOADERS = {
 
 
 @pytest.mark.parametrize("loader", LOADERS)
-def test_a_users_own_ks_and_other_schemas_are_left_alone(loader):
+def test_other_schemas_are_left_alone(loader):
     with duckdb.connect() as con:
-        con.execute("CREATE MACRO ks(x) AS x + 1; CREATE SCHEMA far; CREATE MACRO far.f1(x) AS x")
+        con.execute("CREATE SCHEMA far; CREATE MACRO far.f1(x) AS x")
         LOADERS[loader](con)
-        assert con.sql("SELECT ks(1), far.f1(3)").fetchall() == [(2, 3)]
+        assert con.sql("SELECT far.f1(3)").fetchall() == [(3,)]
+
+
+def test_a_users_own_ks_is_a_clash():
+    with duckdb.connect() as con:
+        con.execute("CREATE MACRO ks(x) AS x + 1")
+        with pytest.raises(ValueError, match="not binmetrics' own: ks"):
+            bm.install(con)
+
+
+@pytest.mark.parametrize("loader", LOADERS)
+def test_the_ks_that_an_earlier_release_stored_is_upgraded(loader):
+    with duckdb.connect() as con:
+        con.execute("""
+            CREATE MACRO _bm_only_a_column(name) AS error(name);
+            CREATE MACRO ks(y_true, y_score, weight := NULL) AS _bm_only_a_column('ks')
+        """)
+        LOADERS[loader](con)
+        assert con.sql("SELECT ks(y, y) FROM range(2) AS t(y)").fetchall() == [(1,)]
 
 
 def test_the_script_needs_no_python_and_no_extension():
@@ -148,14 +166,13 @@ def test_settings_change_no_table(con, unusual, name, weight):
     assert_same_table(call(unusual, name, MIXED, **options), expected)
 
 
-@pytest.mark.parametrize(
-    "name", ["rates", "fbeta", *BUDGETS, *sorted({*OVER_SCORES} - {*POLARS_ONLY})]
-)
-def test_settings_change_no_aggregate(con, unusual, name):
+@pytest.mark.parametrize("name", ["rates", "fbeta", *BUDGETS, *OVER_SCORES])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_settings_change_no_aggregate(con, unusual, name, weight):
     given = {"rates": {"threshold": 0.5}, "fbeta": {"threshold": 0.5, "beta": 2}, **BUDGETS}
     options = given.get(name, {})
     actual, expected = (
-        engine.aggregate(name, MIXED, "y", "s", by="g", **options)
+        engine.aggregate(name, MIXED, "y", "s", by="g", weight=weight, **options)
         for engine in (unusual, DuckDB(con))
     )
     assert_same_table(actual, expected)

@@ -7,7 +7,7 @@ from itertools import product
 import duckdb
 import polars as pl
 import pytest
-from calls import ALIASES, AT_THRESHOLD, BUDGETS, OVER_SCORES, POLARS_ONLY, PUBLIC, RATES, TABLES
+from calls import ALIASES, AT_THRESHOLD, BUDGETS, OVER_SCORES, PUBLIC, RATES, TABLES
 from pages import ROOT
 
 import binmetrics as bm
@@ -27,14 +27,8 @@ def test_sql_has_the_same_names(macros):
 
 
 def test_sql_has_the_same_arguments(macros):
-    tables_job = {"weight", "max_fpr"}
-    for name in PUBLIC - set(POLARS_ONLY):
-        arguments = list(inspect.signature(getattr(bm, name)).parameters)
-        if name in ("roc_auc", "gini", "average_precision"):
-            arguments = [argument for argument in arguments if argument not in tables_job]
-        if name in BUDGETS:
-            arguments.remove("weight")
-        assert macros[name][0] == arguments, name
+    for name in PUBLIC:
+        assert macros[name][0] == list(inspect.signature(getattr(bm, name)).parameters), name
 
 
 def test_no_macro_is_written_twice():
@@ -83,6 +77,7 @@ def test_the_tests_know_every_name():
         *BUDGETS,
         *TABLES,
         "rates_from_counts",
+        "confusion_cell",
         "bootstrap",
         "find_slices",
         "check_limits",
@@ -117,7 +112,7 @@ def test_the_better_direction_is_that_of_a_better_model():
 
 def test_sql_files_are_named_after_their_layer_and_module():
     layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts", "_verdicts"]
-    only_in_sql = {"10_version", "19_help", "19_lookups"}
+    only_in_sql = {"10_version", "19_help", "19_lookups", "27_lists"}
     for file in (ROOT / "sql").glob("*.sql"):
         layer = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1]
         modules = {path.stem for path in layer.rglob("*")}

@@ -13,7 +13,6 @@ AT_THRESHOLD = [*COUNTS, "confusion_counts", *RATES, *ALIASES, "fbeta", "rates"]
 RANKING = ["roc_auc", "average_precision", "gini", "ks", "eer"]
 OVER_SCORES = [*RANKING, "brier_score", "log_loss"]
 BUDGETS = {"precision_at_k": {"k": 40}, "recall_at_k": {"k": 40}, "tpr_at_fpr": {"max_fpr": 0.2}}
-POLARS_ONLY = ["ks", "eer"]  # in SQL, columns of auc_table
 
 SCORE_METRICS = [metric.name for metric in CATALOG.of_kind("score")]
 

@@ -5,7 +5,6 @@ import math
 import duckdb
 import polars as pl
 import polars.testing
-from calls import BUDGETS, RANKING
 
 import binmetrics as bm
 
@@ -30,17 +29,13 @@ class Engine:
     def ranking(self, name, data, *columns, **options):
         """A ranking metric, checked to be the same in `auc_table` and as an aggregate."""
         value = self.row("auc_table", data, *columns, **options)[name]
-        if self.has_aggregate(name, options):
-            assert_same(self.value(name, data, *columns, **options), value)
+        assert_same(self.value(name, data, *columns, **options), value)
         return value
 
 
 class Polars(Engine):
     def __init__(self, *, lazy):
         self.lazy = lazy
-
-    def has_aggregate(self, name, options):
-        return True
 
     def _run(self, query, data):
         if self.lazy:
@@ -90,11 +85,6 @@ class DuckDB(Engine):
     def __init__(self, con):
         self.con = con
 
-    def has_aggregate(self, name, options):
-        if name in BUDGETS:
-            return not options.get("weight")
-        return name in ("roc_auc", "gini", "average_precision") and not any(options.values())
-
     def _run(self, query, data):
         self.con.register("test_rows", frame(data).to_arrow())
         result = self.con.execute(query)  # plans once, where a relation plans twice
@@ -128,9 +118,6 @@ class AllEngines(Engine):
     def __init__(self, *engines):
         self.engines = engines
 
-    def has_aggregate(self, name, options):
-        return True
-
     def _agreed(self, results):
         first, *others = results
         for other in others:
@@ -138,12 +125,9 @@ class AllEngines(Engine):
         return first
 
     def aggregate(self, name, *arguments, by=None, **options):
-        able = [
-            one
-            for one in self.engines
-            if name not in (*RANKING, *BUDGETS) or one.has_aggregate(name, options)
-        ]
-        return self._agreed(one.aggregate(name, *arguments, by=by, **options) for one in able)
+        return self._agreed(
+            one.aggregate(name, *arguments, by=by, **options) for one in self.engines
+        )
 
     def table(self, *arguments, **options):
         """An eager table is the lazy one collected, which a law checks, so it is spared here."""

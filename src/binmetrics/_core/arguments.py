@@ -6,13 +6,14 @@ from decimal import Decimal
 from itertools import pairwise
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
 Column: TypeAlias = str | pl.Expr
 Threshold: TypeAlias = float | Column
 Names: TypeAlias = str | Iterable[str]
+Keys: TypeAlias = Column | Iterable[Column]
 Bins: TypeAlias = int | Iterable[float]
 WeightKind: TypeAlias = Literal["frequency", "sampling"]
 
@@ -29,7 +30,10 @@ def _column_advice(value: object, argument: str) -> str:
     if isinstance(value, Real | Decimal):
         return f" Write a constant as pl.lit({value})."
     if isinstance(value, list | tuple) and all(isinstance(one, str | pl.Expr) for one in value):
-        return " It takes one column: for several, unpivot them and pass their variable as by."
+        return (
+            " It takes one column: for several, give an aggregate pl.col(names),"
+            " or unpivot them and pass their variable as by."
+        )
     if isinstance(value, Iterable):
         return (
             ' Put arrays in a Polars frame first: pl.DataFrame({"label": labels, "score": scores}),'
@@ -61,11 +65,15 @@ def as_lazy(data: object) -> pl.LazyFrame:
     return data.lazy()
 
 
-def as_names(value: object, argument: str) -> list[str]:
+def as_list(value: object) -> list[Any]:
+    """List an argument that is one item, several, or None."""
     if value is None:
         return []
-    is_several = isinstance(value, Iterable) and not isinstance(value, str)
-    names: list[Any] = list(cast(Iterable[Any], value)) if is_several else [value]
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def as_names(value: object, argument: str) -> list[str]:
+    names = as_list(value)
     for name in names:
         if not isinstance(name, str):
             raise TypeError(
@@ -75,6 +83,27 @@ def as_names(value: object, argument: str) -> list[str]:
         if names.count(name) > 1:
             raise ValueError(f"{argument} names the column {name!r} twice.")
     return names
+
+
+def _key_name(key: object, argument: str) -> str:
+    if isinstance(key, str):
+        return key
+    if not isinstance(key, pl.Expr):
+        raise TypeError(
+            f"{argument} must be a column name, an expression or a list of them, "
+            f"not {described(key)}."
+        )
+    name = key.meta.output_name(raise_if_undetermined=False)
+    if name is None or key.meta.has_multiple_outputs():
+        raise ValueError(f"{argument} takes no selector: list its columns one by one.")
+    return name
+
+
+def as_keys(value: object, argument: str) -> dict[str, Column]:
+    """Check `by` or `within`, and give each key under the name that it has in the result."""
+    keys = as_list(value)
+    names = as_names([_key_name(key, argument) for key in keys], argument)
+    return dict(zip(names, keys, strict=True))
 
 
 def as_boolean(value: object, argument: str) -> bool:

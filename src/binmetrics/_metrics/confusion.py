@@ -2,16 +2,41 @@
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, Threshold, as_beta, as_column
+from binmetrics._core.arguments import Column, Keys, Threshold, as_beta, as_column
 from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.catalog import counts_and_rates, f_score
 from binmetrics._core.checks import passes
 from binmetrics._core.counts import Counts, as_aggregate
 from binmetrics._core.dtypes import in_common_type
 from binmetrics._core.frames import takes_other_frames
-from binmetrics._core.inputs import amount
+from binmetrics._core.inputs import amount, predicted_rows
 from binmetrics._core.table import Frame, Table
 from binmetrics._kernels.segment_counts import segment_counts
+
+
+@explains_aggregate
+def confusion_cell(
+    y_true: Column, y_pred: Column, *, threshold: Threshold | None = None
+) -> pl.Expr:
+    """Each row's cell of the confusion table. It is no aggregate, so it can filter or group rows.
+
+    Args:
+        y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
+        y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
+        threshold: The lowest score that counts as a positive prediction: a number, or a column.
+
+    Returns:
+        An Enum of `tp`, `fp`, `fn` and `tn`. Null where an input is null.
+
+    >>> import polars as pl, binmetrics as bm
+    >>> rows = pl.DataFrame({"y": [1, 0, 1, 0, None], "s": [0.9, 0.6, 0.4, 0.2, 0.1]})
+    >>> rows.select(bm.confusion_cell("y", "s", threshold=0.5)).to_series().to_list()
+    ['tp', 'fp', 'fn', 'tn', None]
+    """
+    rows, names = predicted_rows(y_true, y_pred, threshold, None), pl.Enum(Counts._fields)
+    cells = Counts.cells(rows.label, rows.output).named()
+    cell = pl.coalesce(pl.when(is_in).then(pl.lit(name, names)) for name, is_in in cells.items())
+    return rows.guard(cell).alias("confusion_cell")
 
 
 @as_aggregate
@@ -217,7 +242,7 @@ def rate_table(
     y_true: Column,
     y_pred: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     threshold: Threshold | None = None,
     weight: Column | None = None,
 ) -> Frame:
@@ -227,7 +252,7 @@ def rate_table(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
 
