@@ -5,7 +5,7 @@ from statistics import NormalDist
 import polars as pl
 
 from binmetrics._cohorts.reference import beside_reference, of_reference, with_reference
-from binmetrics._core.arguments import Column, Names, WeightKind, as_size
+from binmetrics._core.arguments import Column, Keys, WeightKind, as_size
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, aggregate, joined
@@ -49,8 +49,8 @@ def auc_disparities(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names,
-    within: Names | None = None,
+    by: Keys,
+    within: Keys | None = None,
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
     reference: object = None,
@@ -64,8 +64,8 @@ def auc_disparities(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the cohorts.
-        within: Columns inside whose values the whole comparison is made separately.
+        by: Columns or expressions whose values name the cohorts.
+        within: Columns or expressions inside whose values the whole comparison is made separately.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         reference: A cohort's value, or a dict of all `by` columns. The default is the largest

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names
+from binmetrics._core.arguments import Column, Keys
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table, over
@@ -48,8 +48,8 @@ def bias_auc(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names,
-    within: Names | None = None,
+    by: Keys,
+    within: Keys | None = None,
     weight: Column | None = None,
 ) -> Frame:
     """AUCs inside each cohort, and between its rows and those of the other cohorts.
@@ -62,8 +62,8 @@ def bias_auc(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the cohorts.
-        within: Columns inside whose values the whole comparison is made separately.
+        by: Columns or expressions whose values name the cohorts.
+        within: Columns or expressions inside whose values the whole comparison is made separately.
         weight: Each row's weight. Weight 3 is three rows.
 
     Returns:

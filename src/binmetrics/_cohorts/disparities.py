@@ -8,9 +8,11 @@ from binmetrics._cohorts.adjusted import adjusted_rates
 from binmetrics._cohorts.reference import beside_reference, of_reference, with_reference
 from binmetrics._core.arguments import (
     Column,
+    Keys,
     Names,
     Threshold,
     WeightKind,
+    as_keys,
     as_lazy,
     as_names,
     as_size,
@@ -69,18 +71,18 @@ def beside_reference_rates(
 
 
 def _table(
-    data: Frame, by: Names, within: Names | None, adjust_for: Names | None, **inputs: object
+    data: Frame, by: Keys, within: Keys | None, adjust_for: Names | None, **inputs: object
 ) -> tuple[Table[Frame], list[str]]:
     """Give the table of cohorts, and the keys under which it also holds `adjust_for`."""
-    cohorts, strata = as_names(by, "by"), as_names(within, "within")
-    table = Table.of_cohorts(data, cohorts, strata, **inputs)
+    cohorts, strata = as_keys(by, "by"), as_keys(within, "within")
+    table = Table.of_cohorts(data, cohorts.values(), strata.values(), **inputs)
     if not (adjusting := as_names(adjust_for, "adjust_for")):
         return table, []
     check_present(as_lazy(data), adjusting, "adjust_for")
     for argument, names in {"by": cohorts, "within": strata}.items():
         if shared := [name for name in adjusting if name in names]:
             raise ValueError(f"adjust_for and {argument} both name {shared[0]!r}.")
-    wider = Table.of(data, cohorts + adjusting, strata, **inputs)
+    wider = Table.of(data, list(cohorts.values()) + adjusting, strata.values(), **inputs)
     return table.with_frame(wider.frame.cache()), wider.by[len(cohorts) :]
 
 
@@ -90,8 +92,8 @@ def disparities(
     y_true: Column,
     y_pred: Column,
     *,
-    by: Names,
-    within: Names | None = None,
+    by: Keys,
+    within: Keys | None = None,
     threshold: Threshold | None = None,
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
@@ -110,8 +112,8 @@ def disparities(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
-        by: One or more columns whose values name the cohorts.
-        within: Columns inside whose values the whole comparison is made separately.
+        by: Columns or expressions whose values name the cohorts.
+        within: Columns or expressions inside whose values the whole comparison is made separately.
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.

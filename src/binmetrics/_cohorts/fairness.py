@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from binmetrics._cohorts.extremes import Comparison, against_the_highest
-from binmetrics._core.arguments import Column, Names, Threshold, WeightKind, as_share, as_size
+from binmetrics._core.arguments import Column, Keys, Threshold, WeightKind, as_share, as_size
 from binmetrics._core.arithmetic import ROUNDING, ratio, reaches
 from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS, rate
 from binmetrics._core.counts import Counts
@@ -94,8 +94,8 @@ def fairness_summary(
     y_true: Column,
     y_pred: Column,
     *,
-    by: Names,
-    within: Names | None = None,
+    by: Keys,
+    within: Keys | None = None,
     threshold: Threshold | None = None,
     weight: Column | None = None,
     min_size: float = 0,
@@ -109,8 +109,8 @@ def fairness_summary(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
-        by: One or more columns whose values name the cohorts.
-        within: Columns inside whose values the whole comparison is made separately.
+        by: Columns or expressions whose values name the cohorts.
+        within: Columns or expressions inside whose values the whole comparison is made separately.
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
         min_size: Also leave out the cohorts whose denominator is under this.
@@ -167,8 +167,8 @@ def impact_ratios(
     data: Frame,
     y_pred: Column,
     *,
-    by: Names,
-    within: Names | None = None,
+    by: Keys,
+    within: Keys | None = None,
     threshold: Threshold | None = None,
     weight: Column | None = None,
     min_share: float = 0,
@@ -181,8 +181,8 @@ def impact_ratios(
     Args:
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
-        by: One or more columns whose values name the cohorts.
-        within: Columns inside whose values the whole comparison is made separately.
+        by: Columns or expressions whose values name the cohorts.
+        within: Columns or expressions inside whose values the whole comparison is made separately.
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
         min_share: Also exclude the cohorts whose share of the rows is under this.

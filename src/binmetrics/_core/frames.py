@@ -8,8 +8,9 @@ from typing import Any, cast
 
 import polars as pl
 
+from binmetrics._core.arguments import as_list
 from binmetrics._core.calls import Function, check_call
-from binmetrics._core.from_pandas import Key, as_values, is_pandas
+from binmetrics._core.from_pandas import Key, as_nullable, as_values, is_pandas
 
 _KEYS = ["by", "within", "features", "adjust_for"]
 # These options name columns. A threshold can too, but there a number is no name.
@@ -25,6 +26,19 @@ def _mentioned(argument: object, columns: list[str]) -> Iterator[str]:
     elif isinstance(argument, Iterable):
         for item in argument:
             yield from _mentioned(item, columns)
+
+
+def _key_names(keys: Iterable[object]) -> dict[str, bool]:
+    """Name the keys in these arguments, and tell whether each is a column as it stands."""
+    names = {}
+    for key in (key for argument in keys for key in as_list(argument)):
+        if isinstance(key, str):
+            names[key] = True
+        elif isinstance(key, pl.Expr) and (
+            name := key.meta.output_name(raise_if_undetermined=False)
+        ):
+            names[name] = names.get(name) or key.meta.is_column()
+    return names
 
 
 class Foreign:
@@ -55,7 +69,7 @@ class Foreign:
         except (TypeError, ValueError) as error:
             raise TypeError(f"The column {name!r} cannot be read: {error}.") from None
 
-    def as_polars(self, arguments: Iterable[object], keys: object) -> Any:
+    def as_polars(self, arguments: Iterable[object], keys: Iterable[object]) -> Any:
         """Convert the columns that the `arguments` name. Those in `keys` put rows into groups."""
         data = self.data
         is_foreign = is_pandas(data) or hasattr(data, "__arrow_c_stream__")
@@ -68,10 +82,10 @@ class Foreign:
         mentioned = set(_mentioned(arguments, columns))
         places = [place for place, name in enumerate(columns) if name in mentioned]
         if is_pandas(data):
-            grouping = set(_mentioned(keys, columns))
+            grouping = _key_names(keys)
             frame = pl.DataFrame(
                 [
-                    self._column(columns[at], data.iloc[:, at], columns[at] in grouping)
+                    self._column(columns[at], data.iloc[:, at], grouping.get(columns[at], False))
                     for at in places
                 ]
             )
@@ -85,13 +99,14 @@ class Foreign:
         unused = {name: None for name in columns if name not in frame.columns}
         return frame.with_columns(pl.lit(None).alias(name) for name in unused)
 
-    def as_pandas(self, result: pl.DataFrame, keys: object) -> Any:
+    def as_pandas(self, result: pl.DataFrame, keys: Iterable[object]) -> Any:
         """Convert a result whose columns `keys` came from this frame."""
-        table, grouping = result.to_pandas(), set(_mentioned(keys, []))
-        names = grouping.intersection(result.columns)
-        for name in names:
-            table[name] = self.keys[name].restored(result[name])
-        for cohorts in result.select(pl.selectors.struct()).drop(grouping, strict=False):
+        table, grouping = result.to_pandas(), _key_names(keys)
+        names = [name for name in result.columns if grouping.get(name)]
+        for name in grouping.keys() & result.columns:
+            restored = self.keys[name].restored if name in names else as_nullable
+            table[name] = restored(result[name])
+        for cohorts in result.select(pl.selectors.struct()).drop(*grouping, strict=False):
             records = self.as_pandas(cohorts.struct.unnest(), keys).to_dict("records")
             table[cohorts.name] = records
             table.loc[cohorts.is_null().to_numpy(), cohorts.name] = None
@@ -117,7 +132,7 @@ def _converting(function: Function, binned: Callable[[Mapping[str, Any]], object
         if isinstance(reference, Mapping):
             reference = {k: foreign.spelt(k, v) for k, v in foreign.named(reference).items()}
         else:
-            reference = foreign.spelt(next(_mentioned(given.get("by"), []), ""), reference)
+            reference = foreign.spelt(next(iter(_key_names([given.get("by")])), ""), reference)
         if "reference" in options:
             given["reference"] = reference
         result = function(frame, **given)

@@ -44,6 +44,16 @@ def as_values(column: Any) -> pl.Series:
     return pl.Series(pl.from_pandas(column))
 
 
+def as_nullable(keys: pl.Series, *, always: bool = False) -> Any:
+    """Convert a result's keys. Integers and Booleans get a nullable type if they need one."""
+    if (always or keys.has_nulls()) and (keys.dtype.is_integer() or keys.dtype == pl.Boolean):
+        # The plain conversion makes floats of them, among which large integers collide.
+        nullable = "boolean" if keys.dtype == pl.Boolean else str(keys.dtype)
+        dtype = sys.modules["pandas"].api.types.pandas_dtype(nullable)
+        return dtype.__from_arrow__(keys.to_arrow())
+    return keys.to_pandas()
+
+
 class Key:
     """A column that groups rows. Where Polars lacks its type, it travels as an Enum of texts."""
 
@@ -77,13 +87,4 @@ class Key:
         if self.levels is not None:
             codes = keys.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
             return self.levels.array.take(codes, allow_fill=True)
-        is_nullable = keys.has_nulls() or hasattr(self.dtype, "numpy_dtype")
-        if is_nullable and (keys.dtype.is_integer() or keys.dtype == pl.Boolean):
-            # The plain conversion makes floats of them, among which large integers collide.
-            nullable = "boolean" if keys.dtype == pl.Boolean else str(keys.dtype)
-            return (
-                sys.modules["pandas"]
-                .api.types.pandas_dtype(nullable)
-                .__from_arrow__(keys.to_arrow())
-            )
-        return keys.to_pandas()
+        return as_nullable(keys, always=hasattr(self.dtype, "numpy_dtype"))

@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import polars as pl
 
-from binmetrics._core.arguments import Names, as_column, as_lazy, as_names
+from binmetrics._core.arguments import Column, Keys, as_column, as_keys, as_lazy
 from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.inputs import for_each_row
 from binmetrics._core.unstable import when_collected
@@ -96,11 +96,14 @@ def check_present(frame: pl.LazyFrame, names: Iterable[str], argument: str) -> N
             )
 
 
-def _keys(frame: pl.LazyFrame, names: Names | None, argument: str) -> dict[str, str]:
-    """Give each of the user's key columns a working name, and map that name to the user's."""
-    keys = {f"{argument} {i}": name for i, name in enumerate(as_names(names, argument))}
-    check_present(frame, keys.values(), argument)
-    return keys
+def _keys(
+    frame: pl.LazyFrame, keys: Keys | None, argument: str
+) -> tuple[dict[str, str], dict[str, Column]]:
+    """Give each key a working name. Map that to the user's name, and to the key's column."""
+    given = as_keys(keys, argument)
+    check_present(frame, [key for key in given.values() if isinstance(key, str)], argument)
+    names = {f"{argument} {i}": name for i, name in enumerate(given)}
+    return names, {key: given[name] for key, name in names.items()}
 
 
 @dataclass(frozen=True)
@@ -116,15 +119,14 @@ class Table(Generic[Frame]):
     inputs: dict[str, Any]
 
     @classmethod
-    def of(
-        cls, data: Frame, by: Names | None, within: Names | None = None, **inputs: object
-    ) -> Self:
+    def of(cls, data: Frame, by: Keys | None, within: Keys | None = None, **inputs: object) -> Self:
         """Select the keys and the inputs under their working names.
 
         Expressions are evaluated here, over the whole frame, so a median is that of all rows.
         """
         frame = as_lazy(data)
-        within_keys, by_keys = _keys(frame, within, "within"), _keys(frame, by, "by")
+        within_keys, strata = _keys(frame, within, "within")
+        by_keys, segments = _keys(frame, by, "by")
         if shared := [name for name in by_keys.values() if name in within_keys.values()]:
             raise ValueError(f"by and within both name {shared[0]!r}.")
         names = within_keys | by_keys
@@ -132,7 +134,8 @@ class Table(Generic[Frame]):
         for argument, column in given.items():
             if isinstance(column, str):
                 check_present(frame, [column], argument)
-        first, *others = (as_column(one, key).alias(key) for key, one in (names | given).items())
+        columns = strata | segments | given
+        first, *others = (as_column(one, key).alias(key) for key, one in columns.items())
         working = frame.select(for_each_row(first, *others), *others)
         renamed = inputs | {argument: argument for argument in given}
         if renamed.pop("cluster", None) is not None:
@@ -140,7 +143,7 @@ class Table(Generic[Frame]):
         return cls(data, working, list(within_keys), list(by_keys), names, renamed)
 
     @classmethod
-    def of_cohorts(cls, data: Frame, by: Names, within: Names | None, **inputs: object) -> Self:
+    def of_cohorts(cls, data: Frame, by: Keys, within: Keys | None, **inputs: object) -> Self:
         table = cls.of(data, by, within, **inputs)
         if not table.by:
             raise ValueError("by must name at least one column: the cohorts to compare.")

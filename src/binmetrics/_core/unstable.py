@@ -1,31 +1,29 @@
 """The functions that Polars marks as unstable. No other module calls them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import polars as pl
+
+CAN_DEFER = hasattr(pl, "pipe_with_dtype")
 
 
 def dtype_of(column: pl.Expr) -> pl.DataTypeExpr:
     return pl.dtype_of(column)  # noqa: TID251
 
 
-def _unfolded(expression: pl.Expr, columns: object) -> pl.Expr:
-    return expression
+def _of_first(
+    build: Callable[[pl.Expr], pl.Expr], inputs: Sequence[tuple[pl.Expr, object]]
+) -> pl.Expr:
+    return build(inputs[0][0])
 
 
-def folded(expression: pl.Expr) -> pl.Expr:
-    """Show only an expression's columns until the query is planned.
+def when_planned(columns: Sequence[str | pl.Expr], build: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    """Show only `columns` until the query is planned. This needs `CAN_DEFER`.
 
-    Polars 2 appends the whole expression to its error for a misspelt column, and ours are long.
+    Then `build` makes an expression for each column that the first of them stands for.
     """
-    if not hasattr(pl, "pipe_with_dtype") or expression.meta.has_multiple_outputs():
-        return expression
-    names = list(dict.fromkeys(expression.meta.root_names()))
-    if not names:
-        return expression
-    hidden = pl.pipe_with_dtype(names, partial(_unfolded, expression))  # noqa: TID251
-    return hidden.alias(expression.meta.output_name())
+    return pl.pipe_with_dtype(columns, partial(_of_first, build))  # noqa: TID251
 
 
 def when_collected(

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from binmetrics._core.arguments import Bins, Column, Names, as_bins, one_of
+from binmetrics._core.arguments import Bins, Column, Keys, as_bins, one_of
 from binmetrics._core.arithmetic import grid_point, ratio
 from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.checks import NO_PROBLEM
@@ -191,7 +191,7 @@ def calibration_table(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     bins: Bins = 10,
     strategy: Strategy = "uniform",
@@ -205,7 +205,7 @@ def calibration_table(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The probabilities of a positive, from 0 to 1.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         bins: The number of bins, or the rising edges between them. A score on an edge goes to the
             lower bin.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, as_integer
+from binmetrics._core.arguments import Column, Keys, as_integer
 from binmetrics._core.arithmetic import WHOLE_FLOATS, ratio
 from binmetrics._core.catalog import counts_and_rates, rate
 from binmetrics._core.counts import Counts
@@ -60,7 +60,7 @@ def threshold_table(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     thresholds: Iterable[float] | None = None,
 ) -> Frame:
@@ -70,7 +70,7 @@ def threshold_table(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         thresholds: Give only the points at these thresholds.
 
@@ -93,7 +93,7 @@ def roc_curve(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     thresholds: Iterable[float] | None = None,
     max_points: int | None = None,
@@ -104,7 +104,7 @@ def roc_curve(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         thresholds: Give only the points at these thresholds.
         max_points: Keep at most this many of a segment's points, spread along its curve.
@@ -128,7 +128,7 @@ def pr_curve(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     thresholds: Iterable[float] | None = None,
     max_points: int | None = None,
@@ -139,7 +139,7 @@ def pr_curve(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         thresholds: Give only the points at these thresholds.
         max_points: Keep at most this many of a segment's points, spread along its curve.
@@ -163,7 +163,7 @@ def det_curve(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     thresholds: Iterable[float] | None = None,
     max_points: int | None = None,
@@ -174,7 +174,7 @@ def det_curve(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         thresholds: Give only the points at these thresholds.
         max_points: Keep at most this many of a segment's points, spread along its curve.

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, as_integer
+from binmetrics._core.arguments import Column, Keys, as_integer
 from binmetrics._core.arithmetic import ROUNDING, ratio
 from binmetrics._core.catalog import rate
 from binmetrics._core.counts import Counts
@@ -18,7 +18,7 @@ def gains_table(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     bins: int = 10,
 ) -> Frame:
@@ -30,7 +30,7 @@ def gains_table(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         bins: The number of bins in each segment.
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, as_max_fpr
+from binmetrics._core.arguments import Column, Keys, as_max_fpr
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.frames import takes_other_frames
@@ -217,7 +217,7 @@ def auc_table(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     max_fpr: float | None = None,
 ) -> Frame:
@@ -227,7 +227,7 @@ def auc_table(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         max_fpr: The false positive rate at which `partial_auc` ends. Without it, that is null.
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, as_decimals
+from binmetrics._core.arguments import Column, Keys, as_decimals
 from binmetrics._core.arithmetic import WHOLE_FLOATS, grid_point
 from binmetrics._core.dtypes import in_precision_of
 from binmetrics._core.frames import takes_other_frames
@@ -30,7 +30,7 @@ def tally(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     decimals: int | None = None,
 ) -> Frame:
@@ -42,7 +42,7 @@ def tally(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         decimals: Round scores down to this many, which bounds the tally but makes areas
             approximate, and biases losses and calibration.

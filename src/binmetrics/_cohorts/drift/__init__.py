@@ -8,7 +8,7 @@ from binmetrics._cohorts.drift.cells import MOST_BINS, NULL_BIN, binned, has_cat
 from binmetrics._cohorts.drift.shares import clustered_test, refusing_too_many
 from binmetrics._cohorts.drift.stability import paired_bins, stability
 from binmetrics._cohorts.reference import of_reference, with_reference
-from binmetrics._core.arguments import Bins, Column, Names, WeightKind, as_bins, as_boolean
+from binmetrics._core.arguments import Bins, Column, Keys, WeightKind, as_bins, as_boolean
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.frames import bins_other_frames
 from binmetrics._core.table import Frame, Table, joined, ordered
@@ -38,9 +38,9 @@ def score_drift(
     data: Frame,
     y_score: Column,
     *,
-    by: Names,
+    by: Keys,
     reference: object,
-    within: Names | None = None,
+    within: Keys | None = None,
     bins: Bins = 10,
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
@@ -55,9 +55,9 @@ def score_drift(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_score: The scores, or any other number. Text, categorical and Boolean columns get a bin
             for each value, up to 1,000.
-        by: One or more columns whose values name the cohorts, such as a month.
+        by: Columns or expressions whose values name the cohorts, such as a month.
         reference: The cohort to compare with: its value, or a dict of all `by` columns.
-        within: Columns inside whose values the whole comparison is made separately.
+        within: Columns or expressions inside whose values the whole comparison is made separately.
         bins: How many, cut at the reference's quantiles, or the rising edges between them. Up to
             1,000. A score on an edge goes to the lower. Among quantiles, a value that the
             reference holds often gets a bin to itself.
