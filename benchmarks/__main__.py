@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from benchmarks import (
     adjusted,
+    aggregates,
     calls,
     clusters,
     command,
@@ -24,6 +25,7 @@ from benchmarks import (
 SUITES = {
     "peers": peers.run,
     "costs": costs.run,
+    "aggregates": aggregates.run,
     "calls": calls.run,
     "clusters": clusters.run,
     "bootstrap": resampling.run,

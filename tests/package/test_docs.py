@@ -33,7 +33,8 @@ def examples(text, con):
     con.execute("CREATE OR REPLACE TEMP TABLE scored AS FROM 'examples/transactions.csv'")
     in_python = in_sql = None
     for language, code in BLOCK.findall(text):
-        if code.startswith("# Spark"):  # run by test_spark.py
+        is_too_new = code.startswith("# Polars 2") and pl.__version__ < "2"
+        if code.startswith("# Spark") or is_too_new:  # test_spark.py runs Spark's examples.
             in_python = in_sql = None
         elif language == "python":
             in_python, in_sql = last_value(code, names), None
