@@ -4,7 +4,7 @@ from typing import Literal
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, WeightKind, one_of
+from binmetrics._core.arguments import Column, Keys, WeightKind, one_of
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import paired_rows, score
@@ -64,7 +64,7 @@ def auc_interval(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
     confidence: float = 0.95,
@@ -77,7 +77,7 @@ def auc_interval(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         confidence: The intervals' level, between 0 and 1.
@@ -122,7 +122,7 @@ def compare_auc(
     score_a: Column,
     score_b: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
     confidence: float = 0.95,
@@ -135,7 +135,7 @@ def compare_auc(
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         score_a: The first model's scores. Higher means more positive.
         score_b: The second model's scores.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         confidence: The intervals' level, between 0 and 1.

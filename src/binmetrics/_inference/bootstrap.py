@@ -13,7 +13,14 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from binmetrics._core.arguments import Column, Names, as_confidence, as_integer, as_lazy, described
+from binmetrics._core.arguments import (
+    Column,
+    Keys,
+    as_confidence,
+    as_integer,
+    as_lazy,
+    described,
+)
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.dtypes import as_float
 from binmetrics._core.frames import takes_other_frames
@@ -162,7 +169,7 @@ def bootstrap(
     data: Frame,
     statistic: pl.Expr,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     cluster: Column | None = None,
     replicates: int = 1000,
     seed: int = 0,
@@ -175,7 +182,7 @@ def bootstrap(
     Args:
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         statistic: An aggregate that gives a number, such as `average_precision("label", "score")`.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         cluster: The person, card or case behind each row. Its rows are drawn together. One that
             is drawn twice keeps its key, so `n_unique` of the key counts it once.
         replicates: How often to draw, from 2 to 100,000.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from binmetrics._core.arguments import Bins, Column, Names, WeightKind
+from binmetrics._core.arguments import Bins, Column, Keys, WeightKind
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.frames import takes_other_frames
@@ -74,7 +74,7 @@ def calibration_curve(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     bins: Bins = 10,
     strategy: Strategy = "uniform",
@@ -90,7 +90,7 @@ def calibration_curve(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The probabilities of a positive, from 0 to 1.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         bins: The number of bins, or the rising edges between them. A score on an edge goes to the
             lower bin.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, WeightKind
+from binmetrics._core.arguments import Column, Keys, WeightKind
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.frames import takes_other_frames
@@ -257,7 +257,7 @@ def calibration_fit(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     confidence: float = 0.95,
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
@@ -272,7 +272,7 @@ def calibration_fit(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The probabilities of a positive, from 0 to 1. The fits leave out exactly 0 and 1.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         confidence: The intervals' level, between 0 and 1.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.

@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, Threshold, WeightKind
+from binmetrics._core.arguments import Column, Keys, Names, Threshold, WeightKind
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
@@ -159,7 +159,7 @@ def rate_intervals(
     y_true: Column,
     y_pred: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     threshold: Threshold | None = None,
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
@@ -173,7 +173,7 @@ def rate_intervals(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_pred: The predictions, Boolean or 0 and 1, or scores if there is a `threshold`.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.

@@ -6,7 +6,7 @@ of the label. So fn counts the rows where only a has the event, and fp those whe
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, Threshold, WeightKind
+from binmetrics._core.arguments import Column, Keys, Names, Threshold, WeightKind
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG, rate
 from binmetrics._core.counts import Counts
@@ -118,7 +118,7 @@ def compare_rates(
     pred_a: Column,
     pred_b: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     weight_kind: WeightKind | None = None,
     confidence: float = 0.95,
@@ -136,7 +136,7 @@ def compare_rates(
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         pred_a: The first model's predictions, Boolean or 0 and 1, or scores with `threshold_a`.
         pred_b: The second model's predictions.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
         confidence: The intervals' level, between 0 and 1.

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, WeightKind, as_share
+from binmetrics._core.arguments import Column, Keys, Names, WeightKind, as_share
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.frames import takes_other_frames
@@ -115,7 +115,7 @@ def score_intervals(
     *,
     metrics: Names = ("roc_auc", "average_precision"),
     max_fpr: float | None = None,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     confidence: float = 0.95,
     weight_kind: WeightKind | None = None,
@@ -130,7 +130,7 @@ def score_intervals(
         metrics: Any of "roc_auc", "gini", "average_precision", "tpr_at_fpr", "ks", "eer",
             "brier_score" and "log_loss".
         max_fpr: The highest false positive rate that "tpr_at_fpr" allows, from 0 to 1.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         confidence: The intervals' level, between 0 and 1.
         weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.

@@ -8,6 +8,7 @@ import polars as pl
 
 from binmetrics._core.arguments import (
     Column,
+    Keys,
     Names,
     Threshold,
     WeightKind,
@@ -57,8 +58,8 @@ def check_limits(
     *,
     require: Names,
     threshold: Threshold | None = None,
-    by: Names | None = None,
-    within: Names | None = None,
+    by: Keys | None = None,
+    within: Keys | None = None,
     reference: object = None,
     previous: Column | None = None,
     previous_threshold: Threshold | None = None,
@@ -81,8 +82,8 @@ def check_limits(
         require: One or more requirements, such as "tpr>=0.5", "fpr_ratio<=1.25" or
             "roc_auc_change>=-0.01".
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
-        by: One or more columns whose values name the cohorts.
-        within: Columns inside whose values the cohorts are compared separately.
+        by: Columns or expressions whose values name the cohorts.
+        within: Columns or expressions inside whose values the cohorts are compared separately.
         reference: The cohort that a `_ratio`, a `_difference` or `psi` compares with, which they
             need: its value, or a dict of all `by` columns.
         previous: The scores or decisions of the model that a `_change` is measured from.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, WeightKind, as_lazy, as_names
+from binmetrics._core.arguments import Column, Keys, Names, WeightKind, as_lazy, as_names
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.checks import passes, problem_if
@@ -131,7 +131,7 @@ def compare_models(
     *,
     scores: Names,
     metric: str = "roc_auc",
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     confidence: float = 0.95,
     weight_kind: WeightKind | None = None,
@@ -146,7 +146,7 @@ def compare_models(
         scores: The names of 2 to 20 columns, each with a model's scores. Of models that tie, the
             one named first comes first. The losses need probabilities.
         metric: Any of the metrics of `score_intervals`.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         confidence: The level of `low` and `high`, and the chance that a segment's truly best
             model keeps `could_be_best`.

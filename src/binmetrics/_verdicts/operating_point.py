@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Names, WeightKind, as_share, as_size, one_of
+from binmetrics._core.arguments import Column, Keys, WeightKind, as_share, as_size, one_of
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.catalog import CATALOG, counts_and_rates, rate
 from binmetrics._core.counts import Counts
@@ -198,7 +198,7 @@ def operating_point(
     y_true: Column,
     y_score: Column,
     *,
-    by: Names | None = None,
+    by: Keys | None = None,
     weight: Column | None = None,
     maximize: str | None = None,
     fp_cost: float | None = None,
@@ -221,7 +221,7 @@ def operating_point(
         data: A Polars or pandas frame, which gives one of its kind, or any Arrow stream.
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
-        by: One or more columns whose values name the segments. They come first in the result.
+        by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         maximize: The name of a rate of which more is better.
         fp_cost: The cost of a false positive. With `fn_cost`, the lowest total cost wins.
