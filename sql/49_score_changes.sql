@@ -64,7 +64,7 @@ row_gaps AS (
 mean_gaps AS (FROM _bm_row_means('row_gaps', weight_kind)),
 mean_changes AS (
     SELECT
-        g.segment, metric, if('scores' IN _bm_entry(metric)['needs'], smaller_class, size) AS n, value,
+        g.segment, metric, if(list_contains(_bm_entry(metric)['needs'], 'scores'), smaller_class, size) AS n, value,
         value - critical * se AS low, value + critical * se AS high, n_missing, n_clusters, se
     FROM _bm_with_critical('mean_gaps', confidence) AS g
     JOIN class_sizes AS c ON g.segment IS NOT DISTINCT FROM c.segment

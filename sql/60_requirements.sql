@@ -129,7 +129,8 @@ parsed AS (
         CASE WHEN suffix = 'ratio' OR kind = 'impact' THEN 1 WHEN suffix <> '' THEN 0 END AS neutral,
         CASE
             WHEN bound IS NULL THEN 'must be like ''tpr>=0.8''.'
-            WHEN route IS NULL THEN 'names no figure. Try ' || _bm_nearest_figure(name) || '.'
+            WHEN route IS NULL THEN 'names no figure. Try '
+                || if(entry IS NULL, _bm_nearest_figure(name), base) || '.'
             WHEN bound NOT BETWEEN span[1] AND span[2] THEN 'needs a limit that it can reach: 80% is 0.8.'
             WHEN kind = 'drift' AND sign ^@ '>' THEN 'needs an upper limit.'
             WHEN needs_labels AND _bm_is_omitted(label_argument) THEN 'needs y_true.'

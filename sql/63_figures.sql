@@ -6,13 +6,15 @@
 CREATE OR REPLACE MACRO _bm_output_of(model, new, old) AS
     CASE WHEN model = 0 THEN new WHEN new IS NOT NULL AND old IS NOT NULL THEN if(model = 1, new, old) END;
 
--- The limits of a / b. Where b is 0, it has no value, but still a lower limit. A Gini's interval can reach below 0. If
--- b's does there are no limits, and if a's does they are the widest that the two intervals allow.
+-- The limits of a / b. Where b is 0, it has no value, but still a lower limit. If a Gini's interval reaches below 0 in
+-- a, they are the widest that the two intervals allow.
 CREATE OR REPLACE MACRO _bm_any_ratio_limits(a, b, correlation) AS
     CASE
-        WHEN (a['value'] + a['low'] + b['value'] IS NOT NULL AND b['low'] >= 0) IS NOT true THEN NULL
-        WHEN a['low'] < 0
-            THEN [_bm_ratio(a['low'], b['low']), _bm_ratio(a['high'], if(a['high'] > 0, b['low'], b['high']))]
+        WHEN a['value'] + a['low'] + b['low'] IS NULL OR b['high'] = 0 THEN NULL
+        WHEN a['low'] < 0 THEN [
+            coalesce(_bm_ratio(a['low'], b['low']), '-inf'::DOUBLE),
+            _bm_ratio(a['high'], if(a['high'] > 0, b['low'], b['high']))
+        ]
         ELSE [_bm_ratio_low(a, b, correlation), _bm_ratio(1, _bm_ratio_low(b, a, correlation))]
     END;
 
@@ -123,7 +125,10 @@ FROM _bm_on_lines('changes', lines, 'paired_rate');
 CREATE OR REPLACE MACRO _bm_score_figures(lines, numbered, metrics, max_fpr, weight_kind, confidence) AS TABLE
 WITH score_rows AS NOT MATERIALIZED (FROM _bm_rows_of_lines(lines, numbered, 'score')),
 -- This step keeps the long expression in `metrics` from being planned again in each check of the scores.
-model_scores AS NOT MATERIALIZED (SELECT * REPLACE (_bm_scores_for(metrics, output) AS output) FROM score_rows),
+-- Only model 0 must be probabilities, as the change of a loss has a route of its own.
+model_scores AS NOT MATERIALIZED (
+    SELECT * REPLACE (if(subject % 3 = 0, _bm_scores_for(metrics, output, 'y_pred'), output) AS output) FROM score_rows
+),
 checked_scores AS NOT MATERIALIZED (
     FROM _bm_scored_rows('model_scores', label, output, given_weight, ['subject'], true, row_unit := _bm_unit(unit))
 ),
@@ -204,9 +209,17 @@ WITH sides AS (
         struct_pack(value, low, high) AS own,
         if(
             suffix = 'change',
-            max(if(model = 2, own, NULL)) OVER (PARTITION BY place, id),
-            max(if(is_reference, own, NULL)) OVER (PARTITION BY place, stratum_id)
-        ) AS base
+            max(if(model = 2, struct_insert(own, n := n, unused := unused), NULL)) OVER (PARTITION BY place, id),
+            max(if(is_reference AND suffix <> '', struct_insert(own, n := NULL, unused := unused), NULL))
+                OVER (PARTITION BY place, stratum_id)
+        ) AS other,
+        -- A ratio drops the part of a Gini's interval that is below 0.
+        if(suffix = 'ratio', 0, '-inf'::DOUBLE) AS lowest,
+        {
+            value: _bm_greater(other['value'], lowest),
+            low: _bm_greater(other['low'], lowest),
+            high: _bm_greater(other['high'], lowest)
+        } AS base
     FROM query_table(lines) LEFT JOIN query_table(figures) USING (id, place)
     QUALIFY model IS DISTINCT FROM 2
 ),
@@ -217,8 +230,9 @@ formed AS (
         if(suffix IN ('difference', 'change'), span[2], 'inf'::DOUBLE) AS widest
     FROM sides
 )
-SELECT * EXCLUDE (own, base, figure, widest) REPLACE (
-    coalesce(n, 0) AS n,
+SELECT * EXCLUDE (own, other, lowest, base, figure, widest) REPLACE (
+    coalesce(least(n, other['n']), 0) AS n,
+    greatest(unused, other['unused']) AS unused,
     figure[1] AS value,
     if(is_reference, NULL, _bm_clip(figure[2], -widest, widest)) AS low,
     if(is_reference, NULL, _bm_clip(figure[3], -widest, widest)) AS high

@@ -101,10 +101,32 @@ def test_a_ratio_of_ginis_allows_for_a_negative_one(all_engines):
         1, named=True
     )
     assert_same(row, {"verdict": "breached", "low": gini["low"][1] / gini["low"][0]})
-    row = all_engines.table("check_limits", data, "y", "s", reference=1, **options).row(
-        0, named=True
+    # The reference's interval now reaches below 0, and the other cohort's scores are reversed.
+    weak = data.with_columns(
+        s=pl.when(h=0).then(-pl.col("s")).otherwise(pl.col("s") + pl.col("y") / 50)
     )
-    assert_same(row, {"low": None, "passes": False})
+    gini = bm.score_intervals(weak, "y", "s", metrics="gini", by="h")
+    assert gini["low"][1] < 0 < gini["value"][1]
+    gate = all_engines.table("check_limits", weak, "y", "s", reference=1, **options)
+    expected = {"verdict": "breached", "low": -np.inf, "high": gini["high"][0] / gini["high"][1]}
+    assert_same(gate.row(0, named=True), expected)
+
+
+@pytest.mark.parametrize("name", ["slope_change", "intercept_difference"])
+def test_the_rows_that_the_other_side_cannot_use_count_as_missing(all_engines, name):
+    certain = pl.when(pl.row_index() % 3 == 0).then(pl.col("s").round()).otherwise("s")
+    data = DATA.with_columns(s2=certain, s=pl.when(h=0).then(certain).otherwise("s"))
+    options = {"by": "h", "reference": 0, "previous": "s2", "require": f"{name}>=-9"}
+    row = all_engines.table("check_limits", data, "y", "s", **options).row(-1, named=True)
+    assert_same(row, {"h": 1, "verdict": "unsure", "cause": "missing"})
+
+
+def test_only_the_model_that_has_a_loss_needs_probabilities(all_engines):
+    options = {"require": ["ks_change>=-1", "brier_score<=1", "log_loss<=9"], "previous": "s2"}
+    gate = all_engines.table(
+        "check_limits", DATA.with_columns(s2=100 * pl.col("s")), "y", "s", **options
+    )
+    assert_same(gate.row(0, named=True), {"value": 0.0, "passes": True})
 
 
 @pytest.mark.parametrize("metric", KINDS["score"], ids=lambda metric: metric.name)
@@ -141,6 +163,7 @@ def test_a_rate_can_do_without_the_column_that_it_does_not_need(engine):
     [
         ("auc", "roc_auc"),
         ("recal", "recall"),
+        ("mcc_ratio", "mcc"),
         ("fpr_raito", "fpr_ratio"),
         ("gini_chnage", "gini_change"),
         ("breir_score", "brier_score"),

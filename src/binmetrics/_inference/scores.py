@@ -139,7 +139,7 @@ def score_intervals(
     Returns:
         One row per segment and metric: `metric`, `n` (the smaller class, or for a loss the
         segment's size), `value`, `low`, `high`, `n_missing` and `n_clusters`. The interval is null
-        where the value is, and unless `n` counts two rows or clusters.
+        where the value is, and for an area or a loss unless `n` counts two rows or clusters.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0] * 20, "s": [0.9, 0.6, 0.4, 0.2] * 20})

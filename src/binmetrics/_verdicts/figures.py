@@ -3,6 +3,7 @@
 Each function gives every cohort's `id` with `metric`, `n`, `value`, `low` and `high`.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -118,13 +119,17 @@ def _rates(source: Source) -> pl.LazyFrame:
 def _ratio(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:
     """Give the interval of a / b. Where b is 0 it has no value, but it still has a lower limit.
 
-    A Gini's interval can reach below 0. If b's does there are no limits, and if a's does they are
-    the widest that the two intervals allow.
+    A Gini's interval can reach below 0. The part of b's that does is dropped, and if a's does, the
+    limits are the widest that the two intervals allow.
     """
-    when_known = pl.when((a.value + a.low + b.value).is_not_null(), b.low >= 0)
-    widest = ratio(a.high, pl.when(a.high > 0).then(b.low).otherwise(b.high))
-    low = pl.when(a.low < 0).then(ratio(a.low, b.low)).otherwise(mover_low(a, b, correlation))
-    high = pl.when(a.low < 0).then(widest).otherwise(ratio(pl.lit(1), mover_low(b, a, correlation)))
+    b = Estimate(*(end.clip(0) for end in b))
+    when_known = pl.when((a.value + a.low + b.low).is_not_null(), (b.high > 0).fill_null(True))
+    lowest = ratio(a.low, b.low).fill_null(-math.inf)
+    highest = ratio(a.high, pl.when(a.high > 0).then(b.low).otherwise(b.high))
+    low = pl.when(a.low < 0).then(lowest).otherwise(mover_low(a, b, correlation))
+    high = (
+        pl.when(a.low < 0).then(highest).otherwise(ratio(pl.lit(1), mover_low(b, a, correlation)))
+    )
     return Estimate(ratio(a.value, b.value), when_known.then(low), when_known.then(high))
 
 
@@ -247,16 +252,21 @@ _FIGURES: dict[Route, Callable[[Source], pl.LazyFrame]] = {
 def _figure(source: Source) -> pl.LazyFrame:
     """Give the figures of a source. A gap or a change with no route of its own joins two plain."""
     first = source.requirements[0]
-    of, ends = _FIGURES[first.route], pl.col(Estimate._fields)
+    of = _FIGURES[first.route]
     if not first.suffix or first.route != first.kind:
         return of(source)
+    shared = [*Estimate._fields, "n", *["unused"] * (first.kind == "fit")]
     if first.needs_previous:
         new, old = (of(replace(source, is_previous=side)) for side in (False, True))
-        theirs = old.select("id", "metric", ends.name.prefix("reference_"))
-        sides = joined(new.collect().lazy(), theirs, ["id", "metric"])
+        theirs = old.select("id", "metric", pl.col(shared).name.prefix("reference_"))
+        sides = joined(new.collect().lazy(), theirs, ["id", "metric"]).with_columns(
+            n=pl.min_horizontal("n", "reference_n")
+        )
     else:
         plain = joined(of(source), source.census.cohorts.lazy(), ["id"])
-        sides = plain.with_columns(of_reference(Estimate._fields, ["metric", "stratum"]))
+        sides = plain.with_columns(of_reference(shared, ["metric", "stratum"]))
+    if "unused" in shared:
+        sides = sides.with_columns(unused=pl.max_horizontal("unused", "reference_unused"))
     return sides.with_columns(**_formed(first.suffix))
 
 

@@ -158,7 +158,7 @@ def compare_models(
         One row per segment and model, best first: `model`, the columns of `score_intervals`,
         `difference` (its value less the best's), `difference_low`, `difference_high` and
         `could_be_best`, which is false where those limits exclude 0, and null where the value is.
-        The limits are null, and rule nothing out, where a class has under two rows.
+        Paired limits are null, and rule nothing out, where a class has under two rows.
 
     >>> import polars as pl, binmetrics as bm
     >>> rows = {"y": [1, 0, 1, 0] * 20, "old": [4, 3, 2, 1] * 20, "new": [4, 2, 3, 1] * 20}

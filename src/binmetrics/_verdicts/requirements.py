@@ -40,7 +40,13 @@ _NAMES = {
 
 
 def _nearest(name: str) -> str:
-    """Find the shortest name that holds this one, or else the most alike."""
+    """Find the shortest name that holds this one, or else the most alike.
+
+    A known metric that does not take the suffix is its own nearest name.
+    """
+    metric, _, suffix = name.rpartition("_")
+    if metric in CATALOG and suffix in ("difference", "ratio", "change"):
+        return metric
     holding = sorted((one for one in _NAMES if name in one), key=lambda one: (len(one), one))
     return (holding or get_close_matches(name, _NAMES, n=1, cutoff=0))[0]
 
