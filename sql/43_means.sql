@@ -124,7 +124,7 @@ CREATE OR REPLACE MACRO _bm_few_clusters() AS 4.5::DOUBLE;
 -- widely. Without clusters, the size stays.
 CREATE OR REPLACE MACRO _bm_for_rare_events(size, rate, variance, equal_clusters) AS
     size * least(_bm_ratio(equal_clusters, size), 1) ** (1 / (1 + coalesce(
-        (_bm_few_clusters() * (_bm_ratio(1, equal_clusters) + _bm_ratio(variance, rate ** 2))) ** -6, 0
+        _bm_ratio(1, (_bm_few_clusters() * (_bm_ratio(1, equal_clusters) + _bm_ratio(variance, rate ** 2))) ** 6), 0
     )));
 
 -- The lesser of a share and the rest, or 1 for a mean that is no share.

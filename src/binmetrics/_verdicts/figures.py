@@ -137,6 +137,10 @@ def _formed(suffix: str, correlation: pl.Expr | float = 0) -> dict[str, pl.Expr]
     """Form a gap or a change from a row's own `Estimate` and that of its `reference_`."""
     own, base = Estimate.read(), Estimate.read("reference_")
     formed = (_ratio if suffix == "ratio" else mover_difference)(own, base, correlation)
+    if suffix != "ratio":
+        # Two equal figures that were summed in another order must meet a limit of 0.
+        is_same = reaches(own.value, base.value) & reaches(base.value, own.value)
+        formed = formed._replace(value=pl.when(is_same).then(0.0).otherwise(formed.value))
     return formed.named() | {"own": own.value, "base": base.value}
 
 
