@@ -40,7 +40,7 @@ with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
     tab = browser.new_page(viewport={"width": 1040, "height": 100})
     tab.goto(page.as_uri())
     # The finding, and the first row of the charts behind it.
-    kept = "h1, h2:first-of-type, .finding, .figures:has(.bars)"
+    kept = "h1, .answer, .finding, .figures:has(.bars)"
     hidden = f"body > :not({kept}), .bars:nth-child(n + 4)"
     tab.add_style_tag(content=f"{hidden} {{ display: none }} h2 {{ margin-top: 0 }}")
     tab.screenshot(path=here.parent / "docs" / "page.png", full_page=True)

@@ -10,17 +10,17 @@ CREATE OR REPLACE MACRO _bm_recall_reach(of_wilson, near, correlation) AS
         lambda jump: jump + _bm_margin(of_wilson, near['move'] - jump, correlation)
     );
 
--- Run _bm_with_evidence at each segment's `cut` for each method, which becomes the `stratum`. Place 1 is the tpr and
+-- Run _bm_with_evidence at each segment's `cut` for each `rule`, which becomes the `stratum`. Place 1 is the tpr and
 -- place 2 the fpr. Place 3 only counts the clusters of all rows. A budget does not catch the positives on its cut.
 CREATE OR REPLACE MACRO _bm_at_the_cut(scored, cuts, methods, weight_kind, confidence) AS TABLE
 WITH flagged AS NOT MATERIALIZED (
     SELECT
-        r.* REPLACE (m.method AS stratum),
+        r.* REPLACE (m.rule AS stratum),
         nullif(label IS NOT NULL OR is_missing, false) AS is_row,
         2 * label::INTEGER
             + coalesce(if(label AND m.method = 'budget', score > cut, score >= cut), true)::INTEGER AS cell
     FROM query_table(scored) AS r CROSS JOIN query_table(methods) AS m
-    LEFT JOIN query_table(cuts) AS c ON r.segment IS NOT DISTINCT FROM c.segment AND m.method = c.method
+    LEFT JOIN query_table(cuts) AS c ON r.segment IS NOT DISTINCT FROM c.segment AND m.rule = c.rule
 ),
 cut_units AS MATERIALIZED (FROM _bm_segment_counts('flagged')),
 cut_patterns AS (FROM _bm_distinct_clusters('cut_units', struct_pack(tp, fp, fn, tn))),
@@ -33,11 +33,14 @@ cut_means AS NOT MATERIALIZED (
 )
 FROM _bm_with_evidence('cut_means', 'cut_patterns', confidence);
 
--- Each segment's `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`, for those of `metrics` that have a cut.
-CREATE OR REPLACE MACRO _bm_cut_intervals(scored, metrics, max_fpr, weight_kind, confidence) AS TABLE
+-- Each segment's `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`, for those of `metrics` that have a cut. The
+-- recall has a row for each `budget` in the list `rates`, and a `rule` is a method with its budget.
+CREATE OR REPLACE MACRO _bm_cut_intervals(scored, metrics, rates, weight_kind, confidence) AS TABLE
 WITH cut_methods AS MATERIALIZED (
-    SELECT DISTINCT metric, _bm_entry(metric)['method'] AS method
-    FROM unnest(_bm_names(metrics)) AS listed(metric)
+    SELECT DISTINCT
+        metric, _bm_entry(metric)['method'] AS method, if(method = 'budget', rate, NULL) AS budget,
+        concat(method, budget) AS rule
+    FROM unnest(_bm_names(metrics)) AS listed(metric), unnest(rates) AS given(rate)
     WHERE method IN ('budget', 'smirnov', 'crossing')
 ),
 curve AS MATERIALIZED (
@@ -47,12 +50,14 @@ curve AS MATERIALIZED (
         _bm_ratio(positive, positives) AS gain,
         _bm_ratio(tp, positives) AS tpr,
         _bm_ratio(fp, negatives) AS fpr,
-        _bm_least_worse_error(_bm_ratio(fp - negative, negatives), fpr, tpr - gain, tpr) AS worse_error,
-        _bm_reaches(max_fpr, fpr) AS is_allowed
+        _bm_least_worse_error(_bm_ratio(fp - negative, negatives), fpr, tpr - gain, tpr) AS worse_error
     FROM _bm_sweep(scored)
 ),
 merits AS NOT MATERIALIZED (
-    SELECT *, if(method = 'smirnov', abs(tpr - fpr), 1 + _bm_lesser(tpr, 1 - fpr)) AS merit FROM curve, cut_methods
+    SELECT
+        *, if(method = 'smirnov', abs(tpr - fpr), 1 + _bm_lesser(tpr, 1 - fpr)) AS merit,
+        _bm_reaches(budget, fpr) AS is_allowed
+    FROM curve, cut_methods
 ),
 bests AS (
     SELECT
@@ -63,15 +68,15 @@ bests AS (
 ),
 best_cuts AS MATERIALIZED (
     SELECT
-        m.segment, m.method, any_value(on_curve) AS on_curve,
+        m.segment, rule, any_value(on_curve) AS on_curve,
         max(if(if(m.method = 'budget', NOT is_allowed, _bm_reaches(merit, best)), threshold, NULL)) AS cut
     FROM merits AS m JOIN bests AS b ON m.segment IS NOT DISTINCT FROM b.segment AND m.method = b.method
-    GROUP BY m.segment, m.method
+    GROUP BY m.segment, rule
 ),
 at_cut AS MATERIALIZED (
     SELECT
         segment,
-        stratum AS method,
+        rule,
         any_value(n_missing) AS n_missing,
         min(if(place < 3, n, NULL)) AS n,
         max(n_clusters) AS n_clusters,
@@ -79,36 +84,39 @@ at_cut AS MATERIALIZED (
         any_value(if(place = 2, estimate, NULL)) AS alarms,
         any_value(if(place = 1, _bm_ratio(critical ** 2, worth), NULL)) AS recall_doubt,
         any_value(if(place = 2, _bm_ratio(critical ** 2, worth), NULL)) AS alarm_doubt,
-        sqrt(alarm_doubt * max_fpr * (1 - max_fpr)) AS play,
+        sqrt(alarm_doubt * any_value(budget * (1 - budget))) AS play,
         _bm_correlation(
             any_value(if(place = 1, covariance, NULL)),
             any_value(if(place = 1, variance, NULL)),
             any_value(if(place = 2, variance, NULL))
         ) AS correlation
     FROM _bm_at_the_cut(scored, 'best_cuts', 'cut_methods', weight_kind, confidence)
-    GROUP BY segment, stratum
+    JOIN (SELECT rule, budget FROM cut_methods) ON stratum = rule
+    GROUP BY segment, rule
 ),
 moves AS (
     SELECT
         segment,
+        rule,
         {move: sum(near_gain * is_allowed::INTEGER), jump: max(near_gain * is_allowed::INTEGER)} AS below,
         {move: sum(near_gain * (NOT is_allowed)::INTEGER), jump: max(near_gain * (NOT is_allowed)::INTEGER)} AS above
     FROM (
-        SELECT p.*, gain * (abs(fpr - max_fpr) <= play)::INTEGER AS near_gain
-        FROM curve AS p JOIN at_cut AS c ON p.segment IS NOT DISTINCT FROM c.segment AND method = 'budget'
+        SELECT p.*, gain * (abs(fpr - budget) <= play)::INTEGER AS near_gain
+        FROM merits AS p JOIN at_cut AS c ON p.segment IS NOT DISTINCT FROM c.segment AND p.rule = c.rule
+        WHERE method = 'budget'
     )
-    GROUP BY segment
+    GROUP BY segment, rule
 ),
 valued AS (
     SELECT
-        c.*, metric, below, above,
-        if(c.method = 'budget', if(alarms['value'] IS NULL, NULL, recall['value']), on_curve) AS value
+        c.*, metric, method, budget, below, above,
+        if(method = 'budget', if(alarms['value'] IS NULL, NULL, recall['value']), on_curve) AS value
     FROM at_cut AS c
-    JOIN cut_methods USING (method)
-    LEFT JOIN moves AS m ON c.segment IS NOT DISTINCT FROM m.segment
-    LEFT JOIN best_cuts AS b ON c.segment IS NOT DISTINCT FROM b.segment AND c.method = b.method
+    JOIN cut_methods USING (rule)
+    LEFT JOIN moves AS m ON c.segment IS NOT DISTINCT FROM m.segment AND c.rule = m.rule
+    LEFT JOIN best_cuts AS b ON c.segment IS NOT DISTINCT FROM b.segment AND c.rule = b.rule
 )
-SELECT segment, metric, n, value, limits['low'] AS low, limits['high'] AS high, n_missing, n_clusters
+SELECT segment, budget, metric, n, value, limits['low'] AS low, limits['high'] AS high, n_missing, n_clusters
 FROM (
     SELECT *, CASE method
         -- If the margin of the false positive rate reaches 0, the true threshold may lie above all rows, so the lower
@@ -116,7 +124,7 @@ FROM (
         WHEN 'budget' THEN {
             value: value,
             low: _bm_clip(value - _bm_recall_reach(value - recall['low'], below, correlation), 0, 1)
-                * (play < max_fpr)::INTEGER,
+                * (play < budget)::INTEGER,
             high: _bm_clip(value + _bm_recall_reach(recall['high'] - value, above, correlation), 0, 1)
         }
         -- KS is a maximum, and so runs high. Its lower limit is Smirnov's, and its upper Newcombe's. With clusters,

@@ -8,6 +8,10 @@ CREATE OR REPLACE MACRO _bm_check_max_fpr(max_fpr, metrics) AS
         'tpr_at_fpr needs max_fpr, and no other metric takes it.'
     );
 
+-- A list of one false positive rate or several. An empty list counts as none given.
+CREATE OR REPLACE MACRO _bm_rates_listed(rates) AS
+    _bm_let(_bm_pick(_bm_is_list(rates), rates, [rates]), lambda given: list_resize(given, greatest(len(given), 1)));
+
 -- The loss of one row, where `p` is the probability that its score gave to its label.
 CREATE OR REPLACE MACRO _bm_loss_of(metric, p) AS
     CASE metric WHEN 'brier_score' THEN _bm_squared_error(p) WHEN 'log_loss' THEN _bm_surprise(p)
@@ -62,7 +66,7 @@ SELECT
 FROM widened;
 
 -- Compute the rows of score_intervals from those of _bm_scored_rows.
-CREATE OR REPLACE MACRO _bm_score_intervals(scored, metrics, max_fpr, weight_kind, confidence) AS TABLE
+CREATE OR REPLACE MACRO _bm_score_intervals(scored, metrics, rates, weight_kind, confidence) AS TABLE
 WITH rises AS MATERIALIZED (FROM _bm_independent_steps(scored)),
 placed_clusters AS MATERIALIZED (FROM _bm_cluster_placements(scored)),
 one_area AS MATERIALIZED (
@@ -86,15 +90,16 @@ of_precision AS (
     SELECT segment, 'average_precision' AS metric, n, value, limits[1] AS low, limits[2] AS high, n_missing, n_clusters
     FROM _bm_precision_intervals(scored, 'rises', 'one_area', weight_kind, confidence)
 ),
-of_cuts AS (FROM _bm_cut_intervals(scored, metrics, max_fpr, weight_kind, confidence)),
-of_losses AS (FROM _bm_loss_intervals(scored, metrics, weight_kind, confidence))
-SELECT segment, place, metric, n, value, low, high, n_missing, n_clusters
+of_cuts AS (FROM _bm_cut_intervals(scored, metrics, rates, weight_kind, confidence)),
+of_losses AS (FROM _bm_loss_intervals(scored, metrics, weight_kind, confidence)),
+of_nothing AS (SELECT NULL::DOUBLE AS budget WHERE false)
+SELECT segment, {place: place, budget: budget} AS place, budget, metric, n, value, low, high, n_missing, n_clusters
 -- DuckDB plans only the CTEs that query_table names, so a metric that is not asked for costs nothing.
 FROM query_table(
     coalesce(nullif(list_distinct(list_transform(_bm_names(metrics), lambda name: MAP {
         'auc': 'of_auc', 'precision': 'of_precision', 'loss': 'of_losses',
         'budget': 'of_cuts', 'smirnov': 'of_cuts', 'crossing': 'of_cuts'
-    }[_bm_entry(name)['method']])), []), ['of_auc']),
+    }[_bm_entry(name)['method']])), []), ['of_auc']) || ['of_nothing'],
     true
 )
 JOIN unnest(CASE WHEN _bm_check_metrics(metrics, _bm_score_metrics()) THEN _bm_names(metrics) END)
@@ -109,13 +114,24 @@ checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         '_bm_data', y_true, _bm_scores_for(metrics, y_score), weight, "by",
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_given(metrics, 'metrics')
-        AND _bm_check_max_fpr(max_fpr, metrics)
-        AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
+        AND list_bool_and(list_transform(_bm_rates_listed(max_fpr), lambda rate: _bm_check_max_fpr(rate, metrics)))
+        AND _bm_check_names(
+            "by", 'by',
+            ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']
+            || if(_bm_is_list(max_fpr), ['max_fpr'], [])
+        ),
         row_unit := _bm_unit(cluster)
     )
 ),
-results AS (FROM _bm_score_intervals('checked', metrics, _bm_double(max_fpr), weight_kind, confidence))
-FROM _bm_result('results', 'checked');
+at_rates AS (
+    FROM _bm_score_intervals(
+        'checked', metrics, list_transform(_bm_rates_listed(max_fpr), lambda rate: _bm_double(rate)), weight_kind,
+        confidence
+    )
+),
+at_one_rate AS (SELECT * EXCLUDE (budget) FROM at_rates),
+at_a_list AS (SELECT * RENAME (budget AS max_fpr) FROM at_rates)
+FROM _bm_result(if(_bm_is_list(max_fpr), 'at_a_list', 'at_one_rate'), 'checked');
 COMMENT ON MACRO TABLE score_intervals IS
     $$binmetrics: One row per segment and metric of scores, such as roc_auc, with its size and interval.
     Example: FROM score_intervals('scored', label, score, metrics := ['average_precision', 'brier_score'],

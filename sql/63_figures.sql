@@ -23,7 +23,12 @@ CREATE OR REPLACE MACRO _bm_formed(suffix, a, b, correlation) AS
     if(
         suffix = 'ratio',
         list_prepend(_bm_ratio(a['value'], b['value']), _bm_any_ratio_limits(a, b, correlation)),
-        [a['value'] - b['value'], _bm_mover_low(a, b, correlation), 0 - _bm_mover_low(b, a, correlation)]
+        [
+            -- Two equal figures that were summed in another order must meet a limit of 0.
+            if(_bm_reaches(a['value'], b['value']) AND _bm_reaches(b['value'], a['value']), 0, a['value'] - b['value']),
+            _bm_mover_low(a, b, correlation),
+            0 - _bm_mover_low(b, a, correlation)
+        ]
     );
 
 -- Repeat the cells for each line and model of the `wanted` route, in the form that _bm_segment_counts takes. A figure
@@ -132,7 +137,10 @@ model_scores AS NOT MATERIALIZED (
 checked_scores AS NOT MATERIALIZED (
     FROM _bm_scored_rows('model_scores', label, output, given_weight, ['subject'], true, row_unit := _bm_unit(unit))
 ),
-score_results AS (FROM _bm_score_intervals('checked_scores', metrics, _bm_double(max_fpr), weight_kind, confidence)),
+score_results AS (
+    SELECT * EXCLUDE (budget)
+    FROM _bm_score_intervals('checked_scores', metrics, [_bm_double(max_fpr)], weight_kind, confidence)
+),
 score_limits AS (FROM _bm_result('score_results', 'checked_scores'))
 FROM _bm_subjects_on_lines('score_limits', lines, 'score');
 

@@ -168,6 +168,27 @@ def test_the_equal_error_rate_has_wilsons_limits_on_the_smaller_class(all_engine
     assert_same(row, {"n": 50, "value": 0.2, "low": low, "high": high})
 
 
+@pytest.mark.parametrize("design", [{}, {"cluster": "k"}], ids=str)
+def test_a_list_of_false_positive_rates_gives_the_rows_of_each(all_engines, design):
+    data, names = DATA.with_columns(k=pl.row_index() % 40), ["ks", "tpr_at_fpr", "roc_auc"]
+    options = {"by": "g", **design}
+    band = all_engines.table(
+        "score_intervals", data, "y", "s", metrics=names, max_fpr=[0.5, 0.1, 0.5, 1], **options
+    )
+    assert band.columns[:3] == ["g", "max_fpr", "metric"]
+    assert band["max_fpr"].to_list() == [None, 0.1, 0.5, 1, None] * 3
+    for rate in (0.1, 0.5, 1):
+        alone = bm.score_intervals(data, "y", "s", metrics=names, max_fpr=rate, **options)
+        own = band.filter(pl.col("max_fpr").fill_null(rate) == rate)
+        assert_same_table(own.drop("max_fpr"), alone)
+
+
+@pytest.mark.parametrize("rates", [[], [0.1, 2], [0.1, None]], ids=str)
+def test_each_false_positive_rate_is_checked(tables, rates):
+    with pytest.raises(ERRORS, match="max_fpr"):
+        tables.table("score_intervals", DATA, "y", "s", metrics="tpr_at_fpr", max_fpr=rates)
+
+
 def test_rows_come_in_the_order_given_and_stack_on_the_rates(all_engines):
     names = ["log_loss", "gini", "log_loss"]
     table = all_engines.table("score_intervals", DATA, "y", "s", metrics=names, by="g")

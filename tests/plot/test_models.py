@@ -29,19 +29,23 @@ def lines_by_colour(chart, folder):
 
 
 @pytest.mark.parametrize(
-    ("draw", "table", "lines"),
+    ("draw", "table"),
     [
-        (plot.roc, bm.roc_curve, 5),
-        (plot.det, bm.det_curve, 5),
-        (plot.gains, bm.gains_table, 5),
-        (plot.calibration, bm.calibration_curve, 5),
-        (plot.decision_curve, bm.threshold_table, 10),
+        (plot.roc, bm.roc_curve),
+        (plot.det, bm.det_curve),
+        (plot.gains, bm.gains_table),
+        (plot.calibration, bm.calibration_curve),
     ],
 )
-def test_five_models_by_five_folds_have_five_colours(draw, table, lines, tmp_path):
+def test_five_models_by_five_folds_have_five_colours(draw, table, tmp_path):
     chart = draw(table(MODELS, "y", "s", by=BY))
-    assert lines_by_colour(chart, tmp_path) == [lines] * 5
+    assert lines_by_colour(chart, tmp_path) == [5] * 5
     assert {"model", *"abcde"} <= words_in(chart, tmp_path)
+
+
+def test_acting_on_all_has_no_models_colour(tmp_path):
+    chart = plot.decision_curve(bm.threshold_table(MODELS, "y", "s", by=BY))
+    assert lines_by_colour(chart, tmp_path) == [5] * 5 + [25]
 
 
 def test_prevalences_and_trends_take_the_models_colours(tmp_path):

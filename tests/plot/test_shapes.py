@@ -85,7 +85,7 @@ def test_null_limits_leave_the_dots(tmp_path):
     ("measure", "title", "line", "ticks"),
     [
         ("difference", "Highest cohort's rate minus the lowest's", 0, "~%"),
-        ("ratio", "Lowest cohort's rate over the highest's", 1, "~g"),
+        ("ratio", "Lowest cohort's rate over the highest's", 1, ",~r"),
     ],
 )
 def test_the_widest_gaps(measure, title, line, ticks):
@@ -100,15 +100,18 @@ def test_the_widest_gaps(measure, title, line, ticks):
     assert set(drawn(plot.trend(SUMMARY, measure=measure), "line", "color")) == set(criteria)
 
 
-@pytest.mark.parametrize("metric", ["fpr", "far", "fall_out"])
-def test_comparisons_of_chosen_metrics_under_other_names(metric):
+@pytest.mark.parametrize(
+    ("metric", "name"),
+    [("fpr", "False positive rate"), ("far", "False accept rate"), ("fall_out", "Fall-out")],
+)
+def test_comparisons_of_chosen_metrics_under_other_names(metric, name):
     ratios = GAPS.filter(metric="far")["g", "ratio", "ratio_low", "ratio_high"]
     assert dots_and_bars(plot.disparities(GAPS, metric)) == ratios[:, 1:].rows()
-    title = "False positive rate: ratio to the reference"
+    title = f"{name}: ratio to the reference"
     assert_draws(GAPS, ratios, title, 1, metric, measure="ratio")
     pairs = bm.compare_rates(DATA, "y", "p", "p2", by="g", metrics=["recall", "far"])
     expected = pairs.filter(metric="far")["g", "difference", "low", "high"]
-    assert_draws(pairs, expected, "False positive rate: first model minus second", 0, metric)
+    assert_draws(pairs, expected, f"{name}: first model minus second", 0, metric)
 
 
 def test_a_ranking_of_models_draws_their_values():

@@ -192,18 +192,22 @@ class Table(Generic[Frame]):
         return result.collect() if isinstance(self.data, pl.DataFrame) else result
 
     def estimates(
-        self, compute: Callable[[Self], pl.LazyFrame], *texts: str, **more: type[pl.DataType]
+        self,
+        compute: Callable[[Self], pl.LazyFrame],
+        labels: Mapping[str, type[pl.DataType]] | None = None,
+        **more: type[pl.DataType],
     ) -> Frame:
         """Build a table of estimates from a function that needs to read the rows.
 
-        For a lazy frame, `compute` runs only when the result is collected. The result has the text
-        columns `texts`, then the columns that all tables of estimates share, then `more`.
+        For a lazy frame, `compute` runs only when the result is collected. The result has the
+        `labels`, then the columns that all tables of estimates share, then `more`.
         """
         given = self.frame.collect_schema()
         schema = pl.Schema(
             {
                 **{key: given[key] for key in self.keys},
-                **dict.fromkeys([*texts, "metric"], pl.String),
+                **(labels or {}),
+                "metric": pl.String,
                 "n": pl.Float64 if "weight" in given else pl.Int64,
                 **dict.fromkeys(["value", "low", "high"], pl.Float64),
                 **dict.fromkeys(["n_missing", "n_clusters"], pl.Int64),

@@ -1,9 +1,11 @@
 """An interval for each aggregate over scores."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
+from typing import Any, cast
 
 import polars as pl
+import polars.selectors as cs
 
 from binmetrics._core.arguments import Column, Keys, Names, WeightKind, as_share
 from binmetrics._core.arithmetic import ratio
@@ -73,7 +75,7 @@ def _loss(table: Table[Frame], name: str, uncertainty: Uncertainty) -> pl.LazyFr
 
 
 def _figures(
-    table: Table[Frame], metrics: list[Metric], max_fpr: float, uncertainty: Uncertainty
+    table: Table[Frame], metrics: list[Metric], rates: list[float], uncertainty: Uncertainty
 ) -> Iterator[pl.LazyFrame]:
     """Yield the table of each metric. Without clusters, the two areas share a sort."""
 
@@ -92,7 +94,10 @@ def _figures(
     methods: dict[Method, Callable[[Metric], pl.LazyFrame]] = {
         "auc": auc,
         "precision": lambda _: _average_precision(table, areas(), uncertainty),
-        "budget": lambda _: recall_at(table, max_fpr, uncertainty),
+        "budget": lambda _: pl.concat(
+            recall_at(table, rate, uncertainty).with_columns(max_fpr=pl.lit(rate, pl.Float64))
+            for rate in rates
+        ),
         "smirnov": lambda _: ks_interval(table, uncertainty),
         "crossing": lambda _: eer_interval(table, uncertainty),
         "loss": lambda metric: _loss(table, metric.name, uncertainty),
@@ -114,7 +119,7 @@ def score_intervals(
     y_score: Column,
     *,
     metrics: Names = ("roc_auc", "average_precision"),
-    max_fpr: float | None = None,
+    max_fpr: float | Sequence[float] | None = None,
     by: Keys | None = None,
     weight: Column | None = None,
     confidence: float = 0.95,
@@ -129,7 +134,8 @@ def score_intervals(
         y_score: The scores. Higher means more positive. The losses need probabilities.
         metrics: Any of "roc_auc", "gini", "average_precision", "tpr_at_fpr", "ks", "eer",
             "brier_score" and "log_loss".
-        max_fpr: The highest false positive rate that "tpr_at_fpr" allows, from 0 to 1.
+        max_fpr: The highest false positive rate that "tpr_at_fpr" allows, from 0 to 1. A list gives
+            a row for each, in rising order, with the column `max_fpr` before `metric`.
         by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         confidence: The intervals' level, between 0 and 1.
@@ -150,18 +156,21 @@ def score_intervals(
     uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
     names = CATALOG.choose_several([] if metrics is None else metrics, CATALOG.of_kind("score"))
     chosen = [CATALOG[name] for name in names]
-    limit = checked_max_fpr(max_fpr, chosen)
+    is_list = isinstance(max_fpr, Iterable) and not isinstance(max_fpr, str)
+    given: list[Any] = list(cast(Any, max_fpr)) if is_list else [max_fpr]
+    rates = sorted({checked_max_fpr(rate, chosen) for rate in given or [None]})
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster)
 
     def intervals(table: Table[Frame]) -> pl.LazyFrame:
         # Ranking holds the rows anyway, so they are read once.
         if any("scores" in metric.needs for metric in chosen):
             table = table.with_frame(table.frame.collect().lazy())
-        shared = pl.col(*table.keys, "n", *Estimate._fields, "n_missing")
+        shared = cs.by_name(*table.keys, "n", *Estimate._fields, "n_missing")
+        shared |= cs.by_name("max_fpr", require_all=False)
         rows = (
             figure.select(shared, n_clusters(uncertainty.is_clustered), metric=pl.lit(name))
-            for name, figure in zip(names, _figures(table, chosen, limit, uncertainty), strict=True)
+            for name, figure in zip(names, _figures(table, chosen, rates, uncertainty), strict=True)
         )
-        return ordered(pl.concat(rows, how="vertical_relaxed"), table.keys)
+        return ordered(pl.concat(rows, how="diagonal_relaxed"), table.keys)
 
-    return table.estimates(intervals)
+    return table.estimates(intervals, {"max_fpr": pl.Float64} if is_list else {})

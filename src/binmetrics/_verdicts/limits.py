@@ -146,4 +146,5 @@ def check_limits(
         return rulings.with_columns(n_clusters(uncertainty.is_clustered)).sort("id", "place")
 
     appended = {"is_overall": pl.Boolean, "cause": pl.String, "passes": pl.Boolean}
-    return table.estimates(verdicts, "requirement", "verdict", "reason", **appended)
+    texts = {"requirement": pl.String, "verdict": pl.String, "reason": pl.String}
+    return table.estimates(verdicts, texts, **appended)

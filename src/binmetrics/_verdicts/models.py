@@ -210,4 +210,6 @@ def compare_models(
         return _judged(paired.with_columns(**_gap_limits(metric, len(models), shared)))
 
     differences = dict.fromkeys(["difference", "difference_low", "difference_high"], pl.Float64)
-    return table.estimates(leaderboard, "model", **differences, could_be_best=pl.Boolean)
+    return table.estimates(
+        leaderboard, {"model": pl.String}, **differences, could_be_best=pl.Boolean
+    )

@@ -1,4 +1,4 @@
-"""Add AUCs and prevalences to curves, from a second table called `areas`."""
+"""Add AUCs, bands and prevalences to curves, from a second table called `areas`."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import polars as pl
 
 from binmetrics._core.arithmetic import ratio
 from binmetrics.plot._estimates import Estimates
+from binmetrics.plot._lines import in_order
 from binmetrics.plot._shared import MOST_LINES, ChartInput, Families, Segments, collected, data_of
 
 _AUC_TABLE = ["n", "positives", "roc_auc"]
@@ -24,6 +25,18 @@ def prevalences(curves: Segments, areas: ChartInput) -> pl.DataFrame:
     counts = Segments.of(collected(areas), _AUC_TABLE, "auc_table", MOST_LINES)
     prevalence = ratio(pl.col("positives"), pl.col("n"))
     return _beside(curves, counts, "auc_table").select("segment", prevalence=prevalence)
+
+
+def band_of(table: pl.DataFrame, curves: Segments | None = None) -> Segments | None:
+    """Read `tpr`, `low` and `high` at each `fpr`, if the table has recalls at a list of rates."""
+    if not {"max_fpr", "metric"} <= {*table.columns}:
+        return None
+    columns = ["max_fpr", "metric", "value", "low", "high"]
+    band = in_order(table.drop_nulls("max_fpr"), columns, "score_intervals")
+    if curves and (band.title != curves.title or {*band.names} != {*curves.names}):
+        raise ValueError("areas must be the score_intervals of the same segments as the curves.")
+    points = band.frame.select("segment", "low", "high", fpr="max_fpr", tpr="value")
+    return replace(band, frame=points)
 
 
 def _aucs(curves: Segments, areas: pl.DataFrame) -> pl.DataFrame:

@@ -1,11 +1,14 @@
 """Draw charts with one row or panel per segment."""
 
+from typing import Any
+
 import altair as alt
 import polars as pl
 
 from binmetrics._core.arguments import one_of
 from binmetrics._core.catalog import CATALOG
-from binmetrics.plot._estimates import Estimates, Measure, rows_of
+from binmetrics._core.metric import Metric
+from binmetrics.plot._estimates import Estimates, Measure, on_log_scale, rows_of
 from binmetrics.plot._shapes import holds_only_auc
 from binmetrics.plot._shared import (
     COLOURS,
@@ -17,7 +20,6 @@ from binmetrics.plot._shared import (
     data_of,
     guide,
     number_tooltips,
-    title_of,
 )
 
 MOST_ROWS, MOST_PANELS = 60, 12
@@ -27,14 +29,38 @@ _KINDS |= {"In the slice": COLOURS[0], "In all other rows": GREY}
 _KINDS |= {"Could be best": COLOURS[0], "Ruled out": GREY, "Not compared": "#000000"}
 
 
-def _proportion(metric: str) -> str:
-    return CATALOG.choose(metric, "metric", CATALOG.proportions).name
+def _proportion(metric: str) -> Metric:
+    return CATALOG.choose(metric, "metric", CATALOG.proportions)
+
+
+def _written(frame: pl.DataFrame, y: alt.Y, is_share: bool) -> list[alt.Chart]:
+    """Write each segment's figures in columns to the right of the plot, under their headings."""
+
+    def number(name: str) -> str:
+        return f"format(datum.{name}, '{'.3p' if is_share else ',.3r'}')"
+
+    high = f"(isValid(datum.high) ? {number('high')} : 'any')"
+    estimate = (
+        f"(isValid(datum.value) ? {number('value')} : 'undefined') + "
+        f"(isValid(datum.low) ? ' (' + {number('low')} + ' to ' + {high} + ')' : '')"
+    )
+    columns = [("Estimate (interval)" if "low" in frame else "Estimate", estimate, 12, "left")]
+    if "n" in frame:
+        columns.append(("n", "format(datum.n, datum.n < 100 ? '.3~r' : ',.0f')", 240, "right"))
+    rows = data_of(frame.unique("segment", keep="first", maintain_order=True))
+    layers = []
+    for heading, text, offset, align in columns:
+        place: dict[str, Any] = {"x": "width", "dx": offset, "align": align}
+        cells = alt.Chart(rows).mark_text(**place).transform_calculate(text=text)
+        title = alt.Chart(alt.InlineData([{}])).mark_text(text=heading, fontWeight="bold", **place)
+        layers += [cells.encode(y=y, text="text:N"), title.encode(y=alt.value(-8))]
+    return layers
 
 
 def _forest(
     segments: Segments, frame: pl.DataFrame, x: alt.X, label_width: int = 280
 ) -> alt.LayerChart:
-    """Draw a dot at `value` and a bar from `low` to `high` for each segment."""
+    """Draw a dot at `value` and a bar from `low` to `high` for each segment, and write both."""
     y = alt.Y(
         "segment:N",
         title=None,
@@ -46,10 +72,12 @@ def _forest(
     if "kind" in frame.columns:
         kinds = [kind for kind in _KINDS if kind in frame["kind"]]
         scale = alt.Scale(domain=kinds, range=[_KINDS[kind] for kind in kinds])
-        base = base.encode(color=alt.Color("kind:N", scale=scale, title=None))
+        legend = alt.Legend(title=None, orient="bottom")
+        base = base.encode(color=alt.Color("kind:N", scale=scale, legend=legend))
     bars = base.mark_rule(strokeWidth=2, color=COLOURS[0]).encode(x=x.field("low"), x2="high:Q")
     dots = base.mark_circle(size=70, opacity=1, color=COLOURS[0]).encode(x=x.field("value"))
     layers = [bars, dots] if "low" in frame.columns else [dots]
+    layers += _written(frame, y, is_share="%" in x["axis"]["format"])
     return alt.LayerChart(data=data_of(frame), layer=layers, width=380, height=alt.Step(24))
 
 
@@ -65,10 +93,11 @@ def _leaderboard(estimates: Estimates) -> alt.LayerChart:
 def intervals(
     table: ChartInput, metric: str | None = None, measure: Measure = "difference"
 ) -> alt.LayerChart:
-    """Draw each segment's estimate as a dot, and its interval as a bar.
+    """Draw a forest plot: each segment's estimate and interval as a dot, a bar and in figures.
 
-    A comparison shows its difference. A dashed line marks no difference, perfect calibration, or
-    an impact ratio of four fifths. For `compare_models`, colours show which could be best.
+    Ratios get a log scale. A comparison shows its difference. A dashed line marks no difference,
+    perfect calibration, or an impact ratio of four fifths. For `compare_models`, colours show which
+    could be best.
 
     Args:
         table: Any table with intervals, or that of `score_drift`, from Polars or as a DuckDB
@@ -117,7 +146,7 @@ def disparities(
     >>> rows = pl.DataFrame({"g": ["a", "a", "a", "b", "b"], "y": 0, "p": [1, 0, 0, 1, 1]})
     >>> chart = bm.plot.disparities(bm.disparities(rows, "y", "p", by="g"), "fpr")
     """
-    metric = _proportion(metric)
+    title = _proportion(metric).title
     is_ratio = one_of(measure, "measure", ["ratio", "difference"]) == "ratio"
     estimate = {measure: "value", f"{measure}_low": "low", f"{measure}_high": "high"}
     columns = ["metric", "is_reference", "n", "small", *estimate]
@@ -128,8 +157,8 @@ def disparities(
     frame = segments.frame.rename(estimate).with_columns(kind=kind.otherwise(pl.lit("Cohort")))
     x = alt.X(
         type="quantitative",
-        title=f"{title_of(metric)}: {'ratio to' if is_ratio else 'difference from'} the reference",
-        axis=alt.Axis(format="~g" if is_ratio else "+%", tickCount=7),
+        title=f"{title}: {'ratio to' if is_ratio else 'difference from'} the reference",
+        **on_log_scale(frame) if is_ratio else {"axis": alt.Axis(format="+%", tickCount=7)},
     )
     chart = _forest(segments, frame, x)
     chart.layer.insert(0, guide(x=alt.datum(1 if is_ratio else 0)))
@@ -152,7 +181,7 @@ def slices(table: ChartInput, metric: str | None = None) -> alt.LayerChart:
     >>> chart = bm.plot.slices(bm.find_slices(rows, "y", "p", features="age"), "accuracy")
     """
     rows, columns = collected(table), ["n", "value", "low", "high", "rest_value"]
-    title = "Value" if metric is None else title_of(_proportion(metric))
+    title = "Value" if metric is None else _proportion(metric).title
     if rows.is_empty() and "slice" in rows.columns:
         note = alt.Chart(alt.InlineData([{}])).mark_text(
             text="No slice is worse than chance explains."

@@ -8,7 +8,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Names, as_names
 from binmetrics._core.catalog import CATALOG
-from binmetrics.plot._areas import prevalences, with_aucs
+from binmetrics.plot._areas import band_of, prevalences, with_aucs
 from binmetrics.plot._lines import (
     along_thresholds,
     drawable,
@@ -20,6 +20,9 @@ from binmetrics.plot._lines import (
 from binmetrics.plot._shared import (
     ChartInput,
     Segments,
+    bands,
+    collected,
+    guide,
     title_of,
 )
 
@@ -38,9 +41,10 @@ def roc(table: ChartInput, areas: "ChartInput | None" = None) -> alt.LayerChart:
     """Draw ROC curves, with the diagonal of chance.
 
     Args:
-        table: The result of `roc_curve`, from Polars or as a DuckDB relation.
+        table: The result of `roc_curve`, or of `score_intervals` with a list as `max_fpr`, which
+            gives a pointwise band. It is from Polars, or a DuckDB relation.
         areas: The result of `auc_table` for the same segments, to show their AUCs. That of
-            `score_intervals` or `auc_interval` shows their intervals too.
+            `score_intervals` or `auc_interval` shows their intervals too, and any such band.
 
     Returns:
         An Altair chart with a line for each segment. A point with a null is left out.
@@ -49,11 +53,28 @@ def roc(table: ChartInput, areas: "ChartInput | None" = None) -> alt.LayerChart:
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
     >>> chart = bm.plot.roc(bm.roc_curve(rows, "y", "s"))
     """
-    segments = in_order(table, ["threshold", "fpr", "tpr"], "roc_curve")
-    points = drawable(segments, [pl.col("fpr"), pl.col("tpr")])
-    points, note = (points, "") if areas is None else with_aucs(points, areas)
-    chart = with_diagonal(line_chart(points, share_axis(alt.X, "fpr"), share_axis(alt.Y, "tpr")))
-    return points.captioned(chart, note) if note else chart
+    rows = collected(table)
+    band = band_of(rows)
+    segments = band or in_order(rows, ["threshold", "fpr", "tpr"], "roc_curve")
+    points, notes = drawable(segments, [pl.col("fpr"), pl.col("tpr")]), []
+    if areas is not None:
+        areas = collected(areas)
+        band = band_of(areas, segments) or band
+        if "max_fpr" not in areas.columns or "roc_auc" in areas["metric"]:
+            points, note = with_aucs(points, areas)
+            notes += [note] * bool(note)
+    x, y = share_axis(alt.X, "fpr"), share_axis(alt.Y, "tpr")
+    chart = with_diagonal(line_chart(points, x, y))
+    if band and not points.is_crowd:
+        named = band.frame.with_columns(
+            pl.col("segment").replace_strict(segments.names, points.names)
+        )
+        chart.layer = [
+            *bands(alt.Chart(points.coloured(named)).encode(x=x, **points.channels), y),
+            *chart.layer,
+        ]
+        notes.append("Shaded: pointwise intervals")
+    return points.captioned(chart, *notes)
 
 
 def pr(table: ChartInput, areas: "ChartInput | None" = None) -> alt.LayerChart:
@@ -84,8 +105,21 @@ def pr(table: ChartInput, areas: "ChartInput | None" = None) -> alt.LayerChart:
     return segments.captioned(chart, "Dashed: the prevalence")
 
 
+def _det_range(points: pl.DataFrame) -> tuple[float, float]:
+    """Choose the ends of both axes. They stop at 50%, unless a curve would then hardly show."""
+    far, frr = pl.col("far").cast(pl.Float64), pl.col("frr").cast(pl.Float64)
+    ends = points.select(
+        "segment", less=pl.min_horizontal(far, frr), more=pl.max_horizontal(far, frr)
+    )
+    is_good = (ends.group_by("segment").agg(pl.min("more"))["more"] < 0.4).all()
+    high = 0.5 if is_good else max([0.6, *ends["more"].top_k(1)])
+    return min([0.05, *ends.filter(pl.col("more") <= high)["less"].bottom_k(1)]), high
+
+
 def det(table: ChartInput) -> alt.LayerChart:
     """Draw DET curves on normal-deviate axes, which cannot show rates of 0 and 1.
+
+    The diagonal marks equal errors. The axes stop at 50%, unless a model is close to chance.
 
     Args:
         table: The result of `det_curve`, from Polars or as a DuckDB relation.
@@ -105,16 +139,20 @@ def det(table: ChartInput) -> alt.LayerChart:
         values=[NormalDist().inv_cdf(tick) for tick in DET_TICKS],
         labelExpr="format(cumulativeNormal(datum.value), '.4~p')",
     )
+    points = drawable(segments, log_odds)
+    low, high = (NormalDist().inv_cdf(end) for end in _det_range(points.frame))
+    scale = alt.Scale(domain=[low, high], nice=False, zero=False)
     x, y = (
-        channel(
-            f"{rate}_z:Q", title=title_of(rate), axis=axis, scale=alt.Scale(nice=False, zero=False)
-        )
+        channel(f"{rate}_z:Q", title=title_of(rate), axis=axis, scale=scale)
         for channel, rate in [(alt.X, "far"), (alt.Y, "frr")]
     )
-    chart = line_chart(drawable(segments, log_odds), x, y)
-    return chart.transform_calculate(
-        far_z="quantileNormal(datum.far)", frr_z="quantileNormal(datum.frr)"
+    chart = line_chart(points, x, y, clip=True)
+    chart.layer.append(
+        guide(x=alt.datum(low), y=alt.datum(low), x2=alt.datum(high), y2=alt.datum(high))
     )
+    return points.captioned(
+        chart, "A curve meets the diagonal at its equal error rate"
+    ).transform_calculate(far_z="quantileNormal(datum.far)", frr_z="quantileNormal(datum.frr)")
 
 
 def rates(table: ChartInput, metrics: Names = ("tpr", "fpr", "ppv")) -> alt.HConcatChart:

@@ -1,10 +1,12 @@
 """Take one metric's estimates and limits from a table, and describe their axis."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import altair as alt
 import polars as pl
+import polars.selectors as cs
 
 from binmetrics._core.arguments import one_of
 from binmetrics._core.catalog import CATALOG, FOUR_FIFTHS
@@ -12,6 +14,10 @@ from binmetrics.plot._shapes import TABLES, Shape, shape_of
 from binmetrics.plot._shared import Segments, title_of
 
 Measure: TypeAlias = Literal["ratio", "difference"]
+
+_ROOM = 1.15  # An axis of ratios runs this far past its furthest mark.
+# An axis whose ends differ by less than such a factor has these ticks in each power of ten.
+_TICKS: dict[int, list[float]] = {8: [1, 1.25, 1.5, 2, 3, 4, 5, 6, 8], 500: [1, 2, 5]}
 
 
 class Guide(NamedTuple):
@@ -42,12 +48,29 @@ def rows_of(table: pl.DataFrame, metric: str) -> pl.DataFrame:
     )
 
 
+def on_log_scale(figures: pl.DataFrame) -> dict[str, Any]:
+    """Give the scale and the axis for these ratios. They include 1, and a 0 sits at the edge."""
+    drawn = pl.concat(
+        figures.select(cs.by_name("value", "low", "high", require_all=False).cast(float))
+    )
+    ends = [1, *drawn.filter(drawn.is_finite() & (drawn > 0))]
+    low, high = min(ends) / _ROOM, max(ends) * _ROOM
+    steps = next((steps for span, steps in _TICKS.items() if high / low < span), [1])
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
+    ticks = [step * 10.0**power for power in powers for step in steps]
+    return {
+        "scale": alt.Scale(type="log", domain=[low, high], nice=False, clamp=True),
+        "axis": alt.Axis(format=",~r", values=[tick for tick in ticks if low <= tick <= high]),
+    }
+
+
 @dataclass(frozen=True)
 class Estimates:
     shape: Shape
     rows: pl.DataFrame
     # This is the metric's main name, not an alias. It is None if the rows name no single metric.
     metric: str | None
+    title: str = ""  # This follows the name that the user chose.
 
     @classmethod
     def of(
@@ -62,13 +85,19 @@ class Estimates:
         if "is_overall" in rows.columns and not rows["is_overall"].all():
             rows = rows.filter(~pl.col("is_overall"))  # Its null keys would pass for a cohort's.
         if shape.metric:
-            return cls(shape, rows, one_of(metric or shape.metric, "metric", [shape.metric]))
+            metric = one_of(metric or shape.metric, "metric", [shape.metric])
+            return cls(shape, rows, metric, title_of(metric))
         if "metric" in shape.marks:
             present = _names_in(rows["metric"])
             if not present:
                 raise ValueError("The table's column metric names no metric.")
             metric = metric or ("tpr" if "tpr" in present else present[0])
-            return cls(shape, rows_of(rows, metric), _first_name(metric))
+            rows, title = rows_of(rows, metric), title_of(metric)
+            if "max_fpr" in rows.columns and rows["max_fpr"].n_unique() == 1:
+                if (rate := rows["max_fpr"][0]) is not None:
+                    title += f" of {100 * rate:.10g}%"
+                rows = rows.drop("max_fpr")
+            return cls(shape, rows, _first_name(metric), title)
         if "criterion" in shape.marks and metric is not None:
             rows = rows.filter(criterion=one_of(metric, "metric", _names_in(rows["criterion"])))
         return cls(shape, rows, None)
@@ -88,15 +117,15 @@ class Estimates:
         return self.rows[:, : self.rows.columns.index(self.shape.start(self.rows))].schema
 
     def on(self, channel: type[alt.X] | type[alt.Y]) -> Any:
-        is_proportion = CATALOG.get(self.metric or "") in CATALOG.proportions
-        is_of_rates = is_proportion or "criterion" in self.shape.marks
-        is_share = is_of_rates and self.shape.figure != "ratio"
-        return channel(
-            type="quantitative",
-            title=self.shape.title.format(title_of(self.metric or "")),
-            axis=alt.Axis(format="~%" if is_share else "~g", tickCount=7),
-            scale=alt.Scale(zero=is_share),
-        )
+        metric = CATALOG.get(self.metric or "")
+        is_share = metric in CATALOG.proportions or "criterion" in self.shape.marks
+        style: dict[str, Any] = {
+            "axis": alt.Axis(format="~%" if is_share else ",~r", tickCount=7),
+            "scale": alt.Scale(zero=is_share),
+        }
+        if self.shape.figure == "ratio" or (metric and metric.method in ("ratio", "odds_ratio")):
+            style = on_log_scale(self.segments(self.rows.height).frame)
+        return channel(type="quantitative", title=self.shape.title.format(self.title), **style)
 
     def segments(self, most: int) -> Segments:
         """Give the segments with their `value`, and `low`, `high` and `n` if the table has them."""

@@ -1,6 +1,7 @@
 """Draw charts that take scores as probabilities."""
 
 from dataclasses import replace
+from typing import Any
 
 import altair as alt
 import polars as pl
@@ -11,6 +12,8 @@ from binmetrics.plot._shared import GREY, ChartInput, bands, collected, guide
 
 # Each axis runs this much past its furthest point, so that the point stays clear of the edge.
 _ROOM_FOR_DOTS, _ROOM_FOR_LINES = 1.08, 1.05
+_FEW_LEVELS = 20
+_INK = "#222222"
 
 
 def _dot_sizes(sizes: pl.Series) -> alt.Size:
@@ -75,6 +78,22 @@ def _check_probabilities(thresholds: pl.Series) -> None:
         raise ValueError("A decision curve needs a threshold that is at least 0 and below 1.")
 
 
+def _on_a_grid(points: pl.DataFrame) -> pl.DataFrame:
+    """Fill in the thresholds between those of a test with few levels, whose counts stay the same.
+
+    Only a table of all thresholds can be filled in, and it is known by its row at +inf.
+    """
+    threshold = pl.col("threshold")
+    levels = points.group_by("segment").agg(pl.len(), is_whole=threshold.is_infinite().any())
+    if not (levels["is_whole"] & (levels["len"] <= _FEW_LEVELS + 1)).all():
+        return points
+    grid = levels.select("segment").join(pl.select(threshold=pl.int_range(100) / 100), how="cross")
+    wanted = pl.concat([grid, points.select("segment", threshold)]).unique().sort(threshold)
+    options: dict[str, Any] = {"by": "segment", "strategy": "forward", "check_sortedness": False}
+    filled = wanted.join_asof(points.sort(threshold), on="threshold", **options)
+    return filled.sort("segment", threshold, descending=[False, True])
+
+
 def _benefit_range(benefits: pl.DataFrame) -> tuple[float, float]:
     """Choose the ends of the y axis, as both curves can fall without bound near a threshold of 1.
 
@@ -96,24 +115,29 @@ def decision_curve(table: ChartInput) -> alt.LayerChart:
         table: The result of `threshold_table`, from Polars or as a DuckDB relation.
 
     Returns:
-        An Altair chart with two lines for each segment, which join the table's thresholds. A point
-        with a null is left out.
+        An Altair chart with two lines for each segment, which join the table's thresholds, or
+        follow every percent if the scores have up to 20 levels. A point with a null is left out.
 
     >>> import polars as pl, binmetrics as bm, binmetrics.plot
     >>> rows = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.2]})
     >>> chart = bm.plot.decision_curve(bm.threshold_table(rows, "y", "s"))
     """
     segments = in_order(table, ["threshold", "tp", "fp", "fn", "tn"], "threshold_table")
-    _check_probabilities(segments.frame["threshold"].cast(pl.Float64))
-    threshold = pl.col("threshold").cast(pl.Float64)
+    threshold = pl.col("threshold")
+    counts = segments.frame.cast({"threshold": pl.Float64})
+    _check_probabilities(counts["threshold"])
     tp, fp, fn, tn = (pl.col(count).cast(pl.Float64) for count in ("tp", "fp", "fn", "tn"))
     n, odds = tp + fp + fn + tn, threshold / (1 - threshold)
-    benefits = segments.frame.filter(threshold < 1).select(
-        "segment",
-        threshold,
-        net_benefit=ratio(tp, n) - ratio(fp, n) * odds,
-        act_on_all=ratio(tp + fn, n) - ratio(fp + tn, n) * odds,
-        prevalence=ratio(tp + fn, n),
+    benefits = (
+        _on_a_grid(counts)
+        .filter(threshold < 1)
+        .select(
+            "segment",
+            threshold,
+            net_benefit=ratio(tp, n) - ratio(fp, n) * odds,
+            act_on_all=ratio(tp + fn, n) - ratio(fp + tn, n) * odds,
+            prevalence=ratio(tp + fn, n),
+        )
     )
     bottom, top = _benefit_range(benefits)
     # Thinning sees only the visible part of both lines, so that it keeps its points there.
@@ -137,12 +161,20 @@ def decision_curve(table: ChartInput) -> alt.LayerChart:
     is_lone = not points.frame["segment"].is_duplicated().all()
     chart = line_chart(points, x, y, dots=is_lone, clip=True)
     dash = alt.OverlayMarkDef(shape="stroke", filled=False, size=200) if is_lone else False
+    # Models on the same rows share the line of acting on all, which so belongs to no one colour.
+    prevalences = benefits.unique("segment")["prevalence"].round(9)
+    is_shared = prevalences.is_duplicated().any()
+    channels = {"color": alt.value(_INK), "detail": "segment:N"} if is_shared else segments.channels
     on_all = (
         alt.Chart()
         .mark_line(strokeDash=[6, 3], strokeWidth=1.25, clip=True, point=dash)
-        .encode(x=x, y=y.field("act_on_all"), order="order:Q", **segments.channels)
+        .encode(x=x, y=y.field("act_on_all"), order="order:Q", **channels)
         # A renderer drops a dashed line that runs for millions of pixels, even out of view.
         .transform_calculate(act_on_all=f"max(datum.act_on_all, {bottom - 100 * (top - bottom)})")
     )
     chart.layer = [guide(y=alt.datum(0)), on_all, *chart.layer]
-    return segments.captioned(chart, "Dashed in colour: acting on all rows", "in grey: on none")
+    return segments.captioned(
+        chart,
+        f"Dashed in {'black' if is_shared else 'colour'}: acting on all rows",
+        "in grey: on none",
+    )
