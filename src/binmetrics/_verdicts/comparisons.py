@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from binmetrics._cohorts.reference import of_reference
 from binmetrics._core.arguments import Column
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.table import Table
@@ -86,13 +87,13 @@ def of_the_gate(
 
 
 def _with_base_size(lines: pl.LazyFrame, stratum: list[str]) -> pl.LazyFrame:
-    return lines.with_columns(n_base=pl.when("is_reference").then("n").max().over(stratum))
+    return lines.with_columns(n_base=of_reference(["n"], stratum))
 
 
 def differences(estimates: pl.LazyFrame, within: list[str]) -> pl.DataFrame:
     """Subtract from each estimate that of the row which `is_reference`, as if independent."""
     own = Estimate.read()
-    base = Estimate(*(pl.when("is_reference").then(end).max().over(within) for end in own))
+    base = Estimate(*(of_reference([end], within) for end in Estimate._fields))
     gaps = _with_base_size(estimates, within).with_columns(
         **mover_difference(own, base, 0).named(),
         own=own.value,

@@ -22,7 +22,6 @@ from binmetrics.plot._shared import (
     Segments,
     bands,
     collected,
-    guide,
     title_of,
 )
 
@@ -146,10 +145,7 @@ def det(table: ChartInput) -> alt.LayerChart:
         channel(f"{rate}_z:Q", title=title_of(rate), axis=axis, scale=scale)
         for channel, rate in [(alt.X, "far"), (alt.Y, "frr")]
     )
-    chart = line_chart(points, x, y, clip=True)
-    chart.layer.append(
-        guide(x=alt.datum(low), y=alt.datum(low), x2=alt.datum(high), y2=alt.datum(high))
-    )
+    chart = with_diagonal(line_chart(points, x, y, clip=True), high, low)
     return points.captioned(
         chart, "A curve meets the diagonal at its equal error rate"
     ).transform_calculate(far_z="quantileNormal(datum.far)", frr_z="quantileNormal(datum.frr)")

@@ -88,6 +88,7 @@ def line_chart(
     return segments.captioned(chart)
 
 
-def with_diagonal(chart: alt.LayerChart, top: float = 1) -> alt.LayerChart:
-    chart.layer.append(guide(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(top), y2=alt.datum(top)))
+def with_diagonal(chart: alt.LayerChart, top: float = 1, bottom: float = 0) -> alt.LayerChart:
+    start, end = alt.datum(bottom), alt.datum(top)
+    chart.layer.append(guide(x=start, y=start, x2=end, y2=end))
     return chart
