@@ -19,6 +19,7 @@ from benchmarks import (
     scale,
     slices,
     thresholds,
+    units,
     verdicts,
 )
 
@@ -34,6 +35,7 @@ SUITES = {
     "command": command.run,
     "scale": scale.run,
     "coverage": coverage.run,
+    "units": units.simulate,
     "findings": slices.simulate,
     "gate": verdicts.run,
     "verdicts": verdicts.simulate,

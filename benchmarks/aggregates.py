@@ -13,7 +13,7 @@ CALLS = [
     "average_precision(y, s, w)",
     "ks(y, s, w)",
     "eer(y, s, w)",
-    "precision_at_k(y, s, 100, w)",
+    "precision_at_k(y, s, 100, w, 'frequency')",
     "tpr_at_fpr(y, s, 0.01, w)",
 ]
 SHAPES = {

@@ -40,6 +40,16 @@ CREATE OR REPLACE MACRO _bm_check_choice(x, argument, choices) AS
         )
     );
 
+CREATE OR REPLACE MACRO _bm_check_kind(weight_kind) AS
+    _bm_check_choice(coalesce(weight_kind::VARCHAR, 'amount'), 'weight_kind', ['frequency', 'sampling', 'amount']);
+
+CREATE OR REPLACE MACRO _bm_check_kind_if(is_needed, weight_kind) AS
+    _bm_refuse(
+        is_needed AND weight_kind IS NULL,
+        'A weight needs weight_kind: ''frequency'' if it counts rows, ''sampling'' for survey and importance weights, '
+        || 'or ''amount'' if it is what a row is worth, such as its money.'
+    );
+
 CREATE OR REPLACE MACRO _bm_are_numbers(x) AS
     _bm_is_list(x) AND typeof([x]) NOT SIMILAR TO '(VARCHAR|BOOLEAN).*'
     AND list_bool_or(list_transform(TRY_CAST(x AS DOUBLE[]), lambda item: item IS NULL OR isnan(item))) IS NOT true;

@@ -49,11 +49,12 @@ CREATE OR REPLACE MACRO _bm_is_weighted(w) AS typeof(w) = 'DOUBLE';
 CREATE OR REPLACE MACRO _bm_is_quoted(x) AS regexp_matches(alias([x]), '^(list_value\()+''');
 
 -- A row's `unit` is its cluster. Without clusters it is a NULL of a one-byte type, by which later steps can tell. A
--- column's name in quotes is refused, as it would put all rows in one cluster.
+-- column's name in quotes is refused, as it would put all rows in one cluster. So is a list, which may mean a pair.
 CREATE OR REPLACE MACRO _bm_unit(cluster) AS
     CASE WHEN _bm_refuse(
-        _bm_is_quoted(cluster),
-        'cluster must be a column: write it without quotes, or several as (a, b).'
+        _bm_is_quoted(cluster) OR (_bm_is_list(cluster) AND NOT _bm_is_omitted(cluster)),
+        'cluster must be a column: write it without quotes. If several together name one cluster, write (a, b). If '
+        || 'each is one of the two identities in a comparison, pass pair := [a, b] to rate_intervals or check_limits.'
     )
         THEN _bm_pick(_bm_is_omitted(cluster), NULL::ENUM('no cluster'), cluster)
     END;

@@ -12,7 +12,7 @@ CREATE OR REPLACE MACRO _bm_default(macro_name, argument) AS
         WHEN macro_name = 'check_limits' AND argument = 'min_size' THEN 'NULL'
         WHEN macro_name = 'operating_point' AND argument = 'confidence' THEN 'NULL'
         WHEN argument SIMILAR TO 'data|y_.*|(pred|score)_[ab]|statistic|beta|k|tp|fp|fn|tn' THEN NULL
-        WHEN argument SIMILAR TO 'weight|cluster|threshold(_[ab])?|previous(_threshold)?' THEN '{omitted: true}'
+        WHEN argument SIMILAR TO 'weight|cluster|pair|threshold(_[ab])?|previous(_threshold)?' THEN '{omitted: true}'
         WHEN argument IN ('by', 'within', 'adjust_for', 'features', 'scores') THEN '[]'
         ELSE coalesce(MAP {
             'bins': '10', 'confidence': '0.95', 'count_missing': 'false', 'depth': '2', 'max_missing': '0.1',

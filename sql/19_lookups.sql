@@ -44,3 +44,17 @@ CREATE OR REPLACE MACRO _bm_chosen(metrics, entries) AS
     CASE WHEN _bm_check_metrics(metrics, _bm_all_names_of(entries))
         THEN if(metrics IS NULL, _bm_names_of(entries), _bm_names(metrics))
     END;
+
+CREATE OR REPLACE MACRO _bm_is_predictive_value(entry) AS
+    entry['denominator'] IS NOT NULL AND entry['parts'] IS NOT NULL;
+
+-- Name the option, if any, with which this metric has no interval. `unit` is that of its rows.
+CREATE OR REPLACE MACRO _bm_lacks_interval(entry, share, unit) AS
+    CASE
+        WHEN share IS NOT NULL AND entry['ignores_prevalence'] IS NULL AND NOT _bm_is_predictive_value(entry)
+            THEN 'prevalence'
+        WHEN _bm_is_identity(unit) AND entry['denominator'] IS NULL AND entry['kind'] <> 'missing' THEN 'pair'
+    END;
+
+CREATE OR REPLACE MACRO _bm_proportions_at_prevalence() AS
+    _bm_names_of(list_filter(_bm_proportion_entries(), lambda rate: _bm_lacks_interval(rate, 0.5, false) IS NULL));

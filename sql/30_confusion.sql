@@ -75,19 +75,20 @@ COMMENT ON MACRO fbeta IS $$binmetrics: The F score in which recall matters beta
     Example: SELECT fbeta(label, score, beta := 2, threshold := 0.5) FROM scored$$;
 
 CREATE OR REPLACE MACRO rate_table(
-    data, y_true, y_pred, "by" := [], threshold := {omitted: true}, weight := {omitted: true}
+    data, y_true, y_pred, "by" := [], threshold := {omitted: true}, weight := {omitted: true}, prevalence := NULL
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         '_bm_data', y_true, y_pred, threshold, weight, "by",
-        _bm_check_names("by", 'by', ['n', 'n_missing'] || _bm_rate_columns())
+        _bm_check_names("by", 'by', ['n', 'n_missing'] || _bm_rate_columns()) AND _bm_check_prevalence(prevalence)
     )
 ),
-results AS (
-    SELECT segment, 1 AS place, (tp + fn) + (fp + tn) AS n, n_missing, unnest(all_rates)
-    FROM (SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates FROM _bm_segment_counts('checked'))
-)
+counted AS (
+    SELECT segment, 1 AS place, (tp + fn) + (fp + tn) AS n, n_missing, tp, fp, fn, tn FROM _bm_segment_counts('checked')
+),
+rescaled AS (SELECT * EXCLUDE (per_positive, per_negative) FROM _bm_at_prevalence('counted', prevalence)),
+results AS (FROM _bm_with_rates('rescaled'))
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE rate_table IS
     $$binmetrics: One row per segment with n, n_missing, the four counts and every rate.

@@ -34,20 +34,20 @@ CREATE OR REPLACE MACRO _bm_least_worse_error(fpr_before, fpr, tpr_before, tpr) 
     ) END;
 
 CREATE OR REPLACE MACRO auc_table(
-    data, y_true, y_score, "by" := [], weight := {omitted: true}, max_fpr := NULL
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, max_fpr := NULL, prevalence := NULL
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 checked AS NOT MATERIALIZED (
     FROM _bm_scored_rows(
         '_bm_data', y_true, y_score, weight, "by",
-        _bm_check_area_end(max_fpr)
+        _bm_check_area_end(max_fpr) AND _bm_check_prevalence(prevalence)
         AND _bm_check_names("by", 'by', [
             'n', 'n_missing', 'positives', 'negatives', 'roc_auc',
             'average_precision', 'gini', 'ks', 'eer', 'partial_auc'
         ])
     )
 ),
-results AS (
+areas AS (
     SELECT
         segment,
         1 AS place,
@@ -56,15 +56,25 @@ results AS (
         any_value(positives) AS positives,
         any_value(negatives) AS negatives,
         _bm_area_under_roc(fpr_before, fpr, gain) AS roc_auc,
-        _bm_clip(_bm_step_mean(ppv, gain), 0, 1) AS average_precision,
+        _bm_clip(_bm_step_mean(stated_ppv, gain), 0, 1) AS average_precision,
         _bm_gini(roc_auc) AS gini,
         _bm_clip(max(_bm_widest_gap(fpr_before, fpr, tpr_before, tpr)), 0, 1) AS ks,
         _bm_clip(min(_bm_least_worse_error(fpr_before, fpr, tpr_before, tpr)), 0, 1) AS eer,
         _bm_mcclish(
             _bm_step_mean(_bm_partial_width(fpr_before, fpr, _bm_double(max_fpr)), gain), _bm_double(max_fpr)
         ) AS partial_auc
-    FROM _bm_steps('checked')
+    FROM (
+        SELECT *, if(_bm_is_stated(prevalence), _bm_share(stated * tpr, (1 - stated) * fpr), ppv) AS stated_ppv
+        FROM (SELECT *, TRY_CAST(prevalence AS DOUBLE) AS stated FROM _bm_steps('checked'))
+    )
     GROUP BY segment
+),
+results AS (
+    SELECT * EXCLUDE (whole_size) REPLACE (
+        _bm_pick(_bm_is_stated(prevalence), TRY_CAST(prevalence AS DOUBLE) * whole_size, positives) AS positives,
+        _bm_pick(_bm_is_stated(prevalence), (1 - TRY_CAST(prevalence AS DOUBLE)) * whole_size, negatives) AS negatives
+    )
+    FROM (SELECT *, if(positives > 0 AND negatives > 0, n, NULL) AS whole_size FROM areas)
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE auc_table IS

@@ -1,10 +1,12 @@
 -- Tables with one row per threshold.
 
-CREATE OR REPLACE MACRO _bm_curve_rows(data, y_true, y_score, weight, "by", thresholds, max_points, outputs) AS TABLE
+CREATE OR REPLACE MACRO _bm_curve_rows(
+    data, y_true, y_score, weight, "by", thresholds, max_points, outputs, share := NULL
+) AS TABLE
 FROM _bm_scored_rows(
     data, y_true, y_score, weight, "by",
     _bm_check_names("by", 'by', list_prepend('threshold', outputs))
-    AND _bm_check_thresholds(thresholds)
+    AND _bm_check_thresholds(thresholds) AND _bm_check_prevalence(share)
     AND _bm_check_integer(max_points, 'max_points', 2, '1e19')
     AND _bm_refuse(thresholds IS NOT NULL AND max_points IS NOT NULL, 'Pass thresholds or max_points, not both.')
 );
@@ -82,16 +84,15 @@ WINDOW curve AS (PARTITION BY segment)
 QUALIFY if(max_points IS NULL, true, is_kept OR place = max(place) OVER curve OR max(place) OVER curve < max_points);
 
 CREATE OR REPLACE MACRO threshold_table(
-    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, prevalence := NULL
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 checked AS NOT MATERIALIZED (
-    FROM _bm_curve_rows('_bm_data', y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns())
+    FROM _bm_curve_rows('_bm_data', y_true, y_score, weight, "by", thresholds, NULL, _bm_rate_columns(), prevalence)
 ),
-results AS (
-    SELECT segment, place, threshold, unnest(all_rates)
-    FROM (SELECT *, _bm_rates(tp, fp, fn, tn) AS all_rates FROM _bm_curve_points('checked', thresholds))
-)
+counted AS (SELECT segment, place, threshold, tp, fp, fn, tn FROM _bm_curve_points('checked', thresholds)),
+rescaled AS (SELECT * EXCLUDE (per_positive, per_negative) FROM _bm_at_prevalence('counted', prevalence)),
+results AS (FROM _bm_with_rates('rescaled'))
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE threshold_table IS
     $$binmetrics: The four counts and every rate at each threshold of each segment.
@@ -168,20 +169,28 @@ WHERE n_points <= max_points OR place IN (1, n_points)
     OR _bm_starts_stretch(_bm_ratio(distance - stride, length), _bm_ratio(distance, length), max_points);
 
 CREATE OR REPLACE MACRO pr_curve(
-    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL
+    data, y_true, y_score, "by" := [], weight := {omitted: true}, thresholds := NULL, max_points := NULL,
+    prevalence := NULL
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 checked AS NOT MATERIALIZED (
-    FROM _bm_curve_rows('_bm_data', y_true, y_score, weight, "by", thresholds, max_points, ['recall', 'precision'])
+    FROM _bm_curve_rows(
+        '_bm_data', y_true, y_score, weight, "by", thresholds, max_points, ['recall', 'precision'], prevalence
+    )
+),
+counted AS (
+    SELECT *, tp - positive AS tp_before, fp - negative AS fp_before
+    FROM _bm_curve_points('checked', thresholds)
+    WHERE place <> 0
 ),
 points AS MATERIALIZED (
     SELECT
         segment, place, threshold, _bm_tpr(tp, fp, fn, tn) AS recall, _bm_ppv(tp, fp, fn, tn) AS ppv,
         -- Only thinning needs these: the precision of the point before, and the rise in recall since then.
-        if(max_points IS NULL, NULL, coalesce(_bm_share(tp - positive, fp - negative), ppv)) AS ppv_before,
+        if(max_points IS NULL, NULL, coalesce(_bm_share(tp_before * per_positive, fp_before * per_negative), ppv))
+            AS ppv_before,
         if(max_points IS NULL, NULL, _bm_ratio(positive, positives)) AS gain
-    FROM _bm_curve_points('checked', thresholds)
-    WHERE place <> 0
+    FROM _bm_at_prevalence('counted', prevalence)
 ),
 to_thin AS NOT MATERIALIZED (FROM points WHERE max_points IS NOT NULL),
 results AS (

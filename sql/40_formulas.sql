@@ -42,14 +42,9 @@ CREATE OR REPLACE MACRO _bm_check_uncertainty(weight_kind, confidence) AS
     AND _bm_check_option(
         confidence, 'confidence', (_bm_double(confidence) > 0 AND _bm_double(confidence) < 1), 'in (0, 1)'
     )
-    AND _bm_check_choice(coalesce(weight_kind::VARCHAR, 'frequency'), 'weight_kind', ['frequency', 'sampling']);
+    AND _bm_check_kind(weight_kind);
 
-CREATE OR REPLACE MACRO _bm_check_kind_given(w, weight_kind) AS
-    _bm_refuse(
-        _bm_is_weighted(w) AND weight_kind IS NULL,
-        'A weight needs weight_kind: ''frequency'' if a weight counts rows, or ''sampling'' for survey and importance '
-        || 'weights.'
-    );
+CREATE OR REPLACE MACRO _bm_check_kind_given(w, weight_kind) AS _bm_check_kind_if(_bm_is_weighted(w), weight_kind);
 
 CREATE OR REPLACE MACRO _bm_kish(total, squares) AS coalesce(_bm_ratio(_bm_product(total, total), squares), 0);
 

@@ -4,7 +4,7 @@
 -- counts as far as the cell's rows move the figure.
 
 CREATE OR REPLACE MACRO _bm_is_sampled(w, weight_kind) AS
-    _bm_is_weighted(w) AND weight_kind::VARCHAR IS NOT DISTINCT FROM 'sampling';
+    _bm_is_weighted(w) AND coalesce(weight_kind::VARCHAR, '') IN ('sampling', 'amount');
 
 -- Move a value that was `seen` on `n_rows` rows up towards the `usual` one, as if `doubt` more rows had shown that.
 CREATE OR REPLACE MACRO _bm_cautious(seen, usual, n_rows, doubt) AS

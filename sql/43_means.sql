@@ -45,6 +45,7 @@ SELECT
     sum(copies * n_rows) AS n_rows,
     more AS extras
 FROM query_table(units)
+WHERE _bm_is_for_totals(unit)
 GROUP BY stratum, segment;
 
 -- Merge clusters with equal counts into one row with their number of `copies`. Without weights, few rows remain.
@@ -57,7 +58,7 @@ SELECT stratum, segment, copies, [tp, fp, fn, tn]::DOUBLE[] AS counts,
 FROM (
     SELECT stratum, segment, tp, fp, fn, tn, partner AS theirs, sum(copies)::DOUBLE AS copies
     FROM query_table(units)
-    WHERE _bm_is_cluster(unit, tp + fp + fn + tn)
+    WHERE if(_bm_is_for_clusters(unit), _bm_is_cluster(unit, tp + fp + fn + tn), false)
     GROUP BY ALL
 );
 
@@ -162,7 +163,11 @@ spreads AS (
         place,
         any_value(row_variance) AS row_variance,
         sum(copies * (share > 0)::INTEGER) AS n_clusters,
-        _bm_equal_clusters(share, copies) AS equal_clusters,
+        -- This counts the clusters that a row is in on average: 1, or up to 2 in pairs of identities.
+        round(sum(copies * share), 12) AS overlap,
+        _bm_equal_clusters(share, copies) * overlap AS equal_clusters,
+        -- An identity that is in every row leaves no two rows independent.
+        overlap = 1 OR NOT _bm_reaches(max(share), 1) AS varies,
         _bm_cluster_variance(contribution, share, copies) AS variance,
         sum(copies * contribution * partner_contribution) AS covariance
     FROM parts
@@ -176,7 +181,7 @@ sized AS (
         covariance,
         _bm_clustered_size(independent_size, row_variance, variance, equal_clusters) AS seen_size,
         _bm_for_rare_events(seen_size, _bm_rarer(value), variance, equal_clusters) AS worth,
-        _bm_freedom(unit, s.n_clusters, equal_clusters) AS freedom
+        _bm_freedom(unit, if(varies, s.n_clusters, 1), equal_clusters) AS freedom
     FROM query_table(means) AS m
     LEFT JOIN spreads AS s
         ON m.stratum IS NOT DISTINCT FROM s.stratum AND m.segment IS NOT DISTINCT FROM s.segment AND m.place = s.place

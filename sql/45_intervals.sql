@@ -15,9 +15,44 @@ CREATE OR REPLACE MACRO _bm_odds_ratio_limits(a, b, correlation) AS
         lambda o: list_transform([-1, 1], lambda side: o['odds_ratio'] * exp(side * _bm_clip(o['margin'], 0, 600)))
     );
 
+-- With more events, Wilson's limit misses in under 7% of samples.
+CREATE OR REPLACE MACRO _bm_handful() AS 5.5;
+
+-- Allow for half an event fewer among a handful, where Wilson's limit is too far from 0.
+CREATE OR REPLACE MACRO _bm_for_a_handful(e) AS
+    _bm_let(
+        list_transform([[e['value'], e['low']], [1 - e['value'], 1 - e['high']]], lambda side: _bm_let(
+            [greatest(side[1] - _bm_ratio(0.5, e['worth']), 0), _bm_ratio(e['critical'] ** 2, e['worth'])],
+            lambda x: if(side[1] * e['worth'] < _bm_handful(), least(_bm_wilson_low(x[1], x[2]), side[2]), side[2])
+        )),
+        lambda lows: {value: e['value'], low: lows[1], high: 1 - lows[2]}
+    );
+
+-- The limits of a predictive value, from those of the likelihood ratio a / b and the `prior` odds, by Bayes' rule.
+CREATE OR REPLACE MACRO _bm_predictive_limits(a, b, correlation, prior) AS
+    _bm_let(
+        _bm_let(
+            list_transform([a, b], lambda one: _bm_for_a_handful(one)),
+            lambda wide: list_transform(
+                [1, 2], lambda own: _bm_ratio_low(wide[own], wide[3 - own], correlation) * if(own = 1, prior, 1 / prior)
+            )
+        ),
+        lambda least_odds: if(
+            a['low'] + b['low'] IS NULL, NULL, [least_odds[1] / (1 + least_odds[1]), 1 / (1 + least_odds[2])]
+        )
+    );
+
+-- Count a predictive value's rows in the largest sample among the rows in which a's class has this `share`.
+CREATE OR REPLACE MACRO _bm_denominator_at(a, b, share) AS
+    coalesce(floor(
+        least(a['n'] / share, b['n'] / (1 - share)) * (share * a['value'] + (1 - share) * b['value'])
+        * (1 + _bm_rounding())
+    ), 0);
+
 -- List the means that each rate in `metrics` needs. Side 0 gives the rate's size: it is the proportion itself, or else
--- accuracy, which counts all rows. Sides 1 and 2 are the means of its recipe.
-CREATE OR REPLACE MACRO _bm_wanted_means(metrics) AS TABLE
+-- accuracy, which counts all rows. Sides 1 and 2 are the means of its recipe. At a prevalence, `class_share` is that of
+-- the class that a predictive value counts.
+CREATE OR REPLACE MACRO _bm_wanted_means(metrics, share) AS TABLE
 WITH bases AS (
     SELECT name, events, among FROM _bm_proportions()
     UNION ALL
@@ -27,7 +62,15 @@ WITH bases AS (
         ('cohen_kappa', NULL, [1, 1, 1, 1])
 ),
 wanted AS (
-    SELECT position, metric, entry['name'] AS name, entry['method'] AS method, coalesce(entry['parts'], []) AS recipe
+    SELECT
+        position,
+        metric,
+        entry,
+        entry['name'] AS name,
+        CASE WHEN _bm_is_predictive_value(entry) THEN if(entry['numerator'] && ['tp', 'fn'], share, 1 - share) END
+            AS class_share,
+        if(class_share IS NULL, entry['method'], 'predictive') AS method,
+        if(method = 'wilson', [], entry['parts']) AS recipe
     FROM (
         SELECT *, _bm_entry(metric) AS entry
         FROM unnest(_bm_chosen(metrics, _bm_entries('rate'))) WITH ORDINALITY AS listed(metric, position)
@@ -35,20 +78,20 @@ wanted AS (
 ),
 sides AS (
     SELECT
-        *, unnest(list_prepend(if(recipe = [], name, 'accuracy'), recipe)) AS base,
+        *, unnest(list_prepend(if(entry['denominator'] IS NULL, 'accuracy', name), recipe)) AS base,
         unnest(range(len(recipe) + 1)) AS side
     FROM wanted
 )
 SELECT
-    3 * position + side AS place, position, side, metric, sides.name, method, base, own.events, own.among,
+    3 * position + side AS place, position, side, metric, sides.name, method, class_share, base, own.events, own.among,
     partner.events AS partner_events, partner.among AS partner_among
 FROM sides JOIN bases AS own ON own.name = base LEFT JOIN bases AS partner ON partner.name = recipe[2];
 
 -- Compute the rows of rate_intervals for `metrics`, from the segments of _bm_summed_counts.
 CREATE OR REPLACE MACRO _bm_rate_intervals(
-    segments, clusters, metrics, weight_kind, confidence, is_exact := false
+    segments, clusters, metrics, weight_kind, confidence, is_exact := false, share := NULL
 ) AS TABLE
-WITH listed_means AS (FROM query_table(segments), _bm_wanted_means(metrics)),
+WITH listed_means AS (FROM query_table(segments), _bm_wanted_means(metrics, TRY_CAST(share AS DOUBLE))),
 any_means AS (
     SELECT
         *,
@@ -63,7 +106,7 @@ any_means AS (
     )
 ),
 evidence AS (
-    SELECT *, struct_insert(estimate, worth := worth, critical := critical, variance := variance) AS e
+    SELECT *, struct_insert(estimate, n := n, worth := worth, critical := critical, variance := variance) AS e
     FROM _bm_with_evidence('any_means', clusters, confidence, is_exact)
 ),
 gathered AS (
@@ -73,6 +116,7 @@ gathered AS (
         metric,
         name,
         any_value(method) AS method,
+        any_value(class_share) AS class_share,
         any_value(counts) AS counts,
         any_value(n_missing) AS n_missing,
         any_value(n) FILTER (side = 0) AS n,
@@ -88,7 +132,8 @@ valued AS (
     SELECT
         * EXCLUDE (rate),
         _bm_correlation(covariance, a['variance'], b['variance']) AS correlation,
-        rate[name] AS value
+        if(class_share IS NULL, rate[name], _bm_share(class_share * a['value'], (1 - class_share) * b['value']))
+            AS value
     FROM (
         SELECT *, _bm_rates(tp, fp, fn, tn)::MAP(VARCHAR, DOUBLE) AS rate
         FROM (
@@ -107,6 +152,8 @@ limited AS (
             WHEN method = 'half_difference' THEN list_transform(of_difference, lambda youden: (1 + youden) / 2)
             WHEN method = 'difference' THEN of_difference
             WHEN method = 'ratio' THEN _bm_ratio_limits(a, b, correlation)
+            WHEN share IS NOT NULL AND method = 'predictive'
+                THEN _bm_predictive_limits(a, b, correlation, class_share / (1 - class_share))
             -- If all rows are flagged, or none, the ratio is 0 / 0 and the rows say nothing about it.
             WHEN method = 'odds_ratio'
                 THEN if(tp + fp > 0 AND fn + tn > 0, _bm_odds_ratio_limits(a, b, correlation), NULL)
@@ -120,7 +167,8 @@ limited AS (
 -- The limits are widened to include the value, as the counts that some recipes add could leave it outside. A ratio
 -- that has no value because it is infinite keeps its lower limit.
 SELECT
-    segment, position AS place, metric, n, value,
+    segment, position AS place, metric,
+    cast_to_type(if(class_share IS NULL, n, _bm_denominator_at(a, b, class_share)), n) AS n, value,
     _bm_lesser(limits[1], coalesce(value, if(is_ratio, 'inf'::DOUBLE, NULL))) AS low,
     _bm_greater(limits[2], value) AS high,
     n_missing, n_clusters
@@ -129,21 +177,33 @@ FROM limited;
 CREATE OR REPLACE MACRO rate_intervals(
     data, y_true, y_pred, "by" := [], threshold := {omitted: true},
     weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
-    cluster := {omitted: true}, metrics := NULL
+    cluster := {omitted: true}, metrics := NULL, prevalence := NULL, pair := {omitted: true}
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 checked AS NOT MATERIALIZED (
     FROM _bm_predicted_rows(
         '_bm_data', y_true, y_pred, threshold, weight, "by",
-        _bm_check_uncertainty(weight_kind, confidence)
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_prevalence(prevalence)
         AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
-        row_unit := _bm_unit(cluster)
+        row_unit := _bm_unit_or_pair(cluster, pair)
     )
 ),
-units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
+repeated AS NOT MATERIALIZED (FROM _bm_by_identity('checked')),
+units AS MATERIALIZED (FROM _bm_segment_counts('repeated')),
 summed AS (FROM _bm_summed_counts('units')),
 patterns AS (FROM _bm_distinct_clusters('units', struct_pack(tp, fp, fn, tn))),
-of_metrics AS (FROM _bm_rate_intervals('summed', 'patterns', metrics, weight_kind, confidence)),
+of_metrics AS (
+    SELECT i.*
+    FROM _bm_rate_intervals(
+        'summed', 'patterns', if(metrics IS NULL, _bm_proportions_at_prevalence(), _bm_names(metrics)), weight_kind,
+        confidence, share := prevalence
+    ) AS i
+    LEFT JOIN _bm_types('checked') ON true
+    WHERE _bm_let(
+        _bm_lacks_interval(_bm_entry(metric), prevalence, unit),
+        lambda option: _bm_refuse(option IS NOT NULL, metric || ' has no interval with ' || option || '.')
+    )
+),
 proportions AS NOT MATERIALIZED (
     SELECT *, _bm_mean_size(among, counts, squares, size, weight_kind) AS n
     FROM _bm_lone_proportions('summed', _bm_names_of(_bm_proportion_entries()), weight_kind)
@@ -153,7 +213,7 @@ of_proportions AS (
     FROM _bm_with_evidence('proportions', 'patterns', confidence)
 )
 -- DuckDB plans only the CTE that is named, and `of_proportions` takes it half the time of `of_metrics`.
-FROM _bm_result(if(metrics IS NULL, 'of_proportions', 'of_metrics'), 'checked');
+FROM _bm_result(if(metrics IS NULL AND prevalence IS NULL, 'of_proportions', 'of_metrics'), 'checked');
 COMMENT ON MACRO TABLE rate_intervals IS $$binmetrics: One row per segment and rate with its size and interval.
     Example: FROM rate_intervals('scored', label, score, threshold := 0.5, cluster := customer,
         metrics := ['recall', 'f1'])$$;

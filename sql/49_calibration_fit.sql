@@ -62,7 +62,7 @@ CREATE OR REPLACE MACRO _bm_error_terms(residual, information, w, weight_kind) A
     residual: sum(w * residual),
     information: sum(w * information),
     plain_squares: sum(w * residual * residual),
-    squares: sum(if(weight_kind::VARCHAR = 'sampling', w * w, w) * residual * residual)
+    squares: sum(if(_bm_is_sampled(w, weight_kind), w * w, w) * residual * residual)
 };
 
 -- The `information` and sandwich `variance` of each segment's three metrics, by their `place`.

@@ -4,11 +4,12 @@ CREATE OR REPLACE MACRO _bm_name_in(text) AS lower(regexp_extract(text, '\w+'));
 
 -- A gap or a change is formed from two plain figures of its metric's kind, unless one of these routes, which know how
 -- the two are correlated, applies. The route is NULL for a suffix that the metric does not take.
-CREATE OR REPLACE MACRO _bm_route(entry, suffix) AS
+CREATE OR REPLACE MACRO _bm_route(entry, suffix, share := NULL) AS
     CASE
         WHEN suffix = '' THEN entry['kind']
         WHEN entry['kind'] NOT IN ('rate', 'score', 'fit') THEN NULL
         WHEN suffix = 'change' THEN if(entry['paired'] IS NULL, '', 'paired_') || entry['kind']
+        WHEN share IS NOT NULL AND _bm_is_predictive_value(entry) THEN 'rate'
         WHEN entry['denominator'] IS NOT NULL THEN 'proportion_gap'
         WHEN entry['method'] = 'auc' THEN if(suffix = 'difference', 'auc_gap', entry['kind'])
         WHEN suffix = 'difference' OR _bm_least_of(entry) >= 0 THEN entry['kind']
@@ -29,10 +30,10 @@ CREATE OR REPLACE MACRO _bm_required_figures(require) AS
 
 -- List the metrics that are required by way of a route. If there is none, list `otherwise`, as DuckDB 1.4 also binds
 -- the tables that are not required, and they refuse an empty list.
-CREATE OR REPLACE MACRO _bm_required_metrics(require, route, otherwise) AS
+CREATE OR REPLACE MACRO _bm_required_metrics(require, route, otherwise, share := NULL) AS
     coalesce(nullif(list_distinct(list_transform(
         _bm_required_figures(require),
-        lambda figure: if(_bm_route(figure['entry'], figure['suffix']) = route, figure['entry']['name'], NULL)
+        lambda figure: if(_bm_route(figure['entry'], figure['suffix'], share) = route, figure['entry']['name'], NULL)
     )), []), [otherwise]);
 
 -- The first requirement that needs decisions and whose suffix matches the `pattern`, or NULL.
@@ -76,7 +77,7 @@ CREATE OR REPLACE MACRO _bm_reference_request(requirement, names, "by") AS
     );
 
 -- Parse each requirement into a row at its `place`, or raise an error that names it.
-CREATE OR REPLACE MACRO _bm_requirements(require, checked, "by", flag_is) AS TABLE
+CREATE OR REPLACE MACRO _bm_requirements(require, checked, "by", flag_is, share) AS TABLE
 WITH split AS (
     SELECT place, text, regexp_extract(
         text,
@@ -91,7 +92,7 @@ WITH split AS (
     END) WITH ORDINALITY AS listed(text, place)
 ),
 looked_up AS (
-    SELECT *, _bm_entry(base) AS entry, _bm_route(entry, suffix) AS route
+    SELECT *, _bm_entry(base) AS entry, _bm_route(entry, suffix, share) AS route
     FROM (SELECT *, lower(part['name']) AS name, unnest(_bm_split_name(part['name'])) FROM split)
 ),
 parsed AS (
@@ -104,6 +105,8 @@ parsed AS (
         suffix,
         entry['name'] AS metric,
         entry,
+        if(_bm_is_predictive_value(entry), TRY_CAST(share AS DOUBLE), NULL) AS stated,
+        _bm_lacks_interval(entry, share, unit) AS unfit_option,
         part['sign'] AS sign,
         TRY_CAST(
             part['number'] || 'e'
@@ -133,14 +136,15 @@ parsed AS (
                 || if(entry IS NULL, _bm_nearest_figure(name), base) || '.'
             WHEN bound NOT BETWEEN span[1] AND span[2] THEN 'needs a limit that it can reach: 80% is 0.8.'
             WHEN kind = 'drift' AND sign ^@ '>' THEN 'needs an upper limit.'
+            WHEN unfit_option IS NOT NULL THEN 'has no interval with ' || unfit_option || '.'
             WHEN needs_labels AND _bm_is_omitted(label_argument) THEN 'needs y_true.'
             WHEN needs_cohorts AND len(_bm_names("by")) = 0 THEN 'needs by.'
             WHEN suffix = 'change' AND _bm_is_omitted(previous_argument) THEN 'needs previous.'
             WHEN kind = 'impact' AND flag_is IS NULL
                 THEN 'needs flag_is: ''adverse'' if a flag harms, or ''favourable'' if it helps.'
         END AS problem
-    FROM looked_up LEFT JOIN (SELECT label_argument, previous_argument FROM _bm_types(checked)) ON true
+    FROM looked_up LEFT JOIN (SELECT label_argument, previous_argument, unit FROM _bm_types(checked)) ON true
 )
-SELECT * EXCLUDE (problem)
+SELECT * EXCLUDE (problem, unfit_option)
 FROM parsed
 WHERE _bm_refuse(problem IS NOT NULL, concat('The requirement ''', requirement, ''' ', problem));

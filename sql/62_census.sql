@@ -29,7 +29,7 @@ CREATE OR REPLACE MACRO _bm_check_like_scales(one, other) AS
 -- `flags_for` and `old_flags_for` are the `needed_by` of the two models.
 CREATE OR REPLACE MACRO _bm_gate_rows(
     data, y_true, y_pred, threshold, previous, previous_threshold, is_shared,
-    flags_for, old_flags_for, weight, "by", argument_checks, "within", cluster
+    flags_for, old_flags_for, weight, "by", argument_checks, "within", row_unit
 ) AS TABLE
 FROM _bm_rows(
     data,
@@ -39,7 +39,7 @@ FROM _bm_rows(
         old: _bm_pick(_bm_is_omitted(previous), NULL::DOUBLE, previous),
         flag: _bm_flag(y_pred, threshold, flags_for),
         old_flag: _bm_flag(previous, _bm_pick(is_shared, threshold, previous_threshold), old_flags_for),
-        unit: _bm_unit(cluster),
+        unit: row_unit,
         given_weight: weight,
         label_argument: _bm_pick(_bm_is_written_null(y_true), {omitted: true}, true),
         previous_argument: previous
@@ -127,6 +127,14 @@ CREATE OR REPLACE MACRO _bm_weighed_cells(label, flag, w) AS [
     sum(w * (label AND NOT flag)::INTEGER), sum(w * (NOT label AND NOT flag)::INTEGER)
 ];
 
+-- Rescale a list of the four counts, so that the classes weigh `share` and 1 - `share`. A NULL share leaves it alone.
+CREATE OR REPLACE MACRO _bm_listed_at(counts, share) AS
+    list_transform(counts, lambda total, cell: CASE
+        WHEN share IS NULL THEN total
+        WHEN cell IN (1, 3) THEN share * _bm_ratio(total, counts[1] + counts[3])
+        ELSE (1 - share) * _bm_ratio(total, counts[2] + counts[4])
+    END);
+
 -- Give a line for each requirement and each cohort that it judges, with what it lacks. `losses` lists, for each group
 -- that the figure draws on, the `share` that is left out and the group's `size`. The first is that of all its rows.
 -- `with_errors` is a rate, or its change, with each labelled row that has no prediction as an error.
@@ -134,18 +142,20 @@ CREATE OR REPLACE MACRO _bm_census(cells, cohorts, requirements, checked, refere
 WITH pooled AS (
     SELECT id, label, flag, old_flag, sum(copies) AS copies, sum(c.w) AS w
     FROM query_table(cells) AS c
+    WHERE _bm_is_for_totals(unit)
     GROUP BY id, label, flag, old_flag, c.w IS NULL
 ),
 for_each AS MATERIALIZED (
     SELECT
-        id, place, label, flag, old_flag, copies, w,
+        id, place, label, flag, old_flag, copies, w, stated,
         if(needs_labels AND kind = 'rate', metric, NULL) AS rate,
         suffix = 'change' AS is_change,
         old_flag IS NOT NULL OR NOT is_change AS is_paired,
         (kind = 'drift' OR flag IS NOT NULL) AND (label IS NOT NULL OR NOT (needs_labels OR kind = 'missing'))
             AND is_paired AS has_inputs,
         _bm_in_groups(
-            label, flag, old_flag, if(needs_labels, coalesce(entry['denominator'], ['tp', 'fp', 'fn', 'tn']), []),
+            label, flag, old_flag,
+            if(needs_labels, coalesce(if(stated IS NULL, entry['denominator'], NULL), ['tp', 'fp', 'fn', 'tn']), []),
             needs_labels AND needs_old_flags
         ) AS in_groups
     FROM pooled, query_table(requirements)
@@ -158,7 +168,7 @@ of_groups AS (
         position,
         _bm_ratio(sum(copies * (w IS NOT NULL)::INTEGER), sum(copies)) AS weighed,
         round(1 - weighed * coalesce(_bm_ratio(sum(w * has_inputs::INTEGER), sum(w)), 1), 12) AS share,
-        coalesce(if(weight_kind = 'sampling', NULL, _bm_ratio(sum(w), weighed)), sum(copies)) AS size
+        coalesce(if(_bm_is_sampled(sum(w), weight_kind), NULL, _bm_ratio(sum(w), weighed)), sum(copies)) AS size
     FROM for_each, range(1, 8) AS positions(position)
     WHERE in_groups[position]
     GROUP BY id, place, position
@@ -169,6 +179,7 @@ totals AS (
         id,
         place,
         rate,
+        stated,
         is_change,
         sum(if(has_inputs AND w IS NOT NULL, 0, copies)) AS n_missing,
         sum(w) AS whole,
@@ -179,12 +190,12 @@ totals AS (
             _bm_weighed_cells(label, old_flag, w * is_paired::INTEGER)
         ] AS counts
     FROM for_each
-    GROUP BY id, place, rate, is_change
+    GROUP BY id, place, rate, stated, is_change
 ),
 with_rates AS (
-    SELECT * EXCLUDE (rate, is_change, counts, rates), rates[1] - if(is_change, rates[2], 0) AS with_errors
+    SELECT * EXCLUDE (rate, stated, is_change, counts, rates), rates[1] - if(is_change, rates[2], 0) AS with_errors
     FROM (
-        SELECT *, list_transform(counts, lambda c:
+        SELECT *, list_transform(list_transform(counts, lambda seen: _bm_listed_at(seen, stated)), lambda c:
             CAST(_bm_rates(c[1], c[2], c[3], c[4]) AS MAP(VARCHAR, DOUBLE))[rate]
         ) AS rates
         FROM totals

@@ -55,14 +55,14 @@ FROM query_table(numbered)
 JOIN (SELECT DISTINCT id, unnest(models) AS model FROM query_table(lines) WHERE route = wanted) USING (id);
 
 -- A proportion with few events gets exact limits in place of Wilson's, as a breach may rest on them.
-CREATE OR REPLACE MACRO _bm_rate_figures(lines, cells, metrics, weight_kind, confidence) AS TABLE
+CREATE OR REPLACE MACRO _bm_rate_figures(lines, cells, metrics, share, weight_kind, confidence) AS TABLE
 WITH rate_cells AS (FROM _bm_cells_of_lines(lines, cells, 'rate')),
 rate_units AS MATERIALIZED (FROM _bm_segment_counts('rate_cells')),
 rate_sums AS (FROM _bm_summed_counts('rate_units')),
 rate_patterns AS (FROM _bm_distinct_clusters('rate_units', struct_pack(tp, fp, fn, tn)))
 SELECT DISTINCT ON (segment)
     segment['id'] AS id, segment['place'] AS place, segment['model'] AS model, n, value, low, high, n_clusters
-FROM _bm_rate_intervals('rate_sums', 'rate_patterns', metrics, weight_kind, confidence, is_exact := true)
+FROM _bm_rate_intervals('rate_sums', 'rate_patterns', metrics, weight_kind, confidence, true, share)
 WHERE _bm_first_name(metric) = segment['name'];
 
 CREATE OR REPLACE MACRO _bm_gap_figures(lines, cells, weight_kind, confidence) AS TABLE

@@ -1,9 +1,13 @@
 -- Whether all rows, and each cohort, pass each requirement.
 
 -- The figures of all `lines`. DuckDB 2 plans only the routes that are required.
-CREATE OR REPLACE MACRO _bm_figures(lines, cells, numbered, require, flag_is, max_fpr, weight_kind, confidence) AS TABLE
+CREATE OR REPLACE MACRO _bm_figures(
+    lines, cells, numbered, require, flag_is, max_fpr, share, weight_kind, confidence
+) AS TABLE
 WITH of_rate AS (
-    FROM _bm_rate_figures(lines, cells, _bm_required_metrics(require, 'rate', 'tpr'), weight_kind, confidence)
+    FROM _bm_rate_figures(
+        lines, cells, _bm_required_metrics(require, 'rate', 'tpr', share), share, weight_kind, confidence
+    )
 ),
 of_score AS (
     FROM _bm_score_figures(
@@ -28,7 +32,7 @@ of_drift AS (FROM _bm_drift_figures(lines, numbered, weight_kind, confidence)),
 of_missing AS (FROM _bm_missing_figures(lines))
 FROM query_table(
     list_distinct(
-        list_transform(_bm_required_figures(require), lambda one: 'of_' || _bm_route(one['entry'], one['suffix']))
+        list_transform(_bm_required_figures(require), lambda f: 'of_' || _bm_route(f['entry'], f['suffix'], share))
         || ['of_missing']
     ),
     true
@@ -43,7 +47,7 @@ CREATE OR REPLACE MACRO check_limits(
     data, y_true, y_pred, require := NULL, threshold := {omitted: true}, "by" := [], "within" := [], reference := NULL,
     previous := {omitted: true}, previous_threshold := {omitted: true}, flag_is := NULL, min_size := NULL,
     max_missing := 0.1, weight := {omitted: true}, confidence := 0.95, weight_kind := NULL, cluster := {omitted: true},
-    strict := false, max_fpr := NULL
+    strict := false, max_fpr := NULL, prevalence := NULL, pair := {omitted: true}
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 gate_rows AS NOT MATERIALIZED (
@@ -56,14 +60,15 @@ gate_rows AS NOT MATERIALIZED (
         _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_size(min_size, 'min_size')
         AND _bm_check_given(max_missing, 'max_missing') AND _bm_check_share(max_missing, 'max_missing')
         AND _bm_check_choice(coalesce(flag_is::VARCHAR, 'adverse'), 'flag_is', ['favourable', 'adverse'])
-        AND _bm_check_boolean(strict, 'strict')
+        AND _bm_check_boolean(strict, 'strict') AND _bm_check_prevalence(prevalence)
         AND _bm_check_max_fpr(max_fpr, _bm_required_metrics(require, 'score', 'roc_auc'))
         AND _bm_check_keys("by", "within", _bm_verdict_columns(), _bm_verdict_columns()),
-        "within", cluster
+        "within", _bm_unit_or_pair(cluster, pair)
     )
 ),
-gate_requirements AS MATERIALIZED (FROM _bm_requirements(require, 'gate_rows', "by", flag_is)),
-gate_counts AS MATERIALIZED (FROM _bm_gate_cells('gate_rows', weight_kind)),
+gate_requirements AS MATERIALIZED (FROM _bm_requirements(require, 'gate_rows', "by", flag_is, prevalence)),
+gate_repeated AS NOT MATERIALIZED (FROM _bm_by_identity('gate_rows')),
+gate_counts AS MATERIALIZED (FROM _bm_gate_cells('gate_repeated', weight_kind)),
 gate_cohorts AS MATERIALIZED (
     FROM _bm_gate_cohorts('gate_counts', len(_bm_names("by") || _bm_names("within")) > 0)
 ),
@@ -76,7 +81,7 @@ gate_level AS MATERIALIZED (SELECT _bm_shared_confidence(confidence, tests) FROM
 gate_figures AS (
     FROM _bm_figures(
         'gate_lines', 'gate_cells', 'gate_numbered', require,
-        flag_is, max_fpr, coalesce(weight_kind, 'frequency'), (FROM gate_level)
+        flag_is, max_fpr, prevalence, coalesce(weight_kind, 'frequency'), (FROM gate_level)
     )
 ),
 results AS (

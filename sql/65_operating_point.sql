@@ -6,10 +6,6 @@ CREATE OR REPLACE MACRO _bm_objectives() AS list_filter(_bm_entries('rate'), lam
 -- is finer than _bm_rounding().
 CREATE OR REPLACE MACRO _bm_is_best(objective, best) AS objective >= best - 1e-12 * greatest(abs(best), 1);
 
--- The cost as a share of that of flagging nobody, so that it does not depend on the scale of weights and costs.
-CREATE OR REPLACE MACRO _bm_relative_cost(fp, fn, positives, fp_cost, fn_cost) AS
-    CASE WHEN fn_cost > 0 AND positives > 0 THEN (fp_cost / fn_cost * fp + fn) / positives ELSE 0 END;
-
 CREATE OR REPLACE MACRO _bm_is_within(x, bound) AS bound IS NULL OR _bm_reaches(bound, x);
 
 -- A score that only negatives have is no better than the one above it, unless a rate is undefined until then.
@@ -128,7 +124,7 @@ FROM all_points AS p LEFT JOIN assurances AS a ON p.segment IS NOT DISTINCT FROM
 CREATE OR REPLACE MACRO operating_point(
     data, y_true, y_score, "by" := [], weight := {omitted: true}, maximize := NULL, fp_cost := NULL, fn_cost := NULL,
     min_tpr := NULL, max_fpr := NULL, min_ppv := NULL, max_selection_rate := NULL, max_selected := NULL,
-    min_npv := NULL, confidence := NULL, weight_kind := NULL
+    min_npv := NULL, confidence := NULL, weight_kind := NULL, prevalence := NULL
 ) AS TABLE
 WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
 checked AS NOT MATERIALIZED (
@@ -136,39 +132,55 @@ checked AS NOT MATERIALIZED (
         '_bm_data', y_true, y_score, weight, "by",
         _bm_check_names("by", 'by', ['threshold', 'n_missing'] || _bm_rate_columns())
         AND _bm_check_choice(coalesce(maximize::VARCHAR, 'youden_j'), 'maximize', _bm_all_names_of(_bm_objectives()))
-        AND _bm_check_size(fp_cost, 'fp_cost')
-        AND _bm_check_size(fn_cost, 'fn_cost')
+        AND _bm_check_prevalence(prevalence)
+        AND _bm_refuse(prevalence IS NOT NULL AND confidence IS NOT NULL, 'Pass prevalence or confidence, not both.')
         AND _bm_check_share(min_tpr, 'min_tpr')
         AND _bm_check_share(max_fpr, 'max_fpr')
         AND _bm_check_share(min_ppv, 'min_ppv')
         AND _bm_check_share(max_selection_rate, 'max_selection_rate')
         AND _bm_check_size(max_selected, 'max_selected')
         AND _bm_check_share(min_npv, 'min_npv')
-        AND _bm_refuse(
-            (fp_cost IS NULL) <> (fn_cost IS NULL) OR (maximize IS NOT NULL AND fp_cost IS NOT NULL),
-            'Pass either maximize, or both fp_cost and fn_cost.'
-        )
-        AND _bm_refuse(
-            maximize IS NULL AND fp_cost IS NULL
-            AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, max_selected, min_npv) <> '',
-            'A limit needs an objective: pass maximize, or fp_cost and fn_cost.'
-        )
         -- The 0.5 stands in for a confidence that was left out.
         AND _bm_check_uncertainty(weight_kind, coalesce(confidence, 0.5))
         AND _bm_refuse(
             confidence IS NOT NULL AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, min_npv) = '',
             'confidence needs a limit on a rate, such as min_ppv or max_fpr.'
-        )
+        ),
+        row_unit := {fp: _bm_cost_column(fp_cost), fn: _bm_cost_column(fn_cost), label: _bm_label(y_true)}
+    )
+),
+prices AS MATERIALIZED (
+    FROM _bm_prices('_bm_data', fp_cost, fn_cost, weight, weight_kind)
+    WHERE _bm_refuse(
+        (fp_price IS NULL) <> (fn_price IS NULL) OR (maximize IS NOT NULL AND fp_price IS NOT NULL),
+        'Pass either maximize, or both fp_cost and fn_cost.'
+    )
+    AND _bm_refuse(
+        maximize IS NULL AND fp_price IS NULL
+        AND concat(min_tpr, max_fpr, min_ppv, max_selection_rate, max_selected, min_npv) <> '',
+        'A limit needs an objective: pass maximize, or fp_cost and fn_cost.'
     )
 ),
 kept_rows AS MATERIALIZED (
-    SELECT segment, shape, label, score, w, is_missing
+    SELECT
+        segment, shape, label, score, w, is_missing,
+        _bm_row_cost(unit, label, w) AS row_cost,
+        -- A row that is worth nothing is not usable, but it takes a place.
+        if(w IS NULL, NULL, unit['label']) AS row_label,
+        _bm_double(given_score) AS row_score
     FROM checked
-    WHERE confidence IS NULL OR _bm_check_kind_given(w, weight_kind)
+    WHERE (confidence IS NULL AND max_selected IS NULL) OR _bm_check_kind_given(w, weight_kind)
+),
+possible AS (FROM _bm_possible_winners('kept_rows')),
+priced AS (
+    FROM _bm_with_priced_errors(
+        'possible', 'kept_rows', 'prices', (max_selected IS NOT NULL AND weight_kind::VARCHAR = 'amount')
+    )
 ),
 candidates AS NOT MATERIALIZED (
     SELECT
         *,
+        fp_price * priced_fp * per_negative + fn_price * priced_fn * per_positive AS cost,
         CASE WHEN positives + negatives > 0
             -- A lower limit is checked on 1 - rate, so that a limit of 1 allows no error at all, not even by rounding.
             AND _bm_is_within(1 - _bm_tpr(tp, fp, fn, tn), 1 - _bm_double(min_tpr))
@@ -176,13 +188,15 @@ candidates AS NOT MATERIALIZED (
             AND _bm_is_within(1 - _bm_ppv(tp, fp, fn, tn), 1 - _bm_double(min_ppv))
             AND _bm_is_within(1 - _bm_npv(tp, fp, fn, tn), 1 - _bm_double(min_npv))
             AND _bm_is_within(_bm_selection_rate(tp, fp, fn, tn), _bm_double(max_selection_rate))
-            AND _bm_is_within(tp + fp, _bm_double(max_selected))
+            AND _bm_is_within(tp_places * per_positive + fp_places * per_negative, _bm_double(max_selected))
         THEN if(
-            fp_cost IS NULL,
+            fp_price IS NULL,
             struct_extract(_bm_rates(tp, fp, fn, tn), coalesce(_bm_first_name(maximize::VARCHAR), 'youden_j')),
-            -_bm_relative_cost(fp, fn, positives, _bm_double(fp_cost), _bm_double(fn_cost))
+            -_bm_relative_cost(
+                priced_fp * per_negative, priced_fn * per_positive, priced_positives * per_positive, fp_price, fn_price
+            )
         ) END AS objective
-    FROM _bm_possible_winners('kept_rows')
+    FROM _bm_at_prevalence('priced', prevalence)
 ),
 sure_candidates AS NOT MATERIALIZED (
     FROM _bm_sure_points(
@@ -201,7 +215,7 @@ sure_candidates AS NOT MATERIALIZED (
 ),
 -- The opening row stays, to keep a segment that has no best.
 contenders AS (
-    SELECT segment, place, threshold, tp, fp, fn, tn, n_missing,
+    SELECT segment, place, threshold, tp, fp, fn, tn, cost, n_missing,
         _bm_is_best(objective, max(objective) OVER (PARTITION BY segment)) AS is_best
     FROM query_table(if(confidence IS NULL, 'candidates', 'sure_candidates'))
     WHERE objective IS NOT NULL OR place = 0
@@ -210,17 +224,17 @@ contenders AS (
 -- Of equals, that with the fewest false positives wins, and then that with the fewest misses.
 winners AS (
     SELECT
-        segment, arg_min(struct_pack(threshold, tp, fp, fn, tn), (-tp, place)) FILTER (is_best AND has_fewest) AS best,
+        segment,
+        1 AS place,
+        unnest(arg_min(struct_pack(threshold, tp, fp, fn, tn, cost), (-tp, c.place)) FILTER (is_best AND has_fewest)),
         any_value(n_missing) AS n_missing
-    FROM (SELECT *, _bm_reaches(min(fp) FILTER (is_best) OVER (PARTITION BY segment), fp) AS has_fewest FROM contenders)
+    FROM (
+        SELECT *, _bm_reaches(min(fp) FILTER (is_best) OVER (PARTITION BY segment), fp) IS NOT false AS has_fewest
+        FROM contenders
+    ) AS c
     GROUP BY segment
 ),
-results AS (
-    SELECT
-        segment, 1 AS place, best['threshold'] AS threshold, unnest(all_rates), n_missing,
-        _bm_double(fp_cost) * best['fp'] + _bm_double(fn_cost) * best['fn'] AS cost
-    FROM (SELECT *, _bm_rates(best['tp'], best['fp'], best['fn'], best['tn']) AS all_rates FROM winners)
-)
+results AS (SELECT * EXCLUDE (n_missing, cost), n_missing, cost FROM _bm_with_rates('winners'))
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE operating_point IS
     $$binmetrics: Each segment's best threshold with its rates, chosen by a rate or by costs, within limits.

@@ -39,7 +39,7 @@
 {% test binmetrics_check(
     model, require, y_pred, y_true=none, threshold=none, by=[], within=[], reference=none, previous=none,
     previous_threshold=none, flag_is=none, min_size=none, max_missing=0.1, weight=none, confidence=0.95,
-    weight_kind=none, cluster=none, strict=false, max_fpr=none
+    weight_kind=none, cluster=none, strict=false, max_fpr=none, prevalence=none, pair=none
 ) %}
     {%- if strict is not boolean %}
         {{- exceptions.raise_compiler_error('binmetrics_check: strict must be true or false.') }}
@@ -59,11 +59,14 @@
         {%- endfor %}
         {%- for name, given in {
             'min_size': min_size, 'max_missing': max_missing, 'confidence': confidence, 'flag_is': flag_is,
-            'weight_kind': weight_kind, 'max_fpr': max_fpr
+            'weight_kind': weight_kind, 'max_fpr': max_fpr, 'prevalence': prevalence
         }.items() if given is not none %}
         {%- set value = binmetrics_number(given) %}
         {{ name }} := {{ value if value is number else binmetrics_text(value) }},
         {%- endfor %}
+        {%- if pair is not none %}
+        pair := [{% for name in ([pair] if pair is string else pair) %}{{ binmetrics_name(name) }}, {% endfor %}],
+        {%- endif %}
         require := {{ binmetrics_texts(require) }},
         "by" := {{ binmetrics_texts(by) }},
         "within" := {{ binmetrics_texts(within) }},

@@ -35,7 +35,9 @@ def every_path(engine, data, weight=None):
         yield lambda name=name: engine.table(name, data, "y", "s", weight=weight)
     for name in ("roc_auc", "average_precision", "ks", "eer"):
         yield lambda name=name: engine.value(name, data, "y", "s", weight=weight)
-    yield lambda: engine.value("recall_at_k", data, "y", "s", k=1, weight=weight)
+    yield lambda: engine.value(
+        "recall_at_k", data, "y", "s", k=1, weight=weight, weight_kind="amount"
+    )
 
 
 def assert_refused(engine, data, message, weight=None):

@@ -69,7 +69,12 @@ def test_tiny_rates_are_told_apart(tables):
 
 
 @pytest.mark.parametrize(
-    "limit", [{"max_fpr": 0.3}, {"max_selection_rate": 0.3}, {"max_selected": 30_000}]
+    "limit",
+    [
+        {"max_fpr": 0.3},
+        {"max_selection_rate": 0.3},
+        {"max_selected": 30_000, "weight_kind": "sampling"},
+    ],
 )
 def test_a_limit_that_a_long_sum_meets_exactly(tables, limit):
     data = pl.DataFrame({"s": np.arange(10**6), "w": 0.1}).with_columns(y=pl.col("s") % 2)

@@ -9,6 +9,8 @@ from engines import ERRORS, Polars, assert_same, assert_same_table
 from samples import on_messy_frames, repeated, synthetic, usable_segments
 from sklearn import metrics
 
+COUNTED = {"weight": "w", "weight_kind": "frequency"}
+
 
 def over_all_orders(y, s, k):
     """The mean number of positives among the first k, over every order that the scores allow."""
@@ -67,7 +69,7 @@ def test_whole_weights_are_repeats_and_nulls_no_rows(all_engines, name):
 
 def test_a_heavy_row_takes_several_places(all_engines):
     data = {"y": [0, 1, 1], "s": [3, 2, 1], "w": [0.5, 4, 1]}
-    assert_same(all_engines.value("precision_at_k", data, "y", "s", k=2, weight="w"), 0.75)
+    assert_same(all_engines.value("precision_at_k", data, "y", "s", k=2, **COUNTED), 0.75)
 
 
 @pytest.mark.parametrize(
@@ -107,5 +109,5 @@ def test_weighted_top_k_fills_its_places_from_the_top(all_engines, data, k):
             left = max(left - tied.sum(), 0)
         return hits / (k - left) if len(y) else None
 
-    actual = all_engines.aggregate("precision_at_k", data, "y", "s", by="g", k=k, weight="w")
+    actual = all_engines.aggregate("precision_at_k", data, "y", "s", by="g", k=k, **COUNTED)
     assert_same(actual["precision_at_k"], [found(*rows) for _, *rows in usable_segments(data, "w")])

@@ -132,7 +132,8 @@ def test_running_weights_of_any_length(all_engines, n):
 def test_weighted_sql_aggregates_in_rollup_and_bootstrap_but_no_window(con, all_engines, name):
     data, options = synthetic(), BUDGETS.get(name, {})
     con.register("weighted_rows", data.to_arrow())
-    call = f"{name}({', '.join(['y', 's', *map(str, options.values())])}, w)"
+    arguments = [*map(repr, options.values())]
+    call = f"{name}({', '.join(['y', 's', *arguments[:1], 'w', *arguments[1:]])})"
     polars = all_engines.engines[0]
     whole = polars.value(name, data, "y", "s", weight="w", **options)
     parts = polars.aggregate(name, data, "y", "s", by="g", weight="w", **options)[name]
@@ -140,10 +141,10 @@ def test_weighted_sql_aggregates_in_rollup_and_bootstrap_but_no_window(con, all_
     assert_same(con.sql(rollup).pl().to_series(), [*parts, whole])
     drawn = f"SELECT value, n_undefined FROM bootstrap('weighted_rows', {call}, replicates := 5)"
     assert_same(con.sql(drawn).fetchall(), [(whole, 0)])
-    for weight in (", w)", ")", ", [])"):
+    for weight in (", w", "", ", []"):
         with pytest.raises(duckdb.Error, match=r"(?i)window|aggregate"):
-            con.sql(f"SELECT {call.replace(', w)', weight)} OVER () FROM weighted_rows")
-    skipped = con.sql(f"SELECT {call.replace(', w)', ', [])')} FROM weighted_rows").fetchall()
+            con.sql(f"SELECT {call.replace(', w', weight)} OVER () FROM weighted_rows")
+    skipped = con.sql(f"SELECT {call.replace(', w', ', []')} FROM weighted_rows").fetchall()
     assert_same(skipped, [(polars.value(name, data, "y", "s", **options),)])
 
 

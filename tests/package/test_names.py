@@ -95,6 +95,7 @@ def test_sql_has_the_same_catalog(con):
             assert entry[fact] == getattr(metric, fact)
         assert (entry["needs"], entry["parts"] or []) == (list(metric.needs), list(metric.parts))
         assert entry["better"] == metric.better
+        assert bool(entry["ignores_prevalence"]) == metric.ignores_prevalence
         assert tuple(entry["range"] or (0, 1)) == metric.range
         assert (entry["aliases"] or []) == [a for a, name in ALIASES.items() if name == metric.name]
         size = pl.select(metric.size(counts)).item() if metric.denominator else 0
@@ -112,7 +113,7 @@ def test_the_better_direction_is_that_of_a_better_model():
 
 def test_sql_files_are_named_after_their_layer_and_module():
     layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts", "_verdicts"]
-    only_in_sql = {"10_version", "19_help", "19_lookups", "27_lists"}
+    only_in_sql = {"10_version", "19_help", "19_lookups", "19_prevalence", "27_lists"}
     for file in (ROOT / "sql").glob("*.sql"):
         layer = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1]
         modules = {path.stem for path in layer.rglob("*")}
@@ -123,3 +124,10 @@ def test_sql_lines_stay_within_120_characters():
     for file in [*(ROOT / "sql").glob("*.sql"), ROOT / "src" / "binmetrics" / "_dbt.sql"]:
         lines = file.read_text(encoding="utf-8").splitlines()
         assert [line for line in lines if len(line) > 120] == [], file.name
+
+
+def test_the_catalog_knows_which_rates_ignore_prevalence():
+    seen, rarer = Counts(*map(pl.lit, (8, 3, 2, 7))), Counts(*map(pl.lit, (8, 30, 2, 70)))
+    for metric in CATALOG.rates:
+        is_same = pl.select(metric.of(seen).is_close(metric.of(rarer))).item()
+        assert is_same == metric.ignores_prevalence, metric.name

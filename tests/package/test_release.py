@@ -97,7 +97,10 @@ BREAKS = {
     "A query guesses less about text files": Break("without a cast", "explicit cast"),
     "Three notes are now errors": Break("without a share", "90% is 0.9"),
     "A weight always needs its kind for limits": Break("without weight_kind", "needs weight_kind"),
+    # The program takes this step itself too.
+    "A budget with a weight needs its kind": Break("^$"),
     # The program makes none of these calls.
+    "SQL's `cluster` takes no list": Break("^$"),
     "`ks`, `eer` and `confusion_cell` are macros of ours": Break("^$"),
     "SQL's `average_precision` refuses `OVER`": Break("^$"),
     "A selector names an aggregate's result": Break("^$"),

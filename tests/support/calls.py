@@ -12,7 +12,8 @@ COUNTS = ["tp", "fp", "fn", "tn", "positives", "negatives"]
 AT_THRESHOLD = [*COUNTS, "confusion_counts", *RATES, *ALIASES, "fbeta", "rates"]
 RANKING = ["roc_auc", "average_precision", "gini", "ks", "eer"]
 OVER_SCORES = [*RANKING, "brier_score", "log_loss"]
-BUDGETS = {"precision_at_k": {"k": 40}, "recall_at_k": {"k": 40}, "tpr_at_fpr": {"max_fpr": 0.2}}
+_TOP = {"k": 40, "weight_kind": "frequency"}
+BUDGETS = {"precision_at_k": _TOP, "recall_at_k": _TOP, "tpr_at_fpr": {"max_fpr": 0.2}}
 
 SCORE_METRICS = [metric.name for metric in CATALOG.of_kind("score")]
 

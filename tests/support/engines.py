@@ -10,6 +10,7 @@ import binmetrics as bm
 
 ERRORS = (ValueError, TypeError, duckdb.Error)
 _OPTIONAL_COLUMNS = ("weight", "threshold", "threshold_a", "threshold_b", "cluster", "previous")
+_OPTIONAL_COLUMNS += ("fp_cost", "fn_cost")
 
 
 def frame(data):
@@ -93,6 +94,8 @@ class DuckDB(Engine):
 
     def _arguments(self, columns, options):
         def written(name, value):
+            if name == "pair" and isinstance(value, tuple):
+                return f"pair := [{', '.join(map(identifier, value))}]"
             is_column = name in _OPTIONAL_COLUMNS and isinstance(value, str)
             return f"{name} := {identifier(value) if is_column else literal(value)}"
 

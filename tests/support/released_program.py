@@ -106,7 +106,8 @@ def tables(df, con):
         few = (additions.NEEDS | gate.NEEDS).get(name, few)
         by_name = "".join(f", {option} := {value!r}" for option, value in few.items())
         by_position = "".join(f", {written(*option)}" for option in options.items())
-        if name in NEEDING_KIND and "weight_kind" in inspect.signature(function).parameters:
+        needs_kind = name in NEEDING_KIND or "max_selected" in options
+        if needs_kind and "weight_kind" in {*inspect.signature(function).parameters} - {*options}:
             # This is the changelog's upgrade step.
             options = options | {"weight_kind": "frequency"}
             by_position += ", weight_kind := 'frequency'"

@@ -67,7 +67,7 @@ def auc_disparities(
         by: Columns or expressions whose values name the cohorts.
         within: Columns or expressions inside whose values the whole comparison is made separately.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         reference: A cohort's value, or a dict of all `by` columns. The default is the largest
             cohort.
         min_size: Mark as `small` the cohorts whose smaller class is under this.

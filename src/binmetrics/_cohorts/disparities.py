@@ -116,7 +116,7 @@ def disparities(
         within: Columns or expressions inside whose values the whole comparison is made separately.
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         reference: A cohort's value, or a dict of all `by` columns. The default is the largest
             cohort.
         min_size: Mark as `small` the rows whose denominator is under this.

@@ -115,7 +115,7 @@ def fairness_summary(
         weight: Each row's weight. Weight 3 is three rows.
         min_size: Also leave out the cohorts whose denominator is under this.
         confidence: The intervals' level, between 0 and 1.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
 
     Returns:
@@ -187,7 +187,7 @@ def impact_ratios(
         weight: Each row's weight. Weight 3 is three rows.
         min_share: Also exclude the cohorts whose share of the rows is under this.
         confidence: The intervals' level, between 0 and 1.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
 
     Returns:

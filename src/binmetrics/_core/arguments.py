@@ -1,12 +1,12 @@
 """Checks on a call's arguments. They raise at the call, before any row is read."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
 from itertools import pairwise
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import polars as pl
 
@@ -15,7 +15,8 @@ Threshold: TypeAlias = float | Column
 Names: TypeAlias = str | Iterable[str]
 Keys: TypeAlias = Column | Iterable[Column]
 Bins: TypeAlias = int | Iterable[float]
-WeightKind: TypeAlias = Literal["frequency", "sampling"]
+WeightKind: TypeAlias = Literal["frequency", "sampling", "amount"]
+Pair: TypeAlias = Sequence[Column]
 
 
 def described(value: object) -> str:
@@ -26,7 +27,11 @@ def described(value: object) -> str:
 
 def _column_advice(value: object, argument: str) -> str:
     if argument == "cluster" and isinstance(value, list | tuple):
-        return " For several columns, pass pl.struct(names)."
+        return (
+            " If the columns together name one cluster, pass pl.struct(names). If each names one of"
+            " the two identities in a comparison, pass them as pair, to rate_intervals or"
+            " check_limits."
+        )
     if isinstance(value, Real | Decimal):
         return f" Write a constant as pl.lit({value})."
     if isinstance(value, list | tuple) and all(isinstance(one, str | pl.Expr) for one in value):
@@ -155,6 +160,16 @@ def one_of(value: object, argument: str, choices: Collection[str]) -> str:
     return value
 
 
+def check_weight_kind(kind: object, *, is_needed: bool) -> None:
+    if kind is not None:
+        one_of(kind, "weight_kind", get_args(WeightKind))
+    elif is_needed:
+        raise ValueError(
+            'A weight needs weight_kind: "frequency" if it counts rows, "sampling" for survey and '
+            'importance weights, or "amount" if it is what a row is worth, such as its money.'
+        )
+
+
 def _within(value: object, argument: str, is_valid: Callable[[float], bool], words: str) -> float:
     number = as_number(value, argument)
     if not is_valid(number):
@@ -177,6 +192,10 @@ def as_max_fpr(value: object) -> float:
 
 def as_confidence(value: object) -> float:
     return _within(value, "confidence", lambda level: 0 < level < 1, "(0, 1)")
+
+
+def as_prevalence(value: object) -> float | None:
+    return None if value is None else _within(value, "prevalence", lambda p: 0 < p < 1, "(0, 1)")
 
 
 def as_beta(value: object) -> float:

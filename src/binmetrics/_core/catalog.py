@@ -18,7 +18,9 @@ FOUR_FIFTHS = 0.8
 
 CATALOG = Catalog()
 _ANY_NUMBER, _FROM_0 = (-math.inf, math.inf), (0, math.inf)
-_of_ranks = partial(Metric, kind="score", needs=("labels", "scores"), better="higher")
+_of_ranks = partial(
+    Metric, kind="score", needs=("labels", "scores"), better="higher", ignores_prevalence=True
+)
 _loss = partial(
     Metric, kind="score", needs=("labels", "probabilities"), method="loss", better="lower"
 )
@@ -31,6 +33,7 @@ CATALOG.add(
         title="Average precision",
         method="precision",
         paired="average_precision",
+        ignores_prevalence=False,
     ),
     _of_ranks(
         name="tpr_at_fpr",
@@ -65,6 +68,7 @@ CATALOG.add(
         kind="missing",
         needs=(),
         method="exact",
+        ignores_prevalence=True,
     ),
 )
 
@@ -73,23 +77,24 @@ _NEGATIVES = Denominator(lambda c: c.negatives, "negatives")
 _SELECTED = Denominator(lambda c: c.selected, "flagged rows")
 _UNSELECTED = Denominator(lambda c: c.unselected, "unflagged rows")
 _ROWS = Denominator(lambda c: c.n, "rows")
+_rate_within_classes = partial(CATALOG.rate, ignores_prevalence=True)
 
 
-def rate(name: str, counts: Counts) -> pl.Expr:
-    return CATALOG[name].of(counts).alias(name)
+def rate(name: str, counts: Counts, prevalence: float | None = None) -> pl.Expr:
+    return CATALOG[name].of(counts, prevalence).alias(name)
 
 
-def counts_and_rates(counts: Counts) -> list[pl.Expr]:
+def counts_and_rates(counts: Counts, prevalence: float | None = None) -> list[pl.Expr]:
     """List the fields of the struct `rates`: the four counts, then every rate."""
-    named_counts = [count.alias(name) for name, count in counts.named().items()]
-    return named_counts + [metric.of(counts) for metric in CATALOG.rates]
+    named_counts = [count.alias(name) for name, count in counts.at(prevalence).named().items()]
+    return named_counts + [metric.of(counts, prevalence) for metric in CATALOG.rates]
 
 
 def f_score(c: Counts, beta: float) -> pl.Expr:
     return ratio(c.tp, c.tp + (beta**2 / (1 + beta**2) * c.fn + c.fp / (1 + beta**2)))
 
 
-@CATALOG.rate("True positive rate", better="higher", denominator=_POSITIVES, paired="tpr")
+@_rate_within_classes("True positive rate", better="higher", denominator=_POSITIVES, paired="tpr")
 def tpr(c: Counts) -> pl.Expr:
     """True positive rate: the share of positives that are caught, tp / (tp + fn).
 
@@ -135,7 +140,7 @@ def sensitivity() -> None:
     """
 
 
-@CATALOG.rate(
+@_rate_within_classes(
     "False negative rate",
     better="lower",
     denominator=_POSITIVES,
@@ -202,7 +207,7 @@ def fnmr() -> None:
     """
 
 
-@CATALOG.rate(
+@_rate_within_classes(
     "False positive rate",
     better="lower",
     denominator=_NEGATIVES,
@@ -269,7 +274,7 @@ def fmr() -> None:
     """
 
 
-@CATALOG.rate("True negative rate", better="higher", denominator=_NEGATIVES, paired="fpr")
+@_rate_within_classes("True negative rate", better="higher", denominator=_NEGATIVES, paired="fpr")
 def tnr(c: Counts) -> pl.Expr:
     """True negative rate: the share of negatives that are let pass, tn / (fp + tn).
 
@@ -300,7 +305,7 @@ def specificity() -> None:
     """
 
 
-@CATALOG.rate("Precision", better="higher", denominator=_SELECTED)
+@CATALOG.rate("Precision", better="higher", denominator=_SELECTED, parts=("tpr", "fpr"))
 def ppv(c: Counts) -> pl.Expr:
     """Positive predictive value: the share of flags that are right, tp / (tp + fp).
 
@@ -331,7 +336,7 @@ def precision() -> None:
     """
 
 
-@CATALOG.rate("False discovery rate", better="lower", denominator=_SELECTED)
+@CATALOG.rate("False discovery rate", better="lower", denominator=_SELECTED, parts=("fpr", "tpr"))
 def fdr(c: Counts) -> pl.Expr:
     """False discovery rate: the share of flags that are wrong, fp / (tp + fp).
 
@@ -347,7 +352,9 @@ def fdr(c: Counts) -> pl.Expr:
     return ratio(c.fp, c.selected)
 
 
-@CATALOG.rate("Negative predictive value", better="higher", denominator=_UNSELECTED)
+@CATALOG.rate(
+    "Negative predictive value", better="higher", denominator=_UNSELECTED, parts=("tnr", "fnr")
+)
 def npv(c: Counts) -> pl.Expr:
     """Negative predictive value: the negatives' share of unflagged rows, tn / (tn + fn).
 
@@ -363,7 +370,7 @@ def npv(c: Counts) -> pl.Expr:
     return ratio(c.tn, c.unselected)
 
 
-@CATALOG.rate("False omission rate", better="lower", denominator=_UNSELECTED)
+@CATALOG.rate("False omission rate", better="lower", denominator=_UNSELECTED, parts=("fnr", "tnr"))
 def false_omission_rate(c: Counts) -> pl.Expr:
     """The positives' share of unflagged rows: fn / (tn + fn).
 
@@ -395,7 +402,9 @@ def accuracy(c: Counts) -> pl.Expr:
     return ratio(c.tp + c.tn, c.n)
 
 
-@CATALOG.rate("Balanced accuracy", better="higher", method="half_difference", parts=("tpr", "fpr"))
+@_rate_within_classes(
+    "Balanced accuracy", better="higher", method="half_difference", parts=("tpr", "fpr")
+)
 def balanced_accuracy(c: Counts) -> pl.Expr:
     """The accuracy if both classes were equally common: (tpr + tnr) / 2.
 
@@ -519,7 +528,7 @@ def jaccard_index(c: Counts) -> pl.Expr:
     return ratio(c.tp, c.tp + c.fp + c.fn)
 
 
-@CATALOG.rate(
+@_rate_within_classes(
     "Youden's J", better="higher", range=(-1, 1), method="difference", parts=("tpr", "fpr")
 )
 def youden_j(c: Counts) -> pl.Expr:
@@ -559,7 +568,7 @@ def markedness(c: Counts) -> pl.Expr:
     return rate("ppv", c) - rate("false_omission_rate", c)
 
 
-@CATALOG.rate(
+@_rate_within_classes(
     "Positive likelihood ratio",
     better="higher",
     range=_FROM_0,
@@ -581,7 +590,7 @@ def lr_positive(c: Counts) -> pl.Expr:
     return ratio(rate("tpr", c), rate("fpr", c))
 
 
-@CATALOG.rate(
+@_rate_within_classes(
     "Negative likelihood ratio", better="lower", range=_FROM_0, method="ratio", parts=("fnr", "tnr")
 )
 def lr_negative(c: Counts) -> pl.Expr:
@@ -599,7 +608,7 @@ def lr_negative(c: Counts) -> pl.Expr:
     return ratio(rate("fnr", c), rate("tnr", c))
 
 
-@CATALOG.rate(
+@_rate_within_classes(
     "Diagnostic odds ratio",
     better="higher",
     range=_FROM_0,

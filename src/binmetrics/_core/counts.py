@@ -62,6 +62,19 @@ class Counts(NamedTuple):
         """Cast the counts to floats, as products of integers can overflow in a formula."""
         return Counts(*(count.cast(pl.Float64) for count in self))
 
+    def at(self, prevalence: float | None, totals: "Counts | None" = None) -> "Counts":
+        """Rescale the classes to this share of positives. All four are null if a class is absent.
+
+        With `totals`, rescale by the factors that those counts need.
+        """
+        if prevalence is None:
+            return self
+        totals = totals or self
+        n = pl.when(totals.positives > 0, totals.negatives > 0).then(totals.n)
+        classes = [(totals.positives, prevalence), (totals.negatives, 1 - prevalence)] * 2
+        cells = zip(self, classes, strict=True)
+        return Counts(*(count * (share * n / own) for count, (own, share) in cells))
+
     def apply(self, formula: "Formula") -> pl.Expr:
         """Apply `formula`, computing each count that it uses once, and the others not at all."""
         used = formula(Counts.read()).meta.root_names()

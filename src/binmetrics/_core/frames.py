@@ -14,7 +14,7 @@ from binmetrics._core.from_pandas import Key, as_nullable, as_values, is_pandas
 
 _KEYS = ["by", "within", "features", "adjust_for"]
 # These options name columns. A threshold can too, but there a number is no name.
-_NAMING = [*_KEYS, "weight", "cluster", "previous", "scores"]
+_NAMING = [*_KEYS, "weight", "cluster", "pair", "previous", "scores"]
 
 
 def _mentioned(argument: object, columns: list[str]) -> Iterator[str]:

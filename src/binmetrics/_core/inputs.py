@@ -1,6 +1,7 @@
 """The rules for labels, scores, thresholds and weights. Each gives a `Checked` column."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 import polars.selectors as cs
@@ -66,10 +67,16 @@ def probability(column: Column, argument: str) -> Checked:
     return Checked(scores.value, first_problem(scores.problem, out_of_range))
 
 
-def amount(column: Column, argument: str, *, each_row: bool = False) -> Checked:
-    """Check a weight or a count. With `each_row`, each row has its own problem."""
+def amount(
+    column: Column, argument: str, *, each_row: bool = False, where: pl.Expr | None = None
+) -> Checked:
+    """Check a weight, a cost or a count. With `each_row`, each row has its own problem.
+
+    With `where`, only those rows are checked.
+    """
     number = _number(column, argument)
     is_bad = ~number.value.is_between(0, LARGEST_WEIGHT)
+    is_bad = is_bad if where is None else is_bad & where
     out_of_range = problem_if(
         is_bad if each_row else is_bad.any(),
         f"{argument} must not be negative, NaN or infinite, nor above 1e290.",
@@ -115,6 +122,8 @@ class Rows:
     weight: pl.Expr | None
     problem: pl.Expr
     is_long: bool = False  # This is true if they are known to be many rows of one segment.
+    # These are further weights by name, which the kernels that sort sum beside `weight`.
+    more: Mapping[str, pl.Expr] = field(default_factory=dict)
 
     @classmethod
     def of(cls, y_true: Column, output: Checked, weight: Column | None) -> "Rows":

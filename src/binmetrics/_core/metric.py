@@ -51,7 +51,10 @@ class Metric:
     kind: Kind
     needs: tuple[Need, ...]
     method: Method  # This says how its interval is found.
-    parts: tuple[str, ...] = ()  # These are the rates whose intervals the method starts from.
+    # These are the rates whose intervals the method starts from. A predictive value starts from its
+    # two only at a stated prevalence.
+    parts: tuple[str, ...] = ()
+    ignores_prevalence: bool = False  # This is true if rescaling a class leaves the metric alone.
     paired: str | None = None  # This metric's paired test also compares two models on ours.
     better: Direction | None = None  # This is None if neither direction is better.
     ideal: float | None = None  # This is the best value, if neither direction is better.
@@ -79,9 +82,20 @@ class Metric:
     def width(self) -> float:
         return self.range[1] - self.range[0]
 
-    def of(self, counts: Counts) -> pl.Expr:
+    @property
+    def is_predictive_value(self) -> bool:
+        return bool(self.denominator and self.parts)
+
+    def lacks_interval(self, prevalence: float | None, is_paired: bool) -> str | None:
+        """Name the option, if any, with which this metric has no interval."""
+        if prevalence is not None and not (self.ignores_prevalence or self.is_predictive_value):
+            return "prevalence"
+        return "pair" if is_paired and not self.denominator and self.kind != "missing" else None
+
+    def of(self, counts: Counts, prevalence: float | None = None) -> pl.Expr:
         assert self.formula, f"{self.name} is no rate"
-        return self.formula(counts.as_floats()).alias(self.name)
+        stated = None if self.ignores_prevalence else prevalence
+        return self.formula(counts.as_floats().at(stated)).alias(self.name)
 
     @property
     def noun(self) -> str:

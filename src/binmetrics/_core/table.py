@@ -8,6 +8,7 @@ import polars as pl
 
 from binmetrics._core.arguments import Column, Keys, as_column, as_keys, as_lazy
 from binmetrics._core.checks import NO_PROBLEM, passes
+from binmetrics._core.identities import SIDES, by_identity
 from binmetrics._core.inputs import for_each_row
 from binmetrics._core.unstable import when_collected
 
@@ -115,7 +116,7 @@ class Table(Generic[Frame]):
     within: list[str]
     by: list[str]
     names: dict[str, str]  # This maps each key's working name to the user's.
-    # These are the call's inputs except `cluster`, with each column replaced by its working name.
+    # These are the call's inputs except `cluster` and `pair`, with columns by their working names.
     inputs: dict[str, Any]
 
     @classmethod
@@ -140,6 +141,9 @@ class Table(Generic[Frame]):
         renamed = inputs | {argument: argument for argument in given}
         if renamed.pop("cluster", None) is not None:
             working = working.cache()  # Segments and clusters each sum these rows.
+        if SIDES[0] in renamed:
+            working = by_identity(working.cache())
+            renamed = {name: one for name, one in renamed.items() if name not in SIDES}
         return cls(data, working, list(within_keys), list(by_keys), names, renamed)
 
     @classmethod

@@ -79,7 +79,7 @@ def auc_interval(
         y_score: The scores. Higher means more positive.
         by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
         method: The default, "guarded", gives the interval of `score_intervals`. The textbook
@@ -137,7 +137,7 @@ def compare_auc(
         score_b: The second model's scores.
         by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
 

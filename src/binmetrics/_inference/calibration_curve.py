@@ -96,7 +96,7 @@ def calibration_curve(
             lower bin.
         strategy: "uniform" for bins of equal width, or "quantile" for equal weight in the segment.
         confidence: The intervals' level, between 0 and 1.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
 
     Returns:

@@ -11,6 +11,7 @@ import polars as pl
 
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.checks import passes, problem_if
+from binmetrics._core.identities import for_clusters
 from binmetrics._core.table import Frame, Table, aggregate, joined, prefixed
 
 _NO_VARIANCE = 1e-24  # A smaller variance is only the rounding of contributions that are 0.
@@ -24,8 +25,8 @@ def check_clusters() -> pl.Expr:
 
 def per_cluster(table: Table[Frame], is_usable: pl.Expr, **sums: pl.Expr) -> pl.LazyFrame:
     """Compute the `sums` of the usable rows by segment and `cluster`, in no order."""
-    clusters = table.frame.filter(is_usable).group_by(*table.keys, "cluster").agg(**sums)
-    return clusters.filter(check_clusters())
+    usable = for_clusters(table.frame).filter(is_usable)
+    return usable.group_by(*table.keys, "cluster").agg(**sums).filter(check_clusters())
 
 
 def distinct(clusters: pl.LazyFrame) -> pl.LazyFrame:
@@ -70,6 +71,11 @@ class Part(NamedTuple):
     def worth(self) -> pl.Expr:
         """Count how many clusters of equal size would be as informative as these."""
         return ratio(pl.lit(1), _total(self.share**2))
+
+    @property
+    def overlap(self) -> pl.Expr:
+        """Count the clusters that a row is in on average: 1, or up to 2 in pairs of identities."""
+        return _total(self.share).round(12)
 
     @property
     def variance(self) -> pl.Expr:

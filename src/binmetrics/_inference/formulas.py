@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, WeightKind, as_confidence, one_of
+from binmetrics._core.arguments import Column, WeightKind, as_confidence, check_weight_kind
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.checks import multipliable
 from binmetrics._core.table import over, prefixed
@@ -28,20 +28,14 @@ class Uncertainty:
         confidence: float,
         weight: Column | None,
         kind: WeightKind | None,
-        cluster: Column | None,
+        cluster: object,
     ) -> "Uncertainty":
-        if weight is not None and kind is None:
-            raise ValueError(
-                'A weight needs weight_kind: "frequency" if a weight counts rows, '
-                'or "sampling" for survey and importance weights.'
-            )
-        if kind is not None:
-            one_of(kind, "weight_kind", ("frequency", "sampling"))
+        check_weight_kind(kind, is_needed=weight is not None)
         return cls(as_confidence(confidence), None if weight is None else kind, cluster is not None)
 
     @property
     def is_sampled(self) -> bool:
-        return self.weight_kind == "sampling"
+        return self.weight_kind in ("sampling", "amount")
 
     def critical_value(self, freedom: pl.Expr, among: pl.Expr | None = None) -> pl.Expr:
         """Give the normal critical value, or with clusters Student's on their `freedom`.

@@ -7,23 +7,36 @@ from functools import partial
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Keys, Names, Threshold, WeightKind
+from binmetrics._core.arguments import (
+    Column,
+    Keys,
+    Names,
+    Pair,
+    Threshold,
+    WeightKind,
+    as_prevalence,
+)
+from binmetrics._core.arithmetic import ROUNDING, ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
+from binmetrics._core.identities import pair_columns
 from binmetrics._core.metric import Denominator, Method, Metric
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference import agreement
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import (
+    Estimate,
     Limits,
     Uncertainty,
     finite_factor,
     greater,
     lesser,
     margin,
+    mover_low,
     mover_ratio,
     newcombe,
+    wilson,
 )
 from binmetrics._inference.means import (
     Evidence,
@@ -36,6 +49,7 @@ from binmetrics._inference.means import (
 from binmetrics._kernels.segment_counts import segment_counts
 
 _UNION = Denominator(lambda c: c.tp + c.fp + c.fn, "rows that are positive or flagged")
+_HANDFUL = 5.5  # With more events, Wilson's limit misses in under 7% of samples.
 
 
 def _wilson(a: Evidence, b: Evidence) -> Limits:
@@ -73,6 +87,43 @@ def _odds_ratio(tpr: Evidence, fpr: Evidence) -> Limits:
     return Limits(centre / factor, centre * factor)
 
 
+def _for_a_handful(share: Evidence) -> Estimate:
+    """Allow for half an event fewer among a handful, where Wilson's limit is too far from 0."""
+
+    def low(value: pl.Expr, plain: pl.Expr) -> pl.Expr:
+        fewer = wilson((value - 0.5 / share.size).clip(0), share.size, share.critical).low
+        return pl.when(value * share.size < _HANDFUL).then(lesser(fewer, plain)).otherwise(plain)
+
+    value = share.value
+    return Estimate(value, low(value, share.low), 1 - low(1 - value, 1 - share.high))
+
+
+def _predictive_value(a: Evidence, b: Evidence) -> Limits:
+    """Pass the limits of the likelihood ratio a / b through Bayes' rule, with the `prior` odds."""
+    prior, correlation = pl.col("prior"), a.correlation(b)
+    own, other = Estimate.read("wide_a_"), Estimate.read("wide_b_")
+    least_odds = prior * mover_low(own, other, correlation)
+    least_against = mover_low(other, own, correlation) / prior
+    when_known = pl.when(a.low.is_not_null(), b.low.is_not_null()).then
+    return Limits(when_known(1 - 1 / (1 + least_odds)), when_known(1 / (1 + least_against)))
+
+
+def _at_prevalence(metric: Metric, prevalence: float, a: Mean, b: Mean) -> dict[str, pl.Expr]:
+    """Give a predictive value from the rates `a` and `b` within the two classes.
+
+    Its `n` is its denominator in the largest sample of that prevalence among the rows.
+    """
+    classes = Counts(*map(pl.lit, (prevalence, 1 - prevalence, 0.0, 0.0)))
+    own, other = (CATALOG[part].size(classes) for part in metric.parts)
+    denominator = own * a.value + other * b.value
+    rows = pl.min_horizontal(a.n / own, b.n / other) * denominator
+    return {
+        "n": (rows * (1 + ROUNDING)).floor().fill_null(0),
+        "value": ratio(own * a.value, denominator),
+        "prior": own / other,
+    }
+
+
 # Each method is a function of the evidence on a rate's one or two `parts`.
 _METHODS: dict[Method, Callable[[Evidence, Evidence], Limits]] = {
     "union": _wilson,
@@ -84,10 +135,15 @@ _METHODS: dict[Method, Callable[[Evidence, Evidence], Limits]] = {
 }
 
 
-def _method(metric: Metric) -> Callable[[Evidence, Evidence], Limits]:
+def _method(
+    metric: Metric, prevalence: float | None
+) -> Callable[[Evidence, Evidence], Limits] | None:
+    """Give a rate's method, or None for a plain proportion."""
+    if metric.is_predictive_value and prevalence:
+        return _predictive_value
     if metric.method == "agreement":
         return partial(agreement.limits, metric.name)
-    return _METHODS[metric.method]
+    return None if metric.denominator else _METHODS[metric.method]
 
 
 def _mean(name: str, uncertainty: Uncertainty) -> Mean:
@@ -98,19 +154,25 @@ def _mean(name: str, uncertainty: Uncertainty) -> Mean:
     return Sample.read().mean(share, uncertainty)
 
 
-def _figure(name: str, uncertainty: Uncertainty, has_pairs: bool) -> Figure:
+def _figure(
+    name: str, uncertainty: Uncertainty, prevalence: float | None, has_two_parts: bool
+) -> Figure:
     metric = CATALOG[name]
     own = Sample.read().mean(metric, uncertainty)
-    a = own if metric.denominator else _mean(metric.parts[0], uncertainty)
-    columns = {"metric": pl.lit(name), "n": own.n, "value": own.value}
+    parts = metric.parts if _method(metric, prevalence) else ()
+    means = [_mean(part, uncertainty) for part in parts] or [own]
+    a, b = means[0], means[-1]
+    columns = {"metric": pl.lit(name), "n": own.n, "value": own.value, "prior": pl.lit(1.0)}
+    if metric.is_predictive_value and prevalence:
+        columns |= _at_prevalence(metric, prevalence, a, b)
+        columns["n"] = columns["n"].cast(pl.Float64 if uncertainty.weight_kind else pl.Int64)
     over_clusters = {"n_clusters": own.part.n_clusters}
-    if not has_pairs:
+    if not has_two_parts:
         return Figure(columns, {"a_": a}, over_clusters)
-    b = _mean(metric.parts[1], uncertainty) if metric.parts[1:] else a
     return Figure(columns, {"a_": a, "b_": b}, over_clusters | {"covariance": a.part.times(b.part)})
 
 
-def _limits(names: list[str]) -> Limits:
+def _limits(names: list[str], prevalence: float | None) -> Limits:
     """Give each row the limits of its own metric's method.
 
     They are widened to hold the value, which a method that adds to the counts could leave outside.
@@ -118,29 +180,34 @@ def _limits(names: list[str]) -> Limits:
     """
     a, b, value = Evidence.read("a_"), Evidence.read("b_"), pl.col("value")
     low, high = _wilson(a, b)
-    for name in names:
-        if not CATALOG[name].denominator:
-            when_own = pl.when(pl.col("metric") == name)
-            own_low, own_high = _method(CATALOG[name])(a, b)
-            is_ratio = CATALOG[name].range[1] == math.inf
-            ceiling = value.fill_null(math.inf) if is_ratio else value
-            low = when_own.then(lesser(own_low, ceiling)).otherwise(low)
-            high = when_own.then(greater(own_high, value)).otherwise(high)
+    methods = {name: _method(CATALOG[name], prevalence) for name in names}
+    for method in dict.fromkeys(filter(None, methods.values())):
+        own = [name for name in names if methods[name] is method]
+        when_own, (own_low, own_high) = pl.when(pl.col("metric").is_in(own)), method(a, b)
+        ceiling = value.fill_null(math.inf) if CATALOG[own[0]].range[1] == math.inf else value
+        low = when_own.then(lesser(own_low, ceiling)).otherwise(low)
+        high = when_own.then(greater(own_high, value)).otherwise(high)
     return Limits(low, high)
 
 
-def intervals_of(table: Table[Frame], names: list[str], uncertainty: Uncertainty) -> Frame:
+def intervals_of(
+    table: Table[Frame], names: list[str], uncertainty: Uncertainty, prevalence: float | None = None
+) -> Frame:
     """Compute the result of `rate_intervals` from its checked arguments."""
-    has_pairs = any(CATALOG[name].parts[1:] for name in names)
+    metrics = [CATALOG[name] for name in names]
+    has_two_parts = any(one.parts[1:] for one in metrics if _method(one, prevalence))
     agreements = [name for name in agreement.NAMES if name in names]
     rows = with_evidence(
         agreement.with_slopes(segment_counts(table), agreements, Counts.read()),
         cluster_counts(table) if uncertainty.is_clustered else None,
         table.keys,
-        [_figure(name, uncertainty, has_pairs) for name in names],
+        [_figure(name, uncertainty, prevalence, has_two_parts) for name in names],
         uncertainty,
     )
-    low, high = _limits(names)
+    if prevalence and has_two_parts:
+        for side in ("a_", "b_"):
+            rows = rows.with_columns(**_for_a_handful(Evidence.read(side)).named("wide_" + side))
+    low, high = _limits(names, prevalence)
     return table.result(
         agreement.with_slopes(rows, agreements, agreement.smoothed(pl.col("a_size"))),
         "metric",
@@ -166,6 +233,8 @@ def rate_intervals(
     confidence: float = 0.95,
     cluster: Column | None = None,
     metrics: Names | None = None,
+    prevalence: float | None = None,
+    pair: Pair | None = None,
 ) -> Frame:
     """An interval for each rate: Wilson's for a proportion, and one built on it for most others.
 
@@ -176,10 +245,14 @@ def rate_intervals(
         by: Columns or expressions whose values name the segments. They come first in the result.
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
-        metrics: Any rates, by any of their names. The default is the eleven proportions.
+        metrics: Any rates, by any of their names. The default is the proportions.
+        prevalence: The share of positives in production. The predictive values are given at it, and
+            other figures that depend on it are refused.
+        pair: In place of `cluster`, the two identities that each row compares, such as
+            ("probe", "gallery"). Only proportions take it.
 
     Returns:
         One row per segment and rate: `metric`, `n` (a proportion's denominator, or else the
@@ -193,11 +266,13 @@ def rate_intervals(
     >>> intervals.select("metric", pl.col("value", "low", "high").round(2)).rows()
     [('recall', 0.75, 0.3, 0.95), ('f1', 0.67, 0.32, 0.9)]
     """
-    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    names = CATALOG.choose_several(
-        metrics, CATALOG.proportions if metrics is None else CATALOG.rates
-    )
-    table = Table.of(
-        data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight, cluster=cluster
-    )
-    return intervals_of(table, names, uncertainty)
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster if pair is None else pair)
+    prevalence, identities = as_prevalence(prevalence), pair_columns(pair, cluster)
+    usual = [one for one in CATALOG.proportions if not one.lacks_interval(prevalence, False)]
+    names = CATALOG.choose_several(metrics, usual if metrics is None else CATALOG.rates)
+    for name in names:
+        if option := CATALOG[name].lacks_interval(prevalence, pair is not None):
+            raise ValueError(f"{name} has no interval with {option}.")
+    columns = {"y_true": y_true, "y_pred": y_pred, "threshold": threshold, "weight": weight}
+    table = Table.of(data, by, None, cluster=cluster, **columns, **identities)
+    return intervals_of(table, names, uncertainty, prevalence)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._core.arithmetic import ratio
+from binmetrics._core.arithmetic import ROUNDING, ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
 from binmetrics._core.inputs import predicted_rows
@@ -183,21 +183,25 @@ def _of_clusters(
         columns, sums = dict(figure.columns), dict(figure.over_clusters)
         for prefix, mean in figure.means.items():
             columns, part = columns | mean.named(prefix), mean.part
-            sums |= prefixed(
-                prefix, variance=part.variance, worth=part.worth, count=part.n_clusters
+            # An identity that is in every row leaves no two rows independent.
+            varies = (part.n_clusters >= 2) & (
+                (part.overlap == 1) | (part.share.max() < 1 - ROUNDING)
             )
+            worth = part.worth * part.overlap
+            sums |= prefixed(prefix, variance=part.variance, worth=worth, varies=varies)
         aggregates |= prefixed(f"{number} ", **sums)
         rows.append(as_struct(columns | {name: pl.col(f"{number} {name}") for name in sums}))
     result = _stacked(
         beside_totals(segments, distinct(clusters), keys, **aggregates), rows, figures[0]
     )
     for prefix in figures[0].means:
-        n, row_variance, variance, worth, count = (
-            pl.col(prefix + name) for name in ("size", "row_variance", "variance", "worth", "count")
+        n, row_variance, variance, worth, varies = (
+            pl.col(prefix + name)
+            for name in ("size", "row_variance", "variance", "worth", "varies")
         )
         size = clustered_size(n, row_variance, variance, worth)
         cautious = for_rare_events(n, rarer(pl.col(prefix + "value")), variance, worth)
-        freedom = pl.when(count >= 2).then(worth - 1)
+        freedom = pl.when(varies).then(worth - 1)
         result = result.with_columns(**prefixed(prefix, size=size, freedom=freedom))
         result = result.with_columns(**prefixed(prefix, size=cautious))
     return result

@@ -11,6 +11,7 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG, rate
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
+from binmetrics._core.identities import for_totals
 from binmetrics._core.inputs import Rows, paired_rows, prediction
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import Part, n_clusters, per_cluster, without_rounding
@@ -138,7 +139,7 @@ def compare_rates(
         pred_b: The second model's predictions.
         by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
         threshold_a: The lowest of `pred_a` that counts as positive: a number, or a column.
@@ -171,7 +172,7 @@ def compare_rates(
     )
     rows_a, rows_b = paired_rows(inputs["y_true"], first, second, inputs["weight"])
     *_, counted = by_prefix(rows_a, names).values()
-    segments = table.per_segment(
+    segments = table.with_frame(for_totals(table.frame)).per_segment(
         rows_a.problem,
         n_missing=rows_a.n_missing,
         decided_n_missing=counted.n_missing,

@@ -139,7 +139,7 @@ def score_intervals(
         by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         confidence: The intervals' level, between 0 and 1.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
 
     Returns:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from binmetrics._core.counts import Counts
+from binmetrics._core.identities import for_totals
 from binmetrics._core.inputs import Rows, predicted_rows
 from binmetrics._core.table import Frame, Table, prefixed
 
@@ -40,4 +41,4 @@ def segment_counts(table: Table[Frame], compared: Iterable[str] = ()) -> pl.Lazy
     for prefix, rows in by_prefix(given, compared).items():
         counts = Counts.of(rows).named() | Counts.of(rows.squared).named("squared_")
         columns |= prefixed(prefix, n_missing=rows.n_missing, n_rows=rows.is_usable.sum(), **counts)
-    return table.per_segment(given.problem, **columns)
+    return table.with_frame(for_totals(table.frame)).per_segment(given.problem, **columns)

@@ -36,25 +36,24 @@ def falling(rows: Rows, in_class: pl.Expr, *, with_squares: bool = False) -> pl.
 def sorted_classes(rows: Rows, *, with_squares: bool = False) -> pl.Expr:
     """Sort the scores of both classes, in an aggregate that `SortedClass` reads inside `list.agg`.
 
-    The result is a list of one struct, which makes Polars sort once, however often it is used.
+    The result is a list of one struct, which makes Polars sort once, however often it is used. The
+    rows that have each of the `more` weights form a class of that name.
     """
-    positives, negatives = (
-        falling(rows, in_class, with_squares=with_squares) for in_class in (rows.label, ~rows.label)
-    )
-    classes = pl.concat_list(pl.struct(positives=positives, negatives=negatives))
-    if rows.weight is None:
+    wanted = {"positives": (rows, rows.label), "negatives": (rows, ~rows.label)}
+    wanted |= {name: (replace(rows, weight=one), one > 0) for name, one in rows.more.items()}
+    sorts = {name: falling(*own, with_squares=with_squares) for name, own in wanted.items()}
+    classes = pl.concat_list(as_struct(sorts))
+    if rows.weight is None and not rows.more:
         return classes
     # Likewise, the running weights are summed here once.
     parts = {"": field("score")}
     for amount in ["weight", "square"] if with_squares else ["weight"]:
         parts[f" {amount}s"] = field(amount)
         parts[f" running {amount}"] = pl.lit(0.0).append(field(amount).cum_sum())
-    lists = [
-        field(name).list.eval(part).alias(name + suffix)
-        for name in ("positives", "negatives")
-        for suffix, part in parts.items()
-    ]
-    return classes.list.eval(pl.struct(lists))
+    lists = {name: field(name) for name in wanted}
+    for name in wanted if rows.weight is not None else rows.more:
+        lists |= {name + suffix: field(name).list.eval(part) for suffix, part in parts.items()}
+    return classes.list.eval(as_struct(lists))
 
 
 def listed(name: str) -> pl.Expr:

@@ -10,7 +10,7 @@ from binmetrics._core.arguments import as_numbers
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.counts import Counts, Formula
 from binmetrics._core.inputs import Rows
-from binmetrics._core.table import Frame, Table, field
+from binmetrics._core.table import Frame, Table, as_struct, field
 from binmetrics._core.thinning import spread_evenly
 from binmetrics._kernels.bins import Scored, as_edges, bin_totals, edges_reached
 from binmetrics._kernels.steps import SortedClass, falling, listed
@@ -57,12 +57,11 @@ def _by_weight(rows: Rows) -> _Way:
     return _Way(sorted_rows, points)
 
 
-def after_opening_row(score: pl.Expr, tp: pl.Expr, fp: pl.Expr) -> pl.Expr:
+def after_opening_row(score: pl.Expr, tp: pl.Expr, fp: pl.Expr, **more: pl.Expr) -> pl.Expr:
     """Build the points of a sweep, after a first one at +inf where nothing is flagged."""
     zero = pl.lit(0, pl.Int64)
-    return pl.struct(
-        threshold=pl.lit(math.inf).append(score), tp=zero.append(tp), fp=zero.append(fp)
-    )
+    counts = {"tp": zero.append(tp), "fp": zero.append(fp)}
+    return as_struct({"threshold": pl.lit(math.inf).append(score), **counts, **more})
 
 
 def _listed_counts() -> Counts:

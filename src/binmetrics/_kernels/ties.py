@@ -42,14 +42,15 @@ def tally_pays(frame: pl.DataFrame, keys: list[str]) -> bool:
 
 
 def _columns(rows: Rows) -> dict[str, pl.Expr]:
-    columns = {"label": rows.label, "score": rows.output}
+    columns = {"label": rows.label, "score": rows.output, **rows.more}
     return columns if rows.weight is None else columns | {"weight": rows.weight}
 
 
-def _rows_in(column: Callable[[str], pl.Expr], is_weighted: bool) -> Rows:
+def _rows_in(column: Callable[[str], pl.Expr], like: Rows) -> Rows:
     """Read back the columns that `_columns` wrote."""
-    weight = column("weight") if is_weighted else None
-    return Rows(column("label"), column("score"), weight, NO_PROBLEM)
+    weight = None if like.weight is None else column("weight")
+    more = {name: column(name) for name in like.more}
+    return Rows(column("label"), column("score"), weight, NO_PROBLEM, more=more)
 
 
 def _clean(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> pl.DataFrame:
@@ -61,22 +62,21 @@ def _clean(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> pl.DataFrame:
 
 def _tally(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.LazyFrame, Rows]:
     """Reduce the rows to two weighted rows for each segment and score, one for each class."""
-    sums = {"n_missing": rows.n_missing}
+    once = {"n_missing": rows.n_missing} | {name: one.sum() for name, one in rows.more.items()}
+    sums: dict[str, pl.Expr] = {}
     for name, in_class in {"positive": rows.label, "negative": ~rows.label}.items():
         sums |= {name: rows.total(in_class), f"{name}_squares": rows.squared.total(in_class)}
 
-    ties = frame.group_by(*keys, "score").agg(**sums).collect().lazy()
+    ties = frame.group_by(*keys, "score").agg(**once, **sums).collect().lazy()
 
-    def of_class(label: bool, name: str, n_missing: pl.Expr) -> pl.LazyFrame:
+    def of_class(label: bool, name: str) -> pl.LazyFrame:
+        shared = pl.col(once) * int(label)  # The positives' row carries these for both.
         return ties.select(
-            *keys, "score", label=label, weight=name, squares=f"{name}_squares", n_missing=n_missing
+            *keys, "score", shared, label=label, weight=name, squares=f"{name}_squares"
         )
 
-    classes = [
-        of_class(True, "positive", pl.col("n_missing")),
-        of_class(False, "negative", pl.lit(0, pl.Int64)),
-    ]
-    return pl.concat(classes), _Tallied(rows.label, rows.output, pl.col("weight"), NO_PROBLEM)
+    tally = pl.concat([of_class(True, "positive"), of_class(False, "negative")])
+    return tally, _Tallied(rows.label, rows.output, pl.col("weight"), NO_PROBLEM, more=rows.more)
 
 
 def on_rows_or_tally(
@@ -85,7 +85,7 @@ def on_rows_or_tally(
     """Check the rows and run `compute` on them, or on their tally if that is faster."""
 
     def choose(given: pl.LazyFrame) -> pl.DataFrame:
-        frame, clean = _clean(given, table.keys, rows), _rows_in(pl.col, rows.weight is not None)
+        frame, clean = _clean(given, table.keys, rows), _rows_in(pl.col, rows)
         clean = replace(clean, is_long=not table.keys and frame.height >= _FEWEST_ROWS)
         query = compute(table.with_frame(frame.lazy()), clean)
         schema = query.collect_schema()
@@ -102,22 +102,20 @@ def on_rows_or_tally(
     return when_collected(table.frame, choose, compute(table, rows).collect_schema())
 
 
-def _each_group(
-    value: Callable[[Rows], pl.Expr], is_weighted: bool, groups: pl.Series
-) -> pl.Series:
+def _each_group(value: Callable[[Rows], pl.Expr], like: Rows, groups: pl.Series) -> pl.Series:
     """Compute `value` for each of the `groups`, which are lists of checked rows."""
     lists = groups.alias("rows").to_frame()
     if groups.list.len().sum() >= _FEWEST_ROWS * groups.len():
         keys = ["group"] if groups.len() > 1 else []
         numbered = lists.with_row_index("group") if keys else lists
         frame = numbered.explode("rows", empty_as_null=True).unnest("rows")
-        rows = _rows_in(pl.col, is_weighted)
+        rows = _rows_in(pl.col, like)
         if tally_pays(frame, keys):
             tally, tallied = _tally(frame.lazy(), keys, rows)
             return ordered(aggregate(tally, keys, value=value(tallied)), keys).collect()["value"]
         if groups.len() == 1:  # Outside a list, both classes are sorted at the same time.
             return frame.select(value(replace(rows, is_long=True))).to_series()
-    return lists.select(pl.col("rows").list.agg(value(_rows_in(field, is_weighted)))).to_series()
+    return lists.select(pl.col("rows").list.agg(value(_rows_in(field, like)))).to_series()
 
 
 def of_rows_or_tally(rows: Rows, value: Callable[[Rows], pl.Expr]) -> pl.Expr:
@@ -126,5 +124,5 @@ def of_rows_or_tally(rows: Rows, value: Callable[[Rows], pl.Expr]) -> pl.Expr:
     Python is called once for all groups, and makes one choice for them.
     """
     listed = as_struct(_columns(rows)).implode()
-    choose = partial(_each_group, value, rows.weight is not None)
+    choose = partial(_each_group, value, rows)
     return rows.guard(listed.map_batches(choose, pl.Float64, is_elementwise=True))

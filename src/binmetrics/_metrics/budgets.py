@@ -1,14 +1,15 @@
 """Metrics at a budget, which is a number of alerts or a rate of false alarms."""
 
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, as_integer, as_share
+from binmetrics._core.arguments import Column, WeightKind, as_integer, as_share, check_weight_kind
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.inputs import Rows, scored_rows
-from binmetrics._core.table import field
+from binmetrics._core.table import as_struct, field
 from binmetrics._kernels.bins import Scored
 from binmetrics._kernels.steps import Steps, falling, sorted_classes
 from binmetrics._kernels.ties import of_rows_or_tally
@@ -17,7 +18,7 @@ _MOST_ROWS = 2**32 - 1  # Polars counts no more rows than this.
 
 
 def _cut(rows: Rows, k: int) -> pl.Expr:
-    """Find the lowest score among the top `k` rows."""
+    """Find the lowest score among the top `k` rows, where a row takes its weight in places."""
     if rows.weight is None:
         return rows.output.filter(rows.is_usable).top_k(min(k, _MOST_ROWS)).min()
     has_place = field("weight").cum_sum().shift(fill_value=0) < k
@@ -25,35 +26,56 @@ def _cut(rows: Rows, k: int) -> pl.Expr:
 
 
 def _share_found(k: int, of_positives: bool, rows: Rows) -> pl.Expr:
-    """Divide the positives among the top `k` rows by all positives, or by the top rows' size."""
-    _, positive, negative = Scored.of(rows)
+    """Divide the positives among the top `k` rows by all positives, or by the top rows' weight."""
+    scored = Scored.of(rows)
+    placed = replace(rows, weight=rows.more["places"]) if rows.more else rows
     marked = pl.struct(
-        score=rows.output, cut=_cut(rows, k), positive=positive, n=positive + negative
+        score=rows.output,
+        cut=_cut(placed, k),
+        positive=scored.positive,
+        n=scored.n,
+        places=rows.more.get("places", scored.n),
     )
-    above, tied = field("score") > field("cut"), field("score") == field("cut")
-    sums = pl.struct(
-        found=(field("positive") * above).sum(),
-        passed=(field("n") * above).sum(),
-        tied_positives=(field("positive") * tied).sum(),
-        tied=(field("n") * tied).sum(),
-        positives=field("positive").sum(),
+    sides = {"above": field("score") > field("cut"), "tied": field("score") == field("cut")}
+    sums = {
+        f"{name} {side}": (field(name) * is_on_side).sum()
+        for name in ("positive", "n", "places")
+        for side, is_on_side in sides.items()
+    }
+    tied_share = ratio(k - field("places above"), field("places tied")).clip(0, 1)
+    found, taken = (
+        field(f"{x} above") + tied_share * field(f"{x} tied") for x in ("positive", "n")
     )
-    places_left = pl.min_horizontal(k - field("passed"), field("tied"))
-    found = field("found") + places_left * ratio(field("tied_positives"), field("tied"))
-    share = ratio(found, field("positives") if of_positives else field("passed") + places_left)
-    return pl.concat_list(marked.implode().list.agg(sums)).list.eval(share.clip(0, 1)).list.first()
+    share = ratio(found, field("positives") if of_positives else taken).clip(0, 1)
+    totals = marked.implode().list.agg(as_struct(sums | {"positives": field("positive").sum()}))
+    return pl.concat_list(totals).list.eval(share).list.first()
 
 
 def _at_k(
-    y_true: Column, y_score: Column, k: int, weight: Column | None, *, of_positives: bool
+    y_true: Column,
+    y_score: Column,
+    k: int,
+    weight: Column | None,
+    weight_kind: WeightKind | None,
+    *,
+    of_positives: bool,
 ) -> pl.Expr:
     value = partial(_share_found, as_integer(k, "k", least=1), of_positives)
-    return of_rows_or_tally(scored_rows(y_true, y_score, weight), value)
+    check_weight_kind(weight_kind, is_needed=weight is not None)
+    rows = scored_rows(y_true, y_score, weight)
+    if weight is not None and weight_kind == "amount":
+        rows = replace(rows, more={"places": rows.is_complete.cast(pl.Float64)})
+    return of_rows_or_tally(rows, value)
 
 
 @explains_aggregate
 def precision_at_k(
-    y_true: Column, y_score: Column, *, k: int, weight: Column | None = None
+    y_true: Column,
+    y_score: Column,
+    *,
+    k: int,
+    weight: Column | None = None,
+    weight_kind: WeightKind | None = None,
 ) -> pl.Expr:
     """The share of positives among the `k` highest scores, or among all rows if there are fewer.
 
@@ -63,7 +85,9 @@ def precision_at_k(
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         k: How many rows are taken, from 1.
-        weight: Each row's weight. Weight 3 is three rows, and takes three places.
+        weight: Each row's weight. Weight 3 is three rows.
+        weight_kind: With a weight: "frequency" or "sampling" if weight 3 takes three places, or
+            "amount" if it is one row's money.
 
     Returns:
         An aggregate from 0 to 1. Null without rows.
@@ -73,12 +97,19 @@ def precision_at_k(
     >>> rows.select(bm.precision_at_k("y", "s", k=2)).item()
     0.75
     """
-    return _at_k(y_true, y_score, k, weight, of_positives=False).alias("precision_at_k")
+    return _at_k(y_true, y_score, k, weight, weight_kind, of_positives=False).alias(
+        "precision_at_k"
+    )
 
 
 @explains_aggregate
 def recall_at_k(
-    y_true: Column, y_score: Column, *, k: int, weight: Column | None = None
+    y_true: Column,
+    y_score: Column,
+    *,
+    k: int,
+    weight: Column | None = None,
+    weight_kind: WeightKind | None = None,
 ) -> pl.Expr:
     """The share of all positives that are among the `k` highest scores.
 
@@ -88,7 +119,9 @@ def recall_at_k(
         y_true: The labels, as a column's name or an expression: Boolean, or all 0 or 1.
         y_score: The scores. Higher means more positive.
         k: How many rows are taken, from 1.
-        weight: Each row's weight. Weight 3 is three rows, and takes three places.
+        weight: Each row's weight. Weight 3 is three rows.
+        weight_kind: With a weight: "frequency" or "sampling" if weight 3 takes three places, or
+            "amount" if it is one row's money.
 
     Returns:
         An aggregate from 0 to 1. Null without positives.
@@ -98,7 +131,7 @@ def recall_at_k(
     >>> rows.select(bm.recall_at_k("y", "s", k=2)).item()
     0.5
     """
-    return _at_k(y_true, y_score, k, weight, of_positives=True).alias("recall_at_k")
+    return _at_k(y_true, y_score, k, weight, weight_kind, of_positives=True).alias("recall_at_k")
 
 
 def _best_tpr(max_fpr: float, rows: Rows) -> pl.Expr:

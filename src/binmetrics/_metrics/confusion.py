@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Keys, Threshold, as_beta, as_column
+from binmetrics._core.arguments import Column, Keys, Threshold, as_beta, as_column, as_prevalence
 from binmetrics._core.calls import explains_aggregate
 from binmetrics._core.catalog import counts_and_rates, f_score
 from binmetrics._core.checks import passes
@@ -245,6 +245,7 @@ def rate_table(
     by: Keys | None = None,
     threshold: Threshold | None = None,
     weight: Column | None = None,
+    prevalence: float | None = None,
 ) -> Frame:
     """The four counts and every rate of each segment.
 
@@ -255,6 +256,7 @@ def rate_table(
         by: Columns or expressions whose values name the segments. They come first in the result.
         threshold: The lowest score that counts as a positive prediction: a number, or a column.
         weight: Each row's weight. Weight 3 is three rows.
+        prevalence: Rescale each segment's classes so that this share is positive, as in production.
 
     Returns:
         One row per segment: `n`, `n_missing` (the rows left out for a null), and the fields of
@@ -267,6 +269,5 @@ def rate_table(
     """
     table = Table.of(data, by, y_true=y_true, y_pred=y_pred, threshold=threshold, weight=weight)
     counts = Counts.read()
-    return table.result(
-        segment_counts(table), counts.n.alias("n"), "n_missing", *counts_and_rates(counts)
-    )
+    outputs = counts_and_rates(counts, as_prevalence(prevalence))
+    return table.result(segment_counts(table), counts.n.alias("n"), "n_missing", *outputs)

@@ -1,10 +1,11 @@
 """Tables with one row per threshold."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Keys, as_integer
+from binmetrics._core.arguments import Column, Keys, as_integer, as_prevalence
 from binmetrics._core.arithmetic import WHOLE_FLOATS, ratio
 from binmetrics._core.catalog import counts_and_rates, rate
 from binmetrics._core.counts import Counts
@@ -28,9 +29,9 @@ def _along_roc(c: Counts) -> pl.Expr:
     return tpr + fpr
 
 
-def _along_pr(c: Counts) -> pl.Expr:
+def _along_pr(prevalence: float | None, c: Counts) -> pl.Expr:
     """Measure the distance along a precision-recall curve, which starts after the opening row."""
-    return distance_along(rate(name, c).slice(1) for name in ("recall", "precision"))
+    return distance_along(rate(name, c.at(prevalence)).slice(1) for name in ("recall", "precision"))
 
 
 def _curve(
@@ -38,6 +39,7 @@ def _curve(
     axes: tuple[str, str],
     thresholds: Iterable[float] | None,
     max_points: int | None,
+    prevalence: float | None = None,
 ) -> Frame:
     if thresholds is not None and max_points is not None:
         raise ValueError("Pass thresholds or max_points, not both.")
@@ -47,11 +49,12 @@ def _curve(
         stretches = (
             min(as_integer(max_points, "max_points", least=2, most="1e19"), WHOLE_FLOATS) - 1
         )
-        keep = Thinning(_along_pr, stretches, first=1) if is_pr else Thinning(_along_roc, stretches)
+        along = partial(_along_pr, prevalence) if is_pr else _along_roc
+        keep = Thinning(along, stretches, first=int(is_pr))
     curve = _points(table, thresholds, keep)
     if is_pr and thresholds is None:
         curve = curve.filter(counts.selected > 0)
-    return table.result(curve, "threshold", *(rate(name, counts) for name in axes))
+    return table.result(curve, "threshold", *(rate(name, counts, prevalence) for name in axes))
 
 
 @takes_other_frames
@@ -63,6 +66,7 @@ def threshold_table(
     by: Keys | None = None,
     weight: Column | None = None,
     thresholds: Iterable[float] | None = None,
+    prevalence: float | None = None,
 ) -> Frame:
     """The four counts and every rate at each threshold of each segment.
 
@@ -73,6 +77,7 @@ def threshold_table(
         by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         thresholds: Give only the points at these thresholds.
+        prevalence: Rescale each segment's classes so that this share is positive, as in production.
 
     Returns:
         `threshold` and the fields of `rates` at each distinct score, falling, after an opening row
@@ -84,7 +89,8 @@ def threshold_table(
     [(0.7, 1), (0.3, 2)]
     """
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    return table.result(_points(table, thresholds), "threshold", *counts_and_rates(Counts.read()))
+    outputs = counts_and_rates(Counts.read(), as_prevalence(prevalence))
+    return table.result(_points(table, thresholds), "threshold", *outputs)
 
 
 @takes_other_frames
@@ -132,6 +138,7 @@ def pr_curve(
     weight: Column | None = None,
     thresholds: Iterable[float] | None = None,
     max_points: int | None = None,
+    prevalence: float | None = None,
 ) -> Frame:
     """The precision-recall curve of each segment.
 
@@ -143,6 +150,7 @@ def pr_curve(
         weight: Each row's weight. Weight 3 is three rows.
         thresholds: Give only the points at these thresholds.
         max_points: Keep at most this many of a segment's points, spread along its curve.
+        prevalence: Rescale each segment's classes so that this share is positive, as in production.
 
     Returns:
         `threshold`, `recall` and `precision` at each distinct score, falling. `recall` is null
@@ -154,7 +162,7 @@ def pr_curve(
     [(0.9, 0.5, 1.0), (0.2, 1.0, 0.5)]
     """
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    return _curve(table, ("recall", "precision"), thresholds, max_points)
+    return _curve(table, ("recall", "precision"), thresholds, max_points, as_prevalence(prevalence))
 
 
 @takes_other_frames

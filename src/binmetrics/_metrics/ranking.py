@@ -5,9 +5,10 @@ from functools import partial
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Keys, as_max_fpr
+from binmetrics._core.arguments import Column, Keys, as_max_fpr, as_prevalence
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.calls import explains_aggregate
+from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table
@@ -180,7 +181,9 @@ def eer(y_true: Column, y_score: Column, *, weight: Column | None = None) -> pl.
     return _aggregate(equal_error, y_true, y_score, weight, reuses_steps=True).alias("eer")
 
 
-def _areas(table: Table[Frame], rows: Rows, max_fpr: float | None) -> pl.LazyFrame:
+def _areas(
+    max_fpr: float | None, prevalence: float | None, table: Table[Frame], rows: Rows
+) -> pl.LazyFrame:
     positives, negatives = SortedClass.both(rows)
     classes = pl.col("classes")
     step_list, steps = Steps.of(rows).computed(classes)
@@ -191,13 +194,17 @@ def _areas(table: Table[Frame], rows: Rows, max_fpr: float | None) -> pl.LazyFra
         positives=classes.list.agg(positives.total),
         negatives=classes.list.agg(negatives.total),
     )
-    over_steps = pl.col("steps").list.agg
+    over_steps, none = pl.col("steps").list.agg, pl.lit(0, pl.Int64)
+    all_flagged = Counts(pl.col("positives"), pl.col("negatives"), none, none)
+    if prevalence is not None:
+        caught = prevalence * steps.tpr
+        steps = steps._replace(precision=caught / (caught + (1 - prevalence) * steps.fpr))
     return segments.select(
         *table.keys,
-        (pl.col("positives") + pl.col("negatives")).alias("n"),
+        all_flagged.n.alias("n"),
         "n_missing",
-        "positives",
-        "negatives",
+        positives=all_flagged.at(prevalence).tp,
+        negatives=all_flagged.at(prevalence).fp,
         roc_auc=over_steps(area_under_roc(steps)),
         average_precision=over_steps(_average_precision(steps)),
         gini=over_steps(_gini(steps)),
@@ -220,6 +227,7 @@ def auc_table(
     by: Keys | None = None,
     weight: Column | None = None,
     max_fpr: float | None = None,
+    prevalence: float | None = None,
 ) -> Frame:
     """Each segment's sizes and every ranking metric, from one sort.
 
@@ -230,6 +238,7 @@ def auc_table(
         by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         max_fpr: The false positive rate at which `partial_auc` ends. Without it, that is null.
+        prevalence: Rescale each segment's classes so that this share is positive, as in production.
 
     Returns:
         One row per segment: `n`, `n_missing`, `positives`, `negatives`, `roc_auc`,
@@ -242,5 +251,6 @@ def auc_table(
     [(4, 0.75, 0.5)]
     """
     table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    areas = on_rows_or_tally(table, scored_rows(**table.inputs), partial(_areas, max_fpr=max_fpr))
+    compute = partial(_areas, max_fpr, as_prevalence(prevalence))
+    areas = on_rows_or_tally(table, scored_rows(**table.inputs), compute)
     return table.result(areas, pl.exclude(table.keys))

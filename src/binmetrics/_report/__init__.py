@@ -47,7 +47,7 @@ def report(
         pred: The model's decisions, in place of `score`.
         by: One or more columns whose values name the cohorts.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
         positive: The label that is positive, if labels are not yes and no.
         flagged: The decisions that are a flag. The default is `positive`.

@@ -109,7 +109,7 @@ class Options:
             ),
             (
                 has_tests and not self.has_intervals,
-                "With {weight}, intervals and tests need {weight_kind} frequency or sampling.",
+                "With {weight}, intervals need {weight_kind} frequency, sampling or amount.",
             ),
         ]:
             if is_wrong:
@@ -132,6 +132,10 @@ class Options:
     @property
     def has_intervals(self) -> bool:
         return self.weight is None or self.weight_kind is not None
+
+    @property
+    def has_effective_sizes(self) -> bool:
+        return self.weight_kind not in (None, "frequency")
 
     @property
     def output(self) -> str:
@@ -168,6 +172,11 @@ class Options:
         return self.named_keys | self.adjusting
 
     @property
+    def identities(self) -> dict[str, str]:
+        """Map role to name for the columns that tell which rows depend on each other."""
+        return {} if self.cluster is None else {"cluster": self.cluster}
+
+    @property
     def features(self) -> list[str]:
         return [f"search {i}" for i in range(len(self.search))]
 
@@ -179,4 +188,5 @@ class Options:
         """
         names = {role: getattr(self, role) for role in SINGLE_COLUMN_ROLES}
         given = {role: name for role, name in names.items() if name is not None}
-        return given | self.grouping | dict(zip(self.features, self.search, strict=True))
+        features = dict(zip(self.features, self.search, strict=True))
+        return given | self.identities | self.grouping | features

@@ -1,12 +1,13 @@
 """Turn the arguments of `report` into checked rows and options."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import polars as pl
 
 from binmetrics._core import inputs
 from binmetrics._core.arguments import (
+    WeightKind,
     as_bins,
     as_column,
     as_lazy,
@@ -25,7 +26,7 @@ from binmetrics._report.values.cells import as_text
 from binmetrics._report.values.missing import without_given
 
 _CHOICES: dict[str, Iterable[str]] = {
-    "weight_kind": ["frequency", "sampling"],
+    "weight_kind": get_args(WeightKind),
     "flag_is": ["adverse", "favourable"],
     "every": PERIODS,
 }

@@ -14,6 +14,7 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.checks import NO_PROBLEM, Checked, first_problem, passes
 from binmetrics._core.counts import Counts
+from binmetrics._core.identities import IDENTITY, as_cluster, for_totals, has_identities
 from binmetrics._core.table import Table, joined, ordered, over
 from binmetrics._inference.formulas import Uncertainty
 from binmetrics._verdicts.requirements import Requirement
@@ -58,7 +59,7 @@ def _groups(requirement: Requirement) -> list[pl.Expr]:
         (_FLAG, {"tp", "fp"}),
         (~_FLAG, {"fn", "tn"}),
     ]:
-        if cells.intersection(size):
+        if cells.intersection(size) or requirement.prevalence:
             groups.append(group)
     return [*groups, _OLD_FLAG, ~_OLD_FLAG] if requirement.needs_old_flags else groups
 
@@ -72,7 +73,8 @@ def _with_errors(requirement: Requirement) -> pl.Expr:
 
     def rate(flag: pl.Expr) -> pl.Expr:
         cells = Counts.cells(_LABEL, flag)
-        return metric.of(Counts(*((_W * (cell & is_paired)).sum() for cell in cells)))
+        counts = Counts(*((_W * (cell & is_paired)).sum() for cell in cells))
+        return metric.of(counts, requirement.prevalence)
 
     own = rate(_FLAG.fill_null(~_LABEL))
     return own - rate(_OLD_FLAG) if requirement.needs_previous else own
@@ -116,20 +118,26 @@ class Census:
             flag = Checked(flag.value, first_problem(flag.problem, old.problem))
         rows = inputs.Rows.of("y_true", flag, table.inputs["weight"])
         columns.append(rows.label.alias("label"))
-        if self.uncertainty.is_clustered:
-            columns.append(pl.col("cluster"))
-        copies = pl.len().cast(pl.Int64)
+        if not has_identities(table.frame):
+            clusters = [pl.col("cluster")] * self.uncertainty.is_clustered
+            return self._merged(rows, columns + clusters).collect()
+        # Polars groups by a bare value three times as fast as by a struct.
+        cells = self._merged(rows, [*columns, IDENTITY])
+        return cells.with_columns(cluster=as_cluster(pl.col("cluster"))).collect()
+
+    def _merged(self, rows: inputs.Rows, columns: list[pl.Expr]) -> pl.LazyFrame:
+        table, copies = self.table, pl.len().cast(pl.Int64)
         if rows.weight is None:
             cells = table.per_cell(columns, rows.problem, pl.lit(True), copies=copies)
-            return cells.with_columns(w="copies").collect()
+            return cells.with_columns(w="copies")
         if self.uncertainty.is_sampled:
             table.frame.select(passes(rows.problem)).collect()
-            return table.frame.select(*table.keys, *columns, w=rows.weight, copies=1).collect()
-        columns.append(rows.weight.is_not_null().alias("has_weight"))
+            return table.frame.select(*table.keys, *columns, w=rows.weight, copies=1)
+        columns = [*columns, rows.weight.is_not_null().alias("has_weight")]
         cells = table.per_cell(
             columns, rows.problem, pl.lit(True), copies=copies, w=rows.weight.sum()
         )
-        return cells.with_columns(w=pl.when("has_weight").then("w")).collect()
+        return cells.with_columns(w=pl.when("has_weight").then("w"))
 
     def _is_reference(self, cohorts: pl.DataFrame) -> pl.Expr:
         compared = [one for one in self.requirements if one.needs_reference]
@@ -178,8 +186,8 @@ class Census:
     def _pooled(self) -> pl.DataFrame:
         """Sum the cells over their clusters."""
         kinds = cs.by_name("id", "label", "flag", "old_flag", require_all=False)
-        pooled = self.cells.group_by(kinds, has_weight=_W.is_not_null())
-        return pooled.agg(pl.col("copies").sum().cast(pl.Int64), _W.sum())
+        pooled = for_totals(self.cells.lazy()).group_by(kinds, has_weight=_W.is_not_null())
+        return pooled.agg(pl.col("copies").sum().cast(pl.Int64), _W.sum()).collect()
 
     def _judged(self, requirement: Requirement) -> pl.DataFrame:
         """List those whom a requirement judges. A gap on empty data gets one line, to fail on."""

@@ -113,7 +113,8 @@ class Source:
 
 def _rates(source: Source) -> pl.LazyFrame:
     table, uncertainty = source.counted("id")
-    return intervals_of(table, source.metrics, uncertainty)
+    prevalence = next((one.prevalence for one in source.requirements if one.prevalence), None)
+    return intervals_of(table, source.metrics, uncertainty, prevalence)
 
 
 def _ratio(a: Estimate, b: Estimate, correlation: pl.Expr | float) -> Estimate:

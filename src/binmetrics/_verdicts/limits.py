@@ -10,15 +10,18 @@ from binmetrics._core.arguments import (
     Column,
     Keys,
     Names,
+    Pair,
     Threshold,
     WeightKind,
     as_boolean,
+    as_prevalence,
     as_share,
     as_size,
     one_of,
 )
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.frames import bins_other_frames
+from binmetrics._core.identities import pair_columns
 from binmetrics._core.table import Frame, Table
 from binmetrics._inference.clusters import n_clusters
 from binmetrics._inference.formulas import Uncertainty
@@ -72,6 +75,8 @@ def check_limits(
     cluster: Column | None = None,
     strict: bool = False,
     max_fpr: float | None = None,
+    prevalence: float | None = None,
+    pair: Pair | None = None,
 ) -> Frame:
     """A release gate: whether all rows, and each cohort, pass each requirement.
 
@@ -95,10 +100,14 @@ def check_limits(
         max_missing: The share of its rows that a figure may lack, and still hold.
         weight: Each row's weight. Weight 3 is three rows.
         confidence: The chance of no false breach in the whole call, between 0 and 1.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
         strict: Pass only what is shown to hold.
         max_fpr: The highest false positive rate that `tpr_at_fpr` allows, from 0 to 1.
+        prevalence: The share of positives in production. The predictive values are given at it, and
+            other figures that depend on it are refused.
+        pair: In place of `cluster`, the two identities that each row compares, such as
+            ("probe", "gallery"). Only proportions take it.
 
     Returns:
         One row per requirement for all rows, unless it compares cohorts, and then one per cohort
@@ -114,8 +123,9 @@ def check_limits(
     >>> gate.select("verdict", "passes").rows()
     [('holds', True), ('breached', False)]
     """
-    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster)
-    requirements, strict = parse_all(require), as_boolean(strict, "strict")
+    uncertainty = Uncertainty.of(confidence, weight, weight_kind, cluster if pair is None else pair)
+    prevalence, strict = as_prevalence(prevalence), as_boolean(strict, "strict")
+    requirements = [one.under(prevalence, pair is not None) for one in parse_all(require)]
     if flag_is is not None:
         one_of(flag_is, "flag_is", ("favourable", "adverse"))
     checked_max_fpr(max_fpr, [CATALOG[one.metric] for one in requirements])
@@ -132,6 +142,7 @@ def check_limits(
         previous_threshold=previous_threshold,
         weight=weight,
         cluster=cluster,
+        **pair_columns(pair, cluster),
     )
     given = {"y_true": y_true is not None, "previous": previous is not None}
     _check_needs(requirements, **given, by=table.by, flag_is=flag_is)

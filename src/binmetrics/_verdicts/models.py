@@ -150,7 +150,7 @@ def compare_models(
         weight: Each row's weight. Weight 3 is three rows.
         confidence: The level of `low` and `high`, and the chance that a segment's truly best
             model keeps `could_be_best`.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
         max_fpr: The highest false positive rate that "tpr_at_fpr" allows, from 0 to 1.
 

@@ -6,12 +6,21 @@ from typing import NamedTuple
 
 import polars as pl
 
-from binmetrics._core.arguments import Column, Keys, WeightKind, as_share, as_size, one_of
+from binmetrics._core.arguments import (
+    Column,
+    Keys,
+    WeightKind,
+    as_prevalence,
+    as_share,
+    as_size,
+    check_weight_kind,
+)
 from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.catalog import CATALOG, counts_and_rates, rate
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
+from binmetrics._core.metric import Metric
 from binmetrics._core.table import Frame, Table, aggregate, field, joined, over, prefixed
 from binmetrics._inference.binomial import with_binomial_test
 from binmetrics._inference.formulas import Uncertainty
@@ -19,6 +28,7 @@ from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
 from binmetrics._kernels.steps import SortedClass, sorted_classes
 from binmetrics._kernels.sweep import after_opening_row, with_counts
 from binmetrics._kernels.ties import on_rows_or_tally
+from binmetrics._verdicts.costs import Costs
 from binmetrics._verdicts.risk import shared_confidence
 
 # Neighbouring thresholds share most of their rounding, so this is finer than ROUNDING.
@@ -32,31 +42,10 @@ def _is_best(objective: pl.Expr) -> pl.Expr:
     return objective >= best - _EQUAL_OBJECTIVES * best.abs().clip(1)
 
 
-def _relative_cost(c: Counts, fp_cost: float, fn_cost: float) -> pl.Expr:
-    """Give the cost as a share of that of flagging nobody, so the weights' scale cannot matter."""
-    if fn_cost == 0:
-        return c.fp * 0.0  # Among equals, the fewest false positives win anyway.
-    return ratio(fp_cost / fn_cost * c.fp + c.fn, c.positives).fill_null(0)
-
-
-def _cost(fp_cost: float | None, fn_cost: float | None) -> pl.Expr:
-    if fp_cost is None or fn_cost is None:
-        return pl.lit(None, pl.Float64)
-    return float(fp_cost) * pl.col("fp") + float(fn_cost) * pl.col("fn")
-
-
-def _objective(
-    c: Counts, maximize: str | None, fp_cost: float | None, fn_cost: float | None
-) -> pl.Expr | None:
-    if fp_cost is None and fn_cost is None:
-        if maximize is None:
-            return None
-        objectives = [metric for metric in CATALOG.rates if metric.better == "higher"]
-        return CATALOG.choose(maximize, "maximize", objectives).of(c)
-    if maximize is not None or fp_cost is None or fn_cost is None:
-        raise ValueError("Pass either maximize, or both fp_cost and fn_cost.")
-    costs = as_size(fp_cost, "fp_cost"), as_size(fn_cost, "fn_cost")
-    return -_relative_cost(c, *costs)
+def _row_counts(rows: Rows) -> dict[str, pl.Expr]:
+    """Give weights that count each class's rows. A row that is worth nothing takes a place too."""
+    classes = {"tp_rows": rows.label, "fp_rows": ~rows.label}
+    return {name: (own & rows.is_complete).cast(pl.Float64) for name, own in classes.items()}
 
 
 class _Limit(NamedTuple):
@@ -99,14 +88,18 @@ def _candidates(
 
     A score that only negatives have is no better than the score above it, unless a rate is
     undefined until then. So we list the positives' scores and the highest negative's.
-    `with_last_error` adds the lowest negative's, where the counts show the negatives' total.
+    `with_last_error` adds the lowest negative's, where the counts show the negatives' total. A
+    point also has the sum of each of the `more` weights, and with "total" that of all rows.
     """
     positives, negatives = SortedClass.both(rows)
     scores = positives.scores.append(negatives.scores.head(1))
     if with_last_error:
         scores = scores.append(negatives.scores.tail(1))
     classes, columns = pl.col("classes"), dict[str, pl.Expr]()
-    amounts = {"": (positives, negatives)}
+    amounts, sums = {"": (positives, negatives)}, dict[str, pl.Expr]()
+    for name in rows.more:
+        own = SortedClass(name, is_weighted=True)
+        sums |= {name: pl.lit(0.0).append(own.reaching(scores)), f"total {name}": own.total}
     if with_squares:
         amounts["squared_"] = (
             replace(positives, amount="square"),
@@ -114,7 +107,7 @@ def _candidates(
         )
         columns["n_rows"] = classes.list.agg(positives.scores.len() + negatives.scores.len())
     for prefix, (ones, zeros) in amounts.items():
-        points = after_opening_row(scores, ones.reaching(scores), zeros.reaching(scores))
+        points = after_opening_row(scores, ones.reaching(scores), zeros.reaching(scores), **sums)
         columns |= prefixed(
             prefix,
             points=classes.list.eval(points),
@@ -188,7 +181,8 @@ def _sure_candidates(
             points = _with_flukes(points, table.keys, one, uncertainty)
     is_sure = (one.is_sure(Evidence.read(f"{one.rate} ")) for one in limits)
     sure = points.filter(~pl.col("is_fluke"), *is_sure)
-    listed = aggregate(sure, table.keys, points=pl.struct("threshold", *counts).implode())
+    more = [prefix + name for name in rows.more for prefix in ("", "total ")]
+    listed = aggregate(sure, table.keys, points=pl.struct("threshold", *counts, *more).implode())
     return joined(segments.drop(lists), listed, table.keys)
 
 
@@ -201,8 +195,8 @@ def operating_point(
     by: Keys | None = None,
     weight: Column | None = None,
     maximize: str | None = None,
-    fp_cost: float | None = None,
-    fn_cost: float | None = None,
+    fp_cost: float | Column | None = None,
+    fn_cost: float | Column | None = None,
     min_tpr: float | None = None,
     max_fpr: float | None = None,
     min_ppv: float | None = None,
@@ -211,6 +205,7 @@ def operating_point(
     min_npv: float | None = None,
     confidence: float | None = None,
     weight_kind: WeightKind | None = None,
+    prevalence: float | None = None,
 ) -> Frame:
     """The best threshold of each segment, by a rate or by costs, within limits.
 
@@ -224,18 +219,20 @@ def operating_point(
         by: Columns or expressions whose values name the segments. They come first in the result.
         weight: Each row's weight. Weight 3 is three rows.
         maximize: The name of a rate of which more is better.
-        fp_cost: The cost of a false positive. With `fn_cost`, the lowest total cost wins.
-        fn_cost: The cost of a false negative.
+        fp_cost: The cost of a false positive: a number, or a column. It is multiplied by the row's
+            weight. With `fn_cost`, the lowest total cost wins.
+        fn_cost: The cost of a false negative, in the same form.
         min_tpr: The lowest recall allowed.
         max_fpr: The highest false positive rate allowed.
         min_ppv: The lowest precision allowed.
         max_selection_rate: The largest share of rows that may be flagged.
-        max_selected: The largest number, or weight, of rows that may be flagged.
+        max_selected: The most rows that may be flagged, or their weight unless that is an amount.
         min_npv: The lowest negative predictive value allowed.
         confidence: How sure it must be that the limits on rates all hold in the population, and not
             only on these rows, which are taken as independent. It needs such a limit.
-        weight_kind: With a weight and a `confidence`, "frequency" if the weight counts rows, or
-            "sampling" for survey weights.
+        weight_kind: With a weight and a `confidence` or `max_selected`: "frequency" (counts),
+            "sampling" (surveys) or "amount" (money).
+        prevalence: Rescale each segment's classes so that this share is positive, as in production.
 
     Returns:
         One row per segment: its best row of `threshold_table`, or nulls where none meets the
@@ -254,9 +251,9 @@ def operating_point(
         "min_npv": min_npv,
     }
     limits = [_Limit.of(name, bound) for name, bound in bounds.items() if bound is not None]
+    prevalence = as_prevalence(prevalence)
+    check_weight_kind(weight_kind, is_needed=weight is not None and max_selected is not None)
     if confidence is None:
-        if weight_kind is not None:
-            one_of(weight_kind, "weight_kind", ("frequency", "sampling"))
         tp, fp = field("tp"), field("fp")
         uncertainty, counts = None, Counts(tp, fp, tp.max() - tp, fp.max() - fp)
     else:
@@ -264,14 +261,33 @@ def operating_point(
         counts = Counts.read(field)
         if not limits:
             raise ValueError("confidence needs a limit on a rate, such as min_ppv or max_fpr.")
-    conditions = [one.allows(rate(one.rate, counts)) for one in limits]
+        if prevalence is not None:
+            raise ValueError("Pass prevalence or confidence, not both.")
+    costs = Costs.of(fp_cost, fn_cost, maximize, weight, weight_kind)
+    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight, **costs.columns)
+    rows = costs.added_to(scored_rows("y_true", "y_score", table.inputs["weight"]))
+
+    totals = Counts(field("tp").max(), field("fp").max(), pl.lit(0), pl.lit(0))
+
+    def figure(metric: Metric) -> pl.Expr:
+        return metric.of(counts if metric.ignores_prevalence else counts.at(prevalence, totals))
+
+    conditions = [one.allows(figure(CATALOG[one.rate])) for one in limits]
     if max_selected is not None:
-        conditions.append(reaches(as_size(max_selected, "max_selected"), counts.selected))
-    objective = _objective(counts, maximize, fp_cost, fn_cost)
-    if objective is None:
-        if conditions:
-            raise ValueError("A limit needs an objective: pass maximize, or fp_cost and fn_cost.")
-        objective = rate("youden_j", counts)
+        flagged = counts
+        if weight is not None and weight_kind == "amount":
+            rows = replace(rows, more={**rows.more, **_row_counts(rows)})
+            flagged = counts._replace(tp=field("tp_rows"), fp=field("fp_rows"))
+        most = as_size(max_selected, "max_selected")
+        conditions.append(reaches(most, flagged.at(prevalence, totals).selected))
+    if costs.given:
+        objective = -costs.relative(counts, totals, prevalence)
+    elif maximize is None and conditions:
+        raise ValueError("A limit needs an objective: pass maximize, or fp_cost and fn_cost.")
+    else:
+        objectives = [metric for metric in CATALOG.rates if metric.better == "higher"]
+        name = "youden_j" if maximize is None else maximize
+        objective = figure(CATALOG.choose(name, "maximize", objectives))
 
     value = pl.when(counts.n > 0, *conditions).then(objective)
     if_best = pl.when(_is_best(field("value"))).then(field("fp"))
@@ -291,12 +307,11 @@ def operating_point(
         best = segments.with_columns(pl.col("points").list.get(first_best, null_on_oob=True))
         return with_counts(best)
 
-    table = Table.of(data, by, y_true=y_true, y_score=y_score, weight=weight)
-    rows = scored_rows(**table.inputs)
     if uncertainty is not None and uncertainty.is_sampled:
         best = best_points(table, rows)  # A tally forgets the number of rows, which these need.
     else:
         best = on_rows_or_tally(table, rows, best_points)
     # A segment column may have this name, and DuckDB then renames ours in the same way.
-    cost = _cost(fp_cost, fn_cost).alias("cost_1" if "cost" in table.names.values() else "cost")
-    return table.result(best, "threshold", *counts_and_rates(Counts.read()), "n_missing", cost)
+    cost = costs.total(prevalence).alias("cost_1" if "cost" in table.names.values() else "cost")
+    outputs = counts_and_rates(Counts.read(), prevalence)
+    return table.result(best, "threshold", *outputs, "n_missing", cost)

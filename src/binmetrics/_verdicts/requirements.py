@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal, TypeAlias
 
@@ -59,6 +59,7 @@ class Requirement:
     suffix: str  # This is "ratio", "difference", "change" or empty.
     sign: str
     limit: float
+    prevalence: float | None = None  # This is None unless the figure depends on a stated one.
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
@@ -76,6 +77,13 @@ class Requirement:
         if requirement.kind == "drift" and not requirement.is_upper:
             raise requirement.lacks("an upper limit")
         return requirement
+
+    def under(self, prevalence: float | None, is_paired: bool) -> "Requirement":
+        """Take on the gate's options, or raise if the figure has no interval with them."""
+        metric = CATALOG[self.metric]
+        if option := metric.lacks_interval(prevalence, is_paired):
+            raise ValueError(f"The requirement {self.text!r} has no interval with {option}.")
+        return self if metric.ignores_prevalence else replace(self, prevalence=prevalence)
 
     def lacks(self, what: str) -> ValueError:
         return ValueError(f"The requirement {self.text!r} needs {what}.")
@@ -109,7 +117,7 @@ class Requirement:
         metric = CATALOG[self.metric]
         if self.suffix == "change" and metric.paired:
             return "paired_rate" if metric.kind == "rate" else "paired_score"
-        if self.suffix in ("ratio", "difference") and metric.denominator:
+        if self.suffix in ("ratio", "difference") and metric.denominator and not self.prevalence:
             return "proportion_gap"
         return "auc_gap" if (self.suffix, metric.method) == ("difference", "auc") else metric.kind
 

@@ -170,6 +170,18 @@ def report(patterns: tuple[str, ...], form: str, html: Path | None, **options: A
 @click.option(
     "--max-fpr", metavar="RATE", type=float, help="The false positive rate that tpr_at_fpr allows."
 )
+@click.option(
+    "--prevalence",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Judge the predictive values where this share of rows is positive.",
+)
+@click.option(
+    "--pair",
+    metavar="COL COL",
+    nargs=2,
+    help="In place of --cluster, the two identities that each row compares.",
+)
 @click.option("--all", "with_holding", is_flag=True, help="Also list the requirements that hold.")
 @click.option(
     "--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True
@@ -235,7 +247,7 @@ def _check_page(path: Path, inputs: list[Path], request: Request) -> None:
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise Refusal(f"--html {path} must be a file in a folder that exists.")
     if not request.has_intervals:
-        raise Refusal("The page's intervals need --weight-kind frequency or sampling.")
+        raise Refusal("The page's intervals need --weight-kind frequency, sampling or amount.")
 
 
 def main() -> None:

@@ -24,7 +24,10 @@ _EVERYONE = "All rows"
 def parsed(texts: Iterable[str], request: GateRequest) -> list[Requirement]:
     """Parse the requirements. A bad one is a usage error, raised before any file is read."""
     try:
-        requirements = [Requirement.parse(text) for text in dict.fromkeys(texts)]
+        requirements = [
+            Requirement.parse(text).under(request.prevalence, bool(request.pair))
+            for text in dict.fromkeys(texts)
+        ]
         for one in requirements:
             for is_lacking, option in [
                 (one.needs("labels") and not request.label, "--label"),
@@ -34,7 +37,7 @@ def parsed(texts: Iterable[str], request: GateRequest) -> list[Requirement]:
                 (one.needs_previous and request.challenger is None, "--previous"),
                 (one.needs("max_fpr") and request.max_fpr is None, "--max-fpr"),
                 (one.kind == "impact" and not request.flag_is, "--flag-is adverse or favourable"),
-                (not request.has_intervals, "--weight-kind frequency or sampling"),
+                (not request.has_intervals, "--weight-kind frequency, sampling or amount"),
             ]:
                 if is_lacking:
                     raise one.lacks(option)
@@ -98,6 +101,8 @@ class _Call:
             cluster=cluster,
             strict=request.strict,
             max_fpr=request.max_fpr,
+            prevalence=request.prevalence,
+            pair=request.pair and list(request.identities),
         )
 
     def lines(self, confidence: float) -> pl.DataFrame:

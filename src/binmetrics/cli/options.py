@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from functools import reduce
+from typing import get_args
 
 import click
+
+from binmetrics._core.arguments import WeightKind
 
 _INPUTS = [
     click.argument("patterns", metavar="[FILE]...", nargs=-1),
@@ -29,8 +32,8 @@ _INPUTS = [
     click.option("--weight", metavar="COL", help="Each row's weight."),
     click.option(
         "--weight-kind",
-        type=click.Choice(["frequency", "sampling"]),
-        help="Whether weights count rows or come from a survey. Intervals need it.",
+        type=click.Choice(get_args(WeightKind)),
+        help="Whether weights count rows, come from a survey or are money. Intervals need it.",
     ),
     click.option(
         "--positive", metavar="VALUE", help="The label that is positive.  [default: 1, true or yes]"

@@ -137,8 +137,19 @@ class GateRequest(Request):
     max_missing: float = 0.1
     strict: bool = False
     max_fpr: float | None = None
+    prevalence: float | None = None
+    pair: tuple[str, str] | None = None
 
     needs_labels_or_decisions: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.pair and self.cluster is not None:
+            raise self.mistake("Give {pair} or {cluster}, not both.")
+
+    @property
+    def identities(self) -> dict[str, str]:
+        return super().identities | {f"pair {i}": name for i, name in enumerate(self.pair or ())}
 
     def spelled(self, name: str) -> str:
         return super().spelled(name.replace("challenger", "previous"))

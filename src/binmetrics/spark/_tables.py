@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import polars as pl
@@ -207,12 +208,13 @@ def per_segment(
     2
     """
     _check_runs_per_segment(function)
-    if options.get("weight_kind") == "sampling":
-        raise ValueError(
-            'weight_kind must be "frequency": sampling weights do not survive a tally.'
-        )
-    if options.get("cluster") is not None:
-        raise ValueError("A cluster does not survive a tally: run the table in Polars or DuckDB.")
+    if options.get("weight_kind") in ("sampling", "amount"):
+        raise ValueError('weight_kind must be "frequency": no other kind survives a tally.')
+    for name in ("cluster", "pair", "fp_cost", "fn_cost"):
+        if not isinstance(options.get(name), Number | None):
+            raise ValueError(
+                f"A column as {name} does not survive a tally: run the table in Polars or DuckDB."
+            )
     if "weight_kind" in inspect.signature(function).parameters and weight is None:
         options["weight_kind"] = "frequency"
     return _scored(data, y_true, y_score, by, weight, decimals).apply(partial(function, **options))

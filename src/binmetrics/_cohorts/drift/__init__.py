@@ -62,7 +62,7 @@ def score_drift(
             1,000. A score on an edge goes to the lower. Among quantiles, a value that the
             reference holds often gets a bin to itself.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
         count_missing: Give the null values a bin of their own, and count them in `n` too.
 

@@ -132,7 +132,7 @@ def find_slices(
         top: The most findings to return.
         confidence: One minus the risk of any false finding, and the intervals' level.
         weight: Each row's weight. Weight 3 is three rows.
-        weight_kind: With a weight, "frequency" if it counts rows, or "sampling" for survey weights.
+        weight_kind: With a weight: "frequency" (counts), "sampling" (surveys) or "amount" (money).
         cluster: The person, card or case behind each row, where one has several.
 
     Returns:

@@ -127,7 +127,7 @@ class Audit:
         """Give the library's curve. With sampling weights, `n` is the gate's effective size."""
         of = partial(bm.calibration_curve, rows, "label", "score", **options)
         curve = of(**self.design).collect()
-        if self.options.weight_kind != "sampling":
+        if not self.options.has_effective_sizes:
             return curve
         squares = of(weight=pl.col("weight") ** 2, weight_kind="frequency").collect()["n"]
         return curve.with_columns(n=ratio(pl.col("n") ** 2, pl.lit(squares)).fill_null(0))

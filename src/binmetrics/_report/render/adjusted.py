@@ -53,7 +53,7 @@ def remainder(gap: Gap, row: Row) -> str:
     unmatched = f"All of this cohort's {noun} had a match."
     if row["n_unmatched"]:
         share = percent(row["n_unmatched"] / (row["n"] + row["n_unmatched"]))
-        basis = ", by effective size," if audit.options.weight_kind == "sampling" else ""
+        basis = ", by effective size," if audit.options.has_effective_sizes else ""
         unmatched = f"{share} of this cohort's {noun}{basis} had no match, and are left out."
     if row["small"] or row["difference_low"] is None:
         few = (

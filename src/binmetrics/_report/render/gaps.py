@@ -105,7 +105,7 @@ def _sentence(gaps: list[Gap]) -> str:
     """Compare one cohort's figure on one metric with that of each cohort that is better off."""
     gap, audit = gaps[0], gaps[0].part.audit
     own, size = percent(gap.worse["value"]), count(gap.worse["n"])
-    effective = " (effective sizes)" if audit.options.weight_kind == "sampling" else ""
+    effective = " (effective sizes)" if audit.options.has_effective_sizes else ""
     others = [
         (percent(one.better["value"]), count(one.better["n"]), gap.part.cohort(one.better))
         for one in gaps

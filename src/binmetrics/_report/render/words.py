@@ -246,7 +246,7 @@ def summary(audit: Audit) -> list[str]:
     if audit.has_areas and not audit.biased:
         sentences += share("roc_auc", "A positive outscores a negative {value} of the time.")
         sentences += _for_validators(audit)
-    if audit.options.weight_kind == "sampling":
+    if audit.options.has_effective_sizes:
         sentences.append(
             "Those are effective sizes: the number of unweighted rows that would be as precise."
         )

@@ -92,6 +92,7 @@ def find_cohort(column: pl.Series, name: str, given: pl.Series, options: Options
 
 def as_clusters(clusters: pl.Series, name: str, options: Options) -> pl.Series:
     """Refuse missing clusters, and hash any text, as numbers are faster to group by."""
+    option = options.spelled(clusters.name.split()[0])
     if clusters.dtype in (pl.String, *_CATEGORIES):
         text = clusters.cast(pl.String).str.strip_chars()
         is_absent = is_missing(text, holds_names=True) | text.is_in(["None", "NaT", "nan", "NaN"])
@@ -100,7 +101,7 @@ def as_clusters(clusters: pl.Series, name: str, options: Options) -> pl.Series:
         clusters = clusters.fill_nan(None)
     if clusters.has_nulls():
         raise ValueError(
-            f"{options.spelled('cluster')} {name!r} is missing in {clusters.null_count():,} rows. "
+            f"{option} {name!r} is missing in {clusters.null_count():,} rows. "
             "Remove them, or give each a value of its own."
         )
     return clusters

@@ -26,7 +26,7 @@ _AS_TEXT = ("interval", "time with time zone", "bit", "bignum", "uhugeint", "uni
 def _loss_by_guess(column: pl.Series) -> str | None:
     """Say what DuckDB's guess of a column's type may have lost, if anything."""
     role = column.name.split()[0]
-    if role in ("by", "within", "adjust_for", "cluster") and column.dtype == pl.Float64:
+    if role in ("by", "within", "adjust_for", "cluster", "pair") and column.dtype == pl.Float64:
         is_exact = (column == column.floor()) & (column.abs() < WHOLE_FLOATS)
         return None if is_exact.all() else "floats, which merges names such as 1.1 and 1.10"
     if role == "time" and column.dtype in (pl.Date, pl.Datetime) and (column.dt.year() < 100).any():
