@@ -42,13 +42,6 @@ CREATE OR REPLACE MACRO _bm_predictive_limits(a, b, correlation, prior) AS
         )
     );
 
--- Count a predictive value's rows in the largest sample among the rows in which a's class has this `share`.
-CREATE OR REPLACE MACRO _bm_denominator_at(a, b, share) AS
-    coalesce(floor(
-        least(a['n'] / share, b['n'] / (1 - share)) * (share * a['value'] + (1 - share) * b['value'])
-        * (1 + _bm_rounding())
-    ), 0);
-
 -- List the means that each rate in `metrics` needs. Side 0 gives the rate's size: it is the proportion itself, or else
 -- accuracy, which counts all rows. Sides 1 and 2 are the means of its recipe. At a prevalence, `class_share` is that of
 -- the class that a predictive value counts.
@@ -73,7 +66,7 @@ wanted AS (
         if(method = 'wilson', [], entry['parts']) AS recipe
     FROM (
         SELECT *, _bm_entry(metric) AS entry
-        FROM unnest(_bm_chosen(metrics, _bm_entries('rate'))) WITH ORDINALITY AS listed(metric, position)
+        FROM unnest(metrics) WITH ORDINALITY AS listed(metric, position)
     )
 ),
 sides AS (
@@ -106,7 +99,7 @@ any_means AS (
     )
 ),
 evidence AS (
-    SELECT *, struct_insert(estimate, n := n, worth := worth, critical := critical, variance := variance) AS e
+    SELECT *, struct_insert(estimate, worth := worth, critical := critical, variance := variance) AS e
     FROM _bm_with_evidence('any_means', clusters, confidence, is_exact)
 ),
 gathered AS (
@@ -167,8 +160,7 @@ limited AS (
 -- The limits are widened to include the value, as the counts that some recipes add could leave it outside. A ratio
 -- that has no value because it is infinite keeps its lower limit.
 SELECT
-    segment, position AS place, metric,
-    cast_to_type(if(class_share IS NULL, n, _bm_denominator_at(a, b, class_share)), n) AS n, value,
+    segment, position AS place, metric, n, value,
     _bm_lesser(limits[1], coalesce(value, if(is_ratio, 'inf'::DOUBLE, NULL))) AS low,
     _bm_greater(limits[2], value) AS high,
     n_missing, n_clusters
@@ -195,8 +187,9 @@ patterns AS (FROM _bm_distinct_clusters('units', struct_pack(tp, fp, fn, tn))),
 of_metrics AS (
     SELECT i.*
     FROM _bm_rate_intervals(
-        'summed', 'patterns', if(metrics IS NULL, _bm_proportions_at_prevalence(), _bm_names(metrics)), weight_kind,
-        confidence, share := prevalence
+        'summed', 'patterns',
+        if(metrics IS NULL, _bm_proportions_at_prevalence(), _bm_chosen(metrics, _bm_entries('rate'))),
+        weight_kind, confidence, share := prevalence
     ) AS i
     LEFT JOIN _bm_types('checked') ON true
     WHERE _bm_let(

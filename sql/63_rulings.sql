@@ -23,6 +23,10 @@ FROM (
     FROM _bm_with_figures(lines, figures)
 ), (SELECT _bm_critical_value(confidence) AS critical);
 
+-- At a stated prevalence, a few errors decide a predictive value, however many rows it has. It is vague if its interval
+-- reaches past the limit by this factor in odds.
+CREATE OR REPLACE MACRO _bm_vague_odds() AS 4;
+
 CREATE OR REPLACE MACRO _bm_with_facts(lines, figures, min_size, max_missing, confidence) AS TABLE
 WITH beside_reference AS (
     SELECT
@@ -36,6 +40,11 @@ WITH beside_reference AS (
 )
 SELECT
     *,
+    (stated IS NOT NULL AND suffix = '' AND if(
+        sign ^@ '<',
+        high * (1 - bound) > _bm_vague_odds() * bound * (1 - high),
+        bound * (1 - low) > _bm_vague_odds() * low * (1 - bound)
+    )) IS true AS is_vague,
     needs_cohorts AND members < 2 AS is_alone,
     kind <> 'missing'
         AND NOT _bm_reaches(least(n, theirs['n']), coalesce(_bm_double(min_size), least_size)) AS is_small,
@@ -103,7 +112,7 @@ causes AS (
 objections AS (
     SELECT
         *,
-        is_unsure AND id = 0 AND (cause <> 'chance' OR misses OR NOT _bm_reaches(n, _bm_least_size()))
+        is_unsure AND id = 0 AND (cause <> 'chance' OR misses OR is_vague OR NOT _bm_reaches(n, _bm_least_size()))
             AS doubts_all_rows,
         is_unsure AND cause = 'missing' AND surely_lacks AS lacks_too_much,
         is_unsure AND is_judged AND misses AND differs AS has_real_gap,
@@ -135,6 +144,7 @@ SELECT
             WHEN compares_none AND cause <> 'alone' THEN 'No cohort could be compared.'
             WHEN NOT doubts_all_rows OR cause <> 'chance' THEN NULL
             WHEN misses THEN 'The value misses it.'
+            WHEN is_vague THEN 'It reaches far past it.'
             ELSE 'It rests on under ' || _bm_least_size() || ' rows.'
         END
     ), '') AS reason

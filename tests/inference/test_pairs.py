@@ -92,7 +92,7 @@ def test_the_gate_has_the_limits_of_the_table(all_engines):
         ({"pair": "a"}, "pair must be two columns"),
         ({"pair": ["probe", "gallery"]}, "pair (must be two columns|names 'probe')"),
         ({"cluster": ["a", "b"]}, "together name one cluster.*pair"),
-        ({"pair": PAIR, "metrics": "f1"}, "f1.* has no interval with pair"),
+        ({"pair": PAIR, "metrics": "f1"}, "f1.* (has no interval|cannot be judged) with pair"),
     ],
 )
 def test_mistakes_name_the_argument(tables, options, message):
@@ -117,7 +117,7 @@ def test_no_rows(all_engines):
 
 
 def test_the_command_takes_a_pair_and_a_prevalence(report):
-    data = DATA.with_columns(pl.col("b").cast(pl.String))
+    data = DATA.with_columns(pl.col("b").cast(pl.Float64).cast(pl.String))
     options = "--label y --pred p --require 'ppv>=0.5' --format json --prevalence 0.01 --pair a b"
     run = report(data, options, "check")
     expected = bm.check_limits(DATA, "y", "p", require="ppv>=0.5", pair=PAIR, prevalence=0.01)

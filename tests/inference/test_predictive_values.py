@@ -30,8 +30,7 @@ def test_it_agrees_with_the_usual_logit_interval(all_engines):
     assert_same(rows["npv"], [0.9831, 0.9809, 0.9851], 3e-4)
     for name, rest in [("ppv", "fdr"), ("npv", "false_omission_rate")]:
         assert_same(rows[rest], [1 - rows[name][i] for i in (0, 2, 1)])
-    # The 375 negatives are 97% of 386.6 rows, of which 24.2% would be flagged.
-    assert table.filter(metric="ppv")["n"].item() == 93
+    assert table.filter(metric="ppv")["n"].item() == 240 + 87
 
 
 @pytest.mark.parametrize(
@@ -75,7 +74,7 @@ def test_other_figures_that_depend_on_it_are_refused(tables, metric):
 
 @pytest.mark.parametrize("require", ["average_precision>0.1", "f1_change>0", "slope>0"])
 def test_the_gate_refuses_them_too(tables, require):
-    with pytest.raises(ERRORS, match="has no interval with prevalence"):
+    with pytest.raises(ERRORS, match="cannot be judged with prevalence"):
         tables.table("check_limits", DATA, "y", "p", require=require, prevalence=0.1)
 
 
@@ -90,10 +89,21 @@ def test_the_gate_judges_at_the_stated_prevalence(all_engines):
     assert gate.filter(metric="tpr")["passes"].all()
 
 
-def test_a_precision_of_1_on_few_negatives_does_not_pass(all_engines):
-    options = {"require": "ppv>=0.9", "prevalence": 0.001, **COUNTED}
-    row = all_engines.row("check_limits", counted(80, 20, 0, 100), "y", "p", **options)
-    assert_same(row, {"value": 1.0, "verdict": "unsure", "passes": False})
+@pytest.mark.parametrize(
+    ("counts", "require", "passes"),
+    [
+        ((80, 20, 0, 100), "ppv>=0.9", False),
+        ((80, 20, 0, 100), "fdr<=0.1", False),
+        ((1, 0, 100, 5000), "npv>=0.9999", False),
+        ((800, 200, 40, 3960), "ppv>=0.07", True),
+    ],
+)
+def test_an_unsure_value_passes_only_if_its_errors_could_be_seen(
+    all_engines, counts, require, passes
+):
+    options = {"require": require, "prevalence": 0.001, **COUNTED}
+    row = all_engines.row("check_limits", counted(*counts), "y", "p", **options)
+    assert_same(row, {"verdict": "unsure", "cause": "chance", "passes": passes})
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from binmetrics._core.arguments import (
     WeightKind,
     as_prevalence,
 )
-from binmetrics._core.arithmetic import ROUNDING, ratio
+from binmetrics._core.arithmetic import ratio
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
@@ -109,19 +109,10 @@ def _predictive_value(a: Evidence, b: Evidence) -> Limits:
 
 
 def _at_prevalence(metric: Metric, prevalence: float, a: Mean, b: Mean) -> dict[str, pl.Expr]:
-    """Give a predictive value from the rates `a` and `b` within the two classes.
-
-    Its `n` is its denominator in the largest sample of that prevalence among the rows.
-    """
+    """Give a predictive value from the rates `a` and `b` within the two classes."""
     classes = Counts(*map(pl.lit, (prevalence, 1 - prevalence, 0.0, 0.0)))
     own, other = (CATALOG[part].size(classes) for part in metric.parts)
-    denominator = own * a.value + other * b.value
-    rows = pl.min_horizontal(a.n / own, b.n / other) * denominator
-    return {
-        "n": (rows * (1 + ROUNDING)).floor().fill_null(0),
-        "value": ratio(own * a.value, denominator),
-        "prior": own / other,
-    }
+    return {"value": ratio(own * a.value, own * a.value + other * b.value), "prior": own / other}
 
 
 # Each method is a function of the evidence on a rate's one or two `parts`.
@@ -165,7 +156,6 @@ def _figure(
     columns = {"metric": pl.lit(name), "n": own.n, "value": own.value, "prior": pl.lit(1.0)}
     if metric.is_predictive_value and prevalence:
         columns |= _at_prevalence(metric, prevalence, a, b)
-        columns["n"] = columns["n"].cast(pl.Float64 if uncertainty.weight_kind else pl.Int64)
     over_clusters = {"n_clusters": own.part.n_clusters}
     if not has_two_parts:
         return Figure(columns, {"a_": a}, over_clusters)

@@ -173,8 +173,8 @@ class Options:
 
     @property
     def identities(self) -> dict[str, str]:
-        """Map role to name for the columns that tell which rows depend on each other."""
-        return {} if self.cluster is None else {"cluster": self.cluster}
+        """Map role to name for the two sides of a pair, which only the gate takes."""
+        return {}
 
     @property
     def features(self) -> list[str]:

@@ -309,6 +309,7 @@ def with_figures(
                     limit=one.limit,
                     neutral=pl.lit(one.neutral, pl.Float64),
                     least_size=one.least_size,
+                    is_rescaled=one.prevalence is not None and not one.suffix,
                     needs_cohorts=one.needs_cohorts,
                     is_overall=pl.col("id") == EVERYONE,
                 )

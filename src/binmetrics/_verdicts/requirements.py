@@ -82,7 +82,7 @@ class Requirement:
         """Take on the gate's options, or raise if the figure has no interval with them."""
         metric = CATALOG[self.metric]
         if option := metric.lacks_interval(prevalence, is_paired):
-            raise ValueError(f"The requirement {self.text!r} has no interval with {option}.")
+            raise ValueError(f"The requirement {self.text!r} cannot be judged with {option}.")
         return self if metric.ignores_prevalence else replace(self, prevalence=prevalence)
 
     def lacks(self, what: str) -> ValueError:

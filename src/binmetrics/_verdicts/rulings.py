@@ -17,6 +17,9 @@ from binmetrics._verdicts.requirements import LEAST_SIZE
 _VALUE, _LOW, _HIGH = Estimate.read()
 _KIND, _N, _CAUSE = pl.col("kind"), pl.col("n"), pl.col("cause")
 _IS_REFERENCE, _IS_DRIFT = pl.col("is_reference"), _KIND == "drift"
+# At a stated prevalence, a few errors decide a predictive value, however many rows it has. It is
+# vague if its interval reaches past the limit by this factor in odds.
+_VAGUE_ODDS = 4
 _FAMILY = ["place", "stratum"]
 # A drift has a test in place of limits, and `is_shown` is its outcome.
 IS_TESTED = pl.col("is_shown").is_not_null() | _LOW.is_not_null()
@@ -81,7 +84,14 @@ def _with_facts(lines: pl.LazyFrame, min_size: float | None, max_missing: float)
     surely_misses = ~_meets(with_errors - reach) & ~_meets(with_errors + reach)
     # A ratio to a rate of 0 has no value, and is infinite if its lower limit is above 0.
     measured = pl.coalesce(_VALUE, pl.when(suffix == "ratio", _LOW > 0).then(math.inf))
+    limit = pl.col("limit")
+    is_vague = (
+        pl.when(pl.col("sign").str.starts_with("<"))
+        .then(_HIGH * (1 - limit) > _VAGUE_ODDS * limit * (1 - _HIGH))
+        .otherwise(limit * (1 - _LOW) > _VAGUE_ODDS * _LOW * (1 - limit))
+    )
     facts = {
+        "is_vague": pl.col("is_rescaled") & is_vague,
         "is_alone": pl.col("needs_cohorts") & (pl.len().over(_FAMILY) < 2),
         "is_small": ~is_exact & ~reaches(pl.min_horizontal(_N, _of_reference(_N)), least_size),
         "has_no_scores": _IS_DRIFT & most(~pl.col("has_scores")),
@@ -131,8 +141,9 @@ def _objections() -> dict[str, pl.Expr]:
     misses, is_chance = pl.col("misses"), _CAUSE == "chance"
     is_judged = ~pl.col("is_small") & ~pl.col("is_alone") & ~_IS_REFERENCE
     is_compared = is_judged & (pl.col("is_tested") | (pl.col("verdict") == "holds"))
+    is_thin = pl.col("is_vague") | ~reaches(_N, LEAST_SIZE)
     objections = {
-        "doubts_all_rows": pl.col("is_overall") & (~is_chance | misses | ~reaches(_N, LEAST_SIZE)),
+        "doubts_all_rows": pl.col("is_overall") & (~is_chance | misses | is_thin),
         "lacks_too_much": (_CAUSE == "missing") & pl.col("surely_lacks"),
         "has_real_gap": is_judged & misses & pl.col("differs"),
         "compares_none": pl.col("needs_cohorts") & ~is_compared.any().over("place"),
@@ -168,6 +179,7 @@ def _reason() -> pl.Expr:
         (pl.col("compares_none") & (_CAUSE != "alone"), "No cohort could be compared."),
         (~pl.col("doubts_all_rows") | (_CAUSE != "chance"), None),
         (pl.col("misses"), "The value misses it."),
+        (pl.col("is_vague"), "It reaches far past it."),
         (pl.lit(True), f"It rests on under {LEAST_SIZE} rows."),
     )
     role = first_of((_IS_REFERENCE & ~pl.col("is_alone"), "It is the reference."))

@@ -149,7 +149,7 @@ class GateRequest(Request):
 
     @property
     def identities(self) -> dict[str, str]:
-        return super().identities | {f"pair {i}": name for i, name in enumerate(self.pair or ())}
+        return {f"pair {i}": name for i, name in enumerate(self.pair or ())}
 
     def spelled(self, name: str) -> str:
         return super().spelled(name.replace("challenger", "previous"))

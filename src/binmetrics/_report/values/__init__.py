@@ -6,7 +6,7 @@ import polars as pl
 
 from binmetrics._report.dataset import Dataset
 from binmetrics._report.options import Options
-from binmetrics._report.values.cells import as_text
+from binmetrics._report.values.cells import trimmed
 from binmetrics._report.values.cohorts import (
     as_clusters,
     as_feature,
@@ -43,8 +43,12 @@ def read_values(
         is_typed = not isinstance(value, str) and types[key].is_temporal()
         given = pl.Series([value]).cast(types[key]) if is_typed else pl.Series([value])
         rows.references[key] = find_cohort(rows.frame[key], rows.names[key], given, options)
-    identities = rows.frame.select(*options.identities)
-    if len(set(identities.dtypes)) > 1:  # One identity must read alike on both sides of a pair.
-        identities = identities.select(map(as_text, identities))
-    for column in identities:
-        rows.put(as_clusters(column, rows.names[column.name], options))
+    if options.cluster is not None:
+        rows.put(as_clusters(rows.frame["cluster"], rows.names["cluster"], options))
+    pair = rows.frame.select(*options.identities)
+    if not all(dtype.is_integer() for dtype in pair.dtypes):
+        # One identity must read alike on both sides, though one may write 7 as 7.0 or 007.
+        texts = (trimmed(side).str.replace(r"^0*(\d+?)(\.0*)?$", "$1") for side in pair)
+        pair = pair.with_columns(texts)
+    for side in pair:
+        rows.put(as_clusters(side, rows.names[side.name], options))
