@@ -41,9 +41,9 @@ CREATE OR REPLACE MACRO _bm_check_metrics(metrics, choices) AS
 
 -- Check that each name in `metrics` is among these `entries` of the catalog, and list them. NULL stands for all.
 CREATE OR REPLACE MACRO _bm_chosen(metrics, entries) AS
-    CASE WHEN _bm_check_metrics(metrics, _bm_all_names_of(entries))
-        THEN if(metrics IS NULL, _bm_names_of(entries), _bm_names(metrics))
-    END;
+    _bm_let(entries, lambda among: CASE WHEN _bm_check_metrics(metrics, _bm_all_names_of(among))
+        THEN if(metrics IS NULL, _bm_names_of(among), _bm_names(metrics))
+    END);
 
 CREATE OR REPLACE MACRO _bm_is_predictive_value(entry) AS
     entry['denominator'] IS NOT NULL AND entry['parts'] IS NOT NULL;

@@ -30,12 +30,18 @@ CREATE OR REPLACE MACRO _bm_chi_squared_p(statistic, freedom) AS
 CREATE OR REPLACE MACRO _bm_newton_step(z, alpha) AS
     _bm_let(_bm_two_sided_p(z), lambda p: z + ln(p / alpha) * p * sqrt(pi() / 2) * exp(z * z / 2));
 
--- Find the z of a two-sided interval. From this start Newton's steps close in from one side, and eight are enough. A
--- confidence out of range gives NULL, so that _bm_check_uncertainty can raise the error.
-CREATE OR REPLACE MACRO _bm_critical_value(confidence) AS
-    _bm_let(1 - _bm_double(confidence), lambda alpha: CASE WHEN alpha > 0 AND alpha <= 1
+-- Find the z whose two-sided p-value is `alpha`. From this start Newton's steps close in from one side, and eight are
+-- enough. A risk out of range gives NULL, so that _bm_check_uncertainty can raise the error.
+CREATE OR REPLACE MACRO _bm_normal_at(alpha) AS
+    CASE WHEN alpha > 0 AND alpha <= 1
         THEN list_reduce(range(8)::DOUBLE[], lambda guess, unused: _bm_newton_step(guess, alpha), sqrt(-2 * ln(alpha)))
-    END);
+    END;
+
+-- The confidence is read only once, as it may be a subquery, which DuckDB would plan for each use.
+CREATE OR REPLACE MACRO _bm_risk(confidence) AS _bm_let(confidence, lambda level: 1 - _bm_double(level));
+
+CREATE OR REPLACE MACRO _bm_critical_value(confidence) AS
+    _bm_let(_bm_risk(confidence), lambda risk: _bm_normal_at(risk));
 
 CREATE OR REPLACE MACRO _bm_check_uncertainty(weight_kind, confidence) AS
     _bm_check_given(confidence, 'confidence')

@@ -44,4 +44,4 @@ SELECT
         )
     END AS critical
 FROM (SELECT *, _bm_bounded(freedom) AS bounded FROM query_table(figures)),
-    (SELECT _bm_critical_value(confidence) AS normal, 1 - _bm_double(confidence) AS alpha);
+    (SELECT _bm_normal_at(alpha) AS normal, alpha FROM (SELECT _bm_risk(confidence) AS alpha));

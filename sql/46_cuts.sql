@@ -33,14 +33,12 @@ cut_means AS NOT MATERIALIZED (
 )
 FROM _bm_with_evidence('cut_means', 'cut_patterns', confidence);
 
--- Each segment's `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`, for those of `metrics` that have a cut. The
--- recall has a row for each `budget` in the list `rates`, and a `rule` is a method with its budget.
-CREATE OR REPLACE MACRO _bm_cut_intervals(scored, metrics, rates, weight_kind, confidence) AS TABLE
+-- Each segment's `n`, `value`, `low`, `high`, `n_missing` and `n_clusters`, for the `asked` metrics that have a cut.
+-- The recall has a row for each `budget` in the list `rates`, and a `rule` is a method with its budget.
+CREATE OR REPLACE MACRO _bm_cut_intervals(scored, asked, rates, weight_kind, confidence) AS TABLE
 WITH cut_methods AS MATERIALIZED (
-    SELECT DISTINCT
-        metric, _bm_entry(metric)['method'] AS method, if(method = 'budget', rate, NULL) AS budget,
-        concat(method, budget) AS rule
-    FROM unnest(_bm_names(metrics)) AS listed(metric), unnest(rates) AS given(rate)
+    SELECT DISTINCT metric, method, if(method = 'budget', rate, NULL) AS budget, concat(method, budget) AS rule
+    FROM query_table(asked), unnest(rates) AS given(rate)
     WHERE method IN ('budget', 'smirnov', 'crossing')
 ),
 curve AS MATERIALIZED (

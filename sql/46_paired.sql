@@ -59,39 +59,21 @@ FROM (
     FROM (SELECT *, squares AS q FROM query_table(by_class))
 );
 
-CREATE OR REPLACE MACRO compare_rates(
-    data, y_true, pred_a, pred_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
-    cluster := {omitted: true}, threshold_a := {omitted: true}, threshold_b := {omitted: true}, metrics := NULL
-) AS TABLE
-WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
-checked AS NOT MATERIALIZED (
-    FROM _bm_rows(
-        '_bm_data',
-        {
-            cell: (4 * coalesce(_bm_label(y_true)::TINYINT, 2))
-                | _bm_cell(_bm_prediction(pred_a, threshold_a), pred_b, threshold_b),
-            unit: _bm_unit(cluster)
-        },
-        weight, "by",
-        _bm_check_label(y_true, 'y_true') AND _bm_check_prediction(pred_a, threshold_a, 'pred_a', 'threshold_a')
-        AND _bm_check_prediction(pred_b, threshold_b, 'pred_b', 'threshold_b') AND _bm_check_weight(weight),
-        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_names("by", 'by', [
-            'metric', 'n', 'value_a', 'value_b', 'difference', 'low', 'high', 'p_value', 'n_missing', 'n_clusters'
-        ])
-    )
-),
+-- Compute the rows of compare_rates for the list `metrics`. A row's `cell` is 4 times its label, or 8 without one, plus
+-- the _bm_cell of the two models' flags.
+CREATE OR REPLACE MACRO _bm_rate_changes(flagged, metrics, weight_kind, confidence) AS TABLE
 -- Without clusters, one sum for each cell is faster than twelve for each row.
-cells AS (
+WITH cells AS (
     SELECT
         segment, cast_to_type(NULL, any_value(unit)) AS unit,
         cell, _bm_count(sum(w)) AS w, sum(w::DOUBLE * w) AS squared,
         count(is_row) - if(cell IS NULL, 0, count(w)) AS missing, count(w) AS weighed, count(nullif(w, 0)) AS n_rows
-    FROM checked
+    FROM query_table(flagged)
     WHERE NOT _bm_is_clustered(unit)
     GROUP BY segment, cell
     UNION ALL
     SELECT segment, unit, cell, w, w * w, (is_row AND cell + w IS NULL)::BIGINT, (w >= 0)::BIGINT, (w > 0)::BIGINT
-    FROM checked
+    FROM query_table(flagged)
     WHERE _bm_is_clustered(unit)
 ),
 units AS (
@@ -124,7 +106,7 @@ alike AS (
     GROUP BY ALL
 ),
 paired AS MATERIALIZED (
-    FROM _bm_paired_counts('alike') WHERE stratum < 4 OR metrics IS NULL OR 'selection_rate' IN _bm_names(metrics)
+    FROM _bm_paired_counts('alike') WHERE stratum < 4 OR list_contains(metrics, 'selection_rate')
 ),
 summed AS (FROM _bm_summed_counts('paired', sum(copies * (fn - fp)::DOUBLE ** 2))),
 patterns AS (FROM _bm_distinct_clusters('paired', struct_pack(tp, fp, fn, tn))),
@@ -177,28 +159,55 @@ sides AS (
         listed.place,
         metric
     FROM compared AS c JOIN (
-        SELECT *, _bm_first_name(metric) AS name, _bm_entry(metric)['paired'] AS paired_by
-        FROM unnest(_bm_chosen(
-            if(metrics IS NULL, _bm_paired_rates(), _bm_names(metrics)),
-            list_filter(_bm_entries('rate'), lambda rate: rate['paired'] IS NOT NULL)
-        )) WITH ORDINALITY AS given(metric, place)
+        SELECT place, metric, entry['name'] AS name, entry['paired'] AS paired_by
+        FROM (SELECT *, _bm_entry(metric) AS entry FROM unnest(metrics) WITH ORDINALITY AS given(metric, place))
     ) AS listed ON _bm_paired_rates()[stratum] = paired_by
+)
+SELECT
+    segment,
+    place,
+    metric,
+    n,
+    a['value'] AS value_a,
+    b['value'] AS value_b,
+    a['value'] - b['value'] AS difference,
+    _bm_difference_low(a, b, correlation) AS low,
+    _bm_difference_high(a, b, correlation) AS high,
+    _bm_two_sided_p(z) AS p_value,
+    n_missing,
+    n_clusters
+FROM sides;
+
+CREATE OR REPLACE MACRO compare_rates(
+    data, y_true, pred_a, pred_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
+    cluster := {omitted: true}, threshold_a := {omitted: true}, threshold_b := {omitted: true}, metrics := NULL
+) AS TABLE
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
+    FROM _bm_rows(
+        '_bm_data',
+        {
+            cell: (4 * coalesce(_bm_label(y_true)::TINYINT, 2))
+                | _bm_cell(_bm_prediction(pred_a, threshold_a), pred_b, threshold_b),
+            unit: _bm_unit(cluster)
+        },
+        weight, "by",
+        _bm_check_label(y_true, 'y_true') AND _bm_check_prediction(pred_a, threshold_a, 'pred_a', 'threshold_a')
+        AND _bm_check_prediction(pred_b, threshold_b, 'pred_b', 'threshold_b') AND _bm_check_weight(weight),
+        _bm_check_uncertainty(weight_kind, confidence) AND _bm_check_names("by", 'by', [
+            'metric', 'n', 'value_a', 'value_b', 'difference', 'low', 'high', 'p_value', 'n_missing', 'n_clusters'
+        ])
+    )
 ),
 results AS (
-    SELECT
-        segment,
-        place,
-        metric,
-        n,
-        a['value'] AS value_a,
-        b['value'] AS value_b,
-        a['value'] - b['value'] AS difference,
-        _bm_difference_low(a, b, correlation) AS low,
-        _bm_difference_high(a, b, correlation) AS high,
-        _bm_two_sided_p(z) AS p_value,
-        n_missing,
-        n_clusters
-    FROM sides
+    FROM _bm_rate_changes(
+        'checked',
+        _bm_chosen(
+            if(metrics IS NULL, _bm_paired_rates(), _bm_names(metrics)),
+            list_filter(_bm_entries('rate'), lambda rate: rate['paired'] IS NOT NULL)
+        ),
+        weight_kind, confidence
+    )
 )
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE compare_rates IS

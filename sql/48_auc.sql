@@ -7,7 +7,7 @@ CREATE OR REPLACE MACRO _bm_logit(share) AS ln(share / (1 - share));
 CREATE OR REPLACE MACRO _bm_logit_interval(auc, se, critical, fewest_units, confidence) AS
     _bm_let(
         _bm_let(
-            ((1 - _bm_double(confidence)) / 2) ** _bm_ratio(1, fewest_units),
+            (_bm_risk(confidence) / 2) ** _bm_ratio(1, fewest_units),
             lambda reach: list_transform([auc, 1 - auc], lambda area: CASE
                 WHEN se IS NULL THEN NULL
                 WHEN _bm_reaches(greatest(area, 1 - area), 1) THEN round(area) * reach
@@ -73,6 +73,29 @@ COMMENT ON MACRO TABLE auc_interval IS
     $$binmetrics: One row per segment with roc_auc, its standard error and its interval.
     Example: FROM auc_interval('scored', label, score, by := ['region'], cluster := customer)$$;
 
+-- Compute the rows of compare_auc, from rows with a `label` and the two models' placements `in_a` and `in_b`.
+CREATE OR REPLACE MACRO _bm_compared_areas(in_both, weight_kind, confidence) AS TABLE
+WITH placed AS (
+    SELECT
+        *,
+        -- The gap is a share of the other class, which keeps a product of four weights from overflowing.
+        CASE WHEN _bm_is_sampled(w, weight_kind) THEN _bm_ratio(in_a - in_b, if(
+            label, sum(if(NOT label, w, 0)) OVER (PARTITION BY segment),
+            sum(if(label, w, 0)) OVER (PARTITION BY segment)
+        )) END AS gap
+    FROM query_table(in_both)
+),
+sums AS MATERIALIZED (FROM _bm_placement_sums('placed')),
+errors AS (SELECT *, auc_a - auc_b AS difference FROM _bm_error_by_placements('sums', weight_kind)),
+estimates AS (
+    SELECT *, _bm_wald(difference, critical * se, -1) AS estimate, _bm_ratio(difference, se) AS z
+    FROM _bm_with_critical('errors', confidence)
+)
+SELECT
+    segment, 1 AS place, auc_a, auc_b, difference, se, estimate['low'] AS low, estimate['high'] AS high,
+    z, _bm_p_value(z, freedom) AS p_value, n_missing, n_clusters
+FROM estimates;
+
 CREATE OR REPLACE MACRO compare_auc(
     data, y_true, score_a, score_b, "by" := [], weight := {omitted: true}, weight_kind := NULL, confidence := 0.95,
     cluster := {omitted: true}
@@ -105,30 +128,10 @@ paired AS (
         if(label IS NULL, NULL, given_b) AS b
     FROM checked
 ),
-placed AS (
-    SELECT
-        *,
-        _bm_placement(label, w, segment, a) AS in_a,
-        _bm_placement(label, w, segment, b) AS in_b,
-        -- The gap is a share of the other class, which keeps a product of four weights from overflowing.
-        CASE WHEN _bm_is_sampled(w, weight_kind) THEN _bm_ratio(in_a - in_b, if(
-            label, sum(if(NOT label, w, 0)) OVER (PARTITION BY segment),
-            sum(if(label, w, 0)) OVER (PARTITION BY segment)
-        )) END AS gap
-    FROM paired
+in_both AS (
+    SELECT *, _bm_placement(label, w, segment, a) AS in_a, _bm_placement(label, w, segment, b) AS in_b FROM paired
 ),
-sums AS MATERIALIZED (FROM _bm_placement_sums('placed')),
-errors AS (SELECT *, auc_a - auc_b AS difference FROM _bm_error_by_placements('sums', weight_kind)),
-estimates AS (
-    SELECT *, _bm_wald(difference, critical * se, -1) AS estimate, _bm_ratio(difference, se) AS z
-    FROM _bm_with_critical('errors', confidence)
-),
-results AS (
-    SELECT
-        segment, 1 AS place, auc_a, auc_b, difference, se, estimate['low'] AS low, estimate['high'] AS high,
-        z, _bm_p_value(z, freedom) AS p_value, n_missing, n_clusters
-    FROM estimates
-)
+results AS (FROM _bm_compared_areas('in_both', weight_kind, confidence))
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE compare_auc IS
     $$binmetrics: DeLong's paired test of two scores' AUCs, on the rows that have both.

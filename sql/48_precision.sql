@@ -58,7 +58,7 @@ CREATE OR REPLACE MACRO _bm_precision_limits(value, margin, top_drag, one_negati
     CASE
         WHEN margin IS NULL THEN NULL
         WHEN _bm_reaches(value, 1)
-            THEN [((1 - _bm_double(confidence)) / 2) ** greatest(_bm_ratio(1, fewest_units), one_negative), 1]
+            THEN [(_bm_risk(confidence) / 2) ** greatest(_bm_ratio(1, fewest_units), one_negative), 1]
         ELSE list_transform(
             [margin / (value * (1 - value)) + one_negative * top_drag / value / 2, -margin / (value * (1 - value))],
             lambda step: 1 / (1 + exp(step - _bm_logit(value)))

@@ -2,11 +2,17 @@
 
 CREATE OR REPLACE MACRO _bm_score_metrics() AS _bm_names_of(_bm_entries('score'));
 
+CREATE OR REPLACE MACRO _bm_check_max_fpr_if(is_needed, max_fpr) AS
+    _bm_check_share(max_fpr, 'max_fpr')
+    AND _bm_refuse(is_needed <> (max_fpr IS NOT NULL), 'tpr_at_fpr needs max_fpr, and no other metric takes it.');
+
 CREATE OR REPLACE MACRO _bm_check_max_fpr(max_fpr, metrics) AS
-    _bm_check_share(max_fpr, 'max_fpr') AND _bm_refuse(
-        (len(_bm_needing(metrics, 'max_fpr')) > 0) <> (max_fpr IS NOT NULL),
-        'tpr_at_fpr needs max_fpr, and no other metric takes it.'
-    );
+    _bm_check_max_fpr_if((len(_bm_needing(metrics, 'max_fpr')) > 0), max_fpr);
+
+-- A row for each of the `metrics`, with its `place` in the list and its facts from the catalog.
+CREATE OR REPLACE MACRO _bm_listed_metrics(metrics) AS TABLE
+SELECT metric, place, entry['method'] AS method, _bm_least_of(entry) AS lowest, _bm_width_of(entry) AS width
+FROM (SELECT *, _bm_entry(metric) AS entry FROM unnest(metrics) WITH ORDINALITY AS listed(metric, place));
 
 -- A list of one false positive rate or several. An empty list counts as none given.
 CREATE OR REPLACE MACRO _bm_rates_listed(rates) AS
@@ -23,7 +29,7 @@ CREATE OR REPLACE MACRO _bm_scores_for(metrics, y_score, argument := 'y_score') 
     if(len(_bm_needing(metrics, 'probabilities')) > 0, _bm_probability(y_score, argument), y_score);
 
 -- The interval of each loss. Its limits are on the log scale, as a few bad rows make up much of a loss.
-CREATE OR REPLACE MACRO _bm_loss_intervals(scored, metrics, weight_kind, confidence) AS TABLE
+CREATE OR REPLACE MACRO _bm_loss_intervals(scored, asked, weight_kind, confidence) AS TABLE
 WITH row_losses AS NOT MATERIALIZED (
     SELECT
         segment,
@@ -34,7 +40,7 @@ WITH row_losses AS NOT MATERIALIZED (
         true AS is_counted,
         _bm_loss_of(metric, _bm_given_to(label, score)) AS term,
         _bm_loss_of(metric, _bm_given_to(NOT label, score)) AS other
-    FROM query_table(scored), unnest(_bm_needing(metrics, 'probabilities')) AS losses(metric)
+    FROM query_table(scored), (SELECT DISTINCT metric FROM query_table(asked) WHERE method = 'loss')
 ),
 -- With clusters, a mean of losses is corrected as a share of rare events is.
 mean_losses AS (
@@ -65,9 +71,10 @@ SELECT
     n_clusters
 FROM widened;
 
--- Compute the rows of score_intervals from those of _bm_scored_rows.
+-- Compute the rows of score_intervals from those of _bm_scored_rows. `metrics` is a list.
 CREATE OR REPLACE MACRO _bm_score_intervals(scored, metrics, rates, weight_kind, confidence) AS TABLE
-WITH rises AS MATERIALIZED (FROM _bm_independent_steps(scored)),
+WITH asked_metrics AS MATERIALIZED (FROM _bm_listed_metrics(metrics)),
+rises AS MATERIALIZED (FROM _bm_independent_steps(scored)),
 placed_clusters AS MATERIALIZED (FROM _bm_cluster_placements(scored)),
 one_area AS MATERIALIZED (
     SELECT * REPLACE (least(positive_size, negative_size) AS n)
@@ -75,35 +82,29 @@ one_area AS MATERIALIZED (
 ),
 of_auc AS (
     SELECT
-        segment, entry['name'] AS metric, n,
-        unnest(_bm_let([_bm_least_of(entry), _bm_width_of(entry)], lambda scale: {
-            value: scale[1] + scale[2] * auc['value'],
-            low: scale[1] + scale[2] * auc['low'],
-            high: scale[1] + scale[2] * auc['high']
-        })),
-        n_missing, n_clusters
+        segment, metric, n, lowest + width * auc['value'] AS value, lowest + width * auc['low'] AS low,
+        lowest + width * auc['high'] AS high, n_missing, n_clusters
     FROM (SELECT *, _bm_guarded_interval(auc_a, se, critical, fewest_units, confidence) AS auc FROM one_area),
-        unnest(_bm_catalog()) AS entries(entry)
-    WHERE entry['method'] = 'auc'
+        (SELECT DISTINCT metric, lowest, width FROM asked_metrics WHERE method = 'auc')
 ),
 of_precision AS (
     SELECT segment, 'average_precision' AS metric, n, value, limits[1] AS low, limits[2] AS high, n_missing, n_clusters
     FROM _bm_precision_intervals(scored, 'rises', 'one_area', weight_kind, confidence)
 ),
-of_cuts AS (FROM _bm_cut_intervals(scored, metrics, rates, weight_kind, confidence)),
-of_losses AS (FROM _bm_loss_intervals(scored, metrics, weight_kind, confidence)),
+of_cuts AS (FROM _bm_cut_intervals(scored, 'asked_metrics', rates, weight_kind, confidence)),
+of_losses AS (FROM _bm_loss_intervals(scored, 'asked_metrics', weight_kind, confidence)),
+-- This lends the columns that the others may lack.
 of_nothing AS (SELECT NULL::DOUBLE AS budget WHERE false)
 SELECT segment, {place: place, budget: budget} AS place, budget, metric, n, value, low, high, n_missing, n_clusters
 -- DuckDB plans only the CTEs that query_table names, so a metric that is not asked for costs nothing.
 FROM query_table(
-    coalesce(nullif(list_distinct(list_transform(_bm_names(metrics), lambda name: MAP {
+    list_distinct(list_transform(metrics, lambda name: MAP {
         'auc': 'of_auc', 'precision': 'of_precision', 'loss': 'of_losses',
         'budget': 'of_cuts', 'smirnov': 'of_cuts', 'crossing': 'of_cuts'
-    }[_bm_entry(name)['method']])), []), ['of_auc']) || ['of_nothing'],
+    }[_bm_entry(name)['method']])) || ['of_nothing'],
     true
 )
-JOIN unnest(CASE WHEN _bm_check_metrics(metrics, _bm_score_metrics()) THEN _bm_names(metrics) END)
-    WITH ORDINALITY AS listed(metric, place) USING (metric);
+JOIN (SELECT metric, place FROM asked_metrics) USING (metric);
 
 CREATE OR REPLACE MACRO score_intervals(
     data, y_true, y_score, metrics := ['roc_auc', 'average_precision'], max_fpr := NULL, "by" := [],
@@ -125,8 +126,8 @@ checked AS NOT MATERIALIZED (
 ),
 at_rates AS (
     FROM _bm_score_intervals(
-        'checked', metrics, list_transform(_bm_rates_listed(max_fpr), lambda rate: _bm_double(rate)), weight_kind,
-        confidence
+        'checked', _bm_chosen(metrics, _bm_entries('score')),
+        list_transform(_bm_rates_listed(max_fpr), lambda rate: _bm_double(rate)), weight_kind, confidence
     )
 ),
 at_one_rate AS (SELECT * EXCLUDE (budget) FROM at_rates),

@@ -132,20 +132,11 @@ CREATE OR REPLACE MACRO _bm_ratio_interval(prevalence, mean_score, critical, siz
 
 CREATE OR REPLACE MACRO _bm_around(value, margin) AS [value, value - margin, value + margin];
 
-CREATE OR REPLACE MACRO calibration_fit(
-    data, y_true, y_score, "by" := [], confidence := 0.95,
-    weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
-) AS TABLE
-WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
-checked AS NOT MATERIALIZED (
-    FROM _bm_scored_rows(
-        '_bm_data', y_true, _bm_probability(y_score), weight, "by",
-        _bm_check_uncertainty(weight_kind, confidence)
-        AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
-        row_unit := _bm_unit(cluster)
-    )
+-- Compute the rows of calibration_fit from those of _bm_scored_rows.
+CREATE OR REPLACE MACRO _bm_calibration_fits(scored, weight_kind, confidence) AS TABLE
+WITH logits AS MATERIALIZED (
+    SELECT segment, unit, is_missing, label, score, w, _bm_inner_logit(score) AS x FROM query_table(scored)
 ),
-logits AS MATERIALIZED (SELECT segment, unit, is_missing, label, score, w, _bm_inner_logit(score) AS x FROM checked),
 sums AS MATERIALIZED (FROM _bm_fit_totals('logits', weight_kind)),
 centred_rows AS MATERIALIZED (
     SELECT id, r.unit, label, score, w, x - centre AS x
@@ -177,14 +168,27 @@ estimates AS (
         ELSE _bm_around(slope, critical * sqrt(_bm_greater(variance, _bm_ratio(typical_weight, information))))
     END AS estimate
     FROM _bm_with_critical('errors', confidence)
-),
-results AS (
-    SELECT
-        segment, place, ['observed_expected', 'intercept', 'slope'][place] AS metric, if(place = 1, n, fit_n) AS n,
-        estimate[1] AS value, estimate[2] AS low, estimate[3] AS high,
-        n_missing, _bm_n_clusters(unit, n_clusters) AS n_clusters
-    FROM estimates
 )
+SELECT
+    segment, place, ['observed_expected', 'intercept', 'slope'][place] AS metric, if(place = 1, n, fit_n) AS n,
+    estimate[1] AS value, estimate[2] AS low, estimate[3] AS high,
+    n_missing, _bm_n_clusters(unit, n_clusters) AS n_clusters
+FROM estimates;
+
+CREATE OR REPLACE MACRO calibration_fit(
+    data, y_true, y_score, "by" := [], confidence := 0.95,
+    weight := {omitted: true}, weight_kind := NULL, cluster := {omitted: true}
+) AS TABLE
+WITH _bm_data AS NOT MATERIALIZED (FROM query_table(_bm_sources(data))),
+checked AS NOT MATERIALIZED (
+    FROM _bm_scored_rows(
+        '_bm_data', y_true, _bm_probability(y_score), weight, "by",
+        _bm_check_uncertainty(weight_kind, confidence)
+        AND _bm_check_names("by", 'by', ['metric', 'n', 'value', 'low', 'high', 'n_missing', 'n_clusters']),
+        row_unit := _bm_unit(cluster)
+    )
+),
+results AS (FROM _bm_calibration_fits('checked', weight_kind, confidence))
 FROM _bm_result('results', 'checked');
 COMMENT ON MACRO TABLE calibration_fit IS
     $$binmetrics: Three rows per segment: observed over expected positives, and the calibration intercept and slope,

@@ -9,38 +9,40 @@ SELECT segment, least(
 FROM query_table(labelled)
 GROUP BY segment;
 
--- Each segment's `metric` for the scores `given`, less that for the scores `old`, in the columns of score_intervals.
--- The last column is the standard error, `se`. Each of `metrics` must have a paired method.
-CREATE OR REPLACE MACRO _bm_score_changes(models, metrics, weight_kind, confidence) AS TABLE
-WITH both_scores AS NOT MATERIALIZED (
+-- Keep the `given_label`, `new_score` and `old_score` only of the rows that have all three and a weight above 0.
+CREATE OR REPLACE MACRO _bm_in_both(two_scores) AS TABLE
+SELECT
+    segment, unit, w, is_missing, label,
+    if(label IS NULL, NULL, new_score) AS first_score, if(label IS NULL, NULL, old_score) AS second_score
+FROM (
     SELECT
-        segment,
-        unit,
-        CASE WHEN _bm_check_score(given, 'y_pred') AND _bm_check_score(old, 'previous') THEN m.w END AS w,
-        m.label IS NULL OR given IS NULL OR old IS NULL OR m.w IS NULL AS is_missing,
-        if(NOT is_missing AND m.w > 0, m.label, NULL) AS label,
-        _bm_double(_bm_scores_for(metrics, given, 'y_pred')) AS first_score,
-        _bm_double(_bm_scores_for(metrics, old, 'previous')) AS second_score
-    FROM query_table(models) AS m
+        *,
+        given_label IS NULL OR new_score IS NULL OR old_score IS NULL OR w IS NULL AS is_missing,
+        if(NOT is_missing AND w > 0, given_label, NULL) AS label
+    FROM query_table(two_scores)
+);
+
+-- Each segment's `metric` for `first_score`, less that for `second_score`, in the columns of score_intervals.
+-- The last column is the standard error, `se`. Each of `metrics` must have a paired method.
+-- The rows are those of _bm_in_both, and `second_placement` is a row's _bm_placement by its second score.
+CREATE OR REPLACE MACRO _bm_score_changes(both_scores, second_placement, metrics, weight_kind, confidence) AS TABLE
+WITH asked_changes AS MATERIALIZED (FROM _bm_listed_metrics(metrics)),
+class_sizes AS (FROM _bm_smaller_classes(both_scores, weight_kind)),
+two_placements AS (
+    SELECT *, _bm_placement(label, w, segment, first_score) AS in_a, second_placement AS in_b
+    FROM query_table(both_scores)
 ),
-class_sizes AS (FROM _bm_smaller_classes('both_scores', weight_kind)),
 area_changes AS (
     SELECT
         a.segment, metric, smaller_class AS n, width * difference AS value, width * a.low AS low,
         width * a.high AS high, n_missing, n_clusters, width * a.se AS se
-    FROM compare_auc(
-        'both_scores', label, first_score, second_score, "by" := ['segment'], weight := w,
-        weight_kind := coalesce(weight_kind, 'frequency'), confidence := confidence, cluster := unit
-    ) AS a JOIN class_sizes AS c ON a.segment IS NOT DISTINCT FROM c.segment
-    CROSS JOIN (
-        SELECT entry['name'] AS metric, _bm_width_of(entry) AS width
-        FROM unnest(_bm_catalog()) AS entries(entry)
-        WHERE entry['method'] = 'auc' AND list_contains(metrics, metric)
-    )
+    FROM _bm_compared_areas('two_placements', weight_kind, confidence) AS a
+    JOIN class_sizes AS c ON a.segment IS NOT DISTINCT FROM c.segment
+    JOIN asked_changes ON method = 'auc'
 ),
-by_first AS NOT MATERIALIZED (SELECT *, if(label IS NULL, NULL, first_score) AS score FROM both_scores),
+by_first AS NOT MATERIALIZED (SELECT *, first_score AS score FROM query_table(both_scores)),
 by_second AS NOT MATERIALIZED (
-    SELECT segment, unit, w, is_missing, label, term AS first_term, if(label IS NULL, NULL, second_score) AS score
+    SELECT segment, unit, w, is_missing, label, term AS first_term, second_score AS score
     FROM _bm_precision_terms('by_first')
 ),
 precision_gaps AS (
@@ -50,7 +52,7 @@ loss_gaps AS (
     SELECT *, true AS is_counted, NULL::DOUBLE AS other,
         _bm_loss_of(metric, _bm_given_to(label, first_score))
             - _bm_loss_of(metric, _bm_given_to(label, second_score)) AS term
-    FROM both_scores, unnest(_bm_needing(metrics, 'probabilities')) AS losses(metric)
+    FROM query_table(both_scores), (SELECT metric FROM asked_changes WHERE method = 'loss')
 ),
 row_gaps AS (
     FROM query_table(
@@ -64,7 +66,7 @@ row_gaps AS (
 mean_gaps AS (FROM _bm_row_means('row_gaps', weight_kind)),
 mean_changes AS (
     SELECT
-        g.segment, metric, if(list_contains(_bm_entry(metric)['needs'], 'scores'), smaller_class, size) AS n, value,
+        g.segment, metric, if(metric = 'average_precision', smaller_class, size) AS n, value,
         value - critical * se AS low, value + critical * se AS high, n_missing, n_clusters, se
     FROM _bm_with_critical('mean_gaps', confidence) AS g
     JOIN class_sizes AS c ON g.segment IS NOT DISTINCT FROM c.segment

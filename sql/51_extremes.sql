@@ -36,7 +36,7 @@ SELECT
     _bm_let(
         if(n_pairs > 1, _bm_clopper_pearson(value, worth, critical), estimate), lambda e: _bm_or_anywhere(e)
     ) AS picked
-FROM _bm_with_critical('among_pairs', 1 - (1 - _bm_double(confidence)) / n_pairs);
+FROM _bm_with_critical('among_pairs', 1 - _bm_risk(confidence) / n_pairs);
 
 -- Add to each of `means` its limits against whichever rival is truly highest: `ratio_low`, `ratio_high`,
 -- `difference_low` and `difference_high`, where the difference is the rival's lead. With `only_the_lowest`, they are

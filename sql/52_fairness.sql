@@ -120,6 +120,41 @@ COMMENT ON MACRO TABLE fairness_summary IS
     $$binmetrics: One row per fairness criterion with the gap between the lowest and the highest cohort, and its limits.
     Example: FROM fairness_summary('scored', label, score, threshold := 0.5, by := ['age', 'region'], min_size := 30)$$;
 
+-- Compute the rows of impact_ratios. `cohorts` are the sums of the `units`, each with `has_null_key`.
+CREATE OR REPLACE MACRO _bm_impact_ratios(cohorts, units, min_share, weight_kind, confidence) AS TABLE
+WITH shares AS (
+    SELECT *, _bm_ratio(size, sum(size) OVER (PARTITION BY stratum)) AS share_of_rows FROM query_table(cohorts)
+),
+means AS MATERIALIZED (
+    SELECT
+        *,
+        has_null_key OR NOT _bm_reaches(coalesce(share_of_rows, 0), _bm_double(min_share)) AS excluded,
+        NOT excluded AND value IS NOT NULL AS is_rival,
+        1 AS sides
+    FROM _bm_lone_proportions('shares', ['tpr'], weight_kind)
+),
+impacts AS (
+    SELECT *, _bm_ratio(value, max(if(excluded, NULL, value)) OVER (PARTITION BY stratum)) AS impact_ratio
+    FROM _bm_against_the_highest('means', units, confidence)
+)
+SELECT
+    stratum,
+    segment,
+    place,
+    size AS n,
+    share_of_rows AS share,
+    cast_to_type(counts[1], size) AS selected,
+    value AS selection_rate,
+    impact_ratio,
+    NOT _bm_reaches(impact_ratio, 0.8) AS below_four_fifths,
+    excluded,
+    n_missing,
+    if(has_limits, _bm_lesser(ratio_low, impact_ratio), NULL) AS low,
+    -- A cohort that could itself be the highest cannot have a ratio above 1.
+    if(low IS NULL, NULL, least(ratio_high, if(excluded, NULL, 1))) AS high,
+    n_clusters
+FROM impacts;
+
 CREATE OR REPLACE MACRO impact_ratios(
     data, y_pred, "by" := [], "within" := [], threshold := {omitted: true}, weight := {omitted: true}, min_share := 0,
     confidence := 0.95, weight_kind := NULL, cluster := {omitted: true}
@@ -139,41 +174,8 @@ checked AS NOT MATERIALIZED (
 ),
 units AS MATERIALIZED (FROM _bm_segment_counts('checked')),
 summed AS (FROM _bm_summed_counts('units')),
-shares AS (
-    SELECT *, _bm_ratio(size, sum(size) OVER (PARTITION BY stratum)) AS share_of_rows
-    FROM _bm_with_cohort('summed', 'checked', "by")
-),
-means AS MATERIALIZED (
-    SELECT
-        *,
-        has_null_key OR NOT _bm_reaches(coalesce(share_of_rows, 0), _bm_double(min_share)) AS excluded,
-        NOT excluded AND value IS NOT NULL AS is_rival,
-        1 AS sides
-    FROM _bm_lone_proportions('shares', ['tpr'], weight_kind)
-),
-impacts AS (
-    SELECT *, _bm_ratio(value, max(if(excluded, NULL, value)) OVER (PARTITION BY stratum)) AS impact_ratio
-    FROM _bm_against_the_highest('means', 'units', confidence)
-),
-results AS (
-    SELECT
-        stratum,
-        segment,
-        place,
-        size AS n,
-        share_of_rows AS share,
-        cast_to_type(counts[1], size) AS selected,
-        value AS selection_rate,
-        impact_ratio,
-        NOT _bm_reaches(impact_ratio, 0.8) AS below_four_fifths,
-        excluded,
-        n_missing,
-        if(has_limits, _bm_lesser(ratio_low, impact_ratio), NULL) AS low,
-        -- A cohort that could itself be the highest cannot have a ratio above 1.
-        if(low IS NULL, NULL, least(ratio_high, if(excluded, NULL, 1))) AS high,
-        n_clusters
-    FROM impacts
-)
+named AS (FROM _bm_with_cohort('summed', 'checked', "by")),
+results AS (FROM _bm_impact_ratios('named', 'units', min_share, weight_kind, confidence))
 FROM _bm_cohort_result('results', 'checked');
 COMMENT ON MACRO TABLE impact_ratios IS
     $$binmetrics: Each cohort's selection rate divided by the highest, with limits, for decisions whose outcomes are

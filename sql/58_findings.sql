@@ -4,7 +4,7 @@
 
 -- Whether z is significant in a one-sided test, with Bonferroni's correction for `n_tested` slices.
 CREATE OR REPLACE MACRO _bm_is_significant(z, freedom, n_tested, confidence) AS
-    CASE WHEN z > 0 THEN _bm_p_value(z, freedom) / 2 * n_tested <= 1 - _bm_double(confidence) ELSE false END;
+    CASE WHEN z > 0 THEN _bm_p_value(z, freedom) / 2 * n_tested <= _bm_risk(confidence) ELSE false END;
 
 -- Find the slices that would be significant if rows were independent. A pair of conditions is tested against all other
 -- rows, and also inside each of its two conditions, which are its parents. `weakest_z` is the least z of those three
@@ -26,7 +26,7 @@ tested_singles AS MATERIALIZED (
 bar AS MATERIALIZED (
     SELECT 0.999 * _bm_critical_value(1 - _bm_clip(risk, 1e-12, 1)) AS least_z,
         whole[1] AS all_errors, whole[2] AS all_others, is_sampled
-    FROM (SELECT 2 * (1 - _bm_double(confidence)) / greatest(count(*), 1) AS risk FROM tested_singles),
+    FROM (SELECT 2 * _bm_risk(confidence) / greatest(count(*), 1) AS risk FROM tested_singles),
         query_table(totals)
 ),
 feature_pairs AS MATERIALIZED (FROM _bm_feature_pairs(described, depth)),

@@ -23,25 +23,43 @@ CREATE OR REPLACE MACRO _bm_split_name(text) AS
         ['base', 'suffix']
     );
 
-CREATE OR REPLACE MACRO _bm_required_figures(require) AS
-    list_transform(_bm_names(require), lambda text: {
-        text: text, entry: _bm_entry(_bm_split_name(text)['base']), suffix: _bm_split_name(text)['suffix']
-    });
+-- Name the CTE of _bm_figures that computes a figure. Gaps share one with their plain figures, which spares a plan.
+CREATE OR REPLACE MACRO _bm_source(entry, route, share) AS
+    CASE
+        WHEN route = 'auc_gap' THEN 'score'
+        WHEN route = 'proportion_gap' THEN 'proportion'
+        WHEN route = 'rate' AND entry['method'] = 'wilson' AND (share IS NULL OR entry['parts'] IS NULL)
+            THEN 'proportion'
+        ELSE route
+    END;
 
--- List the metrics that are required by way of a route. If there is none, list `otherwise`, as DuckDB 1.4 also binds
--- the tables that are not required, and they refuse an empty list.
-CREATE OR REPLACE MACRO _bm_required_metrics(require, route, otherwise, share := NULL) AS
-    coalesce(nullif(list_distinct(list_transform(
-        _bm_required_figures(require),
-        lambda figure: if(_bm_route(figure['entry'], figure['suffix'], share) = route, figure['entry']['name'], NULL)
-    )), []), [otherwise]);
+-- DuckDB plans this list anew wherever it is written, so it serves only where a constant is needed.
+CREATE OR REPLACE MACRO _bm_required_figures(require, share := NULL) AS
+    list_transform(
+        list_transform(
+            list_transform(_bm_names(require), lambda text: _bm_split_name(text)),
+            lambda name: {entry: _bm_entry(name['base']), suffix: name['suffix']}
+        ),
+        lambda f: {entry: f['entry'], route: _bm_route(f['entry'], f['suffix'], share)}
+    );
 
--- The first requirement that needs decisions and whose suffix matches the `pattern`, or NULL.
-CREATE OR REPLACE MACRO _bm_needing_flags(require, pattern) AS
-    list_filter(
-        _bm_required_figures(require),
-        lambda figure: list_contains(figure['entry']['needs'], 'flags') AND figure['suffix'] LIKE pattern
-    )[1]['text'];
+-- List the metrics that are required by way of these `routes`. If there is none, list `otherwise`, as DuckDB 1.4
+-- also binds the tables that are not required, and they refuse an empty list.
+CREATE OR REPLACE MACRO _bm_required_metrics(require, routes, otherwise) AS
+    _bm_let(
+        list_distinct(list_transform(
+            _bm_required_figures(require), lambda f: if(f['route'] IN routes, f['entry']['name'], NULL)
+        )),
+        lambda found: if(len(found) = 0, [otherwise], found)
+    );
+
+-- One row with the first requirement that needs the model's decisions, and the first that needs the previous model's.
+CREATE OR REPLACE MACRO _bm_needing_flags(require) AS TABLE
+SELECT
+    arg_min(text, place) AS "binmetrics: flags for",
+    arg_min(text, place) FILTER (name['suffix'] = 'change') AS "binmetrics: old flags for"
+FROM (SELECT *, _bm_split_name(text) AS name FROM unnest(_bm_names(require)) WITH ORDINALITY AS listed(text, place))
+WHERE list_contains(_bm_entry(name['base'])['needs'], 'flags');
 
 -- Find the shortest name of a figure that holds the `given` one, or else the most alike.
 CREATE OR REPLACE MACRO _bm_nearest_figure(given) AS
@@ -77,7 +95,7 @@ CREATE OR REPLACE MACRO _bm_reference_request(requirement, names, "by") AS
     );
 
 -- Parse each requirement into a row at its `place`, or raise an error that names it.
-CREATE OR REPLACE MACRO _bm_requirements(require, checked, "by", flag_is, share) AS TABLE
+CREATE OR REPLACE MACRO _bm_requirements(require, checked, "by", flag_is, max_fpr, share) AS TABLE
 WITH split AS (
     SELECT place, text, regexp_extract(
         text,
@@ -92,16 +110,20 @@ WITH split AS (
     END) WITH ORDINALITY AS listed(text, place)
 ),
 looked_up AS (
-    SELECT *, _bm_entry(base) AS entry, _bm_route(entry, suffix, share) AS route
-    FROM (SELECT *, lower(part['name']) AS name, unnest(_bm_split_name(part['name'])) FROM split)
+    SELECT *, _bm_route(entry, suffix, share) AS route, entry['kind'] AS kind
+    FROM (
+        SELECT *, _bm_entry(base) AS entry
+        FROM (SELECT *, lower(part['name']) AS name, unnest(_bm_split_name(part['name'])) FROM split)
+    )
 ),
 parsed AS (
     SELECT
         place,
         regexp_replace(text, '^\s+|\s+$', '', 'g') AS requirement,
         name,
-        entry['kind'] AS kind,
+        kind,
         route,
+        _bm_source(entry, route, share) AS source,
         suffix,
         entry['name'] AS metric,
         entry,
@@ -118,6 +140,7 @@ parsed AS (
             WHEN 'ratio' THEN [0, 'inf'::DOUBLE]
             ELSE [-_bm_width_of(entry), _bm_width_of(entry)]
         END AS span,
+        list_contains(entry['needs'], 'probabilities') AS needs_probabilities,
         list_contains(entry['needs'], 'labels') AS needs_labels,
         suffix = 'change' AND list_contains(entry['needs'], 'flags') AS needs_old_flags,
         suffix IN ('ratio', 'difference') OR kind = 'drift' AS needs_reference,
@@ -136,7 +159,7 @@ parsed AS (
                 || if(entry IS NULL, _bm_nearest_figure(name), base) || '.'
             WHEN bound NOT BETWEEN span[1] AND span[2] THEN 'needs a limit that it can reach: 80% is 0.8.'
             WHEN kind = 'drift' AND sign ^@ '>' THEN 'needs an upper limit.'
-            WHEN unfit_option IS NOT NULL THEN 'has no interval with ' || unfit_option || '.'
+            WHEN unfit_option IS NOT NULL THEN 'cannot be judged with ' || unfit_option || '.'
             WHEN needs_labels AND _bm_is_omitted(label_argument) THEN 'needs y_true.'
             WHEN needs_cohorts AND len(_bm_names("by")) = 0 THEN 'needs by.'
             WHEN suffix = 'change' AND _bm_is_omitted(previous_argument) THEN 'needs previous.'
@@ -147,4 +170,5 @@ parsed AS (
 )
 SELECT * EXCLUDE (problem, unfit_option)
 FROM parsed
-WHERE _bm_refuse(problem IS NOT NULL, concat('The requirement ''', requirement, ''' ', problem));
+WHERE _bm_refuse(problem IS NOT NULL, concat('The requirement ''', requirement, ''' ', problem))
+QUALIFY _bm_check_max_fpr_if(bool_or(list_contains(entry['needs'], 'max_fpr')) OVER (), max_fpr);

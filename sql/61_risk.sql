@@ -2,7 +2,7 @@
 
 -- The level at which all `tests` together keep the `confidence`.
 CREATE OR REPLACE MACRO _bm_shared_confidence(confidence, tests) AS
-    1 - (1 - _bm_double(confidence)) * _bm_ratio(1, greatest(tests, 1));
+    1 - _bm_risk(confidence) * _bm_ratio(1, greatest(tests, 1));
 
 -- Count the tests among the `lines`. Each stratum has one cohort that the others are compared with, which is no test.
 CREATE OR REPLACE MACRO _bm_count_tests(lines) AS TABLE

@@ -31,126 +31,140 @@ CREATE OR REPLACE MACRO _bm_formed(suffix, a, b, correlation) AS
         ]
     );
 
--- Repeat the cells for each line and model of the `wanted` route, in the form that _bm_segment_counts takes. A figure
+-- Repeat the cells for each line and model of the `wanted` source, in the form that _bm_segment_counts takes. A figure
 -- that needs no label uses every row.
 CREATE OR REPLACE MACRO _bm_cells_of_lines(lines, cells, wanted) AS TABLE
 SELECT
     {stratum_id: l.stratum_id, place: place} AS stratum,
-    {id: id, place: place, name: metric, model: model} AS segment,
+    {id: id, place: place, model: model, name: metric, is_reference: is_reference} AS segment,
     unit,
     w,
     true AS is_row,
     2 * if(needs_labels, label, true)::INTEGER + _bm_output_of(model, flag, old_flag)::INTEGER AS cell
 FROM query_table(cells)
-JOIN (SELECT *, unnest(models) AS model FROM query_table(lines) WHERE route = wanted) AS l USING (id);
+JOIN (SELECT *, unnest(models) AS model FROM query_table(lines) WHERE source = wanted) AS l USING (id);
 
--- Repeat the rows for each model that the `wanted` route needs. `subject` numbers the pairs of a cohort and a model.
+-- Check the scores of a model, which some figures need to be probabilities.
+CREATE OR REPLACE MACRO _bm_model_output(x, argument, is_probability) AS
+    CASE WHEN _bm_check_score(x, argument) THEN _bm_double(if(is_probability, _bm_probability(x, argument), x)) END;
+
+-- Repeat the rows for each model that the `wanted` source needs, in the form of _bm_scored_rows. A `segment` numbers a
+-- pair of a cohort and a model.
 CREATE OR REPLACE MACRO _bm_rows_of_lines(lines, numbered, wanted) AS TABLE
+WITH outputs AS NOT MATERIALIZED (
+    SELECT
+        3 * id + model AS segment, label AS given_label, unit, w,
+        _bm_model_output(given, 'y_pred', is_probability) AS new_score,
+        if(model = 0, NULL, _bm_model_output(old, 'previous', is_probability)) AS old_score
+    FROM query_table(numbered)
+    JOIN (
+        SELECT id, model, bool_or(needs_probabilities) AS is_probability
+        FROM (SELECT id, unnest(models) AS model, needs_probabilities FROM query_table(lines) WHERE source = wanted)
+        GROUP BY id, model
+    ) USING (id)
+)
 SELECT
-    3 * id + model AS subject, label, unit, given_weight,
-    CASE WHEN _bm_check_score(given, 'y_pred') AND (model = 0 OR _bm_check_score(old, 'previous'))
-        THEN _bm_output_of(model, _bm_double(given), _bm_double(old))
-    END AS output
-FROM query_table(numbered)
-JOIN (SELECT DISTINCT id, unnest(models) AS model FROM query_table(lines) WHERE route = wanted) USING (id);
+    segment, unit, w, NULL::STRUCT(segment BIGINT, all_rows BOOLEAN) AS shape, true AS stratum,
+    given_label IS NULL OR output IS NULL OR w IS NULL AS is_missing,
+    if(output IS NOT NULL AND w > 0, given_label, NULL) AS label,
+    if(given_label IS NOT NULL AND w > 0, output, NULL) AS score
+FROM (SELECT *, _bm_output_of(segment % 3, new_score, old_score) AS output FROM outputs);
 
--- A proportion with few events gets exact limits in place of Wilson's, as a breach may rest on them.
-CREATE OR REPLACE MACRO _bm_rate_figures(lines, cells, metrics, share, weight_kind, confidence) AS TABLE
+CREATE OR REPLACE MACRO _bm_rate_figures(lines, cells, share, weight_kind, confidence) AS TABLE
 WITH rate_cells AS (FROM _bm_cells_of_lines(lines, cells, 'rate')),
 rate_units AS MATERIALIZED (FROM _bm_segment_counts('rate_cells')),
 rate_sums AS (FROM _bm_summed_counts('rate_units')),
 rate_patterns AS (FROM _bm_distinct_clusters('rate_units', struct_pack(tp, fp, fn, tn)))
-SELECT DISTINCT ON (segment)
-    segment['id'] AS id, segment['place'] AS place, segment['model'] AS model, n, value, low, high, n_clusters
-FROM _bm_rate_intervals('rate_sums', 'rate_patterns', metrics, weight_kind, confidence, true, share)
-WHERE _bm_first_name(metric) = segment['name'];
+SELECT segment['id'] AS id, segment['place'] AS place, segment['model'] AS model, n, value, low, high, n_clusters
+FROM _bm_rate_intervals(
+    'rate_sums', 'rate_patterns', (SELECT list(DISTINCT metric) FROM query_table(lines) WHERE source = 'rate'),
+    weight_kind, confidence, is_exact := true, share := share
+)
+WHERE metric = segment['name'];
 
-CREATE OR REPLACE MACRO _bm_gap_figures(lines, cells, weight_kind, confidence) AS TABLE
-WITH gap_cells AS (FROM _bm_cells_of_lines(lines, cells, 'proportion_gap')),
+-- A proportion that is compared with a reference also gets its `correlation` with that.
+CREATE OR REPLACE MACRO _bm_proportion_figures(lines, cells, weight_kind, confidence) AS TABLE
+WITH gap_cells AS (FROM _bm_cells_of_lines(lines, cells, 'proportion')),
 gap_units AS MATERIALIZED (FROM _bm_segment_counts('gap_cells')),
-gap_cohorts AS MATERIALIZED (
-    SELECT s.*, is_reference, suffix
-    FROM _bm_summed_counts('gap_units') AS s
-    JOIN query_table(lines) AS l ON s.segment['id'] = id AND s.segment['place'] = place
-),
+gap_cohorts AS MATERIALIZED (SELECT *, segment['is_reference'] AS is_reference FROM _bm_summed_counts('gap_units')),
 gap_means AS (
     FROM _bm_lone_proportions('gap_cohorts', _bm_names_of(_bm_proportion_entries()), weight_kind)
     WHERE name = segment['name']
-),
-gaps AS (
-    SELECT *, _bm_formed(suffix, estimate, if(is_reference, estimate, base), correlation) AS formed
-    FROM _bm_beside_reference_rates('gap_means', 'gap_units', 'gap_cohorts', weight_kind, confidence, is_exact := true)
 )
 SELECT
-    segment['id'] AS id, segment['place'] AS place, n, formed[1] AS value, formed[2] AS low, formed[3] AS high,
-    n_clusters
-FROM gaps;
+    segment['id'] AS id, segment['place'] AS place, segment['model'] AS model, n, unnest(estimate), n_clusters,
+    correlation
+FROM _bm_beside_reference_rates('gap_means', 'gap_units', 'gap_cohorts', weight_kind, confidence, is_exact := true);
 
--- The lines of one route, each beside the row of `figures` that has its `id` and `metric`.
+-- The lines of one source, each beside the row of `figures` that has its `metric`, and its `id` as the segment.
 CREATE OR REPLACE MACRO _bm_on_lines(figures, lines, wanted) AS TABLE
-SELECT place, f.* EXCLUDE (metric)
-FROM query_table(figures) AS f JOIN query_table(lines) AS l USING (id, metric)
-WHERE route = wanted;
+SELECT id, l.place, f.* EXCLUDE (segment, metric)
+FROM query_table(figures) AS f JOIN query_table(lines) AS l ON f.segment = id AND f.metric = l.metric
+WHERE source = wanted;
 
 -- The same for the figures of _bm_rows_of_lines.
 CREATE OR REPLACE MACRO _bm_subjects_on_lines(figures, lines, wanted) AS TABLE
-SELECT id, place, subject % 3 AS model, f.* EXCLUDE (subject, metric, n_missing)
-FROM query_table(figures) AS f JOIN query_table(lines) AS l ON subject // 3 = id AND f.metric = l.metric
-WHERE route = wanted AND list_contains(models, model);
+SELECT id, l.place, f.segment % 3 AS model, f.* EXCLUDE (segment, place, metric, n_missing)
+FROM query_table(figures) AS f JOIN query_table(lines) AS l ON f.segment // 3 = id AND f.metric = l.metric
+WHERE source = wanted AND list_contains(models, model);
 
--- A cohort whose name is NULL must not count as the highest. impact_ratios excludes a cohort with a NULL key, so the
--- key `is_named` is NULL for those.
+-- Every label counts as true, so that tp has the rows with the good outcome.
 CREATE OR REPLACE MACRO _bm_impact_figures(lines, cells, is_adverse, weight_kind, confidence) AS TABLE
 WITH lucky_cells AS (
-    SELECT c.*, flag <> is_adverse AS is_lucky, nullif(NOT has_null_key, false) AS is_named
-    FROM query_table(cells) AS c
+    SELECT
+        stratum_id AS stratum, {id: id, has_null_key: has_null_key} AS segment, unit, w, true AS is_row,
+        2 + (flag <> is_adverse)::INTEGER AS cell
+    FROM query_table(cells)
     JOIN (SELECT DISTINCT id, has_null_key FROM query_table(lines) WHERE kind = 'impact') USING (id)
 ),
+lucky_units AS MATERIALIZED (FROM _bm_segment_counts('lucky_cells')),
+lucky_cohorts AS (SELECT *, segment['has_null_key'] AS has_null_key FROM _bm_summed_counts('lucky_units')),
 ratios AS (
     SELECT
-        id, 'impact_ratio' AS metric, n, impact_ratio AS value, low, high, n_clusters,
-        max(if(_bm_reaches(impact_ratio, 1) AND NOT excluded, n, NULL)) OVER (PARTITION BY stratum_id) AS n_highest
-    FROM impact_ratios(
-        'lucky_cells', is_lucky, "by" := ['id', 'is_named'], "within" := ['stratum_id'], weight := w,
-        weight_kind := weight_kind, confidence := confidence, cluster := unit
-    )
+        segment['id'] AS segment, 'impact_ratio' AS metric, n, impact_ratio AS value, low, high, n_clusters,
+        max(if(_bm_reaches(impact_ratio, 1) AND NOT excluded, n, NULL)) OVER (PARTITION BY stratum) AS n_highest
+    FROM _bm_impact_ratios('lucky_cohorts', 'lucky_units', 0, weight_kind, confidence)
 )
 FROM _bm_on_lines('ratios', lines, 'impact');
 
-CREATE OR REPLACE MACRO _bm_rate_change_figures(lines, cells, metrics, weight_kind, confidence) AS TABLE
-WITH changes AS (
-    SELECT id, metric, n, difference AS value, low, high, n_clusters
-    FROM compare_rates(
-        cells, label, flag, old_flag, "by" := ['id'], weight := w, weight_kind := weight_kind,
-        confidence := confidence, cluster := unit, metrics := metrics
+CREATE OR REPLACE MACRO _bm_rate_change_figures(lines, cells, weight_kind, confidence) AS TABLE
+WITH two_flags AS NOT MATERIALIZED (
+    SELECT
+        id AS segment, unit, w, true AS is_row,
+        4 * coalesce(label::INTEGER, 2) + 2 * flag::INTEGER + old_flag::INTEGER AS cell
+    FROM query_table(cells)
+),
+changes AS (
+    SELECT segment, metric, n, difference AS value, low, high, n_clusters
+    FROM _bm_rate_changes(
+        'two_flags', (SELECT list(DISTINCT metric) FROM query_table(lines) WHERE source = 'paired_rate'), weight_kind,
+        confidence
     )
 )
 FROM _bm_on_lines('changes', lines, 'paired_rate');
 
 CREATE OR REPLACE MACRO _bm_score_figures(lines, numbered, metrics, max_fpr, weight_kind, confidence) AS TABLE
 WITH score_rows AS NOT MATERIALIZED (FROM _bm_rows_of_lines(lines, numbered, 'score')),
--- This step keeps the long expression in `metrics` from being planned again in each check of the scores.
--- Only model 0 must be probabilities, as the change of a loss has a route of its own.
-model_scores AS NOT MATERIALIZED (
-    SELECT * REPLACE (if(subject % 3 = 0, _bm_scores_for(metrics, output, 'y_pred'), output) AS output) FROM score_rows
-),
-checked_scores AS NOT MATERIALIZED (
-    FROM _bm_scored_rows('model_scores', label, output, given_weight, ['subject'], true, row_unit := _bm_unit(unit))
-),
-score_results AS (
+score_limits AS (
     SELECT * EXCLUDE (budget)
-    FROM _bm_score_intervals('checked_scores', metrics, [_bm_double(max_fpr)], weight_kind, confidence)
-),
-score_limits AS (FROM _bm_result('score_results', 'checked_scores'))
+    FROM _bm_score_intervals('score_rows', metrics, [_bm_double(max_fpr)], weight_kind, confidence)
+)
 FROM _bm_subjects_on_lines('score_limits', lines, 'score');
 
 CREATE OR REPLACE MACRO _bm_score_change_figures(lines, numbered, metrics, weight_kind, confidence) AS TABLE
-WITH two_models AS NOT MATERIALIZED (
-    SELECT id AS segment, unit, label, given, old, w FROM query_table(numbered)
+WITH two_scores AS NOT MATERIALIZED (
+    SELECT
+        id AS segment, unit, w, label AS given_label,
+        _bm_model_output(given, 'y_pred', is_probability) AS new_score,
+        _bm_model_output(old, 'previous', is_probability) AS old_score
+    FROM query_table(numbered),
+        (SELECT bool_or(needs_probabilities) AS is_probability FROM query_table(lines) WHERE source = 'paired_score')
 ),
+two_models AS NOT MATERIALIZED (FROM _bm_in_both('two_scores')),
 score_changes AS (
-    SELECT segment AS id, * EXCLUDE (segment, n_missing)
-    FROM _bm_score_changes('two_models', metrics, weight_kind, confidence)
+    SELECT * EXCLUDE (n_missing, se) FROM _bm_score_changes(
+        'two_models', _bm_placement(label, w, segment, second_score), metrics, weight_kind, confidence
+    )
 )
 FROM _bm_on_lines('score_changes', lines, 'paired_score');
 
@@ -158,45 +172,42 @@ FROM _bm_on_lines('score_changes', lines, 'paired_score');
 CREATE OR REPLACE MACRO _bm_fit_figures(lines, numbered, weight_kind, confidence) AS TABLE
 WITH fit_rows AS NOT MATERIALIZED (FROM _bm_rows_of_lines(lines, numbered, 'fit')),
 fit_limits AS (
-    SELECT *, 1 - _bm_ratio(n, max(if(metric = 'observed_expected', n, NULL)) OVER (PARTITION BY subject)) AS unused
-    FROM calibration_fit(
-        'fit_rows', label, output, "by" := ['subject'], weight := given_weight, weight_kind := weight_kind,
-        confidence := confidence, cluster := unit
-    )
+    SELECT *, 1 - _bm_ratio(n, max(if(metric = 'observed_expected', n, NULL)) OVER (PARTITION BY segment)) AS unused
+    FROM _bm_calibration_fits('fit_rows', weight_kind, confidence)
 )
 FROM _bm_subjects_on_lines('fit_limits', lines, 'fit');
 
--- Give each `id` a `cohort_id` for one route. Every stratum's reference gets 0, so that `reference := 0`
--- names them all.
-CREATE OR REPLACE MACRO _bm_reference_first(lines, wanted) AS TABLE
-SELECT DISTINCT id, stratum_id, if(is_reference, 0, id) AS cohort_id FROM query_table(lines) WHERE route = wanted;
-
-CREATE OR REPLACE MACRO _bm_area_gap_figures(lines, numbered, cells, weight_kind, confidence) AS TABLE
-WITH area_rows AS (FROM query_table(numbered) JOIN _bm_reference_first(lines, 'auc_gap') USING (id, stratum_id)),
-area_cells AS (SELECT id AS segment, if(flag IS NULL, NULL, label) AS label, w FROM query_table(cells)),
-area_gaps AS (
-    SELECT id, smaller_class AS n, difference, low, high, n_clusters
-    FROM auc_disparities(
-        'area_rows', label, given, "by" := ['cohort_id'], "within" := ['stratum_id'], reference := 0,
-        weight := given_weight, weight_kind := weight_kind, confidence := confidence, cluster := unit
-    )
-    JOIN _bm_reference_first(lines, 'auc_gap') USING (stratum_id, cohort_id)
-    JOIN _bm_smaller_classes('area_cells', weight_kind) ON segment = id
+-- The correlation of each cohort's AUC with its reference's. Without clusters this has no rows.
+CREATE OR REPLACE MACRO _bm_area_correlations(lines, numbered, weight_kind) AS TABLE
+WITH area_rows AS NOT MATERIALIZED (FROM _bm_rows_of_lines(lines, numbered, 'score') WHERE segment % 3 = 0),
+area_clusters AS MATERIALIZED (FROM _bm_cluster_placements('area_rows')),
+area_cohorts AS MATERIALIZED (
+    SELECT id, place, {place: place, id: stratum_id} AS stratum, e.segment, is_reference, se
+    FROM query_table(lines) JOIN _bm_error_by_placements('area_clusters', weight_kind) AS e ON e.segment = 3 * id
+    WHERE route = 'auc_gap'
+),
+area_parts AS (
+    SELECT c.*, unit, a + b AS contribution FROM _bm_area_parts('area_clusters') JOIN area_cohorts AS c USING (segment)
 )
--- The span of a difference ends at the width of the metric's range, which is 2 for a Gini.
-SELECT id, place, n, span[2] * difference AS value, span[2] * g.low AS low, span[2] * g.high AS high, n_clusters
-FROM area_gaps AS g JOIN query_table(lines) USING (id)
-WHERE route = 'auc_gap';
+SELECT id, place, _bm_correlation(
+    sum(contribution * reference_part[1]), any_value(se) ** 2, any_value(reference_part[2]) ** 2
+) AS area_correlation
+FROM _bm_beside_reference('area_parts', 'area_cohorts', [contribution, se])
+GROUP BY id, place;
 
+-- Every stratum's reference gets the `cohort_id` 0, so that `reference := 0` names them all.
 CREATE OR REPLACE MACRO _bm_drift_figures(lines, numbered, weight_kind, confidence) AS TABLE
-WITH drift_rows AS (FROM query_table(numbered) JOIN _bm_reference_first(lines, 'drift') USING (id, stratum_id)),
+WITH drifting AS (
+    SELECT DISTINCT id, stratum_id, if(is_reference, 0, id) AS cohort_id FROM query_table(lines) WHERE source = 'drift'
+),
+drift_rows AS (FROM query_table(numbered) JOIN drifting USING (id, stratum_id)),
 drifts AS (
-    SELECT id, 'psi' AS metric, n, psi AS value, n_clusters, p_value <= 1 - confidence AS is_shown
+    SELECT id AS segment, 'psi' AS metric, n, psi AS value, n_clusters, p_value <= 1 - confidence AS is_shown
     FROM score_drift(
         'drift_rows', given, "by" := ['cohort_id'], "within" := ['stratum_id'], reference := 0, weight := given_weight,
         weight_kind := weight_kind, cluster := unit, count_missing := true
     )
-    JOIN _bm_reference_first(lines, 'drift') USING (stratum_id, cohort_id)
+    JOIN drifting USING (stratum_id, cohort_id)
 )
 FROM _bm_on_lines('drifts', lines, 'drift');
 
@@ -204,12 +215,13 @@ FROM _bm_on_lines('drifts', lines, 'drift');
 CREATE OR REPLACE MACRO _bm_missing_figures(lines) AS TABLE
 SELECT
     id, place, whole AS n, losses[1]['share'] AS value, value AS low, value AS high, NULL::BIGINT AS n_clusters,
-    NULL::DOUBLE AS n_highest, NULL::DOUBLE AS unused, NULL::BOOLEAN AS is_shown, NULL::INTEGER AS model
+    NULL::DOUBLE AS n_highest, NULL::DOUBLE AS unused, NULL::BOOLEAN AS is_shown, NULL::INTEGER AS model,
+    NULL::DOUBLE AS correlation
 FROM query_table(lines)
 WHERE kind = 'missing';
 
--- Put each line beside its figure. A gap or a change with no route of its own is formed here from two plain figures,
--- as if they were independent.
+-- Put each line beside its figure. A gap, or a change with no route of its own, is formed here from two plain figures.
+-- They are taken as independent unless they have a `correlation`.
 CREATE OR REPLACE MACRO _bm_with_figures(lines, figures) AS TABLE
 WITH sides AS (
     SELECT
@@ -234,7 +246,11 @@ WITH sides AS (
 formed AS (
     SELECT
         *,
-        if(suffix <> '' AND route = kind, _bm_formed(suffix, own, base, 0), [value, low, high]) AS figure,
+        if(
+            suffix <> '' AND route NOT LIKE 'paired%',
+            _bm_formed(suffix, own, base, correlation),
+            [value, low, high]
+        ) AS figure,
         if(suffix IN ('difference', 'change'), span[2], 'inf'::DOUBLE) AS widest
     FROM sides
 )

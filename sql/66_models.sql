@@ -170,17 +170,30 @@ board_estimates AS (
     JOIN board_entries AS e USING (id)
 ),
 board_ranked AS MATERIALIZED (FROM _bm_ranked_models('board_estimates')),
+-- The best model's rows are placed once, and not again for each rival.
+board_best AS NOT MATERIALIZED (
+    SELECT *, _bm_placement(label, w, segment_id, second_score) AS best_placement
+    FROM (
+        SELECT
+            r.* EXCLUDE (segment), segment_id, position AS best,
+            if(label IS NULL, NULL, all_scores[position]) AS second_score
+        FROM board_labelled AS r JOIN board_ranked AS m ON r.segment IS NOT DISTINCT FROM m.segment AND place = 1
+    )
+),
 board_pairs AS NOT MATERIALIZED (
-    SELECT r.id AS segment, unit, label, given, all_scores[best.position] AS old, w
-    FROM board_model_rows AS r JOIN board_ranked AS best ON r.segment_id = best.segment_id AND best.place = 1
-    WHERE r.position <> best.position
+    SELECT
+        id AS segment, unit, w, is_missing, label, if(label IS NULL, NULL, all_scores[position]) AS first_score,
+        second_score, best_placement
+    FROM board_best JOIN board_entries USING (segment_id)
+    WHERE position <> best
 ),
 -- Each rival could beat the truly best model by chance. That takes one side of an interval, so two rivals use up the
 -- risk of one interval.
 board_level AS MATERIALIZED (SELECT _bm_shared_confidence(confidence, _bm_ratio(len(_bm_names(scores)) - 1, 2))),
 board_gaps AS (
     FROM _bm_score_changes(
-        'board_pairs', [if(_bm_is_paired(metric), metric::VARCHAR, 'roc_auc')], weight_kind, (FROM board_level)
+        'board_pairs', best_placement, [if(_bm_is_paired(metric), metric::VARCHAR, 'roc_auc')], weight_kind,
+        (FROM board_level)
     )
 ),
 board_units AS (
