@@ -10,11 +10,13 @@ from binmetrics._core.arguments import as_numbers
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.counts import Counts, Formula
 from binmetrics._core.inputs import Rows
-from binmetrics._core.table import Frame, Table, as_struct, field
+from binmetrics._core.table import Frame, Table, field
 from binmetrics._core.thinning import spread_evenly
 from binmetrics._kernels.bins import Scored, as_edges, bin_totals, edges_reached
-from binmetrics._kernels.steps import SortedClass, falling, listed
+from binmetrics._kernels.steps import falling, listed
 from binmetrics._kernels.ties import on_rows_or_tally
+
+_LISTS = ["threshold", "tp", "fp"]
 
 
 class Thinning(NamedTuple):
@@ -29,50 +31,51 @@ def _ends_tie(scores: pl.Expr) -> pl.Expr:
     return scores.ne_missing(scores.shift(-1))
 
 
-class _Way(NamedTuple):
-    sort: pl.Expr  # This aggregate gives a segment's sorted lists.
-    points: pl.Expr  # This turns those lists into points, inside `list.eval`.
+def _by_count(table: Table[Frame], rows: Rows, **totals: pl.Expr) -> pl.LazyFrame:
+    """Sweep unweighted rows: sort the bare scores, and look each one up among the positives.
 
-
-def _by_count(rows: Rows) -> _Way:
-    """Sweep unweighted rows: sort the bare scores, and look each one up among the positives."""
-    classes = pl.struct(
-        everyone=falling(rows, rows.label.is_not_null()), positives=falling(rows, rows.label)
+    A NaN sorts first, and so stands for the opening row without a copy of all the others.
+    """
+    scores, ends_tie = pl.col("scores"), _ends_tie(pl.element())
+    usable = rows.output.filter(rows.is_complete).append(pl.lit(math.nan))
+    sorts = {
+        "scores": usable.sort(descending=True).implode(),
+        "positives": falling(rows, rows.label),
+    }
+    tp = listed("positives").search_sorted(listed("threshold"), "right", descending=True)
+    return (
+        table.per_segment(rows.problem, **sorts, **totals)
+        .with_columns(
+            threshold=scores.list.eval(pl.element().filter(ends_tie)),
+            selected=scores.list.eval(ends_tie.arg_true()),
+        )
+        .with_columns(tp=_over_lists(tp, "positives", "threshold"))
+        .select(*table.keys, *totals, "threshold", "tp", fp=pl.col("selected") - pl.col("tp"))
     )
-    scores = listed("everyone")
-    distinct = scores.filter(_ends_tie(scores))
-    tp = SortedClass("positives", is_weighted=False).reaching(distinct)
-    points = after_opening_row(distinct, tp, _ends_tie(scores).arg_true() + 1 - tp)
-    return _Way(pl.concat_list(classes), points)
 
 
-def _by_weight(rows: Rows) -> _Way:
+def _by_weight(table: Table[Frame], rows: Rows, **totals: pl.Expr) -> pl.LazyFrame:
     """Sweep weighted rows: sort whole rows, and keep a running sum of each class's weight."""
     usable = rows.is_usable
     whole_rows = pl.struct(score=rows.output, label=rows.label, weight=rows.weight).filter(usable)
     sorted_rows = whole_rows.sort_by(rows.output.filter(usable), descending=True).implode()
     tp, fp = ((field("weight") * side).cum_sum() for side in (field("label"), ~field("label")))
-    ends_tie = _ends_tie(field("score"))
-    points = after_opening_row(*(value.filter(ends_tie) for value in (field("score"), tp, fp)))
-    return _Way(sorted_rows, points)
+    columns = {"threshold": (math.nan, field("score")), "tp": (0.0, tp), "fp": (0.0, fp)}
+    points = {
+        name: pl.col("rows").list.eval(pl.lit(first).append(one.filter(_ends_tie(field("score")))))
+        for name, (first, one) in columns.items()
+    }
+    segments = table.per_segment(rows.problem, rows=sorted_rows, **totals)
+    return segments.select(*table.keys, *totals, **points)
 
 
-def after_opening_row(score: pl.Expr, tp: pl.Expr, fp: pl.Expr, **more: pl.Expr) -> pl.Expr:
-    """Build the points of a sweep, after a first one at +inf where nothing is flagged."""
-    zero = pl.lit(0, pl.Int64)
-    counts = {"tp": zero.append(tp), "fp": zero.append(fp)}
-    return as_struct({"threshold": pl.lit(math.inf).append(score), **counts, **more})
+def _over_lists(value: pl.Expr, *lists: str) -> pl.Expr:
+    """Compute a list from several, which `value` reads with `listed`."""
+    return pl.concat_list(pl.struct(lists)).list.eval(value)
 
 
-def _listed_counts() -> Counts:
-    """Read the counts at a sweep's points inside `list.eval`. The last point has the totals."""
-    tp, fp = field("tp"), field("fp")
-    return Counts(tp, fp, tp.last() - tp, fp.last() - fp)
-
-
-def with_counts(segments: pl.LazyFrame) -> pl.LazyFrame:
-    """Unnest the column `points`, and add `fn` and `tn`."""
-    return segments.unnest("points").with_columns(
+def with_counts(points: pl.LazyFrame) -> pl.LazyFrame:
+    return points.with_columns(
         fn=pl.col("positives") - pl.col("tp"), tn=pl.col("negatives") - pl.col("fp")
     )
 
@@ -80,24 +83,17 @@ def with_counts(segments: pl.LazyFrame) -> pl.LazyFrame:
 def _one_row_per_point(segments: pl.LazyFrame, *, keep_empty: bool = False) -> pl.LazyFrame:
     if not keep_empty:
         segments = segments.filter(pl.col("positives") + pl.col("negatives") > 0)
-    return segments.explode("points", empty_as_null=False)
+    return segments.explode(_LISTS, empty_as_null=False)
 
 
-def _point_lists(
-    table: Table[Frame], rows: Rows, keep: Thinning | None, **totals: pl.Expr
-) -> pl.LazyFrame:
-    way = _by_count(rows) if rows.weight is None else _by_weight(rows)
-    points, last = pl.col("points"), pl.col("points").list.last().struct
-    segments = (
-        table.per_segment(rows.problem, lists=way.sort, **totals)
-        .select(*table.keys, *totals, points=pl.col("lists").list.eval(way.points))
-        .with_columns(positives=last.field("tp"), negatives=last.field("fp"))
+def _thinned(segments: pl.LazyFrame, keep: Thinning) -> pl.LazyFrame:
+    tp, fp = listed("tp"), listed("fp")
+    distances = _over_lists(
+        keep.distance(Counts(tp, fp, tp.last() - tp, fp.last() - fp)), "tp", "fp"
     )
-    if keep is None:
-        return segments
-    distances = points.list.eval(keep.distance(_listed_counts()))
     kept = distances.list.eval(spread_evenly(pl.element(), keep.stretches) + keep.first)
-    return segments.with_columns(points.list.gather(kept))
+    gathered = pl.col(_LISTS).list.gather("kept")
+    return segments.with_columns(kept=kept).with_columns(gathered).drop("kept")
 
 
 def sweep(
@@ -111,11 +107,18 @@ def sweep(
 
     def points(table: Table[Frame], rows: Rows) -> pl.LazyFrame:
         totals = {"n_missing": rows.n_missing} if with_missing else {}
-        return _one_row_per_point(
-            _point_lists(table, rows, keep, **totals), keep_empty=with_missing
+        way = _by_count if rows.weight is None else _by_weight
+        segments = way(table, rows, **totals).with_columns(
+            positives=pl.col("tp").list.last(), negatives=pl.col("fp").list.last()
         )
+        kept = segments if keep is None else _thinned(segments, keep)
+        return _one_row_per_point(kept, keep_empty=with_missing)
 
-    return with_counts(on_rows_or_tally(table, rows, points))
+    # The counts are widened last, where the engine streams them.
+    count = pl.Int64 if rows.weight is None else pl.Float64
+    counts = pl.col("tp", "fp", "positives", "negatives").cast(count)
+    swept = on_rows_or_tally(table, rows, points)
+    return with_counts(swept.with_columns(pl.col("threshold").fill_nan(math.inf), counts))
 
 
 def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl.LazyFrame:
@@ -134,14 +137,15 @@ def sweep_at(table: Table[Frame], rows: Rows, thresholds: Iterable[float]) -> pl
     tp, fp = (
         pl.lit(0, pl.Int64).append(field(name).cum_sum()) for name in ("positive", "negative")
     )
-    points = pl.struct(
-        threshold=pl.lit(given.reverse()), tp=tp.gather(reaching), fp=fp.gather(reaching)
-    )
+    points = pl.lit(given.reverse()), tp.gather(reaching), fp.gather(reaching)
     segments = table.with_frame(bins).per_segment(NO_PROBLEM, bins=falling_bins.implode())
     totals = {"positives": tp.last(), "negatives": fp.last()}
     listed_points = segments.select(
         *table.keys,
-        points=pl.col("bins").list.eval(points),
+        *(
+            pl.col("bins").list.eval(one).alias(name)
+            for name, one in zip(_LISTS, points, strict=True)
+        ),
         **{name: pl.col("bins").list.agg(total) for name, total in totals.items()},
     )
     return with_counts(_one_row_per_point(listed_points))

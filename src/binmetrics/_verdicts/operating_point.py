@@ -21,12 +21,12 @@ from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.metric import Metric
-from binmetrics._core.table import Frame, Table, aggregate, field, joined, over, prefixed
+from binmetrics._core.table import Frame, Table, aggregate, as_struct, field, joined, over, prefixed
 from binmetrics._inference.binomial import with_binomial_test
 from binmetrics._inference.formulas import Uncertainty
 from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
 from binmetrics._kernels.steps import SortedClass, sorted_classes
-from binmetrics._kernels.sweep import after_opening_row, with_counts
+from binmetrics._kernels.sweep import with_counts
 from binmetrics._kernels.ties import on_rows_or_tally
 from binmetrics._verdicts.costs import Costs
 from binmetrics._verdicts.risk import shared_confidence
@@ -107,7 +107,9 @@ def _candidates(
         )
         columns["n_rows"] = classes.list.agg(positives.scores.len() + negatives.scores.len())
     for prefix, (ones, zeros) in amounts.items():
-        points = after_opening_row(scores, ones.reaching(scores), zeros.reaching(scores), **sums)
+        counts = {"tp": ones.reaching(scores), "fp": zeros.reaching(scores)}
+        opened = {name: pl.lit(0, pl.Int64).append(count) for name, count in counts.items()}
+        points = as_struct({"threshold": pl.lit(math.inf).append(scores), **opened, **sums})
         columns |= prefixed(
             prefix,
             points=classes.list.eval(points),
@@ -171,7 +173,11 @@ def _sure_candidates(
     # A point that misses every limit on these rows needs no interval.
     is_hopeful = pl.any_horizontal(one.allows(rate(one.rate, counts)) for one in limits)
     step = over(counts.selected.rank("dense"), table.keys)
-    points = with_counts(points).with_columns(step=step, is_fluke=False).filter(is_hopeful)
+    points = (
+        with_counts(points.unnest("points"))
+        .with_columns(step=step, is_fluke=False)
+        .filter(is_hopeful)
+    )
     if is_sampled:
         points = points.with_columns(**_squared_counts().named("squared_"))
     means = {f"{one.rate} ": Sample.read().mean(CATALOG[one.rate], uncertainty) for one in limits}
@@ -305,7 +311,7 @@ def operating_point(
         else:
             segments = _sure_candidates(table, rows, limits, uncertainty)
         best = segments.with_columns(pl.col("points").list.get(first_best, null_on_oob=True))
-        return with_counts(best)
+        return with_counts(best.unnest("points"))
 
     if uncertainty is not None and uncertainty.is_sampled:
         best = best_points(table, rows)  # A tally forgets the number of rows, which these need.
