@@ -16,8 +16,6 @@ Work = Callable[[], Any]
 
 def aggregate(data: Data, value: pl.Expr) -> Work:
     rows = data.load().lazy()
-    if data.windowed:
-        return rows.with_columns(value=value.over("g")).collect
     return (rows.group_by("g").agg(value=value) if data.by else rows.select(value=value)).collect
 
 
@@ -25,40 +23,14 @@ def _loop(data: Data, function: Callable[..., Any]) -> Work:
     """For libraries without segments: split the rows and call them on each part."""
     rows = data.load()
 
-    def work() -> dict[int, Any] | pl.DataFrame:
+    def work() -> dict[int, Any]:
         parts = rows.partition_by("g", as_dict=True) if data.by else {(0,): rows}
-        results = {
+        return {
             g: function(part["y"], part["s"], part["w"] if data.weighted else None)
             for (g,), part in parts.items()
         }
-        if data.windowed:
-            return rows.with_columns(value=pl.col("g").replace_strict(results))
-        return results
 
     return work
-
-
-def _scores(name: str) -> list[str]:
-    return ["s", "s2"] if name.startswith("compare") else ["s"]
-
-
-def polars_table(data: Data, name: str, *options: tuple[str, Any]) -> Work:
-    rows, function = data.load().lazy(), getattr(bm, name)
-    if data.clustered:
-        options += (("cluster", "c"),)
-    return function(
-        rows, "y", *_scores(name), by=data.by, weight=data.weight, **dict(options)
-    ).collect
-
-
-def sql_call(data: Data, name: str, *options: tuple[str, Any]) -> str:
-    given = {k: list(v) if isinstance(v, tuple) else v for k, v in options}
-    written = "".join(f", {option} := {value!r}" for option, value in given.items())
-    return f"FROM {name}(t, y, {', '.join(_scores(name))}, {data.sql_options}{written})"
-
-
-def sql_table(data: Data, name: str, *options: tuple[str, Any]) -> Work:
-    return query(data, sql_call(data, name, *options))
 
 
 def query(data: Data, text: str) -> Work:
@@ -66,30 +38,29 @@ def query(data: Data, text: str) -> Work:
     return lambda: con.sql(text).pl()
 
 
-def any_aggregate(data: Data, engine: str, name: str, *options: tuple[str, float]) -> Work:
-    if engine == "Polars":
-        return aggregate(data, getattr(bm, name)("y", "s", **dict(options)))
-    arguments = ", ".join(["y", "s", *(str(value) for _, value in options)])
-    return query(data, f"SELECT {', '.join([*data.by, name])}({arguments}) FROM t GROUP BY ALL")
-
-
 def polars(data: Data, job: str) -> Work:
     if job == "roc_curve":
-        return polars_table(data, job)
+        return bm.roc_curve(data.load().lazy(), "y", "s", by=data.by, weight=data.weight).collect
     options = {"threshold": 0.5} if job == "tpr" else {}
     return aggregate(data, getattr(bm, job)("y", "s", weight=data.weight, **options))
 
 
 def sql(data: Data, job: str) -> Work:
-    keys = "g, " if data.by else ""
-    if job == "roc_curve":
-        return sql_table(data, job)
+    keys, weight = "g, " if data.by else "", data.weight or []
     if job == "tpr":
-        call = f"tpr(y, s, 0.5, {data.weight or []})"
-        areas = f"SELECT {keys}{call} AS value FROM t GROUP BY ALL"
-    else:
-        areas = f"SELECT {keys}{job} AS value {sql_call(data, 'auc_table')}"
-    return query(data, f"FROM ({areas}) JOIN t USING (g)" if data.windowed else areas)
+        return query(data, f"SELECT {keys}tpr(y, s, 0.5, {weight}) AS value FROM t GROUP BY ALL")
+    inputs = f"('t', y, s, by := {data.by}, weight := {weight})"
+    if job == "roc_curve":
+        return query(data, f"FROM roc_curve{inputs}")
+    return query(data, f"SELECT {keys}{job} AS value FROM auc_table{inputs}")
+
+
+def bare_sort(data: Data, engine: str) -> Work:
+    """What any exact area or curve of distinct scores must do."""
+    if engine == "Polars":
+        return aggregate(data, pl.col("s").sort().implode())
+    ranks = f"rank() OVER ({'PARTITION BY g' if data.by else ''} ORDER BY s)"
+    return query(data, f"SELECT max(place) FROM (SELECT {ranks} AS place FROM t)")
 
 
 def export(data: Data) -> Work:

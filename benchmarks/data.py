@@ -1,4 +1,4 @@
-"""Synthetic rows: 20% or 1% positives, scores that rank them fairly well, and equal segments."""
+"""Synthetic rows: 20% positives, scores that rank them fairly well, and equal segments."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ import polars as pl
 import binmetrics as bm
 
 CACHE = Path(__file__).parent / ".data"
-SEGMENTS = (1, 10, 100, 1000, 100_000)
+SEGMENTS = (1, 10, 100, 1000)
 
 
 def write_rows(rows: int) -> None:
@@ -23,8 +23,7 @@ def write_rows(rows: int) -> None:
         w = random.lognormal(size=n).round(2) + 0.01
         scores = {"s": s, "s3": s.round(3), "s2": s + random.random(n)}
         clusters = random.integers(0, rows // 10, n)
-        labels = {"y": y.astype("int8"), "y1": (y & (random.random(n) < 0.05)).astype("int8")}
-        return pl.DataFrame({**labels, **scores, "w": w, **segments, "c": clusters})
+        return pl.DataFrame({"y": y.astype("int8"), **scores, "w": w, **segments, "c": clusters})
 
     folder = CACHE / str(rows)
     folder.mkdir(parents=True, exist_ok=True)
@@ -43,8 +42,6 @@ class Data:
     rounded: bool = False
     weighted: bool = False
     rows: int = 10_000_000
-    windowed: bool = False  # each row gets its segment's value
-    rare: bool = False  # with 1% positives
     paired: bool = False  # with a second score, `s2`
     clustered: bool = False  # with `c`, a cluster of about ten rows that spans segments
 
@@ -61,14 +58,9 @@ class Data:
         return "w" if self.weighted else None
 
     @property
-    def sql_options(self) -> str:
-        options = f"by := {self.by}, weight := {self.weight or []}"
-        return options + ", cluster := c" if self.clustered else options
-
-    @property
     def _columns(self) -> dict[str, str]:
         columns = {
-            "y": "y1" if self.rare else "y",
+            "y": "y",
             "s": "s3" if self.rounded else "s",
             "w": self.weight,
         }
@@ -83,11 +75,15 @@ class Data:
     def load(self) -> pl.DataFrame:
         return self.scan().collect().rechunk()
 
-    def connect(self, kind: str = "TABLE") -> duckdb.DuckDBPyConnection:
+    def connect(
+        self, kind: str = "TABLE", more: dict[str, str] | None = None
+    ) -> duckdb.DuckDBPyConnection:
         """A connection with the macros, and the rows as the table or view `t`."""
         con = duckdb.connect(config={"temp_directory": str(CACHE / "spill")})
         con.execute("SET enable_progress_bar = false")
         bm.install(con)
         columns = ", ".join(f"{source} AS {name}" for name, source in self._columns.items())
-        con.execute(f"CREATE {kind} t AS SELECT {columns} FROM read_parquet($${self.files}$$)")
+        rows = f"SELECT {columns} FROM read_parquet($${self.files}$$)"
+        derived = "".join(f", {one} AS {name}" for name, one in (more or {}).items())
+        con.execute(f"CREATE {kind} t AS SELECT *{derived} FROM ({rows})")
         return con

@@ -35,7 +35,7 @@ def _time(limit: float, contender: Contender, data: Data, *arguments: Any) -> Re
     times: list[float] = []
     signal.setitimer(signal.ITIMER_REAL, limit)  # ends the process, even inside native code
     # A first run also pays for memory that the process has never touched.
-    while len(times) < 50 and sum(times) < (8 if len(times) == 1 else 1.5):
+    while len(times) < 50 and sum(times) < (5 if len(times) == 1 else 1.5):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -1,4 +1,4 @@
-"""How often `compare_models` keeps the truly best model and rules out a worse one, and its cost."""
+"""How often `compare_models` keeps the truly best model and rules out a worse one."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,10 +8,8 @@ import polars as pl
 from scipy.special import expit, logit
 
 import binmetrics as bm
-from benchmarks.contenders import Work
-from benchmarks.data import Data
 from benchmarks.designs import Design
-from benchmarks.harness import measure, print_table
+from benchmarks.harness import print_table
 
 TRIALS = 1000
 METRICS = ["roc_auc", "average_precision", "brier_score", "log_loss"]
@@ -99,21 +97,3 @@ def simulate() -> None:
     print_table("The truly best model keeps `could_be_best`, in percent", header, rows)
     rows = ([name, *kept(case, "m1")] for name, case in RULING_OUT.items())
     print_table("A clearly worse model keeps it, in percent", header, rows)
-
-
-def _job(data: Data, engine: str, models: int) -> Work:
-    random = np.random.default_rng(0)
-    scores = {f"m{k}": pl.col("s") + pl.Series(random.random(data.rows)) for k in range(models)}
-    rows = data.load().with_columns(**scores)
-    if engine == "Polars":
-        return bm.compare_models(rows.lazy(), "y", scores=list(scores), by="g").collect
-    con = data.connect()
-    con.from_arrow(rows.to_arrow()).create("models")
-    text = f"FROM compare_models(models, y, scores := {list(scores)}, by := ['g'])"
-    return lambda: con.sql(text).pl()
-
-
-def run() -> None:
-    data, engines = Data(10, rows=1_000_000), ["Polars", "SQL"]
-    rows = ([k, *(measure(_job, data, engine, k) for engine in engines)] for k in (2, 5, 20))
-    print_table("`compare_models` on a million rows in ten segments", ["Models", *engines], rows)

@@ -1,6 +1,5 @@
-"""What the figures for validation and monitoring cost, and how often their tests are wrong."""
+"""How often the tests of calibration and of drift are wrong."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,51 +9,9 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import binmetrics as bm
-from benchmarks.contenders import Work, any_aggregate, query
-from benchmarks.costs import ENGINES
-from benchmarks.data import Data
-from benchmarks.harness import measure, print_table
+from benchmarks.harness import print_table
 
 TRIALS = 4000
-AGGREGATES = {
-    "precision_at_k": ("k", 10),
-    "recall_at_k": ("k", 10),
-    "tpr_at_fpr": ("max_fpr", 0.01),
-}
-CELLS = [(engine, Data(segments)) for engine in ENGINES for segments in (1, 10, 100_000)]
-
-
-def _drift(data: Data, engine: str) -> Work:
-    if engine == "Polars":
-        return bm.score_drift(data.load().lazy(), "s", by="g", reference=0).collect
-    return query(data, "FROM score_drift(t, s, by := ['g'], reference := 0)")
-
-
-def _costs() -> Iterator[list[object]]:
-    def cell(ours: tuple[object, ...], base: tuple[object, ...]) -> str:
-        result = measure(*ours)
-        return f"{result}, {result.seconds / measure(*base).seconds:.1f}×"
-
-    for name, option in AGGREGATES.items():
-        cells = (
-            cell((any_aggregate, d, e, name, option), (any_aggregate, d, e, "roc_auc"))
-            for e, d in CELLS
-        )
-        yield [f"`{name}`", "`roc_auc`", *cells]
-    cells = (
-        cell((_drift, d, e), (ENGINES[e], d, "auc_table")) if d.by else "needs cohorts"
-        for e, d in CELLS
-    )
-    yield ["`score_drift`", "`auc_table`", *cells]
-    cells = (
-        cell((ENGINES[e], d, "calibration_fit"), (ENGINES[e], d, "auc_table")) for e, d in CELLS
-    )
-    yield ["`calibration_fit`", "`auc_table`", *cells]
-
-
-def run() -> None:
-    columns = [f"{engine}, {data.segments:,}" for engine, data in CELLS]
-    print_table("Validation and monitoring, by segments", ["Job", "Against", *columns], _costs())
 
 
 def _truth(mean: float, slope: float) -> dict[str, float]:

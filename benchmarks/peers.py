@@ -3,20 +3,16 @@
 from contextlib import suppress
 
 from benchmarks import agreement
-from benchmarks.contenders import PEERS, export, polars, sql
+from benchmarks.contenders import PEERS, bare_sort, export, polars, sql
 from benchmarks.data import Data
 from benchmarks.harness import Result, in_new_process, measure, print_table, shown
 
-DISTINCT = [Data(segments) for segments in (1, 10, 1000)]
-TIED = [Data(segments, rounded=True) for segments in (1, 10, 1000)]
-WEIGHTED = [Data(segments, weighted=True) for segments in (1, 1000)]
-RARE = [Data(rare=True, weighted=weighted) for weighted in (False, True)]
-OTHERS = [Data(100_000), Data(1000, windowed=True), Data(10, rows=1000)]
+ONE, MANY = Data(), Data(1000)
 JOBS = {
-    "tpr": [*DISTINCT, *WEIGHTED, *OTHERS],
-    "roc_auc": [*DISTINCT, *TIED, *WEIGHTED, *RARE, Data(rounded=True, weighted=True), *OTHERS],
-    "average_precision": [*DISTINCT, *TIED, *WEIGHTED, *RARE],
-    "roc_curve": [*DISTINCT, *TIED],
+    "tpr": [ONE, MANY, Data(10, rows=1000)],
+    "roc_auc": [ONE, MANY, Data(rounded=True), Data(weighted=True), Data(1000, weighted=True)],
+    "average_precision": [ONE, MANY],
+    "roc_curve": [Data(k, rounded=tied) for tied in (False, True) for k in (1, 10, 1000)],
 }
 
 
@@ -34,9 +30,7 @@ def fastest_peer(data: Data, job: str) -> tuple[str, Result]:
 def _shape(data: Data) -> str:
     words = {
         "3 decimals": data.rounded,
-        "1% positives": data.rare,
         "weighted": data.weighted,
-        "`over`": data.windowed,
         f"{data.rows:,} rows": data.rows != Data().rows,
     }
     return ", ".join(word for word, applies in words.items() if applies) or "distinct"
@@ -46,10 +40,13 @@ def _row(job: str, data: Data) -> list[object]:
     in_polars, in_sql = measure(polars, data, job), measure(sql, data, job)
     name, peer = fastest_peer(data, job)
     exported = measure(export, data).seconds + peer.seconds
+    sorts = ["", ""]
+    if job != "tpr" and not (data.rounded or data.weighted):
+        sorts = [shown(measure(bare_sort, data, engine).seconds) for engine in ("Polars", "SQL")]
     return [
-        *(_shape(data), f"{data.segments:,}"),
-        *(in_polars, f"{name} {peer}", f"{peer.seconds / in_polars.seconds:.1f}×"),
-        *(in_sql, shown(exported), f"{exported / in_sql.seconds:.1f}×"),
+        *(f"`{job}`", _shape(data), f"{data.segments:,}"),
+        *(in_polars, sorts[0], f"{name} {peer}", f"{peer.seconds / in_polars.seconds:.1f}×"),
+        *(in_sql, sorts[1], f"{exported / in_sql.seconds:.1f}×"),
     ]
 
 
@@ -61,15 +58,6 @@ def _check_all() -> None:
 
 def run() -> None:
     in_new_process(_check_all)
-    header = [
-        "Scores",
-        "Segments",
-        "Polars",
-        "Fastest peer",
-        "Lead",
-        "SQL",
-        "Export and peer",
-        "Lead",
-    ]
-    for job, shapes in JOBS.items():
-        print_table(f"`{job}`", header, (_row(job, data) for data in shapes))
+    header = ["Job", "Scores", "Segments", "Polars", "Its sort", "Fastest peer", "Lead"]
+    rows = (_row(job, data) for job, shapes in JOBS.items() for data in shapes)
+    print_table("Beside other libraries", [*header, "SQL", "Its sort", "Lead"], rows)

@@ -1,16 +1,13 @@
-"""How often `find_slices` reports chance and finds what was planted, and what the search costs."""
+"""How often `find_slices` reports chance and finds what was planted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import duckdb
 import numpy as np
 import polars as pl
 
 import binmetrics as bm
-from benchmarks.contenders import Work
-from benchmarks.data import Data
-from benchmarks.harness import measure, print_table
+from benchmarks.harness import print_table
 
 RUNS, ROWS = 200, 20_000
 
@@ -107,100 +104,3 @@ def _shares() -> Iterator[list[object]]:
 def simulate() -> None:
     header = ["Data", "Any finding", "The planted slice alone"]
     print_table(f"Percent of {RUNS} searches", header, _shares())
-
-
-def _rows(rows: int, count: int) -> pl.DataFrame:
-    """With two causes of errors, so that the work after the counting is timed too."""
-    random = np.random.default_rng(0)
-    chance = (
-        0.1 + 0.15 * ((pl.col("f0") == "a") & (pl.col("f1") > 0.8)) + 0.05 * (pl.col("f2") == "b")
-    )
-    return _features(random, rows, count).with_columns(
-        y=True, p=chance <= pl.Series(random.random(rows))
-    )
-
-
-def _names(count: int) -> list[str]:
-    return [f"f{k}" for k in range(count)]
-
-
-def _levels(rows: int, count: int) -> pl.DataFrame:
-    random = np.random.default_rng(0)
-    columns = {name: random.integers(0, 5, rows, np.int8) for name in _names(count)}
-    return pl.DataFrame(columns).with_columns(p=random.random(rows) < 0.9)
-
-
-def _in_duckdb(frame: pl.DataFrame, query: str) -> Work:
-    con = duckdb.connect().execute("SET enable_progress_bar = false")
-    bm.install(con)
-    con.register("frame", frame).execute("CREATE TABLE t AS FROM frame").unregister("frame")
-    return lambda: con.sql(query).pl()
-
-
-def polars(_: Data, rows: int, count: int) -> Work:
-    return bm.find_slices(_rows(rows, count).lazy(), "y", "p", features=_names(count)).collect
-
-
-def sql(_: Data, rows: int, count: int) -> Work:
-    return _in_duckdb(_rows(rows, count), f"FROM find_slices(t, y, p, features := {_names(count)})")
-
-
-def bare_polars(_: Data, rows: int, count: int) -> Work:
-    levels, names = _levels(rows, count).lazy(), _names(count)
-    pairs = [(a, b) for i, a in enumerate(names) for b in names[:i]]
-    return lambda: pl.collect_all(
-        levels.group_by(pair).agg(pl.len(), pl.col("p").sum()) for pair in pairs
-    )
-
-
-def bare_sql(_: Data, rows: int, count: int) -> Work:
-    query = f"""
-        SELECT i, j, levels[i], levels[j], count(*), sum(p::INTEGER)
-        FROM (SELECT [{", ".join(_names(count))}] AS levels, p FROM t),
-            (FROM range(1, {count + 1}) AS a(i), range(1, {count + 1}) AS b(j) WHERE i < j)
-        GROUP BY ALL
-    """
-    return _in_duckdb(_levels(rows, count), query)
-
-
-def pysubgroup(_: Data, rows: int, count: int) -> Work:
-    import pysubgroup as ps
-
-    frame = (
-        _rows(rows, count).drop("y").to_pandas().astype(dict.fromkeys(_names(count)[::2], object))
-    )
-
-    def work() -> object:
-        space = ps.create_selectors(frame, nbins=5, ignore=["p"])
-        task = ps.SubgroupDiscoveryTask(
-            frame, ps.BinaryTarget("p", False), space, qf=ps.StandardQF(0.5), depth=2
-        )
-        return ps.DFS().execute(task)
-
-    return work
-
-
-def _costs() -> Iterator[list[object]]:
-    def timed(contender: Callable[..., Work], rows: int = 1_000_000, count: int = 10) -> Any:
-        return measure(contender, Data(rows=1000), rows, count)
-
-    peer = timed(pysubgroup)
-    for name, ours, bare in [("Polars", polars, bare_polars), ("SQL", sql, bare_sql)]:
-        result, counting, longer = timed(ours), timed(bare), timed(ours, rows=10_000_000)
-        yield [
-            name,
-            result,
-            f"{counting}, {result.seconds / counting.seconds:.1f}×",
-            f"{peer}, lead {peer.seconds / result.seconds:.1f}×",
-            f"{longer}, {longer.seconds / result.seconds:.1f}×",
-            timed(ours, count=30),
-        ]
-
-
-def run() -> None:
-    header = ["Engine", "`find_slices`", "Counting the pairs' cells", "pysubgroup"]
-    print_table(
-        "A million rows and ten features",
-        [*header, "Ten times the rows", "Thirty features"],
-        _costs(),
-    )

@@ -1,4 +1,4 @@
-"""How often the gate passes good and bad models, how often a verdict is wrong, and its cost."""
+"""How often the gate passes good and bad models, and how often a verdict is wrong."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,10 @@ import polars as pl
 from scipy.stats import norm
 
 import binmetrics as bm
-from benchmarks.contenders import Work, query
-from benchmarks.data import Data
 from benchmarks.designs import INDEPENDENT, Design
-from benchmarks.harness import measure, print_table
+from benchmarks.harness import print_table
 
 TRIALS = 1000
-FIVE_RATES = ["tpr>=0.5", "fpr<=0.3", "ppv>=0.3", "selection_rate<=0.4", "fpr_ratio<=1.25"]
 
 
 class Case(NamedTuple):
@@ -120,23 +117,3 @@ def simulate() -> None:
     rows = ([name, *mistakes(case)] for name, case in ON_THE_LIMIT.items())
     print_table("`check_limits` with the truth on the limit, in percent", header, rows)
     print(f"\nA fall in recall is found in {recall_falls():.0f}% of trials.")
-
-
-def _job(data: Data, engine: str, name: str) -> Work:
-    require = {"require": FIVE_RATES, "reference": 0} if name == "check_limits" else {}
-    if engine == "Polars":
-        function = getattr(bm, name)
-        return function(data.load().lazy(), "y", "s", threshold=0.5, by="g", **require).collect
-    more = "".join(f", {option} := {value}" for option, value in require.items())
-    return query(data, f"FROM {name}(t, y, s, threshold := 0.5, by := ['g']{more})")
-
-
-def run() -> None:
-    def cell(engine: str) -> str:
-        gate, base = (
-            measure(_job, Data(10), engine, name) for name in ("check_limits", "disparities")
-        )
-        return f"{gate}, {gate.seconds / base.seconds:.1f}×"
-
-    engines = ["Polars", "SQL"]
-    print_table("Five requirements on rates, against `disparities`", engines, [map(cell, engines)])

@@ -9,6 +9,8 @@ from oracles import cautious
 from scipy import optimize, special, stats
 from statsmodels.stats.proportion import proportion_confint
 
+from binmetrics._inference import calibration_fit
+
 Z = stats.norm.ppf(0.975)
 
 
@@ -166,9 +168,13 @@ def test_bad_scores(tables, score, message):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-@pytest.mark.parametrize("slope", [0.5, 5000], ids=["spread", "within one cell"])
-def test_a_long_segment_starts_from_a_summary_and_ends_the_same(weight, slope):
-    data = rows(0.3, slope, n=60_000)
-    result = fitted(Polars(lazy=True), data, weight=weight, weight_kind="frequency")
+@pytest.mark.parametrize("slope", [0.5, 3.5, 5000], ids=["spread", "steep", "within one cell"])
+def test_a_long_segment_gives_the_same_from_its_summary(monkeypatch, weight, slope):
+    data, options = rows(0.3, slope, n=60_000), {"weight": weight, "weight_kind": "frequency"}
+    result = fitted(Polars(lazy=True), data, **options)
     best = models(data, data[weight].to_numpy() if weight else None)[1].fit(tol=1e-13)
     assert_same(result["slope"]["value"], best.params[1])
+    certain = pl.concat([data, data.head(50).with_columns(s=(pl.row_index() % 2).cast(pl.Float64))])
+    summarised = fitted(Polars(lazy=True), certain, **options)
+    monkeypatch.setattr(calibration_fit, "_LONG_SEGMENT", 10**6)
+    assert_same(summarised, fitted(Polars(lazy=True), certain, **options), 1e-8)

@@ -11,7 +11,7 @@ from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, aggregate, joined
 from binmetrics._inference.auc import guarded_interval
 from binmetrics._inference.clusters import correlation, n_clusters
-from binmetrics._inference.delong import SMALLER_CLASS, one_area
+from binmetrics._inference.delong import SMALLER_CLASS, Areas, one_area
 from binmetrics._inference.formulas import Estimate, Uncertainty, holm, lesser, newcombe
 
 # The test reads its error from the interval at the usual level, so `confidence` cannot move it.
@@ -19,9 +19,11 @@ _USUAL_CONFIDENCE = 0.95
 _USUAL_CRITICAL = NormalDist().inv_cdf((1 + _USUAL_CONFIDENCE) / 2)
 
 
-def _areas(table: Table[Frame], reference: object, uncertainty: Uncertainty) -> pl.LazyFrame:
+def _with_covariance(
+    table: Table[Frame], found: Areas, reference: object, uncertainty: Uncertainty
+) -> pl.LazyFrame:
     """Give each cohort's AUC, its interval, and its `covariance` with the reference's AUC."""
-    areas, clusters = one_area(table, uncertainty)
+    areas, clusters = found
     areas = areas.with_columns(critical=uncertainty.critical_value(pl.col("freedom"))).with_columns(
         **guarded_interval(pl.col("critical"), uncertainty.confidence).named(),
         **guarded_interval(pl.lit(_USUAL_CRITICAL), _USUAL_CONFIDENCE).named("usual_"),
@@ -41,6 +43,26 @@ def _z() -> pl.Expr:
     gap, low, high = newcombe(own, theirs, pl.col("correlation"))
     reach = pl.when(gap > 0).then(gap - low).otherwise(high - gap)
     return pl.when(~pl.col("is_reference")).then(_USUAL_CRITICAL * ratio(gap, reach))
+
+
+def compared_areas(
+    table: Table[Frame], found: Areas, reference: object, uncertainty: Uncertainty
+) -> pl.LazyFrame:
+    """Add to each cohort's area the `gap_` from the reference's, and its `p_value`."""
+    estimates: list[str] = [*Estimate._fields, *Estimate.read().named("usual_")]
+    gap = newcombe(Estimate.read(), Estimate.read("reference_"), pl.col("correlation"))
+    return (
+        _with_covariance(table, found, reference, uncertainty)
+        .with_columns(of_reference([*estimates, "se", "freedom"], table.within))
+        .with_columns(
+            correlation=correlation(
+                pl.col("covariance"), pl.col("se") ** 2, pl.col("reference_se") ** 2
+            ),
+            freedom=lesser(pl.col("freedom"), pl.col("reference_freedom")),
+        )
+        .with_columns(z=_z(), **gap.named("gap_"))
+        .with_columns(p_value=uncertainty.p_value(pl.col("z"), pl.col("freedom")))
+    )
 
 
 @takes_other_frames
@@ -90,20 +112,8 @@ def auc_disparities(
     table = Table.of_cohorts(
         data, by, within, y_true=y_true, y_score=y_score, weight=weight, cluster=cluster
     )
-    estimates: list[str] = [*Estimate._fields, *Estimate.read().named("usual_")]
-    compared = (
-        _areas(table, reference, uncertainty)
-        .with_columns(of_reference([*estimates, "se", "freedom"], table.within))
-        .with_columns(
-            correlation=correlation(
-                pl.col("covariance"), pl.col("se") ** 2, pl.col("reference_se") ** 2
-            ),
-            freedom=lesser(pl.col("freedom"), pl.col("reference_freedom")),
-        )
-        .with_columns(z=_z())
-        .with_columns(p_value=uncertainty.p_value(pl.col("z"), pl.col("freedom")))
-    )
-    difference = newcombe(Estimate.read(), Estimate.read("reference_"), pl.col("correlation"))
+    compared = compared_areas(table, one_area(table, uncertainty), reference, uncertainty)
+    difference = Estimate.read("gap_")
     when_other = pl.when(~pl.col("is_reference"))
     return table.result(
         holm(compared, table.within),

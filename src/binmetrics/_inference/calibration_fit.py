@@ -14,11 +14,14 @@ from binmetrics._inference.auc import logit
 from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import Part, check_clusters, n_clusters
 from binmetrics._inference.formulas import Estimate, Uncertainty, greater
-from binmetrics._inference.logistic import Fitted, Start, fit, of_segment
+from binmetrics._inference.logistic import Fitted, fit, of_segment, summary
 from binmetrics._inference.means import ALL_ALIKE, for_rare_events, rarer, with_share_size
 from binmetrics._inference.sampling import cautious
 
 _ROWS_OF_DOUBT = 10  # In simulations, fewer made the intervals of rare events too narrow.
+_LONG_SEGMENT = 50_000  # Segments of more rows are fitted on a summary.
+# A summary is too coarse for a steeper slope, or for logits that reach less far from their middle.
+_STEEPEST, _LEAST_REACH = 4, 0.25
 
 
 def _numbered(table: Table[Frame], rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -104,10 +107,30 @@ def _with_fits(rows: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
         level=pl.col("centre") + observed - expected, slope=1.0, reach=reach, is_open=has_both
     )
     free = totals.select(level=observed, slope=0.0, reach=reach, is_open=overlap.fill_null(False))
-    shifted, turned = fit(
-        rows.drop_nulls("x"), Start(offset, is_free=False), Start(free, is_free=True)
-    )
-    return totals.with_columns(*turned, offset_level=shifted["level"])
+    is_smooth = (reach >= _LEAST_REACH) & (pl.col("slope").abs() <= _STEEPEST)
+    rows = _centred(rows, totals).drop_nulls("x")
+    return totals.with_columns(
+        *fit(rows, free, is_free=True),
+        offset_level=fit(rows, offset, is_free=False)["level"],
+    ).with_columns(is_smooth=~has_both | is_smooth.fill_null(False))
+
+
+def _centred(rows: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(pl.col("x") - of_segment(totals["centre"]))
+
+
+def _fitted(
+    rows: pl.DataFrame, n_segments: int, uncertainty: Uncertainty
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give each segment's totals and fits, and the rows whose sums give their errors."""
+    if rows.height > _LONG_SEGMENT * n_segments:
+        brief = summary(rows)
+        # Clusters and sampling weights are lost in a summary, but the fits do not need them.
+        summed = rows if uncertainty.is_clustered or uncertainty.is_sampled else brief
+        fits = _with_fits(brief, _totals(summed, n_segments, uncertainty))
+        if fits["is_smooth"].all():
+            return fits, summed
+    return _with_fits(rows, _totals(rows, n_segments, uncertainty)), rows
 
 
 class _Term(NamedTuple):
@@ -204,9 +227,8 @@ def _wald(value: pl.Expr, variance: pl.Expr) -> Estimate:
 
 def _results(table: Table[Frame], uncertainty: Uncertainty) -> pl.LazyFrame:
     segments, rows = _numbered(table, probability_rows(**table.inputs))
-    totals = _totals(rows, segments.height, uncertainty)
-    rows = rows.with_columns(pl.col("x") - of_segment(totals["centre"]))
-    fits = _with_fits(rows, totals).hstack(segments)
+    fits, rows = _fitted(rows, segments.height, uncertainty)
+    fits, rows = fits.hstack(segments), _centred(rows, fits)
 
     metric, variance = pl.col("metric"), pl.col("variance")
     mean_score = pl.col("expected") / pl.col("total")

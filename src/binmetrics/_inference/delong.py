@@ -28,6 +28,7 @@ from binmetrics._kernels.ties import on_rows_or_tally
 from binmetrics._metrics.ranking import area_under_roc
 
 OverSteps = Callable[[Steps], dict[str, pl.Expr]]
+Areas = tuple[pl.LazyFrame, pl.LazyFrame | None]
 
 SMALLER_CLASS = pl.min_horizontal("positive_size", "negative_size")
 _POSITIVES, _NEGATIVES = pl.col("positives").cast(pl.Float64), pl.col("negatives").cast(pl.Float64)
@@ -183,9 +184,7 @@ def _area(right_pairs: str) -> pl.Expr:
     return share_of_pairs(pl.col(right_pairs), _POSITIVES, _NEGATIVES)
 
 
-def one_area(
-    table: Table[Frame], uncertainty: Uncertainty, more: OverSteps | None = None
-) -> tuple[pl.LazyFrame, pl.LazyFrame | None]:
+def one_area(table: Table[Frame], uncertainty: Uncertainty, more: OverSteps | None = None) -> Areas:
     """Give each segment's `roc_auc`, `se` and sizes, and each cluster's `contribution` or None.
 
     `fewest_units` counts the independent rows, or the clusters, of the class that has fewer.

@@ -5,7 +5,6 @@ log odds are `level` + `slope` * `x`.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import polars as pl
@@ -15,8 +14,7 @@ from binmetrics._core.arithmetic import ratio, reaches
 _MOST_STEPS = 100
 _CONVERGED = 1e-5  # A smaller step in the log odds leaves an error of about its square.
 _LONGEST_FIRST_STEP = 10  # This is in log odds. Each further step may double them.
-_LONG_SEGMENT = 50_000  # Segments of more rows are first fitted on a summary.
-_CELL_WIDTH = 1 / 256  # The summary merges the rows whose x is this close.
+_CELLS_PER_UNIT = 256  # A summary has this many cells in each unit of x.
 
 
 class Fitted(NamedTuple):
@@ -45,17 +43,6 @@ class Fitted(NamedTuple):
         return staged, cls(
             sign * miss, unlikely * (1 - unlikely), (1 + odds).log() - margin.clip(None, 0)
         )
-
-
-class Start(NamedTuple):
-    """Where a fit begins.
-
-    `guesses` has a row for each segment: a first `level` and `slope`, half the range of x as
-    `reach`, and whether a fit exists as `is_open`.
-    """
-
-    guesses: pl.DataFrame
-    is_free: bool  # If this is false, the slope stays at its first guess.
 
 
 def of_segment(values: pl.Series) -> pl.Expr:
@@ -121,7 +108,13 @@ def _next(fits: pl.LazyFrame, is_free: bool) -> pl.LazyFrame:
     )
 
 
-def _newton(rows: pl.DataFrame, starts: pl.DataFrame, is_free: bool) -> pl.DataFrame:
+def fit(rows: pl.DataFrame, starts: pl.DataFrame, *, is_free: bool) -> pl.DataFrame:
+    """Give every segment's `level`, `slope` and `pivot`, or nulls without a fit.
+
+    `starts` has a row for each segment: a first `level` and `slope`, half the range of x as
+    `reach`, and whether a fit exists as `is_open`. The slope moves only if it `is_free`. The pivot
+    is the x at which the errors of the level and of the slope are uncorrelated.
+    """
     fits = starts.with_row_index("segment").with_columns(
         level_step=0.0, slope_step=0.0, pivot=0.0, least_loss=math.inf, has_converged=False
     )
@@ -134,26 +127,28 @@ def _newton(rows: pl.DataFrame, starts: pl.DataFrame, is_free: bool) -> pl.DataF
     return fits.select(pl.when("has_converged").then(pl.col("level", "slope", "pivot")))
 
 
-def _summary(rows: pl.DataFrame) -> pl.DataFrame:
-    """Merge the rows that share a class and have nearly the same x into one weighted row."""
-    x, weight = pl.col("x"), pl.col("weight")
-    total, moment = (weight.sum(), (weight * x).sum()) if "weight" in rows else (pl.len(), x.sum())
-    cells = rows.lazy().group_by("segment", "label", cell=(x / _CELL_WIDTH).floor().cast(pl.Int32))
-    summed = cells.agg(weight=total.cast(pl.Float64), x=moment)
-    return summed.with_columns(x / weight).collect()
+def summary(rows: pl.DataFrame) -> pl.DataFrame:
+    """Replace the rows of a class whose x is nearly the same by two, with their mean and variance.
 
-
-def fit(rows: pl.DataFrame, *starts: Start) -> Iterator[pl.DataFrame]:
-    """Yield, for each start, every segment's `level`, `slope` and `pivot`, or nulls without a fit.
-
-    The pivot is the x at which the errors of the level and of the slope are uncorrelated.
+    The sums of a fit then keep about nine digits, unless its curve bends sharply inside a cell.
+    Rows without an x are merged by their `score`, which is 0 or 1.
     """
-    is_long = rows.height > _LONG_SEGMENT * starts[0].guesses.height
-    summary = _summary(rows) if is_long else None
-    for start, is_free in starts:
-        guess = start
-        if summary is not None:
-            # The summary's fit is so close that one more pass over the rows is often enough.
-            close = _newton(summary, start, is_free)
-            guess = start.with_columns(pl.coalesce(close[k], k) for k in ("level", "slope"))
-        yield _newton(rows, guess, is_free)
+    place, inside, weight = pl.col("x") * _CELLS_PER_UNIT, pl.col("inside"), pl.col("weight")
+    moments = {"weight": pl.lit(1.0), "mean": inside, "square": inside * inside}
+    if "weight" in rows:
+        sums = {name: (weight * value).sum() for name, value in moments.items()}
+    else:
+        sums = {name: value.sum() for name, value in moments.items()} | {"weight": pl.len()}
+    cell = place.floor().cast(pl.Int32)
+    cells = (
+        rows.lazy()
+        .with_columns(cell=cell, inside=place - cell)
+        .group_by("segment", "label", "cell", is_high=pl.col("score") == 1)
+        .agg(**sums)
+    )
+    mean = pl.col("mean") / weight
+    spread = (pl.col("square") / weight - mean * mean).clip(0).sqrt()
+    x = (pl.col("cell") + mean + pl.col("side") * spread) / _CELLS_PER_UNIT
+    score = (1 / (1 + (-x).exp())).fill_null(pl.col("is_high").cast(pl.Float64))
+    sides = cells.join(pl.LazyFrame({"side": [-1, 1]}), how="cross")
+    return sides.select("segment", "label", score=score, weight=weight / 2, x=x).collect()

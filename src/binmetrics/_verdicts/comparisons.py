@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from binmetrics._cohorts.auc_disparities import compared_areas
 from binmetrics._cohorts.reference import of_reference
 from binmetrics._core.arguments import Column
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.table import Table
+from binmetrics._inference.auc import guarded_interval
+from binmetrics._inference.delong import SMALLER_CLASS, one_area
 from binmetrics._inference.formulas import Estimate, Uncertainty, mover_difference
 from binmetrics._verdicts.census import Census
 from binmetrics._verdicts.figures import with_figures
@@ -84,6 +87,45 @@ def of_the_gate(
 
     tests = count_tests(requirements, cohorts, strata) - count_tests(requirements, 0, 0)
     return Family(tests, figures)
+
+
+class RankedCohorts:
+    """Each cohort's AUC and its error, from one sort, for its interval and for any reference."""
+
+    def __init__(self, rows: pl.LazyFrame, by: list[str], **design: Any) -> None:
+        weight, cluster = design["weight"], design["cluster"]
+        self._uncertainty = Uncertainty.of(CONFIDENCE, weight, design["weight_kind"], cluster)
+        self._table = Table.of(
+            rows, by, y_true="label", y_score="score", weight=weight, cluster=cluster
+        )
+        areas, clusters = one_area(self._table, self._uncertainty)
+        held = pl.collect_all([areas] if clusters is None else [areas, clusters])
+        self._count = held[0].height
+        self._areas = held[0].lazy(), None if clusters is None else held[1].lazy()
+
+    def intervals(self) -> pl.DataFrame:
+        areas = self._areas[0].with_columns(
+            critical=self._uncertainty.critical_value(pl.col("freedom"))
+        )
+        limits = guarded_interval(pl.col("critical"), CONFIDENCE).named()
+        shown = {"metric": pl.lit("roc_auc"), "n": SMALLER_CLASS, **limits}
+        return self._table.result(areas, **shown).collect()
+
+    def gaps(self, reference: object) -> Family:
+        def figures(level: float) -> pl.DataFrame:
+            uncertainty = replace(self._uncertainty, confidence=level)
+            compared = compared_areas(self._table, self._areas, reference, uncertainty)
+            sized = compared.with_columns(metric=pl.lit("roc_auc"), n=SMALLER_CLASS)
+            return self._table.result(
+                _with_base_size(sized, []),
+                *("metric", "n", "n_base", "is_reference"),
+                **Estimate.read("gap_").named(),
+                own=pl.col("value"),
+                base=pl.col("reference_value"),
+                neutral=pl.lit(0.0),
+            ).collect()
+
+        return Family(self._count - 1, figures)
 
 
 def _with_base_size(lines: pl.LazyFrame, stratum: list[str]) -> pl.LazyFrame:

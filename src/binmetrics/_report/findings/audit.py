@@ -18,7 +18,7 @@ from binmetrics._report.dataset import Dataset
 from binmetrics._report.findings.labels import ALIKE, uneven_labels, unsettled_periods
 from binmetrics._report.names import shown
 from binmetrics._report.options import Options
-from binmetrics._verdicts.comparisons import Family, judged, of_the_gate, together
+from binmetrics._verdicts.comparisons import Family, RankedCohorts, judged, of_the_gate, together
 from binmetrics._verdicts.requirements import LEAST_SIZE
 from binmetrics._verdicts.risk import CONFIDENCE
 
@@ -45,6 +45,8 @@ class Audit:
             "weight_kind": options.weight_kind or "frequency",
             "cluster": "cluster" if options.cluster is not None else None,
         }
+        # Clusters and sampling weights would be lost in counts of rows.
+        self.can_count = options.cluster is None and not options.has_effective_sizes
         # Without labels or decisions, constants stand in, so that the same tables can count the
         # rows.
         self.all_rows = rows.frame.lazy().with_columns(
@@ -67,6 +69,20 @@ class Audit:
             groups.append(keys)
         return [Breakdown(self, group) for group in groups]
 
+    @cached_property
+    def counted(self) -> tuple[pl.LazyFrame, dict[str, Any]]:
+        """Count the rows once by all keys, label and `flag`, for every breakdown to add up.
+
+        Give them with the options for their weights.
+        """
+        rows = self.frame.with_columns(flag=self.decision)
+        if not self.can_count:
+            return rows, self.design
+        keys = [EVERYONE, *self.options.keys, *["time"] * (self.options.time is not None)]
+        total = pl.len() if self.weight is None else pl.col("weight").cast(pl.Float64).sum()
+        counts = rows.group_by(*keys, "label", "flag").agg(weight=total).collect()
+        return counts.lazy(), self.design | {"weight": "weight"}
+
     def _without(self, periods: list[date], *roles: str) -> pl.LazyFrame:
         """Make these columns null in these periods. Every cohort keeps its rows."""
         if not periods:
@@ -82,6 +98,7 @@ class Audit:
         """Copy the audit, so that it leaves out just these periods, and keeps its references."""
         other = copy(self)
         other.frame = self._without(periods, "label", self.options.output)
+        vars(other).pop("counted", None)
         other.breakdowns = [Breakdown(other, part.keys, part) for part in self.breakdowns]
         return other
 
@@ -125,11 +142,16 @@ class Audit:
 
     def calibration_curve(self, rows: pl.LazyFrame, **options: Any) -> pl.DataFrame:
         """Give the library's curve. With sampling weights, `n` is the gate's effective size."""
-        of = partial(bm.calibration_curve, rows, "label", "score", **options)
-        curve = of(**self.design).collect()
+        of = partial(bm.calibration_curve, rows, "label", "score")
+        curve = of(**self.design | options).collect()
         if not self.options.has_effective_sizes:
             return curve
-        squares = of(weight=pl.col("weight") ** 2, weight_kind="frequency").collect()["n"]
+        squared: Row = {
+            "weight": pl.col("weight") ** 2,
+            "weight_kind": "frequency",
+            "cluster": None,
+        }
+        squares = of(**options | squared).collect()["n"]
         return curve.with_columns(n=ratio(pl.col("n") ** 2, pl.lit(squares)).fill_null(0))
 
     def judged(
@@ -272,13 +294,32 @@ class Breakdown:
     @cached_property
     def intervals(self) -> pl.DataFrame:
         audit, proportions = self.audit, (metric.name for metric in CATALOG.proportions)
+        rows, design = audit.counted
         tables = [
-            self.call(bm.rate_intervals, label, audit.decision, metrics=metrics)
+            bm.rate_intervals(rows, label, "flag", by=self.keys, metrics=metrics, **design)
+            .drop("n_missing", "n_clusters")
+            .collect()
             for label, metrics in audit.by_label(proportions)
         ]
         if audit.has_areas:
-            tables.append(self.call(bm.score_intervals, "label", "score", metrics="roc_auc"))
-        return pl.concat(tables)
+            tables.append(self._ranked.intervals().with_columns(pl.lit(True).alias(EVERYONE)))
+        return pl.concat(tables, how="diagonal_relaxed").select(tables[0].columns)
+
+    @cached_property
+    def _ranked(self) -> RankedCohorts:
+        self.audit.progress(f"Ranking the scores for {self.name}…")
+        keys = [] if self.is_overall else self.keys  # Even a constant key slows a sort down.
+        return RankedCohorts(self.audit.frame, keys, **self.audit.design)
+
+    def gaps(self, metrics: Iterable[str], reference: Row) -> Family:
+        """Compare each cohort with the `reference` on these rates, and perhaps on the AUC."""
+        (rows, design), names, families = self.audit.counted, list(metrics), []
+        if rates := [f"{name}_difference<=0" for name in names if name != "roc_auc"]:
+            options = {"by": self.keys, "reference": reference, **design}
+            families.append(of_the_gate(rows, "label", "flag", rates, **options))
+        if "roc_auc" in names:
+            families.append(self._ranked.gaps(reference))
+        return together(families)
 
     @cached_property
     def _estimates(self) -> dict[Any, Any]:

@@ -1,11 +1,14 @@
 """Test whether the scores are right as probabilities: in their level, their slope and each bin."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from binmetrics._report.findings.audit import Audit, Breakdown
+import binmetrics as bm
+from binmetrics._core.catalog import CATALOG
+from binmetrics._report.findings.audit import EVERYONE, Audit, Breakdown
 from binmetrics._verdicts.comparisons import Family
+from binmetrics._verdicts.requirements import LEAST_SIZE
 
 _BINS, _SAMPLED_SCORES = 10, 100_000
 
@@ -31,10 +34,27 @@ def _edges(audit: Audit) -> list[float]:
     return sorted({0.0, *edges})
 
 
-def _bins(part: Breakdown, edges: list[float]) -> Family:
+def _in_bins(audit: Audit, edges: list[float]) -> tuple[pl.LazyFrame, dict[str, Any]]:
+    """Count the rows by bin too, and give each count its mean score, which its test needs."""
+    if not audit.can_count:
+        return audit.frame, audit.design
+    score = pl.col("score").cast(pl.Float64)
+    weight = pl.lit(1.0) if audit.weight is None else pl.col("weight").cast(pl.Float64)
+    rows = audit.frame.select(EVERYONE, *audit.options.keys, "label", score, weight=weight)
+    number = pl.lit(pl.Series(edges)).search_sorted(score, "left")
+    # Rounding must not move the mean of scores that lie on an edge into the next bin.
+    mean = (score.dot("weight") / pl.sum("weight")).clip(score.min(), score.max())
+    counts = (
+        rows.filter(pl.col("weight") > 0)
+        .group_by(pl.exclude("score", "weight"), bin=number)
+        .agg(pl.sum("weight"), score=mean)
+    )
+    return counts.collect().lazy(), audit.design | {"weight": "weight"}
+
+
+def _bins(part: Breakdown, rows: pl.LazyFrame, **options: Any) -> Family:
     """Give each bin's test. Its band stays at 95%, as the chart draws it."""
-    part.audit.progress(f"Computing calibration_curve for {part.name}…")
-    bins = part.audit.calibration_curve(part.audit.frame, by=part.keys, bins=edges).with_columns(
+    bins = part.audit.calibration_curve(rows, by=part.keys, **options).with_columns(
         metric=pl.lit("positive_rate"), value="positive_rate", neutral="mean_score"
     )
     return Family(
@@ -42,9 +62,21 @@ def _bins(part: Breakdown, edges: list[float]) -> Family:
     )
 
 
+def _fits(part: Breakdown) -> Family:
+    ideals = {name: CATALOG[name].ideal for name in ("observed_expected", "slope")}
+
+    def figures(level: float) -> pl.DataFrame:
+        fits = part.call(bm.calibration_fit, "label", "score", confidence=level)
+        neutral = pl.col("metric").replace_strict(ideals, default=None, return_dtype=pl.Float64)
+        return fits.with_columns(neutral=neutral, least_size=LEAST_SIZE).drop_nulls("neutral")
+
+    return Family(len(ideals) * part.cohorts.height, figures)
+
+
 def calibrations(audit: Audit) -> list[Calibration]:
     """Test the calibration of all rows, and of the cohorts of each single `by` column."""
     parts, edges = [part for part in audit.breakdowns if len(part.keys) == 1], _edges(audit)
-    fits = [audit.gate("score", ["observed_expected<=1", "slope<=1"], by=one.keys) for one in parts]
-    tables = audit.judged([*fits, *(_bins(part, edges) for part in parts)])
+    rows, design = _in_bins(audit, edges)
+    bins = (_bins(part, rows, bins=edges, **design) for part in parts)
+    tables = audit.judged([*map(_fits, parts), *bins])
     return list(map(Calibration, parts, tables, tables[len(parts) :]))

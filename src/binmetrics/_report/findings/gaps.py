@@ -71,7 +71,7 @@ def _with_best(part: Breakdown) -> Family | None:
         could_differ = best["most"] is not None and (harms["least"] > best["most"]).any()
         is_new = could_differ and part.key(best) != part.key(part.reference)
         if is_new or not part.has_reference:
-            families.append(audit.gaps([metric], by=part.keys, reference=part.values(best)))
+            families.append(part.gaps([metric], part.values(best)))
     tests = math.comb(part.cohorts.height, 2) * len(measures(audit))
     return together(families)._replace(tests=tests) if families else None
 
@@ -94,7 +94,7 @@ def comparisons(audit: Audit) -> list[Compared]:
     for part in parts:
         families = []
         if part.has_reference:
-            families.append(audit.gaps(measures(audit), by=part.keys, reference=part.reference))
+            families.append(part.gaps(measures(audit), part.reference))
         has_others = part.cohorts.height > 2 or not part.has_reference
         if has_others and (best := _with_best(part)):
             families.append(best)

@@ -221,7 +221,9 @@ def _for_validators(audit: Audit) -> list[str]:
         "Gini coefficient", *(None if auc[end] is None else 2 * auc[end] - 1 for end in ends)
     )
     if audit.has_probabilities:
-        brier = overall.call(bm.score_intervals, "label", "score", metrics="brier_score")
+        brier = bm.score_intervals(
+            audit.frame, "label", "score", metrics="brier_score", **audit.design
+        ).collect()
         sentences += told("Brier score", *brier.select(ends).row(0))
     return sentences
 
