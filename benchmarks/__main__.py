@@ -18,6 +18,7 @@ from benchmarks import (
     units,
     verdicts,
 )
+from binmetrics._inference import tuned
 
 SUITES = {
     "peers": peers.run,
@@ -33,6 +34,16 @@ SUITES = {
     "thresholds": thresholds.simulate,
     "alarms": monitoring.simulate,
     "reports": reports.simulate,
+}
+# Each tuned number, under the suite that supports it.
+TUNED = {
+    "coverage": ["MOST_DOUBT", "MORE_HEAVY_ROWS", "FEW_CLUSTERS", "RATIO_DOUBT"],
+    "verdicts": ["FEW_EVENTS"],
+    "units": ["HANDFUL"],
+    "alarms": ["DRIFT_DOUBT", "FEWEST_TIED"],
+    "findings": ["MISSED_ROWS"],
+    "models": ["FEWEST_WITHOUT_ERROR"],
+    "thresholds": ["CHANCES_PER_LOG"],
 }
 PACKAGES = [
     "polars",
@@ -50,4 +61,6 @@ if __name__ == "__main__":
     suites = parser.parse_args().only
     print(", ".join(f"{package} {version(package)}" for package in PACKAGES))
     for suite in suites:
+        for name in TUNED.get(suite, []):
+            print(f"\n{name} = {getattr(tuned, name)}")
         SUITES[suite]()

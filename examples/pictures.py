@@ -21,13 +21,15 @@ gaps = plot.disparities(bm.disparities(df, "label", "score", threshold=0.5, by=[
 both = curves.properties(width=216, height=216) | gaps.properties(width=300)
 plot.save(both.resolve_scale(color="independent"), here.parent / "docs" / "charts.png")
 
-# A guide's picture is the `chart` that its own examples make.
-for guide, picture in {"choosing.md": "choosing.png", "fairness.md": "alternatives.png"}.items():
+# A page's picture is the `chart` that its own examples make.
+pictures = {"../README.md": "roc", "choosing.md": "choosing", "fairness.md": "alternatives"}
+for guide, picture in pictures.items():
     docs, names = here.resolve().parent / "docs", {"pl": pl, "bm": bm, "df": df}
     examples = re.findall(r"(?s)```python\n(.*?)```", (docs / guide).read_text(encoding="utf-8"))
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        shutil.copytree(docs.parent / "examples", "examples")
         exec("".join(examples), names)
-    plot.save(names["chart"], docs / picture)
+    plot.save(names["chart"], docs / f"{picture}.png")
 
 options = (
     "--label label --score score --threshold 0.5 --by age --cluster customer --flag-is adverse"

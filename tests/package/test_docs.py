@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import shutil
 
 import duckdb
@@ -127,3 +128,10 @@ def test_commands(page, status, phrase, cli):
         assert phrase in run.out
         if output:
             assert output == re.sub(r"(?m) +$", "", run.out)
+
+
+def test_the_quickstart_shows_each_region_in_both_engines(capsys):
+    runpy.run_path(ROOT / "examples" / "quickstart.py")
+    rows = pl.read_csv(ROOT / "examples" / "transactions.csv").filter(label=1, region="north")
+    recall = f"{(rows['score'] >= 0.5).mean():.6f}"[:5]
+    assert len(re.findall(rf"north .* {recall}", capsys.readouterr().out)) == 2

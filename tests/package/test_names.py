@@ -11,8 +11,10 @@ from calls import ALIASES, AT_THRESHOLD, BUDGETS, OVER_SCORES, PUBLIC, RATES, TA
 from pages import ROOT
 
 import binmetrics as bm
+from benchmarks.__main__ import TUNED
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.counts import Counts
+from binmetrics._inference import tuned
 
 
 @pytest.fixture(scope="module")
@@ -112,12 +114,36 @@ def test_the_better_direction_is_that_of_a_better_model():
 
 
 def test_sql_files_are_named_after_their_layer_and_module():
-    layers = ["_core", "_kernels", "_metrics", "_inference", "_cohorts", "_verdicts"]
-    only_in_sql = {"10_version", "19_help", "19_lookups", "19_prevalence", "27_lists"}
-    for file in (ROOT / "sql").glob("*.sql"):
-        layer = ROOT / "src" / "binmetrics" / layers[int(file.stem[0]) - 1]
-        modules = {path.stem for path in layer.rglob("*")}
-        assert (file.stem[3:] in modules) != (file.stem in only_in_sql), file.name
+    layers = ["core", "kernels", "metrics", "inference", "cohorts", "verdicts"]
+    only_in_sql = {"version", "help", "lookups", "prevalence", "lists"}
+    files = [file.stem.split("_", 2) for file in (ROOT / "sql").glob("*.sql")]
+    assert len({number for number, _, _ in files}) == len(files)
+    for number, layer, name in files:
+        assert (len(number), layer) == (3, layers[int(number[0]) - 1])
+        modules = {path.stem for path in (ROOT / "src" / "binmetrics" / f"_{layer}").rglob("*")}
+        assert (name in modules) != (name in only_in_sql), name
+
+
+def test_both_engines_have_the_same_tuned_numbers(con):
+    numbers = {name: value for name, value in vars(tuned).items() if name.isupper()}
+    assert {name for names in TUNED.values() for name in names} == set(numbers)
+    calls = ", ".join(f"_bm_{name.lower()}()" for name in numbers)
+    assert con.sql(f"SELECT {calls}").fetchall() == [tuple(numbers.values())]
+
+
+@pytest.mark.skipif(pl.__version__ < "2", reason="Polars 1 marks more as unstable.")
+def test_what_polars_marks_as_unstable_stays_in_one_module():
+    unstable = {"collect(engine", "pl.collect_all", "polars.io.plugins"}
+    for prefix, module in {"pl": pl, "cs": pl.selectors}.items():
+        for name in module.__all__:
+            summary = (getattr(module, name).__doc__ or "").partition("Parameters\n")[0]
+            if "**unstable**" in summary:
+                unstable.add(f"{prefix}.{name}")
+    assert {"pl.Int128", "pl.row_index"} <= unstable
+    pattern = "|".join(rf"\b{re.escape(name)}\b" for name in unstable)
+    files = (ROOT / "src").rglob("*.py")
+    using = [one.name for one in files if re.search(pattern, one.read_text(encoding="utf-8"))]
+    assert using == ["unstable.py"]
 
 
 def test_sql_lines_stay_within_120_characters():

@@ -101,6 +101,7 @@ BREAKS = {
     "A budget with a weight needs its kind": Break("^$"),
     # The program makes none of these calls.
     "SQL's `cluster` takes no list": Break("^$"),
+    "A table's misspelt column is only a `ValueError`": Break("^$"),
     "`ks`, `eer` and `confusion_cell` are macros of ours": Break("^$"),
     "SQL's `average_precision` refuses `OVER`": Break("^$"),
     "A selector names an aggregate's result": Break("^$"),

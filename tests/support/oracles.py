@@ -41,7 +41,7 @@ def for_few_heavy_rows(excess, kish):
 
 
 def for_rare_events(size, rate, variance, equal):
-    """As docs/uncertainty.md defines it. Simulations test what it is for."""
+    """As docs/evidence.md defines it. Simulations test what it is for."""
     holders = rate**2 / (rate**2 / equal + variance) if rate else 0
     return min(size, stats.gmean([size, equal], weights=[holders**6, 4.5**6]))
 
@@ -57,7 +57,7 @@ class Sampled(NamedTuple):
         return cls(2 * ~p + ~y, w) if kind == "sampling" else None
 
     def size(self, influence, whole, kish):
-        """As docs/uncertainty.md defines it, where no cell is empty."""
+        """As docs/evidence.md defines it, where no cell is empty."""
         totals, squares = (np.bincount(self.cell, self.w**power) for power in (1, 2))
         rows = totals**2 / squares
         doubt = 20 * max(1 - rows.sum() / np.count_nonzero(self.w), 0)

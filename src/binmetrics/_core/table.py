@@ -84,15 +84,11 @@ def _is_column(argument: str, value: object) -> bool:
     return value is not None or argument not in ("weight", "cluster")
 
 
-class AbsentColumnError(ValueError, pl.exceptions.ColumnNotFoundError):
-    """A misspelt column. Programs may catch it as either, as earlier releases raised both."""
-
-
 def check_present(frame: pl.LazyFrame, names: Iterable[str], argument: str) -> None:
     present = frame.collect_schema().names()
     for name in names:
         if name not in present:
-            raise AbsentColumnError(
+            raise ValueError(
                 f"{argument} names {name!r}, which is not among the columns {present}."
             )
 

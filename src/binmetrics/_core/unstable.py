@@ -1,17 +1,41 @@
-"""The functions that Polars marks as unstable. No other module calls them."""
+"""The functions, types and arguments that Polars marks as unstable. No other module uses them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import TypeGuard
 
 import polars as pl
-from polars.io.plugins import register_io_source  # noqa: TID251
+from polars.io.plugins import register_io_source
 
 CAN_DEFER = hasattr(pl, "pipe_with_dtype")
+INT128 = pl.Int128
 _BATCH_ROWS = 100_000
 
 
 def dtype_of(column: pl.Expr) -> pl.DataTypeExpr:
-    return pl.dtype_of(column)  # noqa: TID251
+    return pl.dtype_of(column)
+
+
+def row_index() -> pl.Expr:
+    return pl.row_index()
+
+
+def collect_all(queries: Iterable[pl.LazyFrame], *, streams: bool = True) -> list[pl.DataFrame]:
+    """Collect the queries side by side. Unless one `streams`, each step takes all rows at once."""
+    return pl.collect_all(queries, engine="auto" if streams else "in-memory")
+
+
+def collect(query: pl.LazyFrame, *, streams: bool) -> pl.DataFrame:
+    return query.collect(engine="auto" if streams else "in-memory")
+
+
+def is_extension(dtype: pl.DataType) -> TypeGuard[pl.BaseExtension]:
+    return isinstance(dtype, pl.BaseExtension)
+
+
+def register_extension(name: str) -> None:
+    if pl.get_extension_type(name) is None:
+        pl.register_extension_type(name, pl.Extension)
 
 
 def _of_first(
@@ -25,7 +49,7 @@ def when_planned(columns: Sequence[str | pl.Expr], build: Callable[[pl.Expr], pl
 
     Then `build` makes an expression for each column that the first of them stands for.
     """
-    return pl.pipe_with_dtype(columns, partial(_of_first, build))  # noqa: TID251
+    return pl.pipe_with_dtype(columns, partial(_of_first, build))
 
 
 def when_collected(

@@ -25,7 +25,7 @@ from binmetrics._core.arithmetic import reaches
 from binmetrics._core.dtypes import as_float
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.table import Frame, Table, ordered, over
-from binmetrics._core.unstable import when_collected
+from binmetrics._core.unstable import collect, row_index, when_collected
 from binmetrics._inference.clusters import check_clusters, n_clusters
 
 _ROWS_AT_ONCE = 2_000_000
@@ -111,7 +111,7 @@ def _values(rows: pl.LazyFrame, statistic: pl.Expr, groups: pl.Series) -> pl.Dat
     values = rows.group_by(pl.lit(groups).alias(_HIDDEN)).agg(value=statistic)
     segment = (pl.col(_HIDDEN).cast(pl.UInt64) % _MOST_UNITS).cast(pl.get_index_type())
     named = values.select(segment=segment, value=_finite(pl.col("value")))
-    return named.collect(engine="in-memory")  # Streaming cannot group by keys that are no columns.
+    return collect(named, streams=False)  # Streaming cannot group by keys that are no columns.
 
 
 @dataclass(frozen=True)
@@ -156,9 +156,7 @@ class _Resampling:
             values = _values(rows.lazy(), self.statistic, keys["segment"])
             values = values.with_columns(keys.select(by)[values["segment"]])
         else:
-            values = rows.select(value=self.statistic).select(
-                _finite(value), segment=pl.row_index()
-            )
+            values = rows.select(value=self.statistic).select(_finite(value), segment=row_index())
         sizes = units.filter(place=0).select("segment", n_clusters="size")
         result = values.join(spread, "segment", "left").join(sizes, "segment", "left")
         return result.select(*by, *_FIGURES).cast(_FIGURES)

@@ -17,8 +17,8 @@ from binmetrics._inference.formulas import Estimate, Uncertainty, greater
 from binmetrics._inference.logistic import Fitted, fit, of_segment, summary
 from binmetrics._inference.means import ALL_ALIKE, for_rare_events, rarer, with_share_size
 from binmetrics._inference.sampling import cautious
+from binmetrics._inference.tuned import RATIO_DOUBT
 
-_ROWS_OF_DOUBT = 10  # In simulations, fewer made the intervals of rare events too narrow.
 _LONG_SEGMENT = 50_000  # Segments of more rows are fitted on a summary.
 # A summary is too coarse for a steeper slope, or for logits that reach less far from their middle.
 _STEEPEST, _LEAST_REACH = 4, 0.25
@@ -212,7 +212,7 @@ def _ratio_size(prevalence: pl.Expr, uncertainty: Uncertainty) -> pl.Expr:
     events = size * rarer(prevalence)
     has_both = pl.when(prevalence * (1 - prevalence) > ALL_ALIKE)
     size = pl.coalesce(
-        has_both.then(size / cautious(seen, pl.lit(1), events, _ROWS_OF_DOUBT)), "worth", size
+        has_both.then(size / cautious(seen, pl.lit(1), events, RATIO_DOUBT)), "worth", size
     )
     if not uncertainty.is_clustered:
         return size

@@ -46,10 +46,10 @@ from binmetrics._inference.means import (
     cluster_counts,
     with_evidence,
 )
+from binmetrics._inference.tuned import HANDFUL
 from binmetrics._kernels.segment_counts import segment_counts
 
 _UNION = Denominator(lambda c: c.tp + c.fp + c.fn, "rows that are positive or flagged")
-_HANDFUL = 5.5  # With more events, Wilson's limit misses in under 7% of samples.
 
 
 def _wilson(a: Evidence, b: Evidence) -> Limits:
@@ -92,7 +92,7 @@ def _for_a_handful(share: Evidence) -> Estimate:
 
     def low(value: pl.Expr, plain: pl.Expr) -> pl.Expr:
         fewer = wilson((value - 0.5 / share.size).clip(0), share.size, share.critical).low
-        return pl.when(value * share.size < _HANDFUL).then(lesser(fewer, plain)).otherwise(plain)
+        return pl.when(value * share.size < HANDFUL).then(lesser(fewer, plain)).otherwise(plain)
 
     value = share.value
     return Estimate(value, low(value, share.low), 1 - low(1 - value, 1 - share.high))

@@ -19,12 +19,10 @@ from binmetrics._inference.binomial import with_exact_limits
 from binmetrics._inference.clusters import Part, beside_totals, correlation, distinct, per_cluster
 from binmetrics._inference.formulas import Estimate, Uncertainty, lesser, wilson
 from binmetrics._inference.sampling import Cells, with_rows_worth
+from binmetrics._inference.tuned import FEW_CLUSTERS, FEW_EVENTS
 from binmetrics._kernels.segment_counts import by_prefix
 
 ALL_ALIKE = 1e-14  # A smaller variance is only the rounding of values that are all equal.
-_FEW_EVENTS = 100  # With fewer, Wilson's limits are too bold at a strict level.
-# Simulation chose this: less covers rare events too seldom, and more widens common ones.
-_FEW_CLUSTERS = 4.5
 _ONE_ROW_IN_EACH_CELL = [
     Counts(*(pl.lit(float(cell == filled)) for cell in Counts._fields)) for filled in Counts._fields
 ]
@@ -162,11 +160,11 @@ def for_rare_events(size: pl.Expr, rate: pl.Expr, variance: pl.Expr, worth: pl.E
     """Move a `clustered_size` towards the `worth` of its clusters, if few of them hold the events.
 
     A sample that missed the worst clusters shows both too low a `rate` and too little variance.
-    The size goes halfway, on the log scale, where `_FEW_CLUSTERS` equal ones would hold the events.
+    The size goes halfway, on the log scale, where `FEW_CLUSTERS` equal ones would hold the events.
     The high power spares events that are spread more widely.
     """
     holders = (1 / (1 / worth + ratio(variance, rate * rate))).fill_null(0)
-    return size * (worth / size).clip(0, 1) ** (1 / (1 + (holders / _FEW_CLUSTERS) ** 6))
+    return size * (worth / size).clip(0, 1) ** (1 / (1 + (holders / FEW_CLUSTERS) ** 6))
 
 
 def rarer(share: pl.Expr) -> pl.Expr:
@@ -225,7 +223,7 @@ def with_evidence(
             uncertainty.critical_value(own.freedom).alias(prefix + "critical")
         ).with_columns(**wilson(own.value, own.size, own.critical).named(prefix))
         if uncertainty.is_exact:
-            has_few = own.size * pl.min_horizontal(own.value, 1 - own.value) < _FEW_EVENTS
+            has_few = own.size * pl.min_horizontal(own.value, 1 - own.value) < FEW_EVENTS
             ends = zip(Estimate.read("exact_"), own.estimate, strict=True)
             limits = Estimate(*(pl.when(has_few).then(exact).otherwise(end) for exact, end in ends))
             result = with_exact_limits(result, own.value, own.size, own.critical, "exact_")

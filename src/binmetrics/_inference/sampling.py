@@ -13,10 +13,8 @@ import polars as pl
 from binmetrics._core.arithmetic import ratio
 from binmetrics._core.counts import Counts
 from binmetrics._core.table import prefixed
+from binmetrics._inference.tuned import MORE_HEAVY_ROWS, MOST_DOUBT
 
-# Simulation chose this: with less, rare events under lognormal weights are covered too seldom.
-_MOST_DOUBT = 20
-_MORE_HEAVY_ROWS = 4  # This is about as many as Wilson's interval adds at 95%.
 _COUNT_FIELDS = ("totals", "squares", "slopes")  # These fields of `Cells` have a value per cell.
 
 
@@ -30,7 +28,7 @@ def for_few_heavy_rows(excess: pl.Expr, kish: pl.Expr) -> pl.Expr:
 
     A sample with too few heavy rows is both off and too sure, so we count a few more of them.
     """
-    return 1 + _MORE_HEAVY_ROWS * (excess * excess - 1).clip(0) / kish
+    return 1 + MORE_HEAVY_ROWS * (excess * excess - 1).clip(0) / kish
 
 
 class Cells(NamedTuple):
@@ -88,7 +86,7 @@ def with_rows_worth(frame: pl.LazyFrame, prefix: str) -> pl.LazyFrame:
     size = (worth / for_few_heavy_rows(kish / worth, kish)).fill_null(kish)
     return (
         frame.with_columns(**Counts(*map(ratio, squares, totals)).named(prefix + "typical_"))
-        .with_columns(*known, **prefixed(prefix, doubt=_MOST_DOUBT * (1 - evenness).clip(0)))
+        .with_columns(*known, **prefixed(prefix, doubt=MOST_DOUBT * (1 - evenness).clip(0)))
         .with_columns(**prefixed(prefix, rows_worth=whole * share))
         .with_columns(**prefixed(prefix, size=size))
     )

@@ -6,7 +6,9 @@ Polars sorts such bare values three times as fast as rows, and no digit is lost.
 
 import polars as pl
 
-_UPPER_HALF = pl.lit(2**64, pl.Int128)
+from binmetrics._core.unstable import INT128
+
+_UPPER_HALF = pl.lit(2**64, INT128)
 _ALL_BUT_THE_SIGN = 2**63 - 1
 
 
@@ -22,7 +24,7 @@ def falling_pairs(score: pl.Expr, weight: pl.Expr) -> pl.Expr:
     """Aggregate the rows into a list of structs of `score` and `weight`, highest score first."""
     upper = _flipped_if_negative(score.reinterpret(dtype=pl.Int64))
     lower = weight.reinterpret(dtype=pl.UInt64)
-    packed = upper.cast(pl.Int128) * _UPPER_HALF + lower.cast(pl.Int128)
+    packed = upper.cast(INT128) * _UPPER_HALF + lower.cast(INT128)
     score_bits = _flipped_if_negative((pl.element() // _UPPER_HALF).cast(pl.Int64))
     weight_bits = pl.element().cast(pl.UInt64, wrap_numerical=True)
     unpacked = pl.struct(

@@ -13,7 +13,7 @@ import polars as pl
 from binmetrics._core.checks import NO_PROBLEM, passes
 from binmetrics._core.inputs import Rows
 from binmetrics._core.table import Frame, Table, aggregate, as_struct, field, ordered
-from binmetrics._core.unstable import when_collected
+from binmetrics._core.unstable import collect, collect_all, when_collected
 
 _FEWEST_ROWS = 20_000  # With fewer rows, either way is fast.
 _SAMPLE_SIZE = 50_000
@@ -57,7 +57,7 @@ def _clean(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> pl.DataFrame:
     """Load the rows and check them all at once, which is cheaper than segment by segment."""
     held = frame.collect().lazy()
     queries = [held.select(passes(rows.problem)), held.select(*keys, **_columns(rows))]
-    return pl.collect_all(queries, engine="in-memory")[1]
+    return collect_all(queries, streams=False)[1]
 
 
 def _tally(frame: pl.LazyFrame, keys: list[str], rows: Rows) -> tuple[pl.LazyFrame, Rows]:
@@ -93,7 +93,7 @@ def on_rows_or_tally(
             tally, tallied = _tally(frame.lazy(), table.keys, clean)
             query = compute(table.with_frame(tally), tallied)
         # Streaming is the faster at splitting rows into segments, and the slower at all else.
-        result = query.collect(engine="auto" if table.keys else "in-memory")
+        result = collect(query, streams=bool(table.keys))
         # A tally's counts come out as floats, and in Polars 1 an empty result can lose its types.
         return result.cast(schema)
 

@@ -63,11 +63,7 @@ class Report:
         from binmetrics._report.render.page import as_page
 
         if not self._audit.options.has_intervals:
-            raise ValueError(
-                self._audit.options.told(
-                    "The page's intervals need {weight_kind} frequency or sampling."
-                )
-            )
+            raise ValueError(self._audit.options.told("The page's intervals need {weight_kind}."))
         self._audit.progress("Drawing the page…")
         return as_page(self._contents, self._title, self._command, self._query)
 

@@ -15,6 +15,7 @@ from binmetrics._cohorts.reference import of_reference
 from binmetrics._core.arguments import Column
 from binmetrics._core.arithmetic import reaches
 from binmetrics._core.table import Table
+from binmetrics._core.unstable import collect_all
 from binmetrics._inference.auc import guarded_interval
 from binmetrics._inference.delong import SMALLER_CLASS, one_area
 from binmetrics._inference.formulas import Estimate, Uncertainty, mover_difference
@@ -99,7 +100,7 @@ class RankedCohorts:
             rows, by, y_true="label", y_score="score", weight=weight, cluster=cluster
         )
         areas, clusters = one_area(self._table, self._uncertainty)
-        held = pl.collect_all([areas] if clusters is None else [areas, clusters])
+        held = collect_all([areas] if clusters is None else [areas, clusters])
         self._count = held[0].height
         self._areas = held[0].lazy(), None if clusters is None else held[1].lazy()
 

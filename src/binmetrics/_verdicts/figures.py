@@ -20,6 +20,7 @@ from binmetrics._core.arithmetic import ratio, reaches
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.metric import Metric
 from binmetrics._core.table import Table, joined
+from binmetrics._core.unstable import collect_all
 from binmetrics._inference.calibration_fit import calibration_fit
 from binmetrics._inference.formulas import Estimate, Uncertainty, mover_difference, mover_low
 from binmetrics._inference.intervals import intervals_of
@@ -282,7 +283,7 @@ def with_figures(
 
     Requirements that one table can answer are grouped, so that the table is computed once.
     """
-    lines = pl.collect_all(census.of(one) for one in census.requirements)
+    lines = collect_all(census.of(one) for one in census.requirements)
     groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for place, one in enumerate(census.requirements):
         groups[one.route, one.suffix, one.needs("labels")].append(place)

@@ -16,10 +16,10 @@ from binmetrics._inference.formulas import Estimate, Uncertainty, greater, lesse
 from binmetrics._inference.score_changes import score_changes
 from binmetrics._inference.scores import checked_max_fpr, score_intervals
 from binmetrics._inference.student import student_critical_value
+from binmetrics._inference.tuned import FEWEST_WITHOUT_ERROR
 from binmetrics._verdicts.risk import shared_confidence
 
 _MOST_MODELS = 20
-_FEWEST_WITHOUT_ERROR = 10  # Fewer rows or clusters can all show the same gap by chance.
 
 
 def _common_rows(table: Table[Frame], models: dict[str, str], metric: str) -> pl.LazyFrame:
@@ -101,7 +101,7 @@ def _gap_limits(metric: str, n_models: int, level: Uncertainty) -> dict[str, pl.
     """
     gap, low, high, se = (pl.col(f"gap_{name}") for name in ("value", "low", "high", "se"))
     units = pl.col("units")
-    has_limits = (se > 0) | reaches(pl.min_horizontal(units, "n_clusters"), _FEWEST_WITHOUT_ERROR)
+    has_limits = (se > 0) | reaches(pl.min_horizontal(units, "n_clusters"), FEWEST_WITHOUT_ERROR)
     if (CATALOG[metric].method, n_models) != ("auc", 2):
         margin = student_critical_value(level.confidence, units - 1) * se
         low, high = lesser(low, gap - margin), greater(high, gap + margin)

@@ -25,6 +25,7 @@ from binmetrics._core.table import Frame, Table, aggregate, as_struct, field, jo
 from binmetrics._inference.binomial import with_binomial_test
 from binmetrics._inference.formulas import Uncertainty
 from binmetrics._inference.means import Evidence, Figure, Sample, with_evidence
+from binmetrics._inference.tuned import CHANCES_PER_LOG
 from binmetrics._kernels.steps import SortedClass, sorted_classes
 from binmetrics._kernels.sweep import with_counts
 from binmetrics._kernels.ties import on_rows_or_tally
@@ -34,7 +35,6 @@ from binmetrics._verdicts.risk import shared_confidence
 # Neighbouring thresholds share most of their rounding, so this is finer than ROUNDING.
 _EQUAL_OBJECTIVES = 1e-12
 _LEAST_LEVEL = 1e-9  # At a level of 0, Wilson's formula would divide 0 by 0.
-_CHANCES_PER_LOG = 1.5  # Simulation chose this, on scores that are noise.
 
 
 def _is_best(objective: pl.Expr) -> pl.Expr:
@@ -149,7 +149,7 @@ def _with_flukes(
     own, risk = Evidence.read(f"{limit.rate} "), 1 - uncertainty.confidence
     fewest = math.log(risk / 2) / math.log(limit.bound)
     most = over(pl.when(limit.allows(own.value)).then(own.size).max(), keys)
-    chances = pl.min_horizontal(1 + _CHANCES_PER_LOG * (most / fewest).log(), "n_steps")
+    chances = pl.min_horizontal(1 + CHANCES_PER_LOG * (most / fewest).log(), "n_steps")
     tested = with_binomial_test(
         points.with_columns(**own._asdict()), pl.lit(limit.bound), uncertainty
     )

@@ -14,6 +14,7 @@ import polars.selectors as cs
 from binmetrics._core.arguments import described
 from binmetrics._core.catalog import CATALOG
 from binmetrics._core.from_pandas import as_values, is_pandas
+from binmetrics._core.unstable import row_index
 
 if TYPE_CHECKING:
     import duckdb
@@ -79,7 +80,7 @@ def _names_of(distinct: pl.DataFrame) -> pl.Series:
     """Name each row by its values. If two would read alike, all get a number."""
     names = pl.Series("name", map(safe_label, distinct.rows()))
     if names.is_duplicated().any():
-        return names.to_frame().select(pl.format("{} [{}]", "name", pl.row_index() + 1))[:, 0]
+        return names.to_frame().select(pl.format("{} [{}]", "name", row_index() + 1))[:, 0]
     return names
 
 
@@ -106,7 +107,9 @@ class Segments:
         if table.is_empty():
             raise ValueError("The table has no rows to draw.")
         leading = cs.by_index(range(table.columns.index(columns[0])))
-        added_text = (cs.string(include_categorical=True) | cs.enum()) - cs.by_name(columns)
+        added_text = (cs.string(include_categorical=True) | cs.by_dtype(pl.Enum)) - cs.by_name(
+            columns
+        )
         keys = table.select(leading | added_text)
         title = safe_label(keys.columns)
         if not keys.width:

@@ -11,12 +11,12 @@ from binmetrics._core.inputs import Rows, scored_rows
 from binmetrics._core.table import Frame, Table, joined, over
 from binmetrics._core.unstable import when_collected
 from binmetrics._inference.formulas import Uncertainty
+from binmetrics._inference.tuned import FEWEST_TIED
 from binmetrics._kernels.bins import as_edges, bin_between
 from binmetrics._kernels.quantiles import just_below, quantile_edges
 
 NULL_BIN = 0  # The other bins have higher numbers.
 MOST_BINS = 1000
-_FEWEST_COPIES = 5  # Fewer rows may tie by chance, and a bin around them would look like drift.
 
 
 def has_categories(table: Table[Frame]) -> bool:
@@ -91,7 +91,7 @@ def _edges(
         usable.group_by(*strata, score=rows.output)
         .agg(amount=rows.total(rows.label), n_rows=pl.len())
         .with_columns(has_few=has_few, is_lowest=score == over(score.min(), strata))
-        .with_columns(is_common=reaches(copies, _FEWEST_COPIES) & (fills_a_bin | pl.col("has_few")))
+        .with_columns(is_common=reaches(copies, FEWEST_TIED) & (fills_a_bin | pl.col("has_few")))
         .filter(pl.col("is_common") | pl.col("has_few"))
         .collect()
         .lazy()

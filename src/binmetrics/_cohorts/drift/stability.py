@@ -6,9 +6,7 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.table import Frame, Table, joined
 from binmetrics._inference.formulas import Uncertainty, chi_squared_p
 from binmetrics._inference.sampling import cautious
-
-# Simulation chose this: with less, small cohorts that missed their heavy rows raise false alarms.
-_DOUBT = 50
+from binmetrics._inference.tuned import DRIFT_DOUBT
 
 
 def paired_bins(
@@ -55,7 +53,7 @@ def _one_row(side: str) -> pl.Expr:
     """
     heavier = pl.max_horizontal("heft", "reference_heft").fill_null(1)
     seen, rows = pl.col(side + "heft"), pl.col(side + "rows")
-    return cautious(seen, heavier, rows, _DOUBT).fill_null(heavier) / pl.col(side + "n")
+    return cautious(seen, heavier, rows, DRIFT_DOUBT).fill_null(heavier) / pl.col(side + "n")
 
 
 def _psi_term(one_row: pl.Expr, reference_row: pl.Expr) -> pl.Expr:

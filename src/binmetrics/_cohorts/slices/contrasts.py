@@ -8,10 +8,10 @@ from binmetrics._core.arithmetic import ratio
 from binmetrics._core.inputs import Rows
 from binmetrics._core.table import prefixed
 from binmetrics._inference.formulas import Uncertainty
+from binmetrics._inference.tuned import MISSED_ROWS
 
 # If a subtraction leaves less than this share of a sum of weights, it is only rounding.
 _NOTHING_LEFT = 1e-12
-_MISSED_ROWS = 3  # By the rule of three, up to this many can be expected where none was seen.
 
 
 class Side(NamedTuple):
@@ -74,8 +74,8 @@ class Sums(NamedTuple):
             ratio(self.error_squares + self.other_squares, self.errors + self.others),
         )
         missed = (ratio(whole.other_squares, whole.others) - usual).clip(0).fill_null(0)
-        others = self.others + _MISSED_ROWS * missed
-        other_squares = self.other_squares + _MISSED_ROWS * missed**2
+        others = self.others + MISSED_ROWS * missed
+        other_squares = self.other_squares + MISSED_ROWS * missed**2
         rate = ratio(self.errors, self.errors + others)
         spread = (1 - rate) ** 2 * self.error_squares + rate**2 * other_squares
         n = pl.min_horizontal(self.size(uncertainty), ratio(self.errors * others, spread))

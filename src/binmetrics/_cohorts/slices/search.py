@@ -12,6 +12,7 @@ from binmetrics._cohorts.slices.conditions import SCHEMA, levels_and_conditions
 from binmetrics._cohorts.slices.contrasts import Sums
 from binmetrics._core.checks import NO_PROBLEM
 from binmetrics._core.inputs import Rows
+from binmetrics._core.unstable import row_index
 
 OWN = Sums.read()
 SUM = pl.col(Sums._fields).sum()
@@ -42,7 +43,7 @@ class Search:
                 "first",
                 "last",
                 "text",
-                id=pl.row_index(),
+                id=row_index(),
                 is_run=pl.col("low").is_not_null(),
                 condition=pl.struct("column", "value", "low", "high"),
             )

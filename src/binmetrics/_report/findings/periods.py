@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from binmetrics._core.arithmetic import reaches
+from binmetrics._core.unstable import row_index
 from binmetrics._report.findings.audit import EVERYONE, Audit, Breakdown
 from binmetrics._report.options import PERIODS
 from binmetrics._verdicts.comparisons import Family, differences, together
@@ -77,8 +78,8 @@ class Periods:
             )
         # The baseline stops short of half the rows, unless it is still too small to use.
         is_too_much = (n.cum_sum() > n.sum() / 2) & reaches(n.cum_sum() - n, 10 * audit.min_size)
-        is_late = is_enough.shift(fill_value=False) | is_too_much | (pl.row_index() == pl.len() - 1)
-        return settled.filter(~is_late | (pl.row_index() == 0))["time"].to_list()
+        is_late = is_enough.shift(fill_value=False) | is_too_much | (row_index() == pl.len() - 1)
+        return settled.filter(~is_late | (row_index() == 0))["time"].to_list()
 
     @property
     def keys(self) -> list[str]:

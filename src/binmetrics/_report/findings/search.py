@@ -3,6 +3,7 @@
 import polars as pl
 
 import binmetrics as bm
+from binmetrics._core.unstable import row_index
 from binmetrics._report.findings.audit import Audit
 from binmetrics._verdicts.risk import CONFIDENCE, shared_confidence
 
@@ -45,7 +46,7 @@ def could_be_missed(audit: Audit, metric: str) -> float | None:
     confidence level that a typical search needs.
     """
     cluster = audit.design["cluster"]
-    unit = pl.col(cluster).rank("dense") if cluster else pl.row_index()
+    unit = pl.col(cluster).rank("dense") if cluster else row_index()
     tenth = bm.rate_intervals(
         audit.frame.filter(unit % 10 == 0),
         "label",

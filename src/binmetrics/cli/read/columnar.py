@@ -9,6 +9,7 @@ from typing import Literal
 
 import polars as pl
 
+from binmetrics._core.unstable import is_extension, register_extension
 from binmetrics.cli.read.header import Columns, Wanted, select
 from binmetrics.cli.request import Refusal
 
@@ -29,7 +30,7 @@ def _period_starts(column: pl.Series, frequency: str) -> pl.Series:
 
 def _plain(column: pl.Series) -> pl.Series:
     dtype = column.dtype
-    if isinstance(dtype, pl.BaseExtension):
+    if is_extension(dtype):
         if dtype.ext_name() == "pandas.period":
             return _period_starts(column, json.loads(dtype.ext_metadata() or "")["freq"])
         return _plain(column.ext.storage())
@@ -54,8 +55,7 @@ def _allow_pandas_types() -> None:
     os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
     for name in ("pandas.period", "pandas.interval"):
         # Unless they are registered, Polars 1 drops these types' metadata, with a warning.
-        if pl.get_extension_type(name) is None:
-            pl.register_extension_type(name, pl.Extension)
+        register_extension(name)
 
 
 def parquet_schema(pattern: str) -> pl.Schema:

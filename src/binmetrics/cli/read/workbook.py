@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from binmetrics._core.unstable import row_index
 from binmetrics._report.names import listing
 from binmetrics.cli.read.header import (
     SAMPLED_ROWS,
@@ -102,7 +103,7 @@ def read_workbook(file: Path, wanted: Wanted) -> Columns:
     cells = pl.DataFrame(batch)
     faults = [error.offset_position for error in (errors.errors if errors else [])]
     is_row = is_filled(cells).scatter([row for row, _ in faults], True) & (
-        cells.select(pl.row_index()).to_series() >= header.line
+        cells.select(row_index()).to_series() >= header.line
     )
     merged = _merged_rows(file, header.reading).with_columns(pl.col("column") - first_column)
     merged = merged.filter(pl.col("first") >= header.line, pl.col("column") >= 0)

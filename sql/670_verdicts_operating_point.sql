@@ -58,10 +58,9 @@ CREATE OR REPLACE MACRO _bm_allows(own_limit, x) AS
 -- Whether a rate passes its limit by more than a search would find. Precision and NPV can stay just short of a limit
 -- over many steps, each of which is another chance to pass. Neighbours share most rows, so the chances grow with the
 -- log of the range of sizes: from the fewest rows that could show the limit, to the `most` that seem to meet it.
--- Simulation chose the 1.5, on scores that are noise.
 CREATE OR REPLACE MACRO _bm_is_no_fluke(name, bound, p_value, most, n_steps, level) AS
     CASE WHEN name IN ('ppv', 'npv') AND bound > 0 AND bound < 1 THEN _bm_let(
-        least(1 + 1.5 * ln(most * ln(bound) / ln((1 - level) / 2)), n_steps),
+        least(1 + _bm_chances_per_log() * ln(most * ln(bound) / ln((1 - level) / 2)), n_steps),
         lambda chances: chances <= 1 OR p_value * chances <= 1 - level
     ) ELSE true END;
 

@@ -1,6 +1,7 @@
 -- Rows reduced to the weight of each segment, score and label, which is all that a metric needs.
 
--- Take the grid point nearest to the score, or the one below it if the score does not reach the nearest.
+-- Round the score down to a multiple of 1 / scale. floor(score * scale) would turn 0.29 into 0.28, as 0.29 * 100 is
+-- just under 29. So this takes the `nearest` whole number, and steps down by one if that lies above the score.
 CREATE OR REPLACE MACRO _bm_grid_point(score, score_type, nearest, scale) AS
     (nearest - if(score < _bm_in_precision_of(score_type, nearest / scale), 1, 0)) / scale;
 

@@ -16,14 +16,15 @@ CREATE OR REPLACE MACRO _bm_error_rate(sums) AS _bm_share(sums[1], sums[2]);
 CREATE OR REPLACE MACRO _bm_size_of(sums, w, weight_kind) AS
     _bm_size(cast_to_type(sums[1] + sums[2], w), sums[3] + sums[4], weight_kind);
 
--- Add three heavy rows without an error, which these rows may have missed. By the rule of three, that is the most that
--- can be expected where none was seen.
+-- Add a few heavy rows without an error, which these rows may have missed.
 CREATE OR REPLACE MACRO _bm_with_missed_rows(sums, whole) AS
     _bm_let(
         greatest(_bm_ratio(whole[4], whole[2]) - greatest(
             _bm_ratio(whole[3], whole[1]), _bm_ratio(sums[3] + sums[4], sums[1] + sums[2])
         ), 0),
-        lambda missed: [sums[1], sums[2] + 3 * missed, sums[3], sums[4] + 3 * missed * missed]
+        lambda missed: [
+            sums[1], sums[2] + _bm_missed_rows() * missed, sums[3], sums[4] + _bm_missed_rows() * missed * missed
+        ]
     );
 
 -- Describe the worse side of a test by its `rate` of errors, and the `n` independent rows that this is worth. Under

@@ -15,9 +15,6 @@ CREATE OR REPLACE MACRO _bm_odds_ratio_limits(a, b, correlation) AS
         lambda o: list_transform([-1, 1], lambda side: o['odds_ratio'] * exp(side * _bm_clip(o['margin'], 0, 600)))
     );
 
--- With more events, Wilson's limit misses in under 7% of samples.
-CREATE OR REPLACE MACRO _bm_handful() AS 5.5;
-
 -- Allow for half an event fewer among a handful, where Wilson's limit is too far from 0.
 CREATE OR REPLACE MACRO _bm_for_a_handful(e) AS
     _bm_let(

@@ -99,7 +99,7 @@ SELECT segment, least(
 FROM _bm_with_sizes('class_totals', weight_kind);
 
 -- Widen each gap's limits to those of Student's t on the `rare_units`, except for two models' AUCs, whose limits stay
--- those of compare_auc. A gap gets no limits with under two units, nor with under ten if its standard error is 0.
+-- those of compare_auc. A gap gets no limits with under two units, nor with only a few if its standard error is 0.
 CREATE OR REPLACE MACRO _bm_gap_limits(gaps, rare_units, is_pair_of_aucs, confidence) AS TABLE
 WITH beside_units AS (
     SELECT *, units - 1 AS freedom FROM query_table(gaps) JOIN query_table(rare_units) USING (segment)
@@ -108,7 +108,7 @@ SELECT
     segment AS id,
     value AS gap,
     low IS NOT NULL AND (is_pair_of_aucs OR _bm_reaches(units, 2))
-        AND (se > 0 OR _bm_reaches(least(units, n_clusters), 10)) AS has_limits,
+        AND (se > 0 OR _bm_reaches(least(units, n_clusters), _bm_fewest_without_error())) AS has_limits,
     if(is_pair_of_aucs, 0, critical * se) AS margin,
     _bm_width_of(_bm_entry(metric)) AS widest,
     CASE WHEN has_limits THEN greatest(least(low, value - margin), -widest) END AS gap_low,

@@ -1,6 +1,7 @@
 -- The figure behind each requirement, from the table that has its interval.
 -- Each macro gives the `id` and `place` of its lines, with `n`, `value`, `low`, `high` and `n_clusters`. The plain
 -- figures also give their `model`. It reads the `lines` of _bm_census, and the cohorts' numbered `cells` or rows.
+-- A proportion of few events gets exact limits in place of Wilson's, as a breach may rest on those events.
 
 -- The output of a `model`. The two sides of a change keep only the rows that have both.
 CREATE OR REPLACE MACRO _bm_output_of(model, new, old) AS

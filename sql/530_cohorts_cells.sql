@@ -46,8 +46,9 @@ all_values AS MATERIALIZED (
     GROUP BY segment
 ),
 set_apart AS MATERIALIZED (
-    -- Under five rows may tie by chance, and a bin around them would look like drift.
-    SELECT a.*, score, _bm_reaches(copies, 5) AND (has_few OR _bm_reaches(amount * bins, total)) AS is_common
+    SELECT
+        a.*, score,
+        _bm_reaches(copies, _bm_fewest_tied()) AND (has_few OR _bm_reaches(amount * bins, total)) AS is_common
     FROM each_value AS v JOIN all_values AS a ON v.segment IS NOT DISTINCT FROM a.segment
     WHERE is_common OR has_few
 ),

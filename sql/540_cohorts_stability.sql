@@ -36,9 +36,9 @@ SELECT f.* EXCLUDE (is_reference)
 FROM filled AS f ANTI JOIN expected AS e ON f.stratum IS NOT DISTINCT FROM e.stratum AND f.bin = e.bin;
 
 -- The share of its side that one row in the bin has. Few rows may have missed the heavy ones, so their heft is moved
--- towards the other side's if that is `heavier`. Simulation chose the 50: with less, small cohorts raise false alarms.
+-- towards the other side's if that is `heavier`.
 CREATE OR REPLACE MACRO _bm_row_share(heft, n_rows, n, heavier) AS
-    _bm_ratio(coalesce(_bm_cautious(heft, heavier, n_rows, 50), heavier), n);
+    _bm_ratio(coalesce(_bm_cautious(heft, heavier, n_rows, _bm_drift_doubt()), heavier), n);
 
 -- A side that has no rows in the bin counts as half a row.
 CREATE OR REPLACE MACRO _bm_psi_term(share, reference_share, one_row, reference_row) AS

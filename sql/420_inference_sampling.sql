@@ -11,9 +11,9 @@ CREATE OR REPLACE MACRO _bm_cautious(seen, usual, n_rows, doubt) AS
     seen + greatest(usual - seen, 0) * _bm_ratio(doubt, doubt + n_rows);
 
 -- The factor by which to widen a variance that heavy rows make `excess` times what Kish's size implies. A sample with
--- too few heavy rows is both off and too sure, so four more are counted, which is about as many rows as Wilson's
--- interval adds at 95%.
-CREATE OR REPLACE MACRO _bm_for_few_heavy_rows(excess, kish) AS 1 + _bm_ratio(4 * greatest(excess ** 2 - 1, 0), kish);
+-- too few heavy rows is both off and too sure, so a few more are counted.
+CREATE OR REPLACE MACRO _bm_for_few_heavy_rows(excess, kish) AS
+    1 + _bm_ratio(_bm_more_heavy_rows() * greatest(excess ** 2 - 1, 0), kish);
 
 -- The typical weight in each cell. An empty cell takes the one that the other three imply for its label and its flag.
 CREATE OR REPLACE MACRO _bm_typical_weights(counts, squares) AS
@@ -24,10 +24,10 @@ CREATE OR REPLACE MACRO _bm_typical_weights(counts, squares) AS
         ))
     );
 
--- The `doubt` for _bm_cautious. Where weights vary inside the cells, a cell of few rows may have missed its heavy ones.
--- Simulation chose the 20: with less, intervals cover rare events under lognormal weights too seldom.
+-- How many rows of the usual weight a small cell is taken to have missed. That is none if all rows of each cell weigh
+-- the same, and grows as their weights become uneven.
 CREATE OR REPLACE MACRO _bm_doubt(counts, squares, n_rows) AS
-    20 * greatest(1 - _bm_ratio(
+    _bm_most_doubt() * greatest(1 - _bm_ratio(
         list_sum(list_transform(counts, lambda total, cell: _bm_ratio(total * total, squares[cell]))), n_rows
     ), 0);
 

@@ -34,7 +34,9 @@ CREATE OR REPLACE MACRO _bm_share_of_pairs(pairs, positives, negatives) AS
 -- The two macros below give a row for each cohort and class. It has the `size`, the sums of the placements among
 -- `everyone` and `inside` the cohort, and the number of `missing` rows.
 
--- Ranks and shares are summed first and turned into counts after, which is far cheaper than running sums.
+-- Without weights, a row's rank counts the rows above it, and its cume_dist() times their number counts those tied with
+-- it too. A placement is the mean of the two, less the row's own class. Each is summed over a cohort before it is
+-- multiplied, which spares the running sums.
 CREATE OR REPLACE MACRO _bm_cohort_placements_by_rank(scored) AS TABLE
 WITH among_all AS (
     SELECT *, rank() OVER falling AS place, cume_dist() OVER falling AS share

@@ -111,13 +111,13 @@ GROUP BY id, place;
 
 -- The rows that observed over expected is worth, or NULL if all have one label. Scores that explain the labels make its
 -- `spread` less than that of a bare count, and clusters make it more. Few events can understate the spread, so a low
--- one is raised as if ten more rows had shown that of a bare count.
+-- one is raised as if a few more events had shown that of a bare count.
 CREATE OR REPLACE MACRO _bm_ratio_size(prevalence, independent_size, spread, squares) AS
     CASE WHEN prevalence * (1 - prevalence) > 1e-14 THEN independent_size / _bm_cautious(
         _bm_ratio(spread, (1 - prevalence) ** 2 * squares[1] + prevalence ** 2 * squares[2]),
         1,
         independent_size * least(prevalence, 1 - prevalence),
-        10
+        _bm_ratio_doubt()
     ) END;
 
 -- Observed over expected with its limits: the prevalence and its exact limits on `size` rows, each divided by the mean

@@ -116,9 +116,6 @@ CREATE OR REPLACE MACRO _bm_share_size(counts, squares, n_rows, size, weight_kin
 CREATE OR REPLACE MACRO _bm_clustered_size(n, row_variance, variance, equal_clusters) AS
     if(n IS NULL, NULL, least(n, if(row_variance < 1e-14, equal_clusters, _bm_ratio(row_variance, variance))));
 
--- Simulation chose this: less covers rare events too seldom, and more widens common ones.
-CREATE OR REPLACE MACRO _bm_few_clusters() AS 4.5::DOUBLE;
-
 -- Move a _bm_clustered_size towards the number of equal clusters, if few of them hold the events. A sample that missed
 -- the worst clusters shows both too low a `rate` and too little variance. The size goes halfway, on the log scale,
 -- where _bm_few_clusters() equal ones would hold the events. The high power spares events that are spread more
@@ -133,6 +130,7 @@ CREATE OR REPLACE MACRO _bm_rarer(share) AS least(share, 1 - share, 1);
 
 -- Add to each of `means` Wilson's `estimate`, the independent rows that it is `worth`, `freedom` and `critical`. With
 -- clusters, add its `variance` and its `covariance` with its partner too. `place` tells a segment's means apart.
+-- With `is_exact`, a proportion of few events gets exact limits in place of Wilson's.
 CREATE OR REPLACE MACRO _bm_with_evidence(means, clusters, confidence, is_exact := false) AS TABLE
 WITH by_cell AS (
     SELECT
@@ -190,10 +188,10 @@ by_wilson AS (
     SELECT *, _bm_wilson(value, k) AS estimate
     FROM (SELECT *, _bm_ratio(critical * critical, worth) AS k FROM _bm_with_critical('sized', confidence))
 ),
--- With fewer than 100 events, Wilson's limits are too narrow at a high confidence.
 exact AS (
     SELECT * REPLACE (
-        if(worth * least(value, 1 - value) < 100, _bm_clopper_pearson(value, worth, critical), estimate) AS estimate
+        if(worth * least(value, 1 - value) < _bm_few_events(), _bm_clopper_pearson(value, worth, critical), estimate)
+            AS estimate
     )
     FROM by_wilson
 )
