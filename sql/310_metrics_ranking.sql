@@ -85,35 +85,39 @@ COMMENT ON MACRO TABLE auc_table IS
 -- The aggregates hold each group in memory. Without weights, the two areas follow from positions alone, which takes
 -- less time than listing the steps.
 
--- Keep the sorted items that share their score with another.
-CREATE OR REPLACE MACRO _bm_tied(items) AS
-    _bm_let(list_transform(items, lambda item: item['score']), lambda scores: list_filter(
-        items, lambda item, nth: item['score'] = scores[nth - 1] OR item['score'] = scores[nth + 1]
-    ));
+-- Once rows are sorted, their scores only tell which neighbours tie. So an item is one integer, which DuckDB lists
+-- faster than a struct: the score's hash, with the label as its last bit. Two scores share those 63 bits once in 1e19.
+CREATE OR REPLACE MACRO _bm_item(label, score) AS (hash(score) | 1::UBIGINT) - (NOT label)::UBIGINT;
+
+CREATE OR REPLACE MACRO _bm_is_positive_item(item) AS item & 1::UBIGINT = 1;
+
+CREATE OR REPLACE MACRO _bm_items_tie(a, b) AS xor(a, b) <= 1;
 
 -- Count the pairs of a positive and a negative that tie. A run is the sorted items of one score and class.
-CREATE OR REPLACE MACRO _bm_tied_pairs(items) AS
+CREATE OR REPLACE MACRO _bm_tied_pairs(rising) AS
     _bm_let(
-        list_filter(range(len(items) + 1), lambda place: items[place] IS DISTINCT FROM items[place + 1]),
-        lambda run_ends: coalesce(list_sum(list_transform(run_ends, lambda place, nth: CASE
-            WHEN items[place]['score'] = items[place + 1]['score']
-                THEN (place - run_ends[nth - 1]) * (run_ends[nth + 1] - place)
-        END)), 0)
+        list_filter(
+            rising, lambda item, nth: _bm_items_tie(item, rising[nth - 1]) OR _bm_items_tie(item, rising[nth + 1])
+        ),
+        lambda items: _bm_let(
+            list_filter(range(len(items) + 1), lambda place: items[place] IS DISTINCT FROM items[place + 1]),
+            lambda run_ends: coalesce(list_sum(list_transform(run_ends, lambda place, nth: CASE
+                WHEN _bm_items_tie(items[place], items[place + 1])
+                    THEN (place - run_ends[nth - 1]) * (run_ends[nth + 1] - place)
+            END)), 0)
+        )
     );
 
 -- The AUC follows from the positives' rank sum, as in the Mann-Whitney test. The order makes a tied pair count as lost,
 -- so half of those are added.
 CREATE OR REPLACE MACRO _bm_auc_by_rank(y_true, y_score) AS
     _bm_let(
-        list(
-            {score: _bm_double(y_score), label: _bm_label(y_true)}
-            ORDER BY _bm_double(y_score) ASC, _bm_label(y_true) DESC
-        ) FILTER (y_true IS NOT NULL AND y_score IS NOT NULL),
+        list(_bm_item(_bm_label(y_true), _bm_double(y_score)) ORDER BY _bm_double(y_score) ASC, _bm_label(y_true) DESC)
+            FILTER (y_true IS NOT NULL AND y_score IS NOT NULL),
         lambda rising: _bm_let(
-            list_where(range(1, len(rising) + 1), list_transform(rising, lambda item: item['label'])),
+            list_where(range(1, len(rising) + 1), list_transform(rising, lambda item: _bm_is_positive_item(item))),
             lambda ranks: _bm_ratio(
-                2 * list_sum(ranks) - len(ranks) * (len(ranks) + 1)
-                    + _bm_let(_bm_tied(rising), lambda tied: _bm_tied_pairs(tied)),
+                2 * list_sum(ranks) - len(ranks) * (len(ranks) + 1) + _bm_tied_pairs(rising),
                 2 * len(ranks) * (len(rising) - len(ranks))
             )
         )
