@@ -1,5 +1,6 @@
 import shlex
 import sys
+from collections import defaultdict
 from types import SimpleNamespace
 
 import duckdb
@@ -25,9 +26,26 @@ def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="Also run the slow tests, as CI does.")
 
 
+def _mark_further_cases(items):
+    """Mark all but a test's first and last case in each engine. The others vary only its input."""
+    cases = defaultdict(list)
+    for item in items:
+        is_exempt = item.get_closest_marker("every_case") or item.get_closest_marker("thorough")
+        if hasattr(item, "callspec") and not is_exempt:
+            given = item.callspec.params
+            cases[item.function, given.get("engine"), given.get("tables")].append(item)
+    for _, *others in cases.values():
+        for item in others[:-1]:
+            item.add_marker("further")
+
+
+@pytest.hookimpl(tryfirst=True)  # `-m` must see the marks.
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--thorough"):
         items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+    _mark_further_cases(items)
+    if not (config.getoption("--thorough") or config.getoption("file_or_dir")):
+        items[:] = [item for item in items if not item.get_closest_marker("further")]
 
 
 @pytest.fixture(scope="session")

@@ -88,6 +88,7 @@ def test_verdicts_and_exit_status(check, rule, failed, status):
     assert check(compas(), f"{options} --strict").status == (3 if failed else 0)
 
 
+@pytest.mark.further
 def test_a_strict_level_is_shown_as_it_is(check):
     data = pl.DataFrame({"g": np.arange(30_000) % 10_000, "p": 1})
     require = " ".join(f"--require 'impact_ratio>=0.{k}'" for k in range(10, 21))

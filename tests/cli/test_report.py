@@ -103,6 +103,7 @@ def test_text_from_the_file_stays_text(report):
     assert {row[name] for row in rows} == {None, *values.values()}
 
 
+@pytest.mark.further
 def test_many_cohorts_keep_the_page_small(report):
     data = synthetic(30_000, segments=range(3000))
     run = report(data, f"{MODES[0]} --by g --html page.html")

@@ -57,6 +57,7 @@ def figures(text):
     return [float(one) for one in re.findall(r"\d+(?:\.\d+)?", text)]
 
 
+@pytest.mark.further
 @settings(max_examples=12, phases=[Phase.generate])
 @given(
     label=st.sampled_from(LABELS),

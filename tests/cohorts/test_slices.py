@@ -100,6 +100,7 @@ def test_what_a_finding_says(all_engines):
     assert set(find(all_engines, DATA, depth=1)["slice"]) == {"amount > 80", "shop = b"}
 
 
+@pytest.mark.further
 def test_noise_gives_no_rows(all_engines):
     schema = find(all_engines, DATA).schema
     for data in (rows(0.1), rows(0), rows(1), DATA.clear(), DATA.with_columns(y=None)):

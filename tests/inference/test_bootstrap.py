@@ -156,6 +156,7 @@ def test_replicates_that_all_agree_or_all_miss_give_no_interval(tables, statisti
     assert_same(row, {"value": float(value), "se": None, "low": None, "high": None})
 
 
+@pytest.mark.further
 def test_threads_and_batches_change_nothing_in_sql():
     """These rows take several batches, and come from a GROUP BY in no fixed order."""
     results = []

@@ -131,7 +131,7 @@ def test_common_events_in_many_clusters_pay_little_for_that(monkeypatch):
         return stacked.group_by("metric", maintain_order=True).mean()["width"]
 
     guarded = widths()
-    monkeypatch.setattr(means, "_FEW_CLUSTERS", 1e-9)
+    monkeypatch.setattr(means, "FEW_CLUSTERS", 1e-9)
     assert 1 < (guarded / widths()).max() <= 1.03
 
 

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.harness import in_new_process
 
 
+@pytest.mark.further
 def test_a_crash_is_no_time_out():
     assert in_new_process(abs, -1) == 1
     with pytest.raises(TimeoutError):

@@ -44,7 +44,7 @@ def examples(text, con):
         ):
             in_sql = con.sql(code).pl()
         yield language, code, in_python, in_sql
-        if language == "text":
+        if language != "python":  # A Python block has one twin, which follows it at once.
             in_python = None
 
 
@@ -78,6 +78,7 @@ def test_a_bare_table_name_logs_a_warning(con, logged_warnings):
     assert "deprecated" in str(logged_warnings()).lower()
 
 
+@pytest.mark.every_case
 @each_page
 def test_examples(page, con, logged_warnings, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -90,6 +91,7 @@ def test_examples(page, con, logged_warnings, tmp_path, monkeypatch):
         assert not logged_warnings(), code
 
 
+@pytest.mark.every_case
 @each_page
 def test_links(page):
     links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))

@@ -21,6 +21,7 @@ def test_the_example_runs(name):
     assert not failed_examples(FUNCTIONS[name])
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_arguments_and_nulls_are_explained(name):
     function = FUNCTIONS[name]

@@ -25,6 +25,7 @@ def listed(db):
     return {row["name"]: row for row in db.sql("FROM binmetrics_help()").pl().to_dicts()}
 
 
+@pytest.mark.further
 def test_each_macro_is_listed_once_however_it_is_installed(db):
     temporary = db.sql("FROM binmetrics_help()")
     assert temporary.columns == ["name", "arguments", "description", "example"]

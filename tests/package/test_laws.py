@@ -21,6 +21,7 @@ def by_segment(engine, name, weight):
     return call(engine, name, DATA, weight=weight, **split_by(name, "g"))
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_engines_agree_in_names_types_and_numbers(con, name, weight):
     options = {"by": ["g", "p2"], "weight": weight}

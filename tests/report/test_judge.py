@@ -46,6 +46,7 @@ CLEAR = re.compile(r"([a-z ]+?) \((\d+) cohorts? with ([\d,]+) ")
 TITLES = {"false positive rate": "fpr", "false negative rate": "fnr", "precision": "ppv"}
 
 
+@pytest.mark.further
 @settings(max_examples=25, phases=[Phase.generate])
 @given(
     own=st.lists(COHORT, min_size=2, max_size=4),

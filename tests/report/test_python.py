@@ -43,6 +43,7 @@ def found(data, section, **options):
     return bm.report(data, **options).findings.filter(section=section)
 
 
+@pytest.mark.further
 def test_the_loans_of_the_example(cli, capsys):
     options = {"label": "defaulted", "score": "risk", "threshold": 0.2, "by": "channel"}
     report = bm.report(pd.read_csv(LOANS), time="month", **options)
@@ -289,6 +290,7 @@ def test_every_all_clear_says_what_could_have_been_missed():
         assert words in text
 
 
+@pytest.mark.further
 def test_many_tests_raise_no_alarm_on_rows_with_nothing_wrong():
     """Each section makes about a hundred tests, so without their correction it would fire."""
     data = calibrated(24_000).with_columns(g=pl.row_index() % 30)

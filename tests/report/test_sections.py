@@ -18,6 +18,7 @@ DATA = synthetic(2000)
 SCORED = "--label y --score s --threshold 0.5"
 
 
+@pytest.mark.further
 def test_copies_of_rows_are_no_evidence_with_a_cluster(report):
     """Each of 200 people has 20 equal rows."""
     people = pl.concat([from_counts(25, 20, 25, 30, g="a"), from_counts(25, 26, 25, 24, g="b")])
@@ -121,6 +122,7 @@ def test_a_collapse_is_a_finding_though_scores_stay(report):
     assert "Scores have moved" not in text
 
 
+@pytest.mark.further
 def test_copies_of_rows_are_no_drift_with_a_cluster(report):
     people = synthetic(300).with_columns(
         k=20, id=pl.row_index(), day=pl.date(2026, pl.row_index() % 3 + 1, 1)

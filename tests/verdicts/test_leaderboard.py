@@ -118,6 +118,7 @@ def test_the_verdict_follows_the_limits_on_messy_rows(all_engines, metric):
     assert_same(table["could_be_best"], expected)
 
 
+@pytest.mark.further
 def test_any_numeric_types_and_names(all_engines):
     points = (pl.col("s", "s2", "mean", "flat") * 1000).round()
     plain = DATA.select("y", points)

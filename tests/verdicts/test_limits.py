@@ -55,6 +55,7 @@ def test_engines_agree_on_messy_rows(all_engines, require, options):
     assert table["low"].count() > 3
 
 
+@pytest.mark.further
 def test_the_figures_are_those_of_the_tables_at_the_shared_level(all_engines):
     """Three cohorts and all rows make four tests of a figure, and two of a gap."""
     data = synthetic(9000)
