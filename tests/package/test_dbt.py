@@ -83,10 +83,12 @@ def test_limits_options_and_names(build):
         "of_auc": recall | {"y_pred": "the score", "require": ["roc_auc>=0.6", "roc_auc<=0.9"]},
         "exponents": recall
         | {"y_pred": "the score", "threshold": "2e-1", "require": "tpr>=.6", "confidence": "9e-1"},
+        "paired": recall | {"require": "recall>=0.6", "pair": ["person", "person"]},
+        "rare": recall | {"require": "ppv>=0.3", "prevalence": "1e-2"},
         "unknown": recall | {"require": "it's>=0.5"},
     }
     done, results = build(**{"models/odd.sql": model, "models/odd.yml": schema("odd", **tests)})
-    assert [results[name][1] for name in tests] == [3, 0, 0, 3, 1, 3, 3, 3, None]
+    assert [results[name][1] for name in tests] == [3, 0, 0, 3, 1, 3, 3, 3, 1, 3, None]
     assert "must be like 'tpr>=0.8'" in done.stdout
 
 
