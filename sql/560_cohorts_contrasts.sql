@@ -10,7 +10,7 @@ CREATE OR REPLACE MACRO _bm_left_over(total, part) AS if(total - part > 1e-12 * 
 CREATE OR REPLACE MACRO _bm_without(whole, part) AS
     list_transform(list_zip(whole, part), lambda pair: _bm_left_over(pair[1], pair[2]));
 
-CREATE OR REPLACE MACRO _bm_error_rate(sums) AS _bm_share(sums[1], sums[2]);
+CREATE OR REPLACE MACRO _bm_slice_error_rate(sums) AS _bm_share(sums[1], sums[2]);
 
 -- The number of rows that these sums are worth. Only the type of `w` is read.
 CREATE OR REPLACE MACRO _bm_size_of(sums, w, weight_kind) AS
@@ -35,13 +35,13 @@ CREATE OR REPLACE MACRO _bm_with_missed_others(sums, whole, is_sampled) AS
     if(
         is_sampled,
         _bm_let(_bm_with_missed_rows(sums, whole), lambda s: {
-            rate: _bm_error_rate(s),
+            rate: _bm_slice_error_rate(s),
             n: least(
                 _bm_kish(sums[1] + sums[2], sums[3] + sums[4]),
-                _bm_ratio(s[1] * s[2], _bm_share(s[2], s[1]) ** 2 * s[3] + _bm_error_rate(s) ** 2 * s[4])
+                _bm_ratio(s[1] * s[2], _bm_share(s[2], s[1]) ** 2 * s[3] + _bm_slice_error_rate(s) ** 2 * s[4])
             )
         }),
-        {rate: _bm_error_rate(sums), n: sums[1] + sums[2]}
+        {rate: _bm_slice_error_rate(sums), n: sums[1] + sums[2]}
     );
 
 CREATE OR REPLACE MACRO _bm_swapped(sums) AS [sums[2], sums[1], sums[4], sums[3]];
@@ -55,7 +55,7 @@ CREATE OR REPLACE MACRO _bm_with_missed_errors(sums, whole, is_sampled) AS
                 _bm_with_missed_others(swapped['own'], swapped['parent'], true)),
             lambda of_others: {rate: 1 - of_others['rate'], n: of_others['n']}
         ),
-        {rate: _bm_error_rate(sums), n: sums[1] + sums[2]}
+        {rate: _bm_slice_error_rate(sums), n: sums[1] + sums[2]}
     );
 
 CREATE OR REPLACE MACRO _bm_log_ratio_term(p, q) AS CASE WHEN p > 0 AND q > 0 THEN p * ln(p / q) ELSE 0 END;

@@ -86,7 +86,7 @@ WITH RECURSIVE unit_rows AS MATERIALIZED (
 queued AS MATERIALIZED (
     SELECT
         a, b, f.feature AS feature_a, g.feature AS feature_b,
-        _bm_error_rate(sums) AS rate, sums[1] + sums[2] AS all_rows,
+        _bm_slice_error_rate(sums) AS rate, sums[1] + sums[2] AS all_rows,
         row_number() OVER (ORDER BY f.feature ASC, g.feature ASC, a ASC, b ASC) AS candidate,
         (candidate - 1) // at_once + 1 AS batch
     FROM query_table(promising)
@@ -128,7 +128,7 @@ WITH with_spreads AS (
     SELECT
         *,
         _bm_with_missed_others(sums, whole, is_sampled)['n'] AS worth,
-        _bm_error_rate(sums) * (1 - _bm_error_rate(sums)) AS row_variance
+        _bm_slice_error_rate(sums) * (1 - _bm_slice_error_rate(sums)) AS row_variance
     FROM query_table(promising) LEFT JOIN _bm_cluster_spreads(promising, levelled, described, listed) USING (a, b),
         query_table(totals)
 ),

@@ -81,8 +81,8 @@ findings AS (
         *,
         a['id'] = b['id'] AS is_single,
         _bm_size_of(sums, w, weight_kind) AS n,
-        _bm_wilson(_bm_error_rate(sums), _bm_ratio(critical * critical, size)) AS estimate,
-        _bm_error_rate(rest) AS rest_rate
+        _bm_wilson(_bm_slice_error_rate(sums), _bm_ratio(critical * critical, size)) AS estimate,
+        _bm_slice_error_rate(rest) AS rest_rate
     FROM _bm_with_critical('distinct_findings', confidence), chosen
     QUALIFY row_number() OVER (ORDER BY rank ASC) <= _bm_double(top)
 )

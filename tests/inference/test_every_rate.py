@@ -22,6 +22,8 @@ from statsmodels.stats.contingency_tables import Table2x2
 from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import confint_proportions_2indep
 
+from binmetrics._core.catalog import CATALOG
+
 DATA = synthetic().with_columns(p=pl.col("p") | (pl.col("id") % 5 == 0))
 CELLS = np.array([1, 0, 1, 0]), np.array([1, 1, 0, 0])
 
@@ -121,7 +123,7 @@ def test_every_small_table(all_engines, cluster):
     assert (table["low"] < table["high"]).all()
     assert table["high"].is_finite().all()
     without = table.filter(pl.col("low").is_null() != pl.col("value").is_null())
-    infinite = {(name, None) for name in ("lr_positive", "lr_negative", "diagnostic_odds_ratio")}
+    infinite = {(one.name, None) for one in CATALOG.rates if one.range[1] == np.inf}
     assert set(without.select("metric", "value").rows()) == {("cohen_kappa", 0), *infinite}
     assert table.filter(g="(6, 0, 0, 6)", metric="mcc")["high"].item() == 1
 

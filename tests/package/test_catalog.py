@@ -47,6 +47,15 @@ def test_the_aggregate_the_table_and_the_interval_agree(all_engines, kind):
         assert metric.range[0] <= row["low"] < value < row["high"] <= metric.range[1]
 
 
+def test_an_interval_at_a_prevalence_is_around_the_tables_value(all_engines):
+    names = [one.name for one in CATALOG.rates if not one.lacks_interval(0.01, is_paired=False)]
+    options = {"threshold": 0.5, "prevalence": 0.01}
+    table = all_engines.row("rate_table", DATA, "y", "s", **options)
+    limits = all_engines.table("rate_intervals", DATA, "y", "s", metrics=names, **options)
+    assert_same(limits["value"], [table[name] for name in names])
+    assert limits.select(pl.col("value").is_between("low", "high").all()).item()
+
+
 @pytest.mark.parametrize("design", DESIGNS, ids=lambda design: next(iter(design), "plain"))
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_form_of_requirement(all_engines, kind, design):

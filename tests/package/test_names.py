@@ -35,7 +35,8 @@ def test_sql_has_the_same_arguments(macros):
 
 def test_no_macro_is_written_twice():
     names = re.findall(r"^CREATE OR REPLACE MACRO (\S+?)\(", bm.sql_script(), flags=re.MULTILINE)
-    assert len(names) == len(set(names)) > 100
+    assert len(names) > 100
+    assert {name for name in names if names.count(name) > 1} == set()
 
 
 def test_no_macro_shadows_a_built_in(macros):

@@ -122,7 +122,7 @@ def disparities(
         min_size: Mark as `small` the rows whose denominator is under this.
         confidence: The intervals' level, between 0 and 1.
         cluster: The person, card or case behind each row, where one has several.
-        metrics: Any of the eleven proportions, by any of their names. The default is all.
+        metrics: Any of the proportions, by any of their names. The default is all.
         adjust_for: Columns that may legitimately explain a gap. Only rows that agree in them are
             compared, and those comparisons are pooled with Mantel and Haenszel's weights.
 

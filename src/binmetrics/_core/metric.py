@@ -55,7 +55,9 @@ class Metric:
     # two only at a stated prevalence.
     parts: tuple[str, ...] = ()
     ignores_prevalence: bool = False  # This is true if rescaling a class leaves the metric alone.
-    paired: str | None = None  # This metric's paired test also compares two models on ours.
+    # This is the metric whose paired test compares two models on ours. For a rate, it is the rate
+    # itself, or 1 minus it.
+    paired: str | None = None
     better: Direction | None = None  # This is None if neither direction is better.
     ideal: float | None = None  # This is the best value, if neither direction is better.
     range: tuple[float, float] = (0, 1)  # These are the least and the most that it can be.
