@@ -241,7 +241,7 @@ def test_clusters_and_cohorts_of_any_type(tables, name):
         pl.struct(a=number // 5, b=(number % 5).replace(0, None)),
     ]:
         assert_same_table(figures(cluster, cohort), expected)
-    assert_same_table(figures(pl.concat_list(number), pl.struct(cohort)), expected)
+    assert_same_table(figures(pl.struct(pl.concat_list(number)), pl.struct(cohort)), expected)
 
 
 @pytest.mark.parametrize("name", INTERVAL_TABLES)

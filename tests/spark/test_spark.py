@@ -144,7 +144,7 @@ def test_bad_data(session, columns, message):
         (bm.compare_auc, {"score_b": "s2"}, "^compare_auc needs columns .* on the rows.$"),
         (bm.compare_models, {"scores": ["s", "s2"]}, "^compare_models needs columns"),
         (bm.roc_auc, {}, "^roc_auc is an expression"),
-        (bm.auc_interval, {"weight": "w", "weight_kind": "sampling"}, "do not survive"),
+        (bm.auc_interval, {"weight": "w", "weight_kind": "sampling"}, "no other kind survives"),
         (bm.auc_interval, {"cluster": "id"}, "does not survive"),
         (bm.auc_interval, {"weight": "w"}, "needs weight_kind"),
         (bm.auc_table, {"max_fpr": 2}, "max_fpr must be in"),

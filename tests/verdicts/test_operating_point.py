@@ -59,6 +59,7 @@ def best_of(rows, maximize=None, fp_cost=None, fn_cost=None, **limits):
 def test_the_best_of_all_thresholds(tables, data, weight, objective, limits):
     options = {"by": "g", "weight": weight}
     every = Polars(lazy=False).table("threshold_table", data, "y", "s", **options)
+    options["weight_kind"] = "frequency" if "max_selected" in limits else None
     table = tables.table("operating_point", data, "y", "s", **options, **objective, **limits)
     assert table.drop("n_missing", "cost").schema == every.schema
     assert table.height == data["g"].n_unique()
