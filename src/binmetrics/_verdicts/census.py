@@ -167,9 +167,12 @@ class Census:
             return frame.with_columns(id=pl.lit(EVERYONE, pl.Int64), stratum=EVERYONE)
         return joined(frame, self.cohorts.lazy(), self.table.keys)
 
+    def adds_everyone(self, requirement: Requirement) -> bool:
+        return bool(self.table.keys) and self.judges_everyone and not requirement.needs_cohorts
+
     def with_everyone(self, numbered: pl.LazyFrame, requirement: Requirement) -> pl.LazyFrame:
         """Repeat the cohorts' rows under the id of all rows, if the requirement judges those."""
-        if requirement.needs_cohorts or not (self.table.keys and self.judges_everyone):
+        if not self.adds_everyone(requirement):
             return numbered
         both = pl.concat_list(pl.lit(EVERYONE, pl.Int64), "id")
         return numbered.with_columns(id=both).explode("id", empty_as_null=False)

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -63,12 +64,14 @@ class Source:
         """Number the cohorts by their id, except that each stratum's reference is cohort 0."""
         return pl.when("is_reference").then(0).otherwise("id").alias("cohort")
 
+    def _of_model(self, frame: pl.LazyFrame, new: str, old: str) -> pl.LazyFrame:
+        if self.is_previous is None:
+            return frame
+        own, other = (old, new) if self.is_previous else (new, old)
+        return frame.with_columns(pl.when(pl.col(other).is_not_null()).then(own).alias(new))
+
     def _prepared(self, numbered: pl.LazyFrame, new: str, old: str) -> pl.LazyFrame:
-        if self.is_previous is not None:
-            own, other = (old, new) if self.is_previous else (new, old)
-            numbered = numbered.with_columns(
-                pl.when(pl.col(other).is_not_null()).then(own).alias(new)
-            )
+        numbered = self._of_model(numbered, new, old)
         if self.requirements[0].needs_cohorts:
             return numbered.with_columns(self._cohort)
         return self.census.with_everyone(numbered, self.requirements[0])
@@ -93,6 +96,15 @@ class Source:
     @property
     def of_rows(self) -> dict[str, Any]:
         return self.options(self.census.table.inputs["weight"])
+
+    def of_all_and_each(self, table: Callable[..., pl.LazyFrame], **options: Any) -> pl.LazyFrame:
+        """Call a table of scores on each cohort, and on all rows, which is faster without keys."""
+        rows = self._of_model(self.census.table.frame, "y_pred", "previous")
+        call = partial(table, y_true="y_true", y_score="y_pred", **options, **self.of_rows)
+        tables = [call(self.census.numbered(rows), by="id").collect()]
+        if self.census.adds_everyone(self.requirements[0]) and self.census.cohorts.height:
+            tables.append(call(rows).collect().with_columns(id=pl.lit(EVERYONE, pl.Int64)))
+        return pl.concat(tables, how="diagonal").lazy()
 
     def counted(
         self, by: str, within: str | None = None
@@ -179,8 +191,7 @@ def _rate_changes(source: Source) -> pl.LazyFrame:
 
 def _scores(source: Source) -> pl.LazyFrame:
     max_fpr = source.max_fpr if any(one.needs("max_fpr") for one in source.requirements) else None
-    options = {"by": "id", "metrics": source.metrics, "max_fpr": max_fpr, **source.of_rows}
-    return score_intervals(source.rows, "y_true", "y_pred", **options)
+    return source.of_all_and_each(score_intervals, metrics=source.metrics, max_fpr=max_fpr)
 
 
 def _auc_gaps(source: Source) -> pl.LazyFrame:
@@ -221,7 +232,7 @@ def _fits(source: Source) -> pl.LazyFrame:
 
     `unused` is the share of scores of 0 or 1, which the slope and the intercept omit.
     """
-    fits = calibration_fit(source.rows, "y_true", "y_pred", by="id", **source.of_rows)
+    fits = source.of_all_and_each(calibration_fit)
     return fits.with_columns(unused=1 - ratio(pl.col("n"), pl.col("n").first().over("id")))
 
 
