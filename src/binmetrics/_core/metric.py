@@ -94,10 +94,12 @@ class Metric:
             return "prevalence"
         return "pair" if is_paired and not self.denominator and self.kind != "missing" else None
 
-    def of(self, counts: Counts, prevalence: float | None = None) -> pl.Expr:
+    def of(
+        self, counts: Counts, prevalence: float | None = None, totals: Counts | None = None
+    ) -> pl.Expr:
         assert self.formula, f"{self.name} is no rate"
         stated = None if self.ignores_prevalence else prevalence
-        return self.formula(counts.as_floats().at(stated)).alias(self.name)
+        return self.formula(counts.as_floats().at(stated, totals)).alias(self.name)
 
     @property
     def noun(self) -> str:

@@ -20,7 +20,6 @@ from binmetrics._core.catalog import CATALOG, counts_and_rates, rate
 from binmetrics._core.counts import Counts
 from binmetrics._core.frames import takes_other_frames
 from binmetrics._core.inputs import Rows, scored_rows
-from binmetrics._core.metric import Metric
 from binmetrics._core.table import Frame, Table, aggregate, as_struct, field, joined, over, prefixed
 from binmetrics._inference.binomial import with_binomial_test
 from binmetrics._inference.formulas import Uncertainty
@@ -274,11 +273,7 @@ def operating_point(
     rows = costs.added_to(scored_rows("y_true", "y_score", table.inputs["weight"]))
 
     totals = Counts(field("tp").max(), field("fp").max(), pl.lit(0), pl.lit(0))
-
-    def figure(metric: Metric) -> pl.Expr:
-        return metric.of(counts if metric.ignores_prevalence else counts.at(prevalence, totals))
-
-    conditions = [one.allows(figure(CATALOG[one.rate])) for one in limits]
+    conditions = [one.allows(CATALOG[one.rate].of(counts, prevalence, totals)) for one in limits]
     if max_selected is not None:
         flagged = counts
         if weight is not None and weight_kind == "amount":
@@ -293,7 +288,7 @@ def operating_point(
     else:
         objectives = [metric for metric in CATALOG.rates if metric.better == "higher"]
         name = "youden_j" if maximize is None else maximize
-        objective = figure(CATALOG.choose(name, "maximize", objectives))
+        objective = CATALOG.choose(name, "maximize", objectives).of(counts, prevalence, totals)
 
     value = pl.when(counts.n > 0, *conditions).then(objective)
     if_best = pl.when(_is_best(field("value"))).then(field("fp"))
