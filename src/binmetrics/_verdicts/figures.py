@@ -70,20 +70,19 @@ class Source:
         own, other = (old, new) if self.is_previous else (new, old)
         return frame.with_columns(pl.when(pl.col(other).is_not_null()).then(own).alias(new))
 
-    def _prepared(self, numbered: pl.LazyFrame, new: str, old: str) -> pl.LazyFrame:
-        numbered = self._of_model(numbered, new, old)
+    def _prepared(self, numbered: pl.LazyFrame) -> pl.LazyFrame:
         if self.requirements[0].needs_cohorts:
             return numbered.with_columns(self._cohort)
         return self.census.with_everyone(numbered, self.requirements[0])
 
     @property
     def cells(self) -> pl.LazyFrame:
-        cells = self._prepared(self.census.cells.lazy(), "flag", "old_flag")
+        cells = self._prepared(self._of_model(self.census.cells.lazy(), "flag", "old_flag"))
         return cells if self.requirements[0].needs("labels") else cells.with_columns(label=True)
 
     @property
     def rows(self) -> pl.LazyFrame:
-        return self._prepared(self.census.numbered(self.census.table.frame), "y_pred", "previous")
+        return self._prepared(self.census.numbered(self.census.table.frame))
 
     def options(self, weight: str | None) -> dict[str, Any]:
         return {
